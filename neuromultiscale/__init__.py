@@ -1,0 +1,39 @@
+"""Whether brain maps predict a phenotype, where, and at what scale."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that `import neuromultiscale` and `--help` stay instant.
+_HOMES = {
+    "ConvergenceWarning": "models.diagnostics",
+    "DataWarning": "errors",
+    "InputError": "errors",
+    "MultiscaleClassifier": "models.multiscale",
+    "MultiscaleRegressor": "models.multiscale",
+    "load_atlas": "atlas.loading",
+    "load_hcp": "io.hcp",
+    "load_maps": "io.maps",
+    "load_model": "models.loading",
+    "load_parcel_table": "io.subject_tables",
+    "load_phenotypes": "io.subject_tables",
+    "parcellate": "features.parcels",
+    "plot_intervals": "plotting.intervals",
+    "plot_levels": "plotting.levels",
+    "plot_regions": "plotting.regions",
+    "save_parcel_maps": "features.painting",
+    "simulate_hcp": "datasets.hcp",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Numba kernels: arrays and a random generator in, draws out."""

@@ -1,0 +1,106 @@
+"""The Cholesky factor of a principal submatrix whose rows come and go.
+
+Selection needs the Schur complement of one region given those in the model. With this factor,
+asking for it, adding a region and dropping one each cost the square of the model's size.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neuromultiscale.samplers.compilation import kernel
+
+
+class Factor(NamedTuple):
+    """`upper[:k, :k].T @ upper[:k, :k]` is the submatrix of `members[:k]`, where `k = size[0]`."""
+
+    upper: np.ndarray
+    members: np.ndarray
+    size: np.ndarray
+    solved: np.ndarray  # `upper.T @ solved` is the members' part of a right-hand side.
+    candidate: np.ndarray  # The column that `probe` last worked out.
+
+
+def empty_factor(capacity: int) -> Factor:
+    """Room for `capacity` members, holding none."""
+    return Factor(
+        np.zeros((capacity, capacity)),
+        np.zeros(capacity, np.int64),
+        np.zeros(1, np.int64),
+        np.zeros(capacity),
+        np.zeros(capacity),
+    )
+
+
+@kernel
+def probe(factor: Factor, matrix: np.ndarray, index: int, right: float) -> tuple[float, float]:
+    """The Schur complements of `matrix[index, index]` and of `right`, given the members."""
+    size, upper, column = factor.size[0], factor.upper, factor.candidate
+    for row in range(size):
+        column[row] = matrix[index, factor.members[row]]
+    pivot = matrix[index, index]
+    for row in range(size):
+        value = column[row] / upper[row, row]
+        column[row] = value
+        pivot -= value * value
+        right -= value * factor.solved[row]
+        for later in range(np.uint64(row + 1), np.uint64(size)):
+            column[later] -= value * upper[row, later]
+    return pivot, right
+
+
+@kernel
+def append(factor: Factor, index: int, pivot: float, right: float) -> None:
+    """Add the row that was just probed."""
+    size = factor.size[0]
+    for row in range(size):
+        factor.upper[row, size] = factor.candidate[row]
+    factor.upper[size, size] = math.sqrt(pivot)
+    factor.solved[size] = right / math.sqrt(pivot)
+    factor.members[size] = index
+    factor.size[0] = size + 1
+
+
+@kernel
+def remove(factor: Factor, index: int) -> None:
+    """Drop a member, and restore the triangle with Givens rotations."""
+    size, upper, solved = factor.size[0] - 1, factor.upper, factor.solved
+    place = 0
+    while factor.members[place] != index:
+        place += 1
+    for row in range(place):
+        for column in range(place, size):
+            upper[row, column] = upper[row, column + 1]
+    spare, spare_solved = factor.candidate, solved[place]
+    for column in range(place, size):
+        spare[column] = upper[place, column + 1]
+    for row in range(place, size):
+        below = upper[row + 1, row + 1]
+        length = math.sqrt(spare[row] ** 2 + below**2)
+        cosine, sine = below / length, spare[row] / length
+        target, source, rest = upper[row, row:size], upper[row + 1, row + 1 :], spare[row:]
+        for column in range(target.size):
+            value = source[column]
+            target[column] = cosine * value + sine * rest[column]
+            rest[column] = cosine * rest[column] - sine * value
+        solved[row] = cosine * solved[row + 1] + sine * spare_solved
+        spare_solved = cosine * spare_solved - sine * solved[row + 1]
+        factor.members[row] = factor.members[row + 1]
+    factor.size[0] = size
+
+
+@kernel
+def draw_members(factor: Factor, values: np.ndarray, rng: np.random.Generator) -> None:
+    """Draw the members' `values` from the normal whose precision is the submatrix.
+
+    Its mean solves the right-hand side. All other values become zero.
+    """
+    size, upper, drawn = factor.size[0], factor.upper, factor.candidate
+    values[:] = 0.0
+    for row in range(size - 1, -1, -1):
+        total = factor.solved[row] + rng.standard_normal()
+        for later in range(row + 1, size):
+            total -= upper[row, later] * drawn[later]
+        drawn[row] = total / upper[row, row]
+        values[factor.members[row]] = drawn[row]

@@ -1,0 +1,113 @@
+"""Gaussian, logit and probit outcomes, each reduced to weighted least squares.
+
+Given its latent variables, every likelihood is quadratic in the linear predictor: moving the
+predictor by `d` adds `score @ d - weight @ d**2 / 2` to the log likelihood. Kernels see only
+`score` and `weight`, so one kernel serves all three.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.variates import (
+    draw_half_cauchy_variance,
+    draw_normal_above,
+    draw_polya_gamma,
+)
+
+GAUSSIAN, LOGIT, PROBIT = 0, 1, 2
+FAMILIES = {"gaussian": GAUSSIAN, "logit": LOGIT, "probit": PROBIT}
+
+# Keeps the weights finite when a standardised outcome is fitted without any error.
+_LEAST_VARIANCE = 1e-10
+
+
+class Outcome(NamedTuple):
+    """What is to be explained."""
+
+    family: int
+    values: np.ndarray  # Standardised if Gaussian, otherwise 0 or 1.
+    n_subjects: int  # More than `len(values)` when the rows are sufficient statistics.
+    known_variance: float = math.nan  # NaN: learn it.
+
+
+@kernel
+def draw_latents(
+    outcome: Outcome,
+    predictor: np.ndarray,
+    variance: float,
+    weight: np.ndarray,
+    score: np.ndarray,
+    rng: Generator,
+) -> None:
+    """Redraw the latent variables, and fill `weight` and `score` from them."""
+    values = outcome.values
+    if outcome.family == LOGIT:
+        for i in range(values.size):
+            weight[i] = draw_polya_gamma(predictor[i], rng)
+            score[i] = values[i] - 0.5 - weight[i] * predictor[i]
+    elif outcome.family == PROBIT:
+        for i in range(values.size):
+            side = 2.0 * values[i] - 1.0
+            weight[i] = 1.0
+            score[i] = side * draw_normal_above(-side * predictor[i], rng)
+    else:
+        for i in range(values.size):
+            weight[i] = 1.0 / variance
+            score[i] = (values[i] - predictor[i]) / variance
+
+
+@kernel
+def _log_normal_cdf(value: float) -> float:
+    if value > -30.0:
+        return math.log(0.5 * math.erfc(-value / math.sqrt(2.0)))
+    return -0.5 * value**2 - math.log(-value * math.sqrt(2.0 * math.pi)) - 1.0 / value**2
+
+
+@kernel
+def log_likelihood(outcome: Outcome, predictor: np.ndarray, variance: float) -> float:
+    """The log likelihood without latents, up to a term that does not involve the predictor."""
+    values, total = outcome.values, 0.0
+    if outcome.family == LOGIT:
+        product = 1.0  # Factors lie in (1, 2], so one logarithm serves hundreds of subjects.
+        for i in range(values.size):
+            margin = (2.0 * values[i] - 1.0) * predictor[i]
+            total += min(margin, 0.0)
+            product *= 1.0 + math.exp(-abs(margin))
+            if product > 1e200:
+                total -= math.log(product)
+                product = 1.0
+        return total - math.log(product)
+    if outcome.family == PROBIT:
+        for i in range(values.size):
+            total += _log_normal_cdf((2.0 * values[i] - 1.0) * predictor[i])
+        return total
+    for i in range(values.size):
+        total -= 0.5 * (values[i] - predictor[i]) ** 2
+    return total / variance
+
+
+@kernel
+def draw_variance(
+    outcome: Outcome,
+    predictor: np.ndarray,
+    variance: float,
+    prior_squares: float,
+    prior_count: int,
+    rng: Generator,
+) -> float:
+    """Update the noise variance, whose square root has a half-Cauchy(1) prior.
+
+    A prior on the coefficients that scales with the variance contributes `prior_count` normal
+    terms with `prior_squares` as their sum of squares. Binary outcomes have unit variance.
+    """
+    if outcome.family != GAUSSIAN:
+        return 1.0
+    if not math.isnan(outcome.known_variance):
+        return outcome.known_variance
+    squares = prior_squares - 2.0 * log_likelihood(outcome, predictor, 1.0)
+    count = outcome.n_subjects + prior_count
+    return max(draw_half_cauchy_variance(variance, 1.0, squares, count, rng), _LEAST_VARIANCE)

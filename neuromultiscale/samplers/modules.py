@@ -1,0 +1,44 @@
+"""What one module of the multiscale model holds: its design, its prior and its state."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neuromultiscale.samplers.cholesky import Factor
+
+# Positions in `State.scales`.
+VARIANCE, SLAB_SD, RATE = 0, 1, 2
+
+
+class Prior(NamedTuple):
+    """A region is zero, or with probability `rate` it is normal. NaN means learned.
+
+    The normal is an independent slab, unless `g` makes it Zellner's g-prior.
+    """
+
+    rate: float = math.nan
+    slab_sd: float = math.nan
+    g: float = math.nan
+
+
+class Module(NamedTuple):
+    """One regression in the cascade."""
+
+    design: np.ndarray  # (columns, subjects): `n_fixed` columns with flat priors, then regions.
+    gram: np.ndarray  # `design @ design.T`
+    n_fixed: int
+    prior: Prior
+    as_block: bool
+
+
+class State(NamedTuple):
+    """Where one chain stands in one module, and its work space."""
+
+    coef: np.ndarray  # Exactly zero for regions that are out of the model.
+    scales: np.ndarray
+    predictor: np.ndarray  # The offset plus `coef @ design`.
+    weight: np.ndarray
+    score: np.ndarray
+    posterior_factor: Factor
+    prior_factor: Factor  # Of `gram` over the regions in the model; the g-prior needs it.

@@ -1,0 +1,137 @@
+"""The modular posterior on a known hierarchy: a cascade of regressions, coarse to fine."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers.cholesky import empty_factor
+from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, draw_variance
+from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, Prior, State
+from neuromultiscale.samplers.selection import add_scaled, update_as_block, update_one_by_one
+from neuromultiscale.samplers.shrinkage import (
+    count_included,
+    draw_rate,
+    draw_slab_sd,
+    propose_stretch,
+)
+
+# Few regions are large regions, nearly collinear, and cheap to draw together.
+LARGEST_BLOCK = 48
+
+
+@kernel
+def _draw_module_variance(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
+    squares, count = 0.0, 0
+    if not math.isnan(module.prior.g):
+        count = count_included(module, state)
+        for row in range(module.n_fixed, state.coef.size):
+            if state.coef[row] != 0.0:
+                for column in range(module.n_fixed, state.coef.size):
+                    squares += state.coef[row] * module.gram[row, column] * state.coef[column]
+        squares /= module.prior.g
+    state.scales[VARIANCE] = draw_variance(
+        outcome, state.predictor, state.scales[VARIANCE], squares, count, rng
+    )
+
+
+@kernel
+def sweep(
+    outcome: Outcome, module: Module, state: State, offset: np.ndarray, rng: Generator
+) -> None:
+    """Update everything in one module once, leaving its posterior given `offset` invariant."""
+    draw_latents(outcome, state.predictor, state.scales[VARIANCE], state.weight, state.score, rng)
+    if module.as_block:
+        update_as_block(outcome.family, module, state, rng)
+    else:
+        update_one_by_one(module, state, rng)
+    if math.isnan(module.prior.rate):
+        draw_rate(module, state, rng)
+    if math.isnan(module.prior.slab_sd) and math.isnan(module.prior.g):
+        draw_slab_sd(module, state, rng)
+        propose_stretch(outcome, module, state, offset, rng)
+    _draw_module_variance(outcome, module, state, rng)
+
+
+@kernel
+def follow_offsets(
+    outcome: Outcome,
+    module: Module,
+    state: State,
+    offsets: np.ndarray,
+    n_sweeps: int,
+    rng: Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw the module once for each row of `offsets`, and add its regions' predictor to the row."""
+    coefs = np.zeros((len(offsets), state.coef.size))
+    scales = np.zeros((len(offsets), state.scales.size))
+    for draw in range(len(offsets)):
+        offset = offsets[draw]
+        state.predictor[:] = 0.0
+        add_scaled(state.predictor, 1.0, offset)
+        add_scaled(state.predictor, 1.0, np.dot(state.coef, module.design))
+        for _ in range(n_sweeps):
+            sweep(outcome, module, state, offset, rng)
+        add_scaled(coefs[draw], 1.0, state.coef)
+        add_scaled(scales[draw], 1.0, state.scales)
+        for column in range(module.n_fixed, state.coef.size):
+            add_scaled(offset, state.coef[column], module.design[column])
+    return coefs, scales
+
+
+def build_module(fixed: np.ndarray, regions: np.ndarray, prior: Prior) -> Module:
+    """A module from (subjects, columns) designs. `regions` must be orthogonal to `fixed`."""
+    design = np.ascontiguousarray(np.hstack([fixed, regions]).T)
+    as_block = regions.shape[1] <= LARGEST_BLOCK
+    return Module(design, design @ design.T, fixed.shape[1], prior, as_block)
+
+
+def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
+    """An empty model, with scales that differ between chains."""
+    n_columns, n_rows = module.design.shape
+    prior, scales = module.prior, np.empty(3)
+    slab_sd = rng.lognormal() / math.sqrt(n_columns)
+    scales[VARIANCE] = 1.0 if math.isnan(outcome.known_variance) else outcome.known_variance
+    scales[SLAB_SD] = min(slab_sd, 1.0) if math.isnan(prior.slab_sd) else prior.slab_sd
+    scales[RATE] = rng.uniform(0.1, 0.9) if math.isnan(prior.rate) else prior.rate
+    return State(
+        np.zeros(n_columns),
+        scales,
+        *np.zeros((3, n_rows)),
+        posterior_factor=empty_factor(n_columns if module.as_block else 0),
+        prior_factor=empty_factor(0 if math.isnan(prior.g) else n_columns),
+    )
+
+
+class MultiscaleSampler(NamedTuple):
+    """Each module takes the coarser modules' drawn predictor as a fixed offset.
+
+    The offset changes at every draw, so a module gets `n_sweeps` to catch up with it.
+    """
+
+    outcome: Outcome
+    modules: Sequence[Module]
+    n_sweeps: int
+
+    def init(self, rng: Generator) -> list[State]:
+        return [_initial_state(self.outcome, module, rng) for module in self.modules]
+
+    def step(self, states: list[State], n_draws: int, rng: Generator) -> dict[str, np.ndarray]:
+        offsets = np.zeros((n_draws, self.outcome.values.size))
+        fixed, regions, scales = [], [], []
+        for module, state in zip(self.modules, states, strict=True):
+            coefs, drawn = follow_offsets(self.outcome, module, state, offsets, self.n_sweeps, rng)
+            fixed.append(coefs[:, : module.n_fixed])
+            regions.append(coefs[:, module.n_fixed :])
+            scales.append(drawn)
+        by_level = np.stack(scales, axis=1)
+        return {
+            "fixed": np.stack(fixed, axis=1),
+            "regions": np.hstack(regions),
+            "variance": by_level[..., VARIANCE],
+            "slab_sd": by_level[..., SLAB_SD],
+            "rate": by_level[..., RATE],
+        }

@@ -1,0 +1,144 @@
+"""Gibbs updates of which regions are in a module, and of their coefficients."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers import cholesky
+from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.likelihoods import LOGIT
+from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, State
+
+# A region that the others explain this well is collinear with them, and has no g-prior.
+COLLINEAR = 1e-9
+
+
+@kernel
+def add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
+    """`target += factor * source`, without a temporary."""
+    for i in range(target.size):
+        target[i] += factor * source[i]
+
+
+@kernel
+def _prior_precisions(module: Module, state: State) -> tuple[float, float]:
+    """The regions' prior precision is the first times the identity plus the second times gram."""
+    if math.isnan(module.prior.g):
+        return 1.0 / state.scales[SLAB_SD] ** 2, 0.0
+    return 0.0, 1.0 / (module.prior.g * state.scales[VARIANCE])
+
+
+@kernel
+def _draw_included(
+    rate: float, prior_precision: float, precision: float, shift: float, rng: Generator
+) -> bool:
+    """Decide whether a region is in, with its coefficient integrated out.
+
+    The coefficient's conditional is normal with this `precision` and mean `shift / precision`.
+    """
+    odds_against = (1.0 - rate) * math.exp(-0.5 * shift * shift / precision)
+    odds_for = rate * math.sqrt(prior_precision / precision)
+    return rng.random() * (odds_for + odds_against) < odds_for
+
+
+@kernel
+def _draw_included_under_g(
+    module: Module, state: State, column: int, precision: float, shift: float, rng: Generator
+) -> bool:
+    """The same under the g-prior, whose normaliser depends on the other regions in the model."""
+    if state.coef[column] != 0.0:
+        cholesky.remove(state.prior_factor, column)
+    pivot, _ = cholesky.probe(state.prior_factor, module.gram, column, 0.0)
+    if pivot < COLLINEAR * module.gram[column, column]:
+        return False
+    prior_precision = pivot * _prior_precisions(module, state)[1]
+    included = _draw_included(state.scales[RATE], prior_precision, precision, shift, rng)
+    if included:
+        cholesky.append(state.prior_factor, column, pivot, 0.0)
+    return included
+
+
+@kernel
+def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
+    """Draw each region's indicator and coefficient given the other coefficients."""
+    design, gram, coef = module.design, module.gram, state.coef
+    weight, score, predictor = state.weight, state.score, state.predictor
+    slab, zellner = _prior_precisions(module, state)
+    for column in range(coef.size):
+        precision, shift = 0.0, 0.0
+        for i in range(weight.size):
+            precision += weight[i] * design[column, i] ** 2
+            shift += score[i] * design[column, i]
+        shift += precision * coef[column]
+        if column < module.n_fixed:
+            included = True
+        elif zellner == 0.0:
+            precision += slab
+            included = _draw_included(state.scales[RATE], slab, precision, shift, rng)
+        else:
+            precision += zellner * gram[column, column]
+            for other in range(module.n_fixed, coef.size):
+                shift -= zellner * gram[column, other] * coef[other] * (other != column)
+            included = _draw_included_under_g(module, state, column, precision, shift, rng)
+        value = 0.0
+        if included:
+            value = shift / precision + rng.standard_normal() / math.sqrt(precision)
+        change, coef[column] = value - coef[column], value
+        if change != 0.0:
+            for i in range(weight.size):
+                step = change * design[column, i]
+                predictor[i] += step
+                score[i] -= step * weight[i]
+
+
+@kernel
+def _normal_equations(family: int, module: Module, state: State) -> tuple[np.ndarray, np.ndarray]:
+    """Precision of all coefficients if every region were in, and precision times their mean."""
+    design, size = module.design, state.coef.size
+    if family == LOGIT:
+        weighted = np.zeros(design.shape)
+        for column in range(size):
+            for i in range(state.weight.size):
+                weighted[column, i] = design[column, i] * state.weight[i]
+        precision = np.dot(weighted, design.T)
+    else:
+        precision = np.zeros((size, size))
+        for column in range(size):
+            add_scaled(precision[column], state.weight[0], module.gram[column])
+    shift = np.dot(design, state.score)
+    add_scaled(shift, 1.0, np.dot(precision, state.coef))
+    slab, zellner = _prior_precisions(module, state)
+    for column in range(module.n_fixed, size):
+        precision[column, column] += slab
+        for other in range(module.n_fixed, size):
+            precision[column, other] += zellner * module.gram[column, other]
+    return precision, shift
+
+
+@kernel
+def update_as_block(family: int, module: Module, state: State, rng: Generator) -> None:
+    """Draw each indicator with all coefficients integrated out, then the coefficients jointly."""
+    precision, shift = _normal_equations(family, module, state)
+    factor, coef = state.posterior_factor, state.coef
+    slab, zellner = _prior_precisions(module, state)
+    factor.size[0] = 0
+    for column in range(coef.size):
+        if column < module.n_fixed or coef[column] != 0.0:
+            pivot, right = cholesky.probe(factor, precision, column, shift[column])
+            cholesky.append(factor, column, max(pivot, slab), right)
+    for column in range(coef.size - 1, module.n_fixed - 1, -1):
+        if coef[column] != 0.0:
+            cholesky.remove(factor, column)
+        pivot, right = cholesky.probe(factor, precision, column, shift[column])
+        pivot = max(pivot, slab)  # Only rounding can take it below the prior's.
+        if zellner == 0.0:
+            included = _draw_included(state.scales[RATE], slab, pivot, right, rng)
+        else:
+            included = _draw_included_under_g(module, state, column, pivot, right, rng)
+        if included:
+            cholesky.append(factor, column, pivot, right)
+    before = coef.copy()
+    cholesky.draw_members(factor, coef, rng)
+    for column in range(coef.size):
+        add_scaled(state.predictor, coef[column] - before[column], module.design[column])
