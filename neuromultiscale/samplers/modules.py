@@ -26,7 +26,7 @@ class Module(NamedTuple):
     """One regression in the cascade."""
 
     design: np.ndarray  # (columns, subjects): `n_fixed` columns with flat priors, then regions.
-    gram: np.ndarray  # `design @ design.T`
+    gram: np.ndarray  # `design @ design.T`. Only blocks and the g-prior have one.
     n_fixed: int
     prior: Prior
     as_block: bool
@@ -37,7 +37,8 @@ class State(NamedTuple):
 
     coef: np.ndarray  # Exactly zero for regions that are out of the model.
     scales: np.ndarray
-    predictor: np.ndarray  # The offset plus `coef @ design`.
+    offset: np.ndarray  # The coarser modules' predictor.
+    predictor: np.ndarray  # `offset + coef @ design`
     weight: np.ndarray
     score: np.ndarray
     posterior_factor: Factor

@@ -16,7 +16,7 @@ from neuromultiscale.samplers.shrinkage import (
     count_included,
     draw_rate,
     draw_slab_sd,
-    propose_stretch,
+    propose_scales,
 )
 
 # Few regions are large regions, nearly collinear, and cheap to draw together.
@@ -39,10 +39,8 @@ def _draw_module_variance(outcome: Outcome, module: Module, state: State, rng: G
 
 
 @kernel
-def sweep(
-    outcome: Outcome, module: Module, state: State, offset: np.ndarray, rng: Generator
-) -> None:
-    """Update everything in one module once, leaving its posterior given `offset` invariant."""
+def sweep(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
+    """Update everything in one module once, leaving its posterior given the offset invariant."""
     draw_latents(outcome, state.predictor, state.scales[VARIANCE], state.weight, state.score, rng)
     if module.as_block:
         update_as_block(outcome.family, module, state, rng)
@@ -50,10 +48,19 @@ def sweep(
         update_one_by_one(module, state, rng)
     if math.isnan(module.prior.rate):
         draw_rate(module, state, rng)
-    if math.isnan(module.prior.slab_sd) and math.isnan(module.prior.g):
-        draw_slab_sd(module, state, rng)
-        propose_stretch(outcome, module, state, offset, rng)
+    if math.isnan(module.prior.g):
+        if math.isnan(module.prior.slab_sd):
+            draw_slab_sd(module, state, rng)
+        propose_scales(outcome, module, state, rng)
     _draw_module_variance(outcome, module, state, rng)
+
+
+@kernel
+def _move_offset(state: State, target: np.ndarray, fraction: float) -> None:
+    for i in range(target.size):
+        step = fraction * (target[i] - state.offset[i])
+        state.offset[i] += step
+        state.predictor[i] += step
 
 
 @kernel
@@ -62,31 +69,36 @@ def follow_offsets(
     module: Module,
     state: State,
     offsets: np.ndarray,
+    n_gliding: int,
     n_sweeps: int,
     rng: Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw the module once for each row of `offsets`, and add its regions' predictor to the row."""
+    """Draw the module once for each row of `offsets`, and add its regions' predictor to the row.
+
+    The offset glides to its new value over the first `n_gliding` of a draw's `n_sweeps`.
+    """
     coefs = np.zeros((len(offsets), state.coef.size))
     scales = np.zeros((len(offsets), state.scales.size))
     for draw in range(len(offsets)):
-        offset = offsets[draw]
-        state.predictor[:] = 0.0
-        add_scaled(state.predictor, 1.0, offset)
-        add_scaled(state.predictor, 1.0, np.dot(state.coef, module.design))
-        for _ in range(n_sweeps):
-            sweep(outcome, module, state, offset, rng)
+        for done in range(n_sweeps):
+            if done < n_gliding:
+                _move_offset(state, offsets[draw], 1.0 / (n_gliding - done))
+            sweep(outcome, module, state, rng)
         add_scaled(coefs[draw], 1.0, state.coef)
         add_scaled(scales[draw], 1.0, state.scales)
         for column in range(module.n_fixed, state.coef.size):
-            add_scaled(offset, state.coef[column], module.design[column])
+            if state.coef[column] != 0.0:
+                add_scaled(offsets[draw], state.coef[column], module.design[column])
     return coefs, scales
 
 
 def build_module(fixed: np.ndarray, regions: np.ndarray, prior: Prior) -> Module:
     """A module from (subjects, columns) designs. `regions` must be orthogonal to `fixed`."""
-    design = np.ascontiguousarray(np.hstack([fixed, regions]).T)
+    # Sweeps wait on memory, so the design is kept in single precision. All sums are double.
+    design = np.ascontiguousarray(np.hstack([fixed, regions]).T, dtype=np.float32)
     as_block = regions.shape[1] <= LARGEST_BLOCK
-    return Module(design, design @ design.T, fixed.shape[1], prior, as_block)
+    exact = design.astype(float) if as_block or not math.isnan(prior.g) else np.zeros((0, 0))
+    return Module(design, exact @ exact.T, fixed.shape[1], prior, as_block)
 
 
 def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
@@ -100,10 +112,21 @@ def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
     return State(
         np.zeros(n_columns),
         scales,
-        *np.zeros((3, n_rows)),
+        *np.zeros((4, n_rows)),
         posterior_factor=empty_factor(n_columns if module.as_block else 0),
         prior_factor=empty_factor(0 if math.isnan(prior.g) else n_columns),
     )
+
+
+def _schedule(module: Module, n_sweeps: int) -> tuple[int, int]:
+    """Over how many sweeps the offset glides, and how many there are to a draw.
+
+    A block absorbs a new offset at once. One by one, the first regions to be visited would take
+    up the whole jump, and too many would be included.
+    """
+    if module.as_block:
+        return 1, math.ceil(3 * n_sweeps / 10)
+    return max(7 * n_sweeps // 10, 1), n_sweeps
 
 
 class MultiscaleSampler(NamedTuple):
@@ -123,7 +146,8 @@ class MultiscaleSampler(NamedTuple):
         offsets = np.zeros((n_draws, self.outcome.values.size))
         fixed, regions, scales = [], [], []
         for module, state in zip(self.modules, states, strict=True):
-            coefs, drawn = follow_offsets(self.outcome, module, state, offsets, self.n_sweeps, rng)
+            schedule = _schedule(module, self.n_sweeps)
+            coefs, drawn = follow_offsets(self.outcome, module, state, offsets, *schedule, rng)
             fixed.append(coefs[:, : module.n_fixed])
             regions.append(coefs[:, module.n_fixed :])
             scales.append(drawn)

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed
 from numpy.random import Generator, SeedSequence
-from threadpoolctl import threadpool_limits
 
 Draws = dict[str, np.ndarray]
 
@@ -51,8 +50,8 @@ def run_chains(
 ) -> Draws:
     """Arrays shaped (chain, draw, ...). `advance` is told of every batch of draws.
 
-    Each chain has its own stream and one BLAS thread, so the seed fixes the result whatever
-    `n_jobs` is. Kernels release the GIL, so the workers are threads, and share the data.
+    Each chain has its own stream, so the seed fixes the result whatever `n_jobs` is. Kernels
+    release the GIL, so the workers are threads, and share the data.
     """
     abandoned = threading.Event()
 
@@ -61,13 +60,11 @@ def run_chains(
             raise KeyboardInterrupt
         advance(size)
 
-    workers = Parallel(min(effective_n_jobs(n_jobs), n_chains), require="sharedmem")
     try:
-        with threadpool_limits(1, user_api="blas"):
-            chains = workers(
-                delayed(_run_chain)(sampler, n_warmup, n_draws, stream, tick)
-                for stream in seed.spawn(n_chains)
-            )
+        chains = Parallel(n_jobs, require="sharedmem")(
+            delayed(_run_chain)(sampler, n_warmup, n_draws, stream, tick)
+            for stream in seed.spawn(n_chains)
+        )
     finally:
         abandoned.set()
     return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}

@@ -22,6 +22,14 @@ def add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 
 
 @kernel
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for i in range(left.size):
+        total += left[i] * right[i]
+    return total
+
+
+@kernel
 def _prior_precisions(module: Module, state: State) -> tuple[float, float]:
     """The regions' prior precision is the first times the identity plus the second times gram."""
     if math.isnan(module.prior.g):
@@ -65,10 +73,12 @@ def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
     design, gram, coef = module.design, module.gram, state.coef
     weight, score, predictor = state.weight, state.score, state.predictor
     slab, zellner = _prior_precisions(module, state)
+    for i in range(weight.size):  # The predictor is this working response less score / weight.
+        predictor[i] += score[i] / weight[i]
     for column in range(coef.size):
         precision, shift = 0.0, 0.0
         for i in range(weight.size):
-            precision += weight[i] * design[column, i] ** 2
+            precision += weight[i] * design[column, i] * design[column, i]
             shift += score[i] * design[column, i]
         shift += precision * coef[column]
         if column < module.n_fixed:
@@ -87,27 +97,26 @@ def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
         change, coef[column] = value - coef[column], value
         if change != 0.0:
             for i in range(weight.size):
-                step = change * design[column, i]
-                predictor[i] += step
-                score[i] -= step * weight[i]
+                score[i] -= change * weight[i] * design[column, i]
+    for i in range(weight.size):
+        predictor[i] -= score[i] / weight[i]
 
 
 @kernel
 def _normal_equations(family: int, module: Module, state: State) -> tuple[np.ndarray, np.ndarray]:
     """Precision of all coefficients if every region were in, and precision times their mean."""
     design, size = module.design, state.coef.size
-    if family == LOGIT:
-        weighted = np.zeros(design.shape)
-        for column in range(size):
-            for i in range(state.weight.size):
-                weighted[column, i] = design[column, i] * state.weight[i]
-        precision = np.dot(weighted, design.T)
-    else:
-        precision = np.zeros((size, size))
-        for column in range(size):
+    precision, shift, weighted = np.zeros((size, size)), np.zeros(size), state.weight.copy()
+    for column in range(size):
+        if family == LOGIT:
+            for i in range(weighted.size):
+                weighted[i] = state.weight[i] * design[column, i]
+            for other in range(column + 1):
+                precision[column, other] = precision[other, column] = _dot(weighted, design[other])
+        else:
             add_scaled(precision[column], state.weight[0], module.gram[column])
-    shift = np.dot(design, state.score)
-    add_scaled(shift, 1.0, np.dot(precision, state.coef))
+    for column in range(size):
+        shift[column] = _dot(state.score, design[column]) + _dot(state.coef, precision[column])
     slab, zellner = _prior_precisions(module, state)
     for column in range(module.n_fixed, size):
         precision[column, column] += slab

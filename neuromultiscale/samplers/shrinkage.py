@@ -46,30 +46,73 @@ def draw_slab_sd(module: Module, state: State, rng: Generator) -> None:
 
 
 @kernel
-def propose_stretch(
-    outcome: Outcome, module: Module, state: State, offset: np.ndarray, rng: Generator
-) -> None:
-    """Multiply the slab's SD and every region's coefficient by one factor, or stay.
+def _propose_scales(
+    outcome: Outcome,
+    module: Module,
+    state: State,
+    rate: float,
+    factor: float,
+    current: float,
+    rng: Generator,
+) -> float:
+    """Move to `rate` and multiply the slab's SD by `factor`, taking the regions along, or stay.
 
-    Gibbs steps creep in this direction, both when the effects are tiny and when the classes
-    nearly separate. The move uses no latents. The slab's density cancels the coefficients'
-    Jacobian, which leaves the likelihood, the half-Cauchy and one power of the factor.
+    Write a coefficient as `slab_sd * z * (u < rate)`, with z normal and u uniform. The move holds
+    z and u, drawing them where the state leaves them open, so their priors cancel. That leaves
+    the likelihood without latents, and the priors of logit(rate) and log(slab_sd).
+    Takes the `current` log likelihood, and returns that of the state it leaves.
     """
-    factor = math.exp(rng.standard_normal() * 0.05 * 20.0 ** rng.random())
-    slab_sd, n_regions = state.scales[SLAB_SD], state.coef.size - module.n_fixed
-    if factor * slab_sd >= WIDEST_SLAB:
-        return
-    proposed = state.predictor.copy()
+    old_rate, old_sd = state.scales[RATE], state.scales[SLAB_SD]
+    if factor > 1.0 and factor * old_sd >= WIDEST_SLAB:
+        return current
+    coef, proposed = state.coef.copy(), state.predictor.copy()
     add_scaled(proposed, factor - 1.0, state.predictor)
-    add_scaled(proposed, 1.0 - factor, offset)
+    add_scaled(proposed, 1.0 - factor, state.offset)
     for column in range(module.n_fixed):
-        add_scaled(proposed, (1.0 - factor) * state.coef[column], module.design[column])
-    prior_ratio = (1.0 + n_regions * slab_sd**2) / (1.0 + n_regions * (factor * slab_sd) ** 2)
-    gain = log_likelihood(outcome, proposed, state.scales[VARIANCE])
-    gain -= log_likelihood(outcome, state.predictor, state.scales[VARIANCE])
-    if gain + math.log(factor * prior_ratio) > -rng.standard_exponential():
-        state.scales[SLAB_SD] *= factor
-        for column in range(module.n_fixed, state.coef.size):
-            state.coef[column] *= factor
-        for i in range(proposed.size):
-            state.predictor[i] = proposed[i]
+        add_scaled(proposed, (1.0 - factor) * coef[column], module.design[column])
+    for column in range(module.n_fixed, coef.size):
+        coef[column] *= factor
+        if coef[column] == 0.0:
+            if rate > old_rate and rng.random() * (1.0 - old_rate) < rate - old_rate:
+                coef[column] = factor * old_sd * rng.standard_normal()
+                add_scaled(proposed, coef[column], module.design[column])
+        elif rate < old_rate and rng.random() * old_rate > rate:
+            add_scaled(proposed, -coef[column], module.design[column])
+            coef[column] = 0.0
+    spread = (coef.size - module.n_fixed) * old_sd**2
+    prior_ratio = factor * (1.0 + spread) / (1.0 + spread * factor**2)
+    if rate != old_rate:
+        prior_ratio *= rate * (1.0 - rate) / (old_rate * (1.0 - old_rate))
+    candidate = log_likelihood(outcome, proposed, state.scales[VARIANCE])
+    if not candidate - current + math.log(prior_ratio) > -rng.standard_exponential():
+        return current
+    state.scales[RATE], state.scales[SLAB_SD] = rate, factor * old_sd
+    for column in range(coef.size):
+        state.coef[column] = coef[column]
+    for i in range(proposed.size):
+        state.predictor[i] = proposed[i]
+    return candidate
+
+
+@kernel
+def _draw_step(rng: Generator) -> float:
+    """A symmetric step of any size from 0.05 to 1.5, so that there is nothing to tune."""
+    return rng.standard_normal() * 0.05 * 30.0 ** rng.random()
+
+
+@kernel
+def propose_scales(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
+    """Stretch all coefficients, then trade how many there are against their size.
+
+    Gibbs steps creep in both directions when effects are weak, and in the first when the classes
+    nearly separate.
+    """
+    current = log_likelihood(outcome, state.predictor, state.scales[VARIANCE])
+    rate, slab_is_learned = state.scales[RATE], math.isnan(module.prior.slab_sd)
+    if slab_is_learned:
+        factor = math.exp(_draw_step(rng))
+        current = _propose_scales(outcome, module, state, rate, factor, current, rng)
+    if math.isnan(module.prior.rate) and not module.as_block:
+        proposed = rate / (rate + (1.0 - rate) * math.exp(_draw_step(rng)))
+        factor = math.sqrt(rate / proposed) if slab_is_learned else 1.0
+        _propose_scales(outcome, module, state, proposed, factor, current, rng)

@@ -1,0 +1,34 @@
+"""Output that appears whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from neuromultiscale.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_destination(path: PathLike) -> None:
+    """Refuse a path that could not be written, without creating anything."""
+    parent = next(folder for folder in Path(path).absolute().parents if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: {parent} is not a writable folder. Choose another.")
+
+
+@contextmanager
+def staged(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which takes the place of `path` on success."""
+    check_destination(path)
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
+        draft = Path(scratch, target.name)
+        yield draft
+        if target.is_dir():
+            if not draft.is_dir():
+                raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
+            target.rename(Path(scratch, f"{target.name}.replaced"))
+        draft.replace(target)

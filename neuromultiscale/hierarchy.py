@@ -1,0 +1,48 @@
+"""Hierarchy tables: a row per parcel, and a column per level from coarse to fine."""
+
+from typing import Any
+
+import pandas as pd
+
+from neuromultiscale.errors import InputError, listing
+
+# Figures and maps show the sum of the levels under this name.
+TOTAL = "total"
+
+
+def check_hierarchy(hierarchy: Any, source: str = "The hierarchy") -> pd.DataFrame:
+    """Return the hierarchy as a table of text, or refuse it if it is not nested.
+
+    If the last column still groups parcels, the index becomes a last level named `parcel`.
+    """
+    if not isinstance(hierarchy, pd.DataFrame | dict) or pd.DataFrame(hierarchy).empty:
+        raise InputError(
+            f"{source} must be a DataFrame with a row per parcel and a column per level, such as "
+            f"`atlas.hierarchy`, but it is {'empty' if hierarchy is None else hierarchy!r:.60}."
+        )
+    table = pd.DataFrame(hierarchy).rename(columns=str, index=str)
+    if table.columns.has_duplicates or TOTAL in table.columns:
+        raise InputError(
+            f"{source} has the levels {listing(table.columns)}. Give each its own name, "
+            f"other than {TOTAL!r}."
+        )
+    if table.index.has_duplicates:
+        twice = table.index[table.index.duplicated()].unique()
+        raise InputError(f"{source} lists {listing(twice)} more than once. Keep one row for each.")
+    for level in table.columns[table.isna().any()]:
+        raise InputError(
+            f"{source} has no {level} for {listing(table.index[table[level].isna()])}. Fill it "
+            "in. If a region is named 'None', read the table with keep_default_na=False."
+        )
+    table = table.astype(str)
+    for coarse, fine in zip(table.columns, table.columns[1:], strict=False):
+        parents = table.groupby(fine, sort=False)[coarse].unique()
+        for region, names in parents[parents.map(len) > 1].items():
+            raise InputError(
+                f"{source} is not nested: {fine} {region!r} lies in more than one {coarse} "
+                f"({listing(names)}). Order the columns from coarse to fine, and give each "
+                f"{fine} a name that no other {coarse} uses."
+            )
+    if table.iloc[:, -1].duplicated().any():
+        table["parcel" if "parcel" not in table else "item"] = table.index
+    return table

@@ -1,0 +1,1 @@
+"""scikit-learn estimators, and summaries of their posteriors."""

@@ -1,0 +1,23 @@
+"""From a model file to the estimator that wrote it."""
+
+from typing import Any
+
+from neuromultiscale.errors import InputError
+from neuromultiscale.files import PathLike
+from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRegressor
+from neuromultiscale.models.storage import read_model
+
+_ESTIMATORS = {kind.__name__: kind for kind in (MultiscaleClassifier, MultiscaleRegressor)}
+
+
+def load_model(path: PathLike) -> Any:
+    """Open a file written by an estimator's `save`. It runs no code from the file."""
+    stored = read_model(path)
+    if stored.estimator not in _ESTIMATORS:
+        raise InputError(
+            f"{path} holds a {stored.estimator}, which this neuromultiscale does not have. "
+            "Upgrade neuromultiscale."
+        )
+    model = _ESTIMATORS[stored.estimator](**stored.parameters)
+    model._adopt(stored.posterior, stored.training)
+    return model

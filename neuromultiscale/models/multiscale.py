@@ -1,0 +1,169 @@
+"""Bayesian modular and multiscale regression on a known hierarchy."""
+
+from typing import Any
+
+import numpy as np
+
+from neuromultiscale.models.known_hierarchy import HierarchyModel, PerLevel
+from neuromultiscale.models.outcomes import Classifier, Regressor
+from neuromultiscale.models.posterior import pooled
+
+
+class MultiscaleRegressor(Regressor, HierarchyModel):
+    """Predict a number from parcels, and find the scale at which they predict it.
+
+    Each level of the hierarchy is a Bayesian regression on the sums of its regions, fitted to
+    what the coarser levels left unexplained (Peruzzi 2019, chapter 2).
+
+    Parameters
+    ----------
+    hierarchy : DataFrame, optional
+        A row per parcel, indexed by name, and a column per level from coarse to fine, such as
+        `atlas.hierarchy`. A DataFrame `X` is matched to it by name, and an array by position.
+        Without it there is one level.
+    prior : {"spike-slab", "g", "conjugate"}
+        Each region is zero or normal; or selected under Zellner's g-prior; or always normal.
+    slab_scale : float, or one for each level, optional
+        The normal prior's SD for a standardised region and outcome. Learned by default.
+    inclusion_rate : float, or one for each level, optional
+        The prior probability that a region is not zero. Learned by default.
+    g, kappa : float, or one for each level, optional
+        For `prior="g"`: Zellner's g (the number of subjects by default), and the penalty in the
+        model prior `exp(-kappa * size)` (3 by default).
+    noise_variance : float, optional
+        A known variance of the errors, in the units of `y`. Learned by default.
+    n_chains, n_draws : int
+        Each chain keeps `n_draws`, after a warm-up a quarter as long.
+    n_sweeps : int
+        Updates of a level for each draw of the coarser ones.
+    random_state : int, optional
+        Fixes the result, whatever `n_jobs` is.
+    n_jobs : int
+        Chains that run at once, in threads. -1 uses every core.
+    progress : bool
+        Show a progress bar, if there is a terminal.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_parcels,)
+        The posterior mean for each column of `X` that the hierarchy names, in the order of `X`,
+        in units of `y` per unit of `X`. It is zero for a parcel that was left out.
+    level_coef_ : dict of arrays of shape (n_parcels,)
+        Each level's share of `coef_`.
+    intercept_ : float
+    hierarchy_ : DataFrame
+        The hierarchy, with a row for each entry of `coef_`.
+    posterior_ : xarray.Dataset
+        Draws of each region's `coef`, and of each level's `intercept`, `noise_sd`, `slab_scale`
+        and `inclusion_rate`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((200, 6))
+    >>> y = X[:, :3].sum(axis=1) + rng.standard_normal(200)
+    >>> levels = {"side": list("LLLRRR"), "parcel": list("abcdef")}
+    >>> table = MultiscaleRegressor(levels, random_state=0).fit(X, y).summary()
+    >>> table.loc[table.selected, "region"].tolist()
+    ['L']
+    """
+
+    def __init__(
+        self,
+        hierarchy: Any = None,
+        *,
+        prior: str = "spike-slab",
+        slab_scale: PerLevel = None,
+        inclusion_rate: PerLevel = None,
+        g: PerLevel = None,
+        kappa: PerLevel = None,
+        noise_variance: float | None = None,
+        n_chains: int = 4,
+        n_draws: int = 300,
+        n_sweeps: int = 10,
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+        progress: bool = True,
+    ) -> None:
+        self.hierarchy = hierarchy
+        self.prior = prior
+        self.slab_scale = slab_scale
+        self.inclusion_rate = inclusion_rate
+        self.g = g
+        self.kappa = kappa
+        self.noise_variance = noise_variance
+        self.n_chains = n_chains
+        self.n_draws = n_draws
+        self.n_sweeps = n_sweeps
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def _noise_draws(self) -> np.ndarray:
+        return pooled(self.posterior_["noise_sd"])[:, -1]
+
+
+class MultiscaleClassifier(Classifier, HierarchyModel):
+    """Tell two classes apart from parcels, and find the scale at which they differ.
+
+    The model, parameters and attributes are those of `MultiscaleRegressor`, without the noise
+    and with the following.
+
+    Parameters
+    ----------
+    link : {"logit", "probit"}
+        With the logit, coefficients are log odds per unit of `X`.
+    positive_class : optional
+        The class that positive coefficients favour. By default, the later one in sorted order.
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+        The labels, sorted. The columns of `predict_proba` follow them.
+    positive_class_ : label
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((200, 6))
+    >>> y = np.where(X[:, :3].sum(axis=1) > rng.logistic(size=200), "patient", "control")
+    >>> levels = {"side": list("LLLRRR"), "parcel": list("abcdef")}
+    >>> model = MultiscaleClassifier(levels, random_state=0).fit(X, y)
+    >>> model.positive_class_, model.summary().query("selected").region.tolist()
+    ('patient', ['L'])
+    """
+
+    def __init__(
+        self,
+        hierarchy: Any = None,
+        *,
+        link: str = "logit",
+        positive_class: Any = None,
+        prior: str = "spike-slab",
+        slab_scale: PerLevel = None,
+        inclusion_rate: PerLevel = None,
+        g: PerLevel = None,
+        kappa: PerLevel = None,
+        n_chains: int = 4,
+        n_draws: int = 300,
+        n_sweeps: int = 10,
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+        progress: bool = True,
+    ) -> None:
+        self.hierarchy = hierarchy
+        self.link = link
+        self.positive_class = positive_class
+        self.prior = prior
+        self.slab_scale = slab_scale
+        self.inclusion_rate = inclusion_rate
+        self.g = g
+        self.kappa = kappa
+        self.n_chains = n_chains
+        self.n_draws = n_draws
+        self.n_sweeps = n_sweeps
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress

@@ -1,0 +1,149 @@
+"""Continuous and binary outcomes: how they enter a sampler, and how they are predicted."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy.optimize.elementwise import find_root
+from scipy.special import expit, ndtr
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.multiclass import type_of_target
+
+from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.models.base import BayesianModel
+from neuromultiscale.models.posterior import tails
+from neuromultiscale.models.validation import check_between, check_choice
+from neuromultiscale.samplers.likelihoods import FAMILIES, GAUSSIAN, Outcome
+
+_INVERSE_LINKS = {"logit": expit, "probit": ndtr}
+
+
+class Target(NamedTuple):
+    """An outcome as samplers take it. The user's units are `centre + scale * value`."""
+
+    outcome: Outcome
+    centre: float
+    scale: float
+    notes: dict[str, str]  # Kept as attributes of the training dataset.
+
+
+class ScalarModel(BayesianModel):
+    """A model of one value for each subject."""
+
+    def _encode(self, y: np.ndarray) -> Target:
+        raise NotImplementedError
+
+    def _predictor_draws(self, X: Any) -> Iterator[np.ndarray]:
+        """The linear predictor as (subjects, draws) arrays, a few subjects at a time."""
+        raise NotImplementedError
+
+
+def _mixture_quantile(means: np.ndarray, sds: np.ndarray, level: float) -> np.ndarray:
+    """For each row of `means`, a quantile of the equal mixture of normals."""
+
+    def excess(value: np.ndarray, row: np.ndarray) -> np.ndarray:
+        return ndtr((value[..., None] - means[row]) / sds).mean(axis=-1) - level
+
+    bracket = (means - 10 * sds).min(axis=1), (means + 10 * sds).max(axis=1)
+    return find_root(excess, bracket, args=(np.arange(len(means)),), tolerances={"fatol": 1e-9}).x
+
+
+class Regressor(RegressorMixin, ScalarModel):
+    """Gaussian errors."""
+
+    noise_variance: float | None
+
+    def _noise_draws(self) -> np.ndarray:
+        """The noise SD that goes with each draw of the linear predictor."""
+        raise NotImplementedError
+
+    def _encode(self, y: np.ndarray) -> Target:
+        if y.dtype.kind in "US":
+            raise InputError(
+                f"y holds text ({listing(np.unique(y), 4)}), and a regressor needs numbers. "
+                "For two classes, use the classifier."
+            )
+        y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+        if np.ptp(y) == 0:
+            raise InputError(f"y is {y[0]:g} for every subject, so there is nothing to predict.")
+        centre, scale, variance = y.mean(), y.std(), np.nan
+        if self.noise_variance is not None:
+            check_between("noise_variance", self.noise_variance, 0)
+            variance = self.noise_variance / scale**2
+        outcome = Outcome(GAUSSIAN, (y - centre) / scale, len(y), float(variance))
+        return Target(outcome, centre, scale, {})
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The posterior mean of each subject's outcome."""
+        return np.concatenate([draws.mean(axis=1) for draws in self._predictor_draws(X)])
+
+    def predict_interval(self, X: Any, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds that hold a new subject's outcome with probability `prob`."""
+        bounds = [
+            [_mixture_quantile(draws, self._noise_draws(), level) for level in tails(prob)]
+            for draws in self._predictor_draws(X)
+        ]
+        lower, upper = np.hstack(bounds)
+        return lower, upper
+
+
+class Classifier(ClassifierMixin, ScalarModel):
+    """Two classes, through a logit or probit link."""
+
+    link: str
+    positive_class: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _encode(self, y: np.ndarray) -> Target:
+        check_choice("link", self.link, _INVERSE_LINKS)
+        if type_of_target(y, input_name="y") == "continuous":
+            raise InputError("y is continuous, and a classifier needs labels. Use the regressor.")
+        classes, counts = np.unique(y, return_counts=True)
+        labels = classes.tolist()
+        found = listing(f"{label!r} ({n:,})" for label, n in zip(labels, counts, strict=True))
+        if len(labels) != 2:
+            raise InputError(
+                f"Only binary classification is supported, but y has {found}. "
+                f"Give it subjects of two classes, not {'one class' if len(labels) < 2 else 'more'}"
+                f" ({counted(len(y), 'subject')} in all)."
+            )
+        positive = labels[1] if self.positive_class is None else self.positive_class
+        if positive not in labels:
+            raise InputError(f"positive_class is {positive!r}, but y has {found}.")
+        outcome = Outcome(FAMILIES[self.link], (y == positive).astype(float), len(y))
+        coding = {"classes": labels, "positive": labels.index(positive), "link": self.link}
+        return Target(outcome, 0.0, 1.0, {"coding": json.dumps(coding)})
+
+    def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
+        super()._adopt(posterior, training)
+        coding = json.loads(training.attrs["coding"])
+        self.classes_ = np.array(coding["classes"])
+        self.positive_class_ = coding["classes"][coding["positive"]]
+        self.link_ = coding["link"]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The posterior probability of each class, with columns in the order of `classes_`."""
+        batches = [
+            [_INVERSE_LINKS[self.link_](sign * draws).mean(axis=1) for sign in (-1, 1)]
+            for draws in self._predictor_draws(X)
+        ]
+        negative_first = np.hstack(batches).T
+        in_order = self.positive_class_ == self.classes_[1]
+        return negative_first if in_order else negative_first[:, ::-1]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log odds of `classes_[1]` under `predict_proba`, as scikit-learn expects."""
+        first, second = np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny)).T
+        return second - first
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The more probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

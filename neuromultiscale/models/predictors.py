@@ -1,0 +1,137 @@
+"""From the user's `X` to a complete matrix whose columns are known parcels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.utils import check_array
+
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.hierarchy import check_hierarchy
+
+# Averaging a constant map leaves rounding error about this large, relative to the constant.
+_ROUNDING = 1e-13
+
+
+class Predictors(NamedTuple):
+    """The columns of `X` that the hierarchy names, in the order of the hierarchy."""
+
+    centred: np.ndarray  # Missing values, and the parcels that were left out, are zero.
+    hierarchy: pd.DataFrame
+    record: xr.Dataset  # What `centre_like` needs to treat new subjects the same way.
+
+
+def _numbers(X: Any, least_subjects: int) -> np.ndarray:
+    return check_array(
+        X, dtype=float, ensure_all_finite="allow-nan", ensure_min_samples=least_subjects
+    )
+
+
+def _column_names(X: pd.DataFrame) -> pd.Index:
+    names = X.columns.map(str)
+    if names.has_duplicates:
+        twice = listing(names[names.duplicated()].unique())
+        raise InputError(f"X has more than one column named {twice}. Keep one of each.")
+    return names
+
+
+def _match_by_name(names: pd.Index, hierarchy: pd.DataFrame) -> pd.DataFrame:
+    by_last_level = hierarchy.set_axis(hierarchy.iloc[:, -1].to_numpy())
+    hierarchy = max(hierarchy, by_last_level, key=lambda table: names.isin(table.index).sum())
+    known = names.isin(hierarchy.index)
+    if not known.any():
+        raise InputError(
+            f"No column of X ({listing(names, 3)}) is a parcel of the hierarchy "
+            f"({listing(hierarchy.index, 3)}). Use the atlas that X came from, or pass "
+            "X.to_numpy() to match by position."
+        )
+    if not known.all():
+        extra = names[~known]
+        report(f"Ignored {counted(len(extra), 'column')} outside the hierarchy: {listing(extra)}.")
+    if len(absent := hierarchy.index.difference(names, sort=False)):
+        report(f"Left out {counted(len(absent), 'parcel')} with no column: {listing(absent)}.")
+    return hierarchy[hierarchy.index.isin(names)]
+
+
+def _flat_hierarchy(names: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame({"parcel": names}, index=names)
+
+
+def _report_gaps(values: np.ndarray, parcels: pd.Index) -> None:
+    if (missing := np.isnan(values)).any():
+        gappy = parcels[missing.any(axis=0)]
+        report(
+            f"Filled {counted(missing.sum(), 'missing value')} of "
+            f"{counted(missing.any(axis=1).sum(), 'subject')} with the training mean, in "
+            f"{counted(len(gappy), 'parcel')}: {listing(gappy)}."
+        )
+
+
+def prepare_predictors(X: Any, hierarchy: Any) -> Predictors:
+    """Match a DataFrame to the hierarchy by name, and anything else by position."""
+    table = None if hierarchy is None else check_hierarchy(hierarchy)
+    if isinstance(X, pd.DataFrame):
+        names = _column_names(X)
+        table = _flat_hierarchy(names) if table is None else _match_by_name(names, table)
+        values = _numbers(X.iloc[:, names.get_indexer(table.index)], 2)
+        naming = "columns"
+    else:
+        values, naming = _numbers(X, 2), "none" if table is None else "hierarchy"
+        if table is None:
+            table = _flat_hierarchy(pd.RangeIndex(values.shape[1]).map(str))
+        if (names := table.index).size != values.shape[1]:
+            raise InputError(
+                f"X has {counted(values.shape[1], 'column')}, but the hierarchy has "
+                f"{counted(len(table), 'parcel')}. Pass a DataFrame to match them by name."
+            )
+    high, low = np.fmax.reduce(values), np.fmin.reduce(values)
+    used = high - low > _ROUNDING * np.abs(high)
+    if not used.any():
+        raise InputError("Every parcel is missing or constant for everyone. Check the maps.")
+    if not used.all():
+        report(
+            f"Left out {counted((~used).sum(), 'parcel')}, missing or constant for everyone: "
+            f"{listing(table.index[~used])}."
+        )
+    _report_gaps(values[:, used], table.index[used])
+    mean = np.zeros(len(table))
+    mean[used] = np.nanmean(values[:, used], axis=0)
+    record = xr.Dataset(
+        {
+            "parcel_mean": ("parcel", mean),
+            "parcel_used": ("parcel", used),
+            "parcel_region": (("parcel", "level"), table.to_numpy(str)),
+        },
+        {
+            "parcel": table.index.to_numpy(str),
+            "level": table.columns.to_numpy(str),
+            "column": names.to_numpy(str),
+        },
+        {"names_from": naming},
+    )
+    return Predictors(np.where(used & ~np.isnan(values), values - mean, 0.0), table, record)
+
+
+def centre_like(X: Any, record: xr.Dataset, estimator: str) -> np.ndarray:
+    """New subjects' values of the parcels in use, less the training means."""
+    used = record["parcel_used"].values
+    parcels, columns = pd.Index(record["parcel"].values[used]), pd.Index(record["column"].values)
+    if isinstance(X, pd.DataFrame) and record.attrs["names_from"] != "none":
+        names = _column_names(X)
+        if len(absent := parcels.difference(names, sort=False)):
+            raise InputError(
+                f"X lacks {counted(len(absent), 'parcel')} that the model was fitted on: "
+                f"{listing(absent)}. Parcellate the new maps with the same atlas."
+            )
+        values = _numbers(X.iloc[:, names.get_indexer(parcels)], 1)
+    else:
+        values = _numbers(X, 1)
+        if values.shape[1] != len(columns):
+            raise InputError(
+                f"X has {values.shape[1]} features, but {estimator} is expecting "
+                f"{len(columns)} features as input."
+            )
+        values = values[:, columns.get_indexer(parcels)]
+    _report_gaps(values, parcels)
+    return np.nan_to_num(values - record["parcel_mean"].values[used])

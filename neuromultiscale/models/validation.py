@@ -1,0 +1,58 @@
+"""Checks on an estimator's arguments and data, made before any sampling."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from neuromultiscale.errors import InputError, counted, listing
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, but it is {value!r}.")
+
+
+def check_between(name: str, value: Any, low: float, high: float = math.inf) -> None:
+    if not isinstance(value, Real) or not low < float(value) < high:
+        allowed = f"above {low}" if high == math.inf else f"between {low} and {high}"
+        raise InputError(f"{name} must be a number {allowed}, but it is {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        allowed = listing(map(repr, choices))
+        raise InputError(f"{name} must be one of {allowed}, but it is {value!r}.")
+
+
+def check_subjects(X: Any, y: Any) -> None:
+    """Refuse an `X` and `y` whose labels say they are out of step."""
+    if not isinstance(X, pd.DataFrame) or not isinstance(y, pd.Series | pd.DataFrame):
+        return
+    rows, outcomes = X.index.map(str), y.index.map(str)
+    if not rows.equals(outcomes) and rows.isin(outcomes).any():
+        raise InputError(
+            "X and y list their subjects differently. Pass y.loc[X.index] to match them by "
+            "subject, or y.to_numpy() to match them by position."
+        )
+
+
+def check_target(y: Any, n_subjects: int) -> np.ndarray:
+    """One value for each subject, none of them missing."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    missing = np.flatnonzero(pd.isna(np.asarray(y, dtype=object)))
+    if missing.size:
+        subjects = y.index[missing] if isinstance(y, pd.Series) else missing
+        raise InputError(
+            f"y is missing (NaN) for {counted(missing.size, 'subject')}: {listing(subjects)}. "
+            "Leave them out of X and y."
+        )
+    values = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    if len(values) != n_subjects:
+        raise InputError(f"X has {counted(n_subjects, 'subject')}, but y has {len(values):,}.")
+    return np.array(values.tolist()) if values.dtype == object else values
