@@ -1,0 +1,1 @@
+"""Labels plus a nested hierarchy."""

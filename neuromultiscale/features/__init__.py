@@ -1,0 +1,1 @@
+"""Maps to predictors, and back."""

@@ -1,0 +1,1 @@
+"""Image files, tables and HCP folders, to and from arrays."""

@@ -1,0 +1,96 @@
+"""CIFTI-2 files."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import nibabel as nib
+import numpy as np
+from nibabel import cifti2
+
+from neuromultiscale.errors import InputError
+from neuromultiscale.io.reading import pick_map, reading
+from neuromultiscale.spaces.grayordinates import Grayordinates
+from neuromultiscale.spaces.maps import BrainMap
+
+_EXTENSION_CODE = 32
+
+
+class Cifti(NamedTuple):
+    maps: Any  # A nibabel axis.
+    space: Grayordinates | tuple[str, ...]
+    data: Any  # Read on indexing, and shaped (1, 1, 1, 1, maps, columns).
+
+    @property
+    def map_names(self) -> list[str]:
+        return [str(name) for name in getattr(self.maps, "name", [""] * len(self.maps))]
+
+    def row(self, index: int) -> np.ndarray:
+        return np.asarray(self.data)[0, 0, 0, 0, index].astype(float)
+
+
+def is_cifti(path: Path) -> bool:
+    """Whether a `.nii` file is CIFTI, whatever its name says."""
+    with reading(path, "a NIfTI or CIFTI file"), nib.openers.ImageOpener(path) as file:
+        start = file.read(nib.Nifti2Header.sizeof_hdr)
+        if not nib.Nifti2Header.may_contain_header(start):
+            return False
+        return 3000 <= nib.Nifti2Header(start, check=False)["intent_code"] < 3100
+
+
+@lru_cache(maxsize=8)
+def _parse_axis(xml: bytes, dimension: int) -> Any:
+    """nibabel takes half a second over a brain-model axis, and a cohort's files all share one."""
+    document = b'<CIFTI Version="2"><Matrix>' + xml + b"</Matrix></CIFTI>"
+    axis = cifti2.Cifti2Extension.from_bytes(document).get_content().get_axis(dimension)
+    return Grayordinates(axis) if isinstance(axis, cifti2.BrainModelAxis) else axis
+
+
+def open_cifti(path: Path) -> Cifti:
+    """Opened as plain NIfTI-2, because nibabel's CIFTI reader refuses HCP's all-zero pixdim."""
+    with reading(path, "a CIFTI file"):
+        image = nib.Nifti2Image.from_filename(path)
+        extensions = image.header.extensions
+        xml = extensions[extensions.get_codes().index(_EXTENSION_CODE)].content
+        root = ElementTree.fromstring(xml.strip(b"\0 \n"))
+        if root.get("Version", "").startswith("1"):
+            raise InputError(
+                f"{path} is CIFTI-1, which orders its axes differently. Convert it with: "
+                "wb_command -file-convert -cifti-version-convert IN 2 OUT"
+            )
+        axes = {
+            int(dimension): _parse_axis(ElementTree.tostring(element), int(dimension))
+            for element in root.iter("MatrixIndicesMap")
+            for dimension in element.attrib["AppliesToMatrixDimension"].split(",")
+        }
+        maps, space = axes[0], axes[1]
+        if image.shape[4:] != (maps.size, space.size):
+            raise ValueError(f"its data is {image.shape[4:]}, unlike its header")
+    if not isinstance(maps, cifti2.ScalarAxis | cifti2.SeriesAxis | cifti2.LabelAxis):
+        raise InputError(
+            f"{path} is a connectivity matrix, or has its axes swapped. Give a dscalar or "
+            "pscalar; wb_command -cifti-transpose swaps axes."
+        )
+    if isinstance(space, cifti2.ParcelsAxis):
+        space = tuple(map(str, space.name))
+    elif not isinstance(space, Grayordinates):
+        raise InputError(f"{path} has no vertices or parcels. Give a dscalar or pscalar.")
+    return Cifti(maps, space, image.dataobj)
+
+
+def read_cifti_map(path: Path, map_name: str | None) -> BrainMap:
+    cifti = open_cifti(path)
+    if isinstance(cifti.maps, cifti2.LabelAxis):
+        raise InputError(f"{path} holds labels, not measurements. Did you mean it as the atlas?")
+    index = pick_map(path, cifti.map_names, map_name)
+    with reading(path, "a CIFTI file"):
+        return BrainMap(cifti.row(index), cifti.space)
+
+
+def write_dscalar(path: Path, maps: Mapping[str, np.ndarray], space: Grayordinates) -> None:
+    axes = cifti2.ScalarAxis(list(maps)), space.axis
+    image = cifti2.Cifti2Image(np.array(list(maps.values()), np.float32), axes)
+    image.nifti_header.set_intent("ConnDenseScalar", name="ConnDenseScalar")
+    image.to_filename(path)

@@ -1,0 +1,55 @@
+"""NIfTI volumes."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+
+from neuromultiscale.errors import InputError
+from neuromultiscale.io.reading import pick_map, reading
+from neuromultiscale.spaces.voxels import VoxelGrid
+
+
+def sidecar(path: Path, suffix: str) -> Path:
+    """`maps.nii.gz` -> `maps.json`."""
+    return path.with_name(path.name.removesuffix(".gz")).with_suffix(suffix)
+
+
+def read_volume(path: Path, map_name: str | None = None) -> tuple[np.ndarray, VoxelGrid]:
+    with reading(path, "a NIfTI file"):
+        image: Any = nib.load(path)
+        if len(image.shape) < 3:
+            raise InputError(f"{path} has shape {image.shape}. Give a 3D image.")
+        if not (image.header["sform_code"] or image.header["qform_code"]):
+            raise InputError(
+                f"{path} does not say which way is left (its sform and qform codes are 0). "
+                "Restore its orientation, for example with fslorient."
+            )
+        index = pick_map(path, [""] * int(np.prod(image.shape[3:])), map_name)
+        values = np.asarray(image.dataobj).reshape(*image.shape[:3], -1)[..., index]
+        return values.ravel(), VoxelGrid.from_affine(values.shape, image.affine)
+
+
+def read_mask(path: Path, grid: VoxelGrid) -> np.ndarray:
+    values, own_grid = read_volume(path)
+    inside = values > 0
+    return inside if own_grid == grid else own_grid.resample(inside, grid, outside=0)
+
+
+def as_image(values: np.ndarray, grid: VoxelGrid) -> nib.Nifti1Image:
+    """From (voxels,) or (voxels, maps)."""
+    image = nib.Nifti1Image(values.reshape(grid.shape + values.shape[1:]), grid.affine)
+    image.header.set_xyzt_units("mm")
+    return image
+
+
+def write_volumes(path: Path, maps: Mapping[str, np.ndarray], grid: VoxelGrid) -> None:
+    """A 4D image. NIfTI cannot name its volumes, so the names go in the header's extension."""
+    image = as_image(np.stack(list(maps.values()), axis=-1, dtype=np.float32), grid)
+    names = json.dumps({"maps": list(maps)}).encode()
+    image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", names))
+    image.header["descrip"] = ", ".join(maps).encode("ascii", "replace")[:79]
+    image.to_filename(path)

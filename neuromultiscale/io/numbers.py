@@ -1,0 +1,85 @@
+"""Columns of text to columns of numbers, with either decimal mark."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.errors import InputError
+from neuromultiscale.io.tables import Table
+
+MISSING = frozenset(["", "na", "n/a", "nan", "null", "#n/a", "<na>", "."])
+
+_SPACES = " \u00a0\u202f'\u2019"  # All are used between thousands.
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _number_pattern(mark: str) -> re.Pattern[str]:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACES}][0-9]{{3}})+)"
+    return re.compile(rf"[-+\u2212]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?\d+)?")
+
+
+_NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
+_TO_PLAIN = {
+    mark: str.maketrans({mark: ".", "\u2212": "-"} | dict.fromkeys(other + _SPACES))
+    for mark, other in _OTHER_MARK.items()
+}
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+
+
+def _possible_marks(cells: Iterable[str]) -> str:
+    """The decimal marks under which every cell is a number. `1,234` is one under both."""
+    present = [cell for cell in cells if cell.casefold() not in MISSING]
+    return "".join(mark for mark in ".," if all(map(_NUMBER[mark].fullmatch, present)))
+
+
+def _mark_if_unclear(cells: list[str], seen: set[str], separator: str) -> str:
+    text = "".join(cell for cell in cells if cell != ".")
+    if "," not in text and "." not in text:
+        return "."
+    if len(seen) == 1:
+        return next(iter(seen))
+    return "." if "," not in text and separator != ";" else ""
+
+
+def typed_columns(table: Table) -> pd.DataFrame:
+    """Numbers where a whole column holds them, and text elsewhere. Missing cells are NaN.
+
+    A column that reads under both marks follows the rest of the file, or stays text.
+    """
+    columns = {name: table.cells[name].tolist() for name in table.cells}
+    marks = {name: _possible_marks(cells) for name, cells in columns.items()}
+    seen, typed = set(marks.values()) & {".", ","}, {}
+    for name, cells in columns.items():
+        mark = marks[name]
+        if len(mark) == 2:
+            mark = _mark_if_unclear(cells, seen, table.separator)
+        values = [None if cell.casefold() in MISSING else cell for cell in cells]
+        if mark:
+            plain = _TO_PLAIN[mark]
+            typed[name] = np.array([float(v.translate(plain)) if v else np.nan for v in values])
+        else:
+            typed[name] = np.array([value or np.nan for value in values], object)
+    return pd.DataFrame(typed, table.cells.index)
+
+
+def require_numbers(column: pd.Series, source: object, row_noun: str) -> None:
+    """Say why a column of `typed_columns` stayed text."""
+    if pd.api.types.is_numeric_dtype(column):
+        return
+    cells = column.dropna()
+    for row, cell in cells[~cells.map(is_number).astype(bool)].items():
+        raise InputError(
+            f"{column.name} in {source} must hold numbers, but {row_noun} {row} has {cell!r}. "
+            "Correct it, or leave the cell empty if the value is missing."
+        )
+    marked = cells[cells.str.contains(",")]
+    row, cell = next(iter((marked if len(marked) else cells[cells.str.contains(r"\.")]).items()))
+    raise InputError(
+        f"The decimal mark of {column.name} in {source} is unclear: {row_noun} {row} has {cell!r}. "
+        "Save it with commas between cells, decimal points, and nothing between thousands."
+    )

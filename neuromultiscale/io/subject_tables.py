@@ -1,0 +1,101 @@
+"""Tables with a row for each subject."""
+
+import re
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+
+import pandas as pd
+
+from neuromultiscale.errors import InputError, listing
+from neuromultiscale.files import PathLike
+from neuromultiscale.io.numbers import MISSING, typed_columns
+from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
+from neuromultiscale.io.tables import Table, read_table
+
+# In order of preference.
+_ID_COLUMNS = (
+    *("participant_id", "subject", "subject_id", "subjectid", "subject id", "participant id"),
+    *("sub_id", "subid", "subj_id", "subjid", "subj", "sub", "participant", "src_subject_id"),
+    *("eid", "id"),
+)
+SEX_SPELLINGS = {"f": "F", "female": "F", "m": "M", "male": "M"}
+
+
+def _id_column(table: Table) -> str:
+    """A column with a usual name; or else the first, unless it only numbers the rows."""
+    cells, names = table.cells, {name.casefold(): name for name in table.cells}
+    for usual in _ID_COLUMNS:
+        if usual in names:
+            return names[usual]
+    first = cells.columns[0]
+    counts_rows = any(cells[first].tolist() == [str(i + s) for i in range(len(cells))] for s in (0, 1))
+    if counts_rows and first.startswith("Unnamed"):
+        raise InputError(
+            f"The first column of {table.path} only numbers its rows. Name the column of subject "
+            "IDs `subject` or `participant_id`."
+        )
+    if cells[first].map(lambda cell: re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*(?i:e\+\d+)?", cell)).any():
+        raise InputError(
+            f"{table.path} has no subject IDs: its first column, {first}, holds fractions. Add a "
+            "column named `subject` or `participant_id`."
+        )
+    return first
+
+
+def read_subject_table(path: PathLike) -> pd.DataFrame:
+    """Typed columns, indexed by the subject IDs as the file spells them."""
+    table = read_table(path, _ID_COLUMNS)
+    column = _id_column(table)
+    ids = table.cells[column]
+    for line in ids.index[ids.str.casefold().isin(MISSING)]:
+        raise InputError(f"Line {line} of {path} has no {column}. Fill it in, or delete the line.")
+    check_distinct(ids, f"column {column} of {path}")
+    typed = typed_columns(table._replace(cells=table.cells.drop(columns=column)))
+    return typed.set_axis(pd.Index(ids.tolist(), name="subject"))
+
+
+def _unify_sex(column: pd.Series) -> pd.Series:
+    """`M`, `m`, `male` and `Male` become one label, if the column mixes them."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    unified = column.str.casefold().map(SEX_SPELLINGS).fillna(column)
+    return unified if unified.nunique() < column.nunique() else column
+
+
+def _join(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    known = {subject_key(subject): subject for subject in first.index}
+    second = second.rename(index=lambda subject: known.get(subject_key(subject), subject))
+    shared = first.columns.intersection(second.columns)
+    for name in shared:
+        ours, theirs = first[name].dropna().align(second[name].dropna(), join="inner")
+        if len(clashing := ours.index[ours.to_numpy(object) != theirs.to_numpy(object)]):
+            raise InputError(
+                f"The phenotype tables disagree on {name} for {listing(clashing)}. Rename the "
+                "column in one of them, or correct it."
+            )
+    joined = pd.concat([first, second.drop(columns=shared)], axis=1)
+    for name in shared:
+        joined[name] = joined[name].combine_first(second[name])
+    return joined
+
+
+def read_phenotypes(paths: Sequence[PathLike]) -> pd.DataFrame:
+    """The tables joined by subject, whose IDs keep their first spelling."""
+    if not paths:
+        raise InputError("Give at least one phenotype table.")
+    table = reduce(_join, map(read_subject_table, paths))
+    for name in table.columns[table.columns.str.casefold().isin(["sex", "gender"])]:
+        table[name] = _unify_sex(table[name])
+    return table
+
+
+def load_phenotypes(paths: PathLike | Sequence[PathLike], *more: PathLike) -> pd.DataFrame:
+    """Read one or more CSV, TSV or xlsx tables, joined by subject.
+
+    The index holds IDs as text, without `sub-` and leading zeros, like that of `parcellate`.
+    Columns of numbers are floats, and missing cells are NaN.
+    """
+    listed = [paths] if isinstance(paths, str | Path) else list(paths)  # type: ignore[arg-type]
+    table = read_phenotypes([*listed, *more])
+    return table.set_axis(subject_index(table.index))

@@ -1,0 +1,141 @@
+"""Text tables and workbooks, as people save them, to a grid of text under a header."""
+
+import csv
+import io
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+import pandas as pd
+
+from neuromultiscale.errors import InputError, listing, report
+from neuromultiscale.files import PathLike, staged
+from neuromultiscale.io.reading import require_file
+
+# In the order that settles a tie: a file with decimal commas splits evenly at commas too.
+_SEPARATORS = "\t;,|"
+_FIRST_ROWS = 50
+
+Row = tuple[int, list[str]]  # The line number, and the cells.
+
+
+class Table(NamedTuple):
+    cells: pd.DataFrame  # Text without outer spaces, indexed by line number.
+    separator: str  # Empty for a workbook.
+    path: Path
+
+
+def _split(text: str, separator: str) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        if any(cells := [cell.strip() for cell in row]):
+            yield reader.line_num, cells
+
+
+def _separator(text: str) -> str:
+    """The one that gives the most rows of one width."""
+
+    def evenness(separator: str) -> int:
+        widths = Counter(len(row) for _, row in islice(_split(text, separator), _FIRST_ROWS))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best = max(_SEPARATORS, key=evenness)
+    return best if 2 * evenness(best) >= min(evenness(" "), 6) else " "
+
+
+def _text_rows(path: Path) -> tuple[list[Row], str]:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    decoded = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, TSV or .xlsx.")
+    try:
+        separator = _separator(text[: 2**22])
+        return list(_split(text, separator)), separator
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table ({error}). Look for an unclosed quote.") from error
+
+
+def _workbook_rows(path: Path) -> list[Row]:
+    try:
+        sheets = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+        )
+    except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
+        raise InputError(f"{path} is not an .xlsx workbook ({error}). Save it again.") from error
+    filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
+    if not filled:
+        return []
+    name, sheet = next(iter(filled.items()))
+    if len(filled) > 1:
+        report(f"Read only the first sheet of {path}, {name!r}, of: {listing(filled)}.")
+    rows = ([cell.strip() for cell in row] for row in sheet.fillna("").to_numpy().tolist())
+    return [(line, row) for line, row in enumerate(rows, 1) if any(row)]
+
+
+def _header_position(rows: list[Row], known: Collection[str]) -> int:
+    """Titles come before the header, and fill few cells. Its first cell may be blank."""
+    top = [row for _, row in rows[:_FIRST_ROWS]]
+    margin = min(next(i for i, cell in enumerate(row) if cell) for row in top)
+    filled = [1 + sum(map(bool, row[margin + 1 :])) for row in top]
+    for place, row in enumerate(top):
+        if 2 * filled[place] > max(filled) and any(cell.casefold() in known for cell in row):
+            return place
+    return next(place for place, count in enumerate(filled) if count >= 0.75 * max(filled))
+
+
+def _body(rows: list[Row], header: list[str], path: Path) -> dict[int, list[str]]:
+    body, width = {}, len(header)
+    named = max(place for place, name in enumerate(header, 1) if name)
+    for line, row in rows:
+        if any(row[width:]) or len(row) < named:
+            raise InputError(
+                f"Line {line} of {path} has {len(row):,} cells, and the header has {named:,}. "
+                "Look there for a stray separator or quote, or for a file that was cut short."
+            )
+        if row != header:  # Files joined end to end repeat it.
+            body[line] = (row + [""] * width)[:width]
+    return body
+
+
+def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
+    """Read CSV, TSV or xlsx. `known` holds lower-case names that mark the header."""
+    path = Path(path).expanduser()
+    require_file(path)
+    is_workbook = path.suffix.lower() in {".xlsx", ".xlsm"}
+    rows, separator = (_workbook_rows(path), "") if is_workbook else _text_rows(path)
+    rows = [(line, row) for line, row in rows if not (len(row) == 1 and row[0].startswith("#"))]
+    if len(rows) < 2:
+        raise InputError(f"{path} has no rows of data under a header. Check that it is the table.")
+    (_, header), *rows = rows[_header_position(rows, known) :]
+    if rows and all(len(row) == len(header) + 1 for _, row in rows) and any(r[-1] for _, r in rows):
+        header = ["", *header]  # R writes no name for its row names.
+    body = _body(rows, header, path)
+    cells = pd.DataFrame(list(body.values()), list(body), header, dtype=object)
+    cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
+    cells.columns = [name or f"Unnamed {place}" for place, name in enumerate(cells.columns, 1)]
+    if cells.columns.has_duplicates:
+        twice = listing(cells.columns[cells.columns.duplicated()].unique())
+        raise InputError(f"{path} has more than one column named {twice}. Keep one of each.")
+    if cells.empty:
+        raise InputError(f"{path} has no rows of data under a header. Check that it is the table.")
+    return Table(cells, separator, path)
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    """CSV or TSV by the suffix, without the index."""
+    safe = table.rename(columns=_as_text)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(_as_text)
+    separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
+    with staged(path) as draft:
+        safe.to_csv(draft, sep=separator, index=False, na_rep="n/a", lineterminator="\n")

@@ -1,0 +1,39 @@
+"""Paths with `{subject}` and `{hemi}` in them."""
+
+import glob
+import re
+from pathlib import Path
+
+from neuromultiscale.errors import InputError, listing
+from neuromultiscale.io.gifti import HEMISPHERE_PATTERN
+
+_FIELDS = {"{subject}": r"(?P<subject>[^/]+?)", "{hemi}": f"(?P<hemi>{HEMISPHERE_PATTERN})"}
+
+
+def expand(template: str) -> dict[str, tuple[Path, ...]]:
+    """Each subject's files, left before right. `*` stands for any part of a name."""
+    pieces = re.split(r"(\{[^{}]*\}|\*+)", Path(template).expanduser().as_posix())
+    search, pattern = "", ""
+    for place, piece in enumerate(pieces):
+        search += "*" if place % 2 else glob.escape(piece)
+        if place % 2 == 0:
+            pattern += re.escape(piece)
+        elif piece.startswith("*"):
+            pattern += "[^/]*"
+        elif piece not in _FIELDS:
+            raise InputError(f"{template} has {piece}. Only {{subject}} and {{hemi}} are known.")
+        else:
+            pattern += f"(?P={piece[1:-1]})" if piece in pieces[:place] else _FIELDS[piece]
+    found: dict[str, dict[str, Path]] = {}
+    for path in sorted(map(Path, glob.glob(re.sub(r"\*+", "*", search)))):  # noqa: PTH207
+        if match := re.fullmatch(pattern, path.as_posix()):
+            subject = match.groupdict().get("subject", "")
+            side = match.groupdict().get("hemi", "")[:1].upper()
+            if (first := found.setdefault(subject, {}).setdefault(side, path)) != path:
+                raise InputError(
+                    f"Subject {subject} appears twice: {listing([first, path])}. Make the "
+                    "template match one map a subject."
+                )
+    if not found:
+        raise InputError(f"No file matches {template}. Check the path and its letter case.")
+    return {subject: tuple(files[s] for s in sorted(files)) for subject, files in found.items()}

@@ -1,0 +1,1 @@
+"""Which vertex or voxel each column is, and the standard mesh."""

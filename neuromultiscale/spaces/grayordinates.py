@@ -1,0 +1,71 @@
+"""Columns that are surface vertices, and perhaps subcortical voxels too."""
+
+from collections.abc import Mapping
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+from nibabel.affines import apply_affine
+from nibabel.cifti2 import BrainModelAxis
+
+from neuromultiscale.errors import InputError
+
+CORTEX = {"L": "CIFTI_STRUCTURE_CORTEX_LEFT", "R": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
+
+
+class Grayordinates:
+    """A CIFTI brain-model axis. Columns are compared by structure and vertex, never by position."""
+
+    kind = "surface"
+
+    def __init__(self, axis: BrainModelAxis) -> None:
+        self.axis = axis
+        self.size = len(axis)
+        self.mesh_sizes: dict[str, int] = dict(axis.nvertices)
+
+    @classmethod
+    def from_masks(cls, masks: Mapping[str, np.ndarray]) -> "Grayordinates":
+        """From `L` and `R` to a flag for each vertex of that hemisphere's mesh."""
+        parts = [BrainModelAxis.from_mask(mask, CORTEX[side]) for side, mask in masks.items()]
+        return cls(reduce(add, parts))
+
+    @cached_property
+    def surface_columns(self) -> dict[str, np.ndarray]:
+        """For each surface, the column of each vertex of its mesh, or -1."""
+        lookups = {}
+        for structure, mesh_size in self.mesh_sizes.items():
+            columns = np.flatnonzero(self.axis.name == structure)
+            lookups[structure] = np.full(mesh_size, -1)
+            lookups[structure][self.axis.vertex[columns]] = columns
+        return lookups
+
+    @cached_property
+    def voxel_columns(self) -> np.ndarray:
+        return np.flatnonzero(self.axis.voxel[:, 0] >= 0)
+
+    def _voxel_centres(self) -> list[tuple[float, ...]]:
+        centres = apply_affine(self.axis.affine, self.axis.voxel[self.voxel_columns])
+        return [tuple(centre) for centre in centres.round(2).tolist()]
+
+    def sides(self) -> np.ndarray:
+        """-1 for each column on the left, 1 on the right, and 0 for midline structures."""
+        return 1 * np.char.endswith(self.axis.name, "_RIGHT") - np.char.endswith(
+            self.axis.name, "_LEFT"
+        )
+
+    def locate(self, other: "Grayordinates") -> np.ndarray:
+        """For each column of `other`, our column for the same place, or -1."""
+        found = np.full(other.size, -1)
+        for structure in self.mesh_sizes.keys() & other.mesh_sizes.keys():
+            ours, theirs = self.surface_columns[structure], other.surface_columns[structure]
+            if len(ours) != len(theirs):
+                raise InputError(
+                    f"its mesh has {len(theirs):,} vertices a hemisphere, and the atlas's has "
+                    f"{len(ours):,}. Resample it to the atlas's mesh (wb_command -cifti-resample "
+                    "or -metric-resample), or use an atlas on this mesh"
+                )
+            found[theirs[theirs >= 0]] = ours[theirs >= 0]
+        if self.voxel_columns.size and other.voxel_columns.size:
+            column_at = dict(zip(self._voxel_centres(), self.voxel_columns, strict=True))
+            found[other.voxel_columns] = [column_at.get(at, -1) for at in other._voxel_centres()]
+        return found

@@ -1,0 +1,51 @@
+"""The standard fs_LR 32k mesh, and where the bundled files are."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
+
+MESH_SIZE = 32_492
+
+# An install holds the folder inside the package, and a checkout beside it.
+_PACKAGE = Path(__file__).parents[1]
+BUNDLED = (_PACKAGE if (_PACKAGE / "atlases").is_dir() else _PACKAGE.parent) / "atlases"
+
+
+class Hemisphere(NamedTuple):
+    """The HCP S1200 group average. Coordinates are (vertices, 3), and faces (triangles, 3)."""
+
+    midthickness: np.ndarray
+    inflated: np.ndarray
+    sphere: np.ndarray
+    flat: np.ndarray
+    faces: np.ndarray
+    flat_faces: np.ndarray  # Without the medial wall and the cuts.
+    sulcal_depth: np.ndarray  # Negative in sulci.
+    cortex: np.ndarray  # False on the medial wall.
+
+
+@cache
+def hemisphere(side: str) -> Hemisphere:
+    """`L` or `R`."""
+    with np.load(BUNDLED / "fs_LR_32k.npz") as arrays:
+        return Hemisphere(*(arrays[f"{side}_{name}"] for name in Hemisphere._fields))
+
+
+@cache
+def standard_cortex() -> Grayordinates:
+    """HCP's 59,412 cortical grayordinates."""
+    return Grayordinates.from_masks({side: hemisphere(side).cortex for side in CORTEX})
+
+
+def medial_wall(space: Grayordinates) -> np.ndarray:
+    """The columns of a space that lie on the standard mesh's medial wall."""
+    wall = np.zeros(space.size, bool)
+    for side, structure in CORTEX.items():
+        if space.mesh_sizes.get(structure) == MESH_SIZE:
+            columns = space.surface_columns[structure][~hemisphere(side).cortex]
+            wall[columns[columns >= 0]] = True
+    return wall

@@ -1,0 +1,58 @@
+"""Columns that are the voxels of a volume."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel.affines import apply_affine
+from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
+from scipy import ndimage
+
+# A voxel centre halfway between two others goes right, forward and up, whatever the rounding.
+_TIE_BREAK = 1e-3
+
+
+@dataclass(frozen=True)
+class VoxelGrid:
+    """Every voxel of a 3D image, in C order."""
+
+    shape: tuple[int, ...]
+    rows: tuple[tuple[float, ...], ...]  # Of the affine.
+
+    kind = "volume"
+
+    @classmethod
+    def from_affine(cls, shape: tuple[int, ...], affine: np.ndarray) -> "VoxelGrid":
+        return cls(tuple(map(int, shape)), tuple(map(tuple, affine.tolist())))
+
+    @property
+    def affine(self) -> np.ndarray:
+        return np.array(self.rows)
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    def centres(self, columns: np.ndarray) -> np.ndarray:
+        """World coordinates in mm, a row for each column."""
+        return apply_affine(self.affine, np.transpose(np.unravel_index(columns, self.shape)))
+
+    def sides(self) -> np.ndarray:
+        """-1 for each voxel left of the midline, 1 right of it, and 0 on it."""
+        x, (i, j, k) = self.rows[0], np.indices(self.shape, sparse=True)
+        return np.sign(x[0] * i + x[1] * j + x[2] * k + x[3]).ravel().astype(np.int8)
+
+    def resample(self, values: np.ndarray, onto: "VoxelGrid", outside: float) -> np.ndarray:
+        """Our `values` at the voxels of `onto`, by nearest neighbour, however either is stored."""
+        orientation = io_orientation(self.affine)
+        upright = apply_orientation(values.reshape(self.shape), orientation)
+        upright_affine = self.affine @ inv_ornt_aff(orientation, self.shape)
+        matrix = np.linalg.solve(upright_affine, onto.affine)
+        return ndimage.affine_transform(
+            upright,
+            matrix[:3, :3],
+            matrix[:3, 3] + _TIE_BREAK,
+            onto.shape,
+            order=0,
+            mode="grid-constant",
+            cval=outside,
+        ).ravel()
