@@ -91,7 +91,7 @@ class HierarchyModel(ScalarModel):
         levels = build_levels(centred, hierarchy, record["parcel_used"].values)
 
         sampler = build_sampler(centred, target, levels, priors, self.n_sweeps)
-        draws = self._sample(sampler, n_warmup=self.n_draws // 4)
+        draws = self._sample(sampler, n_warmup=max(self.n_draws // 8, 50))
         posterior = as_posterior(draws, target, levels, priors[0], record["parcel_mean"].values)
         regions = _describe_regions(posterior["coef"].values, levels, centred)
         self._adopt(posterior, record.assign(regions).assign_attrs(target.notes))

@@ -33,7 +33,7 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
     noise_variance : float, optional
         A known variance of the errors, in the units of `y`. Learned by default.
     n_chains, n_draws : int
-        Each chain keeps `n_draws`, after a warm-up a quarter as long.
+        Each chain keeps `n_draws`, after a warm-up an eighth as long, and at least 50.
     n_sweeps : int
         Updates of a level for each draw of the coarser ones.
     random_state : int, optional
@@ -80,7 +80,7 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         kappa: PerLevel = None,
         noise_variance: float | None = None,
         n_chains: int = 4,
-        n_draws: int = 300,
+        n_draws: int = 400,
         n_sweeps: int = 10,
         random_state: Any = None,
         n_jobs: int | None = -1,
@@ -147,7 +147,7 @@ class MultiscaleClassifier(Classifier, HierarchyModel):
         g: PerLevel = None,
         kappa: PerLevel = None,
         n_chains: int = 4,
-        n_draws: int = 300,
+        n_draws: int = 400,
         n_sweeps: int = 10,
         random_state: Any = None,
         n_jobs: int | None = -1,

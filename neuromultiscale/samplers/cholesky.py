@@ -97,7 +97,8 @@ def draw_members(factor: Factor, values: np.ndarray, rng: np.random.Generator) -
     Its mean solves the right-hand side. All other values become zero.
     """
     size, upper, drawn = factor.size[0], factor.upper, factor.candidate
-    values[:] = 0.0
+    for index in range(values.size):
+        values[index] = 0.0
     for row in range(size - 1, -1, -1):
         total = factor.solved[row] + rng.standard_normal()
         for later in range(row + 1, size):

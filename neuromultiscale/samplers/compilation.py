@@ -7,24 +7,30 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _REVISION = hashlib.sha256(_SOURCES).hexdigest()[:8]
+# Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, release the GIL, and keep the machine code on disk.
+    """A step that is compiled into its callers, and stays plain Python when Python calls it.
 
-    Sums may be reordered, which lets them use vector instructions. NaN and infinity keep
-    their meaning.
+    It may allocate no array. That spares it reference counts, which cost more than many steps.
     """
-    # numba's cache notices edits to a kernel's own file only. It is keyed by name, so this makes
-    # an edit to any file here recompile the kernels that call into it.
+    return register_jitable(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def entry_point(function: Function) -> Function:
+    """Compile on first use, release the GIL, and keep the machine code on disk."""
+    # numba's cache notices edits to a function's own file only. It is keyed by name, so this
+    # makes an edit to any kernel recompile its callers.
     function.__qualname__ += f"_{_REVISION}"
-    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No writable folder: compile in every process instead.
         compiled.enable_caching()
     return cast(Function, compiled)

@@ -12,11 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.variates import (
-    draw_half_cauchy_variance,
-    draw_normal_above,
-    draw_polya_gamma,
-)
+from neuromultiscale.samplers.polya_gamma import draw_polya_gamma
+from neuromultiscale.samplers.variates import draw_half_cauchy_variance, draw_normal_above
 
 GAUSSIAN, LOGIT, PROBIT = 0, 1, 2
 FAMILIES = {"gaussian": GAUSSIAN, "logit": LOGIT, "probit": PROBIT}

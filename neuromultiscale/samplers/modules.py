@@ -41,5 +41,8 @@ class State(NamedTuple):
     predictor: np.ndarray  # `offset + coef @ design`
     weight: np.ndarray
     score: np.ndarray
+    spare_coef: np.ndarray
+    spare_predictor: np.ndarray
+    precision: np.ndarray  # Of all the coefficients of a block.
     posterior_factor: Factor
     prior_factor: Factor  # Of `gram` over the regions in the model; the g-prior needs it.

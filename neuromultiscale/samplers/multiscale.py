@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.cholesky import empty_factor
-from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.compilation import entry_point, kernel
 from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, Prior, State
-from neuromultiscale.samplers.selection import add_scaled, update_as_block, update_one_by_one
+from neuromultiscale.samplers.selection import add_scaled, assign, update_as_block, update_one_by_one
 from neuromultiscale.samplers.shrinkage import (
     count_included,
     draw_rate,
@@ -39,13 +39,13 @@ def _draw_module_variance(outcome: Outcome, module: Module, state: State, rng: G
 
 
 @kernel
-def sweep(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
+def sweep(outcome: Outcome, module: Module, state: State, backwards: bool, rng: Generator) -> None:
     """Update everything in one module once, leaving its posterior given the offset invariant."""
     draw_latents(outcome, state.predictor, state.scales[VARIANCE], state.weight, state.score, rng)
     if module.as_block:
         update_as_block(outcome.family, module, state, rng)
     else:
-        update_one_by_one(module, state, rng)
+        update_one_by_one(module, state, backwards, rng)
     if math.isnan(module.prior.rate):
         draw_rate(module, state, rng)
     if math.isnan(module.prior.g):
@@ -63,7 +63,7 @@ def _move_offset(state: State, target: np.ndarray, fraction: float) -> None:
         state.predictor[i] += step
 
 
-@kernel
+@entry_point
 def follow_offsets(
     outcome: Outcome,
     module: Module,
@@ -83,9 +83,9 @@ def follow_offsets(
         for done in range(n_sweeps):
             if done < n_gliding:
                 _move_offset(state, offsets[draw], 1.0 / (n_gliding - done))
-            sweep(outcome, module, state, rng)
-        add_scaled(coefs[draw], 1.0, state.coef)
-        add_scaled(scales[draw], 1.0, state.scales)
+            sweep(outcome, module, state, done % 2 == 1, rng)
+        assign(coefs[draw], state.coef)
+        assign(scales[draw], state.scales)
         for column in range(module.n_fixed, state.coef.size):
             if state.coef[column] != 0.0:
                 add_scaled(offsets[draw], state.coef[column], module.design[column])
@@ -104,6 +104,7 @@ def build_module(fixed: np.ndarray, regions: np.ndarray, prior: Prior) -> Module
 def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
     """An empty model, with scales that differ between chains."""
     n_columns, n_rows = module.design.shape
+    n_block = n_columns if module.as_block else 0
     prior, scales = module.prior, np.empty(3)
     slab_sd = rng.lognormal() / math.sqrt(n_columns)
     scales[VARIANCE] = 1.0 if math.isnan(outcome.known_variance) else outcome.known_variance
@@ -113,7 +114,10 @@ def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
         np.zeros(n_columns),
         scales,
         *np.zeros((4, n_rows)),
-        posterior_factor=empty_factor(n_columns if module.as_block else 0),
+        spare_coef=np.zeros(n_columns),
+        spare_predictor=np.zeros(n_rows),
+        precision=np.zeros((n_block, n_block)),
+        posterior_factor=empty_factor(n_block),
         prior_factor=empty_factor(0 if math.isnan(prior.g) else n_columns),
     )
 

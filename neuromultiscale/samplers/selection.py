@@ -22,6 +22,13 @@ def add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 
 
 @kernel
+def assign(target: np.ndarray, source: np.ndarray) -> None:
+    """`target[:] = source`, which numba would compile slowly and copy first."""
+    for i in range(target.size):
+        target[i] = source[i]
+
+
+@kernel
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for i in range(left.size):
@@ -68,18 +75,22 @@ def _draw_included_under_g(
 
 
 @kernel
-def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
-    """Draw each region's indicator and coefficient given the other coefficients."""
+def update_one_by_one(module: Module, state: State, backwards: bool, rng: Generator) -> None:
+    """Draw each region's indicator and coefficient given the other coefficients.
+
+    Sweeps alternate in direction, so each starts on columns that are still in the cache.
+    """
     design, gram, coef = module.design, module.gram, state.coef
     weight, score, predictor = state.weight, state.score, state.predictor
     slab, zellner = _prior_precisions(module, state)
     for i in range(weight.size):  # The predictor is this working response less score / weight.
         predictor[i] += score[i] / weight[i]
-    for column in range(coef.size):
-        precision, shift = 0.0, 0.0
+    for visit in range(coef.size):
+        column = coef.size - 1 - visit if backwards else visit
+        values, precision, shift = design[column], 0.0, 0.0
         for i in range(weight.size):
-            precision += weight[i] * design[column, i] * design[column, i]
-            shift += score[i] * design[column, i]
+            precision += weight[i] * values[i] * values[i]
+            shift += score[i] * values[i]
         shift += precision * coef[column]
         if column < module.n_fixed:
             included = True
@@ -97,16 +108,16 @@ def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
         change, coef[column] = value - coef[column], value
         if change != 0.0:
             for i in range(weight.size):
-                score[i] -= change * weight[i] * design[column, i]
+                score[i] -= change * weight[i] * values[i]
     for i in range(weight.size):
         predictor[i] -= score[i] / weight[i]
 
 
 @kernel
-def _normal_equations(family: int, module: Module, state: State) -> tuple[np.ndarray, np.ndarray]:
+def _fill_normal_equations(family: int, module: Module, state: State, shift: np.ndarray) -> None:
     """Precision of all coefficients if every region were in, and precision times their mean."""
     design, size = module.design, state.coef.size
-    precision, shift, weighted = np.zeros((size, size)), np.zeros(size), state.weight.copy()
+    precision, weighted = state.precision, state.spare_predictor
     for column in range(size):
         if family == LOGIT:
             for i in range(weighted.size):
@@ -114,7 +125,8 @@ def _normal_equations(family: int, module: Module, state: State) -> tuple[np.nda
             for other in range(column + 1):
                 precision[column, other] = precision[other, column] = _dot(weighted, design[other])
         else:
-            add_scaled(precision[column], state.weight[0], module.gram[column])
+            for other in range(size):
+                precision[column, other] = state.weight[0] * module.gram[column, other]
     for column in range(size):
         shift[column] = _dot(state.score, design[column]) + _dot(state.coef, precision[column])
     slab, zellner = _prior_precisions(module, state)
@@ -122,13 +134,13 @@ def _normal_equations(family: int, module: Module, state: State) -> tuple[np.nda
         precision[column, column] += slab
         for other in range(module.n_fixed, size):
             precision[column, other] += zellner * module.gram[column, other]
-    return precision, shift
 
 
 @kernel
 def update_as_block(family: int, module: Module, state: State, rng: Generator) -> None:
     """Draw each indicator with all coefficients integrated out, then the coefficients jointly."""
-    precision, shift = _normal_equations(family, module, state)
+    precision, shift = state.precision, state.spare_coef
+    _fill_normal_equations(family, module, state, shift)
     factor, coef = state.posterior_factor, state.coef
     slab, zellner = _prior_precisions(module, state)
     factor.size[0] = 0
@@ -147,7 +159,8 @@ def update_as_block(family: int, module: Module, state: State, rng: Generator) -
             included = _draw_included_under_g(module, state, column, pivot, right, rng)
         if included:
             cholesky.append(factor, column, pivot, right)
-    before = coef.copy()
     cholesky.draw_members(factor, coef, rng)
+    assign(state.predictor, state.offset)
     for column in range(coef.size):
-        add_scaled(state.predictor, coef[column] - before[column], module.design[column])
+        if coef[column] != 0.0:
+            add_scaled(state.predictor, coef[column], module.design[column])

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from neuromultiscale.samplers.compilation import kernel
 from neuromultiscale.samplers.likelihoods import Outcome, log_likelihood
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, State
-from neuromultiscale.samplers.selection import add_scaled
+from neuromultiscale.samplers.selection import add_scaled, assign
 from neuromultiscale.samplers.variates import draw_half_cauchy_variance
 
 # The half-Cauchy ends here. Otherwise separable classes would have no posterior mean.
@@ -65,9 +65,10 @@ def _propose_scales(
     old_rate, old_sd = state.scales[RATE], state.scales[SLAB_SD]
     if factor > 1.0 and factor * old_sd >= WIDEST_SLAB:
         return current
-    coef, proposed = state.coef.copy(), state.predictor.copy()
-    add_scaled(proposed, factor - 1.0, state.predictor)
-    add_scaled(proposed, 1.0 - factor, state.offset)
+    coef, proposed = state.spare_coef, state.spare_predictor
+    assign(coef, state.coef)
+    for i in range(proposed.size):
+        proposed[i] = state.offset[i] + factor * (state.predictor[i] - state.offset[i])
     for column in range(module.n_fixed):
         add_scaled(proposed, (1.0 - factor) * coef[column], module.design[column])
     for column in range(module.n_fixed, coef.size):
@@ -87,10 +88,8 @@ def _propose_scales(
     if not candidate - current + math.log(prior_ratio) > -rng.standard_exponential():
         return current
     state.scales[RATE], state.scales[SLAB_SD] = rate, factor * old_sd
-    for column in range(coef.size):
-        state.coef[column] = coef[column]
-    for i in range(proposed.size):
-        state.predictor[i] = proposed[i]
+    assign(state.coef, coef)
+    assign(state.predictor, proposed)
     return candidate
 
 
