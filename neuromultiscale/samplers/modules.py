@@ -39,7 +39,7 @@ class State(NamedTuple):
     scales: np.ndarray
     offset: np.ndarray  # The coarser modules' predictor.
     predictor: np.ndarray  # `offset + coef @ design`
-    weight: np.ndarray
+    weight: np.ndarray  # This and `score` are in single precision, like the design.
     score: np.ndarray
     spare_coef: np.ndarray
     spare_predictor: np.ndarray

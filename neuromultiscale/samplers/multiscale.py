@@ -11,7 +11,7 @@ from neuromultiscale.samplers.cholesky import empty_factor
 from neuromultiscale.samplers.compilation import entry_point, kernel
 from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, Prior, State
-from neuromultiscale.samplers.selection import add_scaled, assign, update_as_block, update_one_by_one
+from neuromultiscale.samplers.selection import add_scaled, assign, recompute_predictor, update_as_block, update_one_by_one
 from neuromultiscale.samplers.shrinkage import (
     count_included,
     draw_rate,
@@ -51,7 +51,7 @@ def sweep(outcome: Outcome, module: Module, state: State, backwards: bool, rng: 
     if math.isnan(module.prior.g):
         if math.isnan(module.prior.slab_sd):
             draw_slab_sd(module, state, rng)
-        propose_scales(outcome, module, state, rng)
+        propose_scales(outcome, module, state, backwards, rng)
     _draw_module_variance(outcome, module, state, rng)
 
 
@@ -79,6 +79,7 @@ def follow_offsets(
     """
     coefs = np.zeros((len(offsets), state.coef.size))
     scales = np.zeros((len(offsets), state.scales.size))
+    recompute_predictor(module, state)  # Clears the rounding errors of its many updates.
     for draw in range(len(offsets)):
         for done in range(n_sweeps):
             if done < n_gliding:
@@ -94,7 +95,7 @@ def follow_offsets(
 
 def build_module(fixed: np.ndarray, regions: np.ndarray, prior: Prior) -> Module:
     """A module from (subjects, columns) designs. `regions` must be orthogonal to `fixed`."""
-    # Sweeps wait on memory, so the design is kept in single precision. All sums are double.
+    # Sweeps wait on memory, so the design is kept in single precision.
     design = np.ascontiguousarray(np.hstack([fixed, regions]).T, dtype=np.float32)
     as_block = regions.shape[1] <= LARGEST_BLOCK
     exact = design.astype(float) if as_block or not math.isnan(prior.g) else np.zeros((0, 0))
@@ -113,7 +114,8 @@ def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
     return State(
         np.zeros(n_columns),
         scales,
-        *np.zeros((4, n_rows)),
+        *np.zeros((2, n_rows)),
+        *np.zeros((2, n_rows), np.float32),
         spare_coef=np.zeros(n_columns),
         spare_predictor=np.zeros(n_rows),
         precision=np.zeros((n_block, n_block)),

@@ -32,8 +32,25 @@ def assign(target: np.ndarray, source: np.ndarray) -> None:
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for i in range(left.size):
-        total += left[i] * right[i]
+        total += np.float64(left[i]) * right[i]
     return total
+
+
+@kernel
+def _column_sums(values: np.ndarray, weight: np.ndarray, score: np.ndarray) -> tuple[float, float]:
+    curvature, slope = np.float32(0), np.float32(0)
+    for i in range(values.size):
+        curvature += weight[i] * values[i] * values[i]
+        slope += score[i] * values[i]
+    return np.float64(curvature), np.float64(slope)
+
+
+@kernel
+def recompute_predictor(module: Module, state: State) -> None:
+    assign(state.predictor, state.offset)
+    for column in range(state.coef.size):
+        if state.coef[column] != 0.0:
+            add_scaled(state.predictor, state.coef[column], module.design[column])
 
 
 @kernel
@@ -84,13 +101,10 @@ def update_one_by_one(module: Module, state: State, backwards: bool, rng: Genera
     weight, score, predictor = state.weight, state.score, state.predictor
     slab, zellner = _prior_precisions(module, state)
     for i in range(weight.size):  # The predictor is this working response less score / weight.
-        predictor[i] += score[i] / weight[i]
+        predictor[i] += np.float64(score[i]) / weight[i]
     for visit in range(coef.size):
         column = coef.size - 1 - visit if backwards else visit
-        values, precision, shift = design[column], 0.0, 0.0
-        for i in range(weight.size):
-            precision += weight[i] * values[i] * values[i]
-            shift += score[i] * values[i]
+        precision, shift = _column_sums(design[column], weight, score)
         shift += precision * coef[column]
         if column < module.n_fixed:
             included = True
@@ -105,12 +119,12 @@ def update_one_by_one(module: Module, state: State, backwards: bool, rng: Genera
         value = 0.0
         if included:
             value = shift / precision + rng.standard_normal() / math.sqrt(precision)
-        change, coef[column] = value - coef[column], value
+        change, coef[column] = np.float32(value - coef[column]), value
         if change != 0.0:
             for i in range(weight.size):
-                score[i] -= change * weight[i] * values[i]
+                score[i] -= change * weight[i] * design[column, i]
     for i in range(weight.size):
-        predictor[i] -= score[i] / weight[i]
+        predictor[i] -= np.float64(score[i]) / weight[i]
 
 
 @kernel
@@ -121,7 +135,7 @@ def _fill_normal_equations(family: int, module: Module, state: State, shift: np.
     for column in range(size):
         if family == LOGIT:
             for i in range(weighted.size):
-                weighted[i] = state.weight[i] * design[column, i]
+                weighted[i] = np.float64(state.weight[i]) * design[column, i]
             for other in range(column + 1):
                 precision[column, other] = precision[other, column] = _dot(weighted, design[other])
         else:
@@ -160,7 +174,4 @@ def update_as_block(family: int, module: Module, state: State, rng: Generator) -
         if included:
             cholesky.append(factor, column, pivot, right)
     cholesky.draw_members(factor, coef, rng)
-    assign(state.predictor, state.offset)
-    for column in range(coef.size):
-        if coef[column] != 0.0:
-            add_scaled(state.predictor, coef[column], module.design[column])
+    recompute_predictor(module, state)

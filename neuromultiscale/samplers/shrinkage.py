@@ -47,24 +47,17 @@ def draw_slab_sd(module: Module, state: State, rng: Generator) -> None:
 
 @kernel
 def _propose_scales(
-    outcome: Outcome,
-    module: Module,
-    state: State,
-    rate: float,
-    factor: float,
-    current: float,
-    rng: Generator,
-) -> float:
+    outcome: Outcome, module: Module, state: State, rate: float, factor: float, rng: Generator
+) -> None:
     """Move to `rate` and multiply the slab's SD by `factor`, taking the regions along, or stay.
 
     Write a coefficient as `slab_sd * z * (u < rate)`, with z normal and u uniform. The move holds
     z and u, drawing them where the state leaves them open, so their priors cancel. That leaves
     the likelihood without latents, and the priors of logit(rate) and log(slab_sd).
-    Takes the `current` log likelihood, and returns that of the state it leaves.
     """
     old_rate, old_sd = state.scales[RATE], state.scales[SLAB_SD]
     if factor > 1.0 and factor * old_sd >= WIDEST_SLAB:
-        return current
+        return
     coef, proposed = state.spare_coef, state.spare_predictor
     assign(coef, state.coef)
     for i in range(proposed.size):
@@ -84,13 +77,12 @@ def _propose_scales(
     prior_ratio = factor * (1.0 + spread) / (1.0 + spread * factor**2)
     if rate != old_rate:
         prior_ratio *= rate * (1.0 - rate) / (old_rate * (1.0 - old_rate))
-    candidate = log_likelihood(outcome, proposed, state.scales[VARIANCE])
-    if not candidate - current + math.log(prior_ratio) > -rng.standard_exponential():
-        return current
-    state.scales[RATE], state.scales[SLAB_SD] = rate, factor * old_sd
-    assign(state.coef, coef)
-    assign(state.predictor, proposed)
-    return candidate
+    gain = log_likelihood(outcome, proposed, state.scales[VARIANCE])
+    gain -= log_likelihood(outcome, state.predictor, state.scales[VARIANCE])
+    if gain + math.log(prior_ratio) > -rng.standard_exponential():
+        state.scales[RATE], state.scales[SLAB_SD] = rate, factor * old_sd
+        assign(state.coef, coef)
+        assign(state.predictor, proposed)
 
 
 @kernel
@@ -100,18 +92,19 @@ def _draw_step(rng: Generator) -> float:
 
 
 @kernel
-def propose_scales(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
-    """Stretch all coefficients, then trade how many there are against their size.
+def propose_scales(
+    outcome: Outcome, module: Module, state: State, trade: bool, rng: Generator
+) -> None:
+    """Stretch all coefficients, or `trade` how many there are against their size.
 
     Gibbs steps creep in both directions when effects are weak, and in the first when the classes
     nearly separate.
     """
-    current = log_likelihood(outcome, state.predictor, state.scales[VARIANCE])
-    rate, slab_is_learned = state.scales[RATE], math.isnan(module.prior.slab_sd)
-    if slab_is_learned:
-        factor = math.exp(_draw_step(rng))
-        current = _propose_scales(outcome, module, state, rate, factor, current, rng)
-    if math.isnan(module.prior.rate) and not module.as_block:
-        proposed = rate / (rate + (1.0 - rate) * math.exp(_draw_step(rng)))
-        factor = math.sqrt(rate / proposed) if slab_is_learned else 1.0
-        _propose_scales(outcome, module, state, proposed, factor, current, rng)
+    rate, factor, step = state.scales[RATE], 1.0, math.exp(_draw_step(rng))
+    if trade and math.isnan(module.prior.rate) and not module.as_block:
+        rate /= rate + (1.0 - rate) * step
+        step = math.sqrt(state.scales[RATE] / rate)
+    if math.isnan(module.prior.slab_sd):
+        factor = step
+    if factor != 1.0 or rate != state.scales[RATE]:
+        _propose_scales(outcome, module, state, rate, factor, rng)
