@@ -129,7 +129,9 @@ def build_gordon(source: Path, mesh: dict[str, np.ndarray], out: Path) -> None:
     labels, piece = open_cifti(fetch(GORDON_SURFACE)), pd.Series(0, sides.index)
     for side in CORTEX:
         on_side = on_mesh(labels, side).astype(int) - 1
-        piece[sides == side] = connected_pieces(on_side, lobes.to_numpy(), mesh, side)[sides == side]
+        piece[sides == side] = connected_pieces(on_side, lobes.to_numpy(), mesh, side)[
+            sides == side
+        ]
     letters = piece.groupby(lobes).transform(lambda own: pd.factorize(own)[0])
     sublobes = lobes + "_" + letters.map(lambda place: chr(ord("a") + place))
     write_hierarchy(list(zip(sides, lobes, sublobes, parcels, strict=True)), out / "gordon333.tsv")

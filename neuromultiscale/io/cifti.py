@@ -89,8 +89,10 @@ def read_cifti_map(path: Path, map_name: str | None) -> BrainMap:
         return BrainMap(cifti.row(index), cifti.space)
 
 
-def write_dscalar(path: Path, maps: Mapping[str, np.ndarray], space: Grayordinates) -> None:
-    axes = cifti2.ScalarAxis(list(maps)), space.axis
+def write_dscalar(
+    path: Path, maps: Mapping[str, np.ndarray], space: Grayordinates, description: str
+) -> None:
+    axes = cifti2.ScalarAxis(list(maps), [{"Description": description} for _ in maps]), space.axis
     image = cifti2.Cifti2Image(np.array(list(maps.values()), np.float32), axes)
     image.nifti_header.set_intent("ConnDenseScalar", name="ConnDenseScalar")
     image.to_filename(path)

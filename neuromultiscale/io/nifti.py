@@ -46,10 +46,12 @@ def as_image(values: np.ndarray, grid: VoxelGrid) -> nib.Nifti1Image:
     return image
 
 
-def write_volumes(path: Path, maps: Mapping[str, np.ndarray], grid: VoxelGrid) -> None:
+def write_volumes(
+    path: Path, maps: Mapping[str, np.ndarray], grid: VoxelGrid, description: str
+) -> None:
     """A 4D image. NIfTI cannot name its volumes, so the names go in the header's extension."""
     image = as_image(np.stack(list(maps.values()), axis=-1, dtype=np.float32), grid)
-    names = json.dumps({"maps": list(maps)}).encode()
+    names = json.dumps({"maps": list(maps), "description": description}).encode()
     image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", names))
     image.header["descrip"] = ", ".join(maps).encode("ascii", "replace")[:79]
     image.to_filename(path)

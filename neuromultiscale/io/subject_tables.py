@@ -29,7 +29,9 @@ def _id_column(table: Table) -> str:
         if usual in names:
             return names[usual]
     first = cells.columns[0]
-    counts_rows = any(cells[first].tolist() == [str(i + s) for i in range(len(cells))] for s in (0, 1))
+    counts_rows = any(
+        cells[first].tolist() == [str(i + s) for i in range(len(cells))] for s in (0, 1)
+    )
     if counts_rows and first.startswith("Unnamed"):
         raise InputError(
             f"The first column of {table.path} only numbers its rows. Name the column of subject "

@@ -63,7 +63,9 @@ class HierarchyModel(ScalarModel):
             return [default] * n_levels
         values = list(setting) if np.ndim(setting) else [setting] * n_levels
         if len(values) != n_levels:
-            raise InputError(f"{name} has {len(values)} values. Give one, or {n_levels}: one a level.")
+            raise InputError(
+                f"{name} has {len(values)} values. Give one, or {n_levels}: one a level."
+            )
         for value in values:
             validation.check_between(name, value, low, high)
         return [float(value) for value in values]

@@ -11,12 +11,19 @@ from neuromultiscale.samplers.cholesky import empty_factor
 from neuromultiscale.samplers.compilation import entry_point, kernel
 from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, Prior, State
-from neuromultiscale.samplers.selection import add_scaled, assign, recompute_predictor, update_as_block, update_one_by_one
+from neuromultiscale.samplers.selection import (
+    add_scaled,
+    assign,
+    recompute_predictor,
+    update_as_block,
+    update_one_by_one,
+)
 from neuromultiscale.samplers.shrinkage import (
     count_included,
     draw_rate,
     draw_slab_sd,
-    propose_scales,
+    propose_stretch,
+    propose_trade,
 )
 
 # Few regions are large regions, nearly collinear, and cheap to draw together.
@@ -48,10 +55,12 @@ def sweep(outcome: Outcome, module: Module, state: State, backwards: bool, rng: 
         update_one_by_one(module, state, backwards, rng)
     if math.isnan(module.prior.rate):
         draw_rate(module, state, rng)
-    if math.isnan(module.prior.g):
-        if math.isnan(module.prior.slab_sd):
-            draw_slab_sd(module, state, rng)
-        propose_scales(outcome, module, state, backwards, rng)
+        if not module.as_block:
+            propose_trade(outcome, module, state, rng)
+    if math.isnan(module.prior.slab_sd) and math.isnan(module.prior.g):
+        draw_slab_sd(module, state, rng)
+        if not backwards:
+            propose_stretch(outcome, module, state, rng)
     _draw_module_variance(outcome, module, state, rng)
 
 

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.compilation import kernel
@@ -92,19 +91,21 @@ def _draw_step(rng: Generator) -> float:
 
 
 @kernel
-def propose_scales(
-    outcome: Outcome, module: Module, state: State, trade: bool, rng: Generator
-) -> None:
-    """Stretch all coefficients, or `trade` how many there are against their size.
+def propose_stretch(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
+    """Multiply the slab's SD and every region's coefficient by one factor, or stay.
 
-    Gibbs steps creep in both directions when effects are weak, and in the first when the classes
-    nearly separate.
+    Gibbs steps creep in this direction when effects are weak, or the classes nearly separate.
     """
-    rate, factor, step = state.scales[RATE], 1.0, math.exp(_draw_step(rng))
-    if trade and math.isnan(module.prior.rate) and not module.as_block:
-        rate /= rate + (1.0 - rate) * step
-        step = math.sqrt(state.scales[RATE] / rate)
-    if math.isnan(module.prior.slab_sd):
-        factor = step
-    if factor != 1.0 or rate != state.scales[RATE]:
-        _propose_scales(outcome, module, state, rate, factor, rng)
+    _propose_scales(outcome, module, state, state.scales[RATE], math.exp(_draw_step(rng)), rng)
+
+
+@kernel
+def propose_trade(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
+    """Include more regions with smaller coefficients, or fewer with larger, or stay.
+
+    Weak effects cannot tell these apart, and Gibbs steps move the rate by little.
+    """
+    old = state.scales[RATE]
+    rate = old / (old + (1.0 - old) * math.exp(_draw_step(rng)))
+    factor = math.sqrt(old / rate) if math.isnan(module.prior.slab_sd) else 1.0
+    _propose_scales(outcome, module, state, rate, factor, rng)

@@ -1,0 +1,3 @@
+from neuromultiscale.cli import main
+
+main()

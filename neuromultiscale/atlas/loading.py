@@ -1,0 +1,103 @@
+"""Atlases by name or by file, with or without a user's hierarchy."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.atlas.custom import read_atlas
+from neuromultiscale.atlas.naming import match_names
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.files import PathLike
+from neuromultiscale.hierarchy import check_hierarchy
+from neuromultiscale.io.tables import read_table
+from neuromultiscale.io.templates import expand
+
+
+def _check_spelling(cells: pd.DataFrame, source: str) -> None:
+    for level in cells.columns[:-1]:
+        names = cells[level].drop_duplicates()
+        for _, spellings in names.groupby(names.str.casefold()):
+            if len(spellings) > 1:
+                raise InputError(
+                    f"{source} has the {level}s {listing(spellings)}, which differ only in letter "
+                    "case. Spell them alike, or give them different names."
+                )
+
+
+def load_hierarchy(hierarchy: PathLike | pd.DataFrame) -> pd.DataFrame:
+    """Read a table with a column per level, coarse to fine, the last holding parcel names."""
+    if isinstance(hierarchy, pd.DataFrame):
+        table = check_hierarchy(hierarchy)
+        return table.set_axis(table.iloc[:, -1].to_numpy())
+    cells, source = read_table(hierarchy, {"parcel"}).cells, f"The hierarchy {hierarchy}"
+    first, last = cells.iloc[:, 0], cells.iloc[:, -1]
+    if cells.shape[1] > 1 and (str(first.name).startswith("Unnamed") or first.equals(last)):
+        cells = cells.iloc[:, 1:]  # An index that pandas or R wrote.
+    for line in cells.index[(cells == "").any(axis=1)]:
+        raise InputError(f"Line {line} of {hierarchy} has an empty cell. Fill in every level.")
+    if last.duplicated().any():
+        raise InputError(
+            f"{source} has {listing(last[last.duplicated()].unique())} more than once in its last "
+            f"column, {last.name}. Order the columns from coarse to fine, with a row a parcel."
+        )
+    _check_spelling(cells, source)
+    return check_hierarchy(cells.set_axis(last.to_numpy()), source)
+
+
+def _with_hierarchy(atlas: Atlas, table: pd.DataFrame, empty: Sequence[str]) -> Atlas:
+    """Parcels are matched by name, never by label number."""
+    matched = match_names(table.index, atlas.parcels, atlas.aliases, "The hierarchy")
+    if unknown := [name for name in table.index if name not in matched and name not in empty]:
+        raise InputError(
+            f"The hierarchy names {counted(len(unknown), 'parcel')} that {atlas.name} lacks: "
+            f"{listing(unknown)}. Its last column must hold the atlas's names, such as "
+            f"{listing(atlas.parcels, 2)}."
+        )
+    table = table.loc[list(matched)].rename(index=matched)
+    table[table.columns[-1]] = table.index
+    listed = atlas.parcels.isin(table.index)
+    if not listed.all():
+        others = atlas.parcels[~listed]
+        report(
+            f"Left out {counted(len(others), 'parcel')} not in the hierarchy: {listing(others)}."
+        )
+    return replace(atlas, hierarchy=table.loc[atlas.parcels[listed]])
+
+
+def _label_paths(source: Any) -> tuple[Path, ...]:
+    if isinstance(source, tuple | list):
+        return tuple(map(Path, source))
+    if "{hemi}" in str(source):
+        return next(iter(expand(str(source)).values()))
+    if not (path := Path(source).expanduser()).is_file():
+        raise InputError(
+            f"There is no atlas or label file named {str(source)!r}. Choose from "
+            f"{listing(BUILTIN)}, or give the path of a dlabel, GIFTI or NIfTI label file."
+        )
+    return (path,)
+
+
+def load_atlas(
+    source: PathLike | Sequence[PathLike], hierarchy: PathLike | pd.DataFrame | None = None
+) -> Atlas:
+    """Load `"gordon333"`, `"glasser360"` or a label file.
+
+    Parameters
+    ----------
+    source : str, path or pair of paths
+        A name; a dlabel; a NIfTI label image; or two GIFTI label files, as a pair or as one path
+        with `{hemi}` in it.
+    hierarchy : path or DataFrame, optional
+        A column per level, coarse to fine, the last holding parcel names. Without one, Schaefer's
+        names give hemisphere, network and subnetwork, and other names give the hemisphere.
+    """
+    if (name := str(source).casefold()) in BUILTIN:
+        atlas, empty = BUILTIN[name].load(), list[str]()
+    else:
+        atlas, empty = read_atlas(_label_paths(source))
+    return atlas if hierarchy is None else _with_hierarchy(atlas, load_hierarchy(hierarchy), empty)

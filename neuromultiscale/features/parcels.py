@@ -1,0 +1,79 @@
+"""Maps to a table of parcel means."""
+
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.naming import match_parcels
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.io.maps import Maps
+from neuromultiscale.progress import progress_bar
+from neuromultiscale.spaces.maps import Space
+
+
+def _assign(atlas: Atlas, space: Space | tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The columns that lie in a parcel, and the parcel of each."""
+    if isinstance(space, tuple):
+        matched = match_parcels(space, atlas, "it")
+        if extra := [name for name in space if name not in matched]:
+            report(f"Ignored {counted(len(extra), 'parcel')} outside the atlas: {listing(extra)}.")
+        parcels = atlas.parcels.get_indexer([matched.get(name) for name in space])
+    else:
+        parcels = atlas.parcels_on(space)
+    columns = np.flatnonzero(parcels >= 0)
+    if not columns.size:
+        raise InputError(f"it does not overlap {atlas.name}. Register it to the atlas's space")
+    return columns, parcels[columns]
+
+
+def _drop_background(values: np.ndarray, path: Path) -> np.ndarray:
+    """Volumes hold zero outside the brain. Where most of the brain is zero, zero may be data."""
+    zero = values == 0
+    if 0.5 < zero.mean() < 1:
+        raise InputError(
+            f"{path} is zero in {zero.mean():.0%} of the atlas's voxels. That could mean no effect "
+            "or no data, so give the voxels that hold data with --mask (mask=)."
+        )
+    return np.where(zero, np.nan, values)
+
+
+def _means(values: np.ndarray, parcels: np.ndarray, n_parcels: int) -> np.ndarray:
+    present = np.isfinite(values)
+    counts = np.bincount(parcels[present], minlength=n_parcels)
+    sums = np.bincount(parcels[present], values[present], n_parcels)
+    return np.divide(sums, counts, out=np.full(n_parcels, np.nan), where=counts > 0)
+
+
+def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFrame:
+    """Each subject's mean in each parcel, reading one map at a time.
+
+    NaNs, the medial wall and voxels outside the mask do not count. A parcel with nothing else is
+    NaN. Volume labels are resampled to each map's grid by nearest neighbour.
+    """
+    if not isinstance(maps, Maps) or not isinstance(atlas, Atlas):
+        raise InputError("parcellate takes what load_maps or load_hcp gives, and then an atlas.")
+    table = np.empty((len(maps), len(atlas.parcels)))
+    assign = lru_cache(maxsize=4)(partial(_assign, atlas))
+    kinds: dict[str, Path] = {}
+    with progress_bar("Reading maps", len(maps), progress) as advance:
+        for row, file in enumerate(maps.files.values()):
+            (values, space), path = file.read(), file.paths[0]
+            kind = "parcels" if isinstance(space, tuple) else space.kind
+            if len(kinds := {kind: path} | kinds) > 1:
+                mixed = " and ".join(f"{first} ({name})" for name, first in kinds.items())
+                raise InputError(f"The maps are of different kinds: {mixed}. Use one kind.")
+            try:
+                columns, parcels = assign(space)
+            except InputError as error:
+                raise InputError(f"Cannot parcellate {path}: {str(error).rstrip('.')}.") from error
+            values = values[columns]
+            if kind == "volume" and file.mask is None:
+                values = _drop_background(values, path)
+            table[row] = _means(values, parcels, table.shape[1])
+            advance(1)
+    if len(maps) and len(empty := atlas.parcels[np.isnan(table).all(axis=0)]):
+        report(f"No map has data in {counted(len(empty), 'parcel')}: {listing(empty)}.")
+    return pd.DataFrame(table, maps.subjects, atlas.parcels)

@@ -1,0 +1,1 @@
+"""Arrays to matplotlib figures. Nothing here needs a display."""

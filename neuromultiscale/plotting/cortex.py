@@ -1,0 +1,75 @@
+"""Views of the standard cortex: inflated or flat."""
+
+from functools import cache
+
+import numpy as np
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.errors import InputError
+from neuromultiscale.io.gifti import whole_meshes
+from neuromultiscale.plotting.panels import BACKGROUND, Panel
+from neuromultiscale.plotting.raster import Raster, rasterise
+from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
+from neuromultiscale.spaces.standard import MESH_SIZE, hemisphere
+
+# Title: the hemisphere, and the side of the head that the viewer is on (-1 is the left).
+_VIEWS = {
+    "inflated": {
+        "Left lateral": ("L", -1),
+        "Left medial": ("L", 1),
+        "Right medial": ("R", -1),
+        "Right lateral": ("R", 1),
+    },
+    "flat": {"Left": ("L", 0), "Right": ("R", 0)},
+}
+SURFACES = tuple(_VIEWS)
+
+
+def _normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    first, second, third = points[faces.T]
+    of_faces, normals = np.cross(second - first, third - first), np.zeros_like(points)
+    for corner in faces.T:
+        np.add.at(normals, corner, of_faces)
+    return normals / np.linalg.norm(normals, axis=1, keepdims=True)
+
+
+@cache
+def _view(side: str, viewer: int) -> tuple[Raster, np.ndarray]:
+    """The raster and its light: dimmer in sulci, and where the surface turns away."""
+    mesh = hemisphere(side)
+    light = 0.9 + 0.1 * np.tanh(3 * mesh.sulcal_depth + 0.5)
+    if viewer:
+        points = mesh.inflated[:, [1, 2, 0]] * [viewer, 1.0, viewer]
+        facing = _normals(points, mesh.faces)[:, 2]
+        raster = rasterise(points, mesh.faces[(facing[mesh.faces] > -0.2).any(axis=1)], 760, 550)
+        light = light * (0.72 + 0.28 * np.sqrt(facing.clip(0)))
+    else:
+        raster = rasterise(mesh.flat.astype(float), mesh.flat_faces, 1300, 990)
+    image = np.ones(raster.covered.shape, np.float32)
+    image[raster.covered] = raster.blend(light)
+    return raster, image
+
+
+def is_on_standard_mesh(atlas: Atlas) -> bool:
+    space = atlas.labels().space if "surface" in atlas.sources else None
+    if not isinstance(space, Grayordinates):
+        return False
+    return {space.mesh_sizes.get(structure) for structure in CORTEX.values()} - {None} == {
+        MESH_SIZE
+    }
+
+
+def cortex_panels(atlas: Atlas, surface: str) -> list[Panel]:
+    if not is_on_standard_mesh(atlas):
+        raise InputError(
+            f"Only atlases on the fs_LR 32k mesh can be drawn on the cortex, and {atlas.name} is "
+            "not one. Resample it (wb_command -cifti-resample), or use plot_intervals."
+        )
+    left, right = atlas.parcels_on(whole_meshes(MESH_SIZE, MESH_SIZE)).reshape(2, -1)
+    panels = []
+    for title, (side, viewer) in _VIEWS[surface].items():
+        raster, light = _view(side, viewer)
+        parcels = np.full(light.shape, BACKGROUND)
+        parcels[raster.covered] = raster.vote(left if side == "L" else right)
+        panels.append(Panel(title, parcels, light))
+    return panels

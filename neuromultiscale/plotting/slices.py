@@ -1,0 +1,51 @@
+"""Axial slices through a volume atlas."""
+
+import numpy as np
+from nilearn.datasets import load_mni152_template
+from scipy import ndimage
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.plotting.panels import BACKGROUND, UNLABELLED, Panel
+from neuromultiscale.spaces.voxels import VoxelGrid
+
+_SLICES, _PIXELS = 7, 440
+
+
+def _anatomy(centres: np.ndarray) -> tuple[np.ndarray, VoxelGrid] | None:
+    """The MNI template, if the labelled voxels lie in its brain and span much of it."""
+    template = load_mni152_template(resolution=1)
+    image = np.asarray(template.dataobj, np.float32)
+    grid = VoxelGrid.from_affine(image.shape, template.affine)
+    voxels = np.linalg.solve(grid.affine, np.c_[centres, np.ones(len(centres))].T)[:3]
+    in_brain = ndimage.map_coordinates(image, voxels, order=0) > 0
+    if in_brain.mean() < 0.8 or np.ptp(centres, axis=0).max() < 40:
+        return None
+    return (image / image.max()).ravel(), grid
+
+
+def slice_panels(atlas: Atlas) -> list[Panel]:
+    """From below to above, with the subject's left on the left."""
+    space = atlas.labels("volume").space
+    assert isinstance(space, VoxelGrid)
+    own = atlas.parcels_on(space)
+    centres = space.centres(np.flatnonzero(own >= 0))
+    anatomy = _anatomy(centres)
+    margin = 2 * np.abs(space.affine[:3, :3]).max()
+    low, high = centres.min(axis=0) - margin, centres.max(axis=0) + margin
+    if anatomy is not None:
+        low, high = np.array([-76, -110]), np.array([76, 78])
+    step = (high - low)[:2].max() / _PIXELS
+    shape = (int((high[1] - low[1]) / step), int((high[0] - low[0]) / step), 1)
+
+    panels = []
+    shares = (np.arange(_SLICES) + 0.5) / _SLICES
+    for z in np.unique(np.quantile(centres[:, 2], shares, method="nearest")):
+        rows = [[0, step, 0, low[0]], [-step, 0, 0, high[1]], [0, 0, 1, z], [0, 0, 0, 1]]
+        plane = VoxelGrid.from_affine(shape, np.array(rows))
+        parcels, light = space.resample(own, plane, UNLABELLED), np.ones(plane.size, np.float32)
+        if anatomy is not None:
+            tissue = anatomy[1].resample(anatomy[0], plane, 0)
+            light = np.where(parcels >= 0, light, 0.45 + 0.75 * tissue)
+            parcels = np.where((parcels < 0) & (tissue < 0.1), BACKGROUND, parcels)
+        panels.append(Panel(f"z = {z:.0f}", parcels.reshape(shape[:2]), light.reshape(shape[:2])))
+    return panels

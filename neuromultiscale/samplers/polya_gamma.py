@@ -1,0 +1,130 @@
+"""Exact draws of PG(1, predictor) (Polson, Scott and Windle 2013).
+
+Four times such a draw has a density proportional to `jacobi(x) * exp(-tilt**2 * x / 2)`, where
+the tilt is half the predictor's size. Both methods here are rejection samplers for that.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers.compilation import kernel
+
+# The Jacobi density has two alternating series. One is used on each side of this point.
+_JOIN = 0.64
+# Weak tilts, which are nearly all, have an envelope tabulated for each step up to the limit.
+_TILT_STEP, _TILT_LIMIT = 0.125, 3.0
+_STRIPS_UNDER_DENSITY = 150
+
+
+@kernel
+def _series(value: float) -> float:
+    """The Jacobi density over its first term. Later terms than these are below rounding error."""
+    ratio = math.exp(-4.0 / value if value <= _JOIN else -(math.pi**2) * value)
+    return 1.0 - 3.0 * ratio + 5.0 * ratio**3 - 7.0 * ratio**6
+
+
+@kernel
+def _density(value: float, tilt: float) -> float:
+    if value <= 0.0:
+        return 0.0
+    tilting = 0.5 * tilt * tilt * value
+    if value <= _JOIN:
+        first = math.sqrt(2.0 / (math.pi * value**3)) * math.exp(-0.5 / value - tilting)
+    else:
+        first = 0.5 * math.pi * math.exp(-0.125 * math.pi**2 * value - tilting)
+    return first * _series(value)
+
+
+@kernel
+def _tail_rate(tilt: float) -> float:
+    """The density lies under `pi / 2 * exp(-rate * x)` everywhere."""
+    return 0.125 * math.pi**2 + 0.5 * tilt * tilt
+
+
+def _mode(tilt: float) -> float:
+    low, high = 0.05, 0.5
+    while high - low > 1e-9:
+        third = (high - low) / 3
+        rising = _density(low + third, tilt) < _density(high - third, tilt)
+        low, high = (low + third, high) if rising else (low, high - third)
+    return low
+
+
+def _tabulate() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cover each density with strips of one area, outwards from the mode, and then a tail.
+
+    A strip is its left edge, its width, and the share of its height that is under the density
+    throughout. Returns the strips, where each tilt's begin, and each tilt's area.
+    """
+    strips, starts, areas = [], [0], []
+    for tilt in np.arange(0, _TILT_LIMIT, _TILT_STEP).tolist():
+        area, rate = 1 / (math.cosh(tilt) * _STRIPS_UNDER_DENSITY), _tail_rate(tilt)
+        edges = [_mode(tilt)]
+        while edges[0] > 0:
+            edges.insert(0, edges[0] - area / max(_density(edges[0], tilt), area))
+        while 0.5 * math.pi * math.exp(-rate * edges[-1]) / rate > area:
+            edges.append(edges[-1] + area / _density(edges[-1], tilt))
+        for left, right in zip(edges, edges[1:], strict=False):
+            lowest = min(_density(left, tilt), _density(right, tilt))
+            strips.append((left, right - left, lowest * (right - left) / area))
+        strips.append((edges[-1], 0.0, 0.0))
+        starts.append(len(strips))
+        areas.append(area)
+    return np.array(strips), np.array(starts), np.array(areas)
+
+
+_STRIPS, _STARTS, _AREAS = _tabulate()
+
+
+@kernel
+def _draw_weakly_tilted(tilt: float, rng: Generator) -> float:
+    """The envelope is that of the tabulated tilt just below, whose density is higher."""
+    table = int(tilt / _TILT_STEP)
+    first, count = _STARTS[table], _STARTS[table + 1] - _STARTS[table]
+    extra_decay = 0.5 * (tilt * tilt - (table * _TILT_STEP) ** 2)
+    while True:
+        position, height = rng.random() * count, rng.random()
+        strip = first + int(position)
+        left, width, certain = _STRIPS[strip, 0], _STRIPS[strip, 1], _STRIPS[strip, 2]
+        value = left + (position - int(position)) * width
+        if height < certain * (1.0 - extra_decay * value):
+            return value
+        if width == 0.0:
+            rate, excess = _tail_rate(table * _TILT_STEP), rng.standard_exponential()
+            value, width = left + excess / rate, math.exp(excess) / rate
+        if height * _AREAS[table] < width * _density(value, tilt):
+            return value
+
+
+@kernel
+def _draw_inverse_gaussian(mean: float, rng: Generator) -> float:
+    """Draw an inverse Gaussian of shape 1, from the root that does not cancel."""
+    half = 0.5 * mean * rng.standard_normal() ** 2
+    ratio = 1.0 + half + math.sqrt(half * (half + 2.0))
+    return mean / ratio if rng.random() * (1.0 + ratio) < ratio else mean * ratio
+
+
+@kernel
+def _draw_strongly_tilted(tilt: float, rng: Generator) -> float:
+    """Devroye's envelope: an inverse Gaussian up to the join, and an exponential beyond."""
+    rate = _tail_rate(tilt)
+    odds_of_tail = 0.25 * math.pi * math.exp(tilt - rate * _JOIN) / rate
+    while True:
+        if rng.random() * (1.0 + odds_of_tail) < odds_of_tail:
+            value = _JOIN + rng.standard_exponential() / rate
+        else:
+            value = _draw_inverse_gaussian(1.0 / tilt, rng)
+            if value > _JOIN:
+                continue
+        if rng.random() < _series(value):
+            return value
+
+
+@kernel
+def draw_polya_gamma(predictor: float, rng: Generator) -> float:
+    tilt = 0.5 * abs(predictor)
+    if tilt < _TILT_LIMIT:
+        return 0.25 * _draw_weakly_tilted(tilt, rng)
+    return 0.25 * _draw_strongly_tilted(tilt, rng) if math.isfinite(tilt) else math.nan

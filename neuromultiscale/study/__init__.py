@@ -1,0 +1,1 @@
+"""One analysis, from input files to a result folder."""

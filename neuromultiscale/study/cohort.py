@@ -1,0 +1,89 @@
+"""Who is in the analysis, and why the others are not."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pandas as pd
+
+from neuromultiscale.errors import InputError, choose, counted, listing, report
+from neuromultiscale.io.subject_tables import read_phenotypes
+from neuromultiscale.io.subjects import subject_key
+from neuromultiscale.study.options import FitOptions
+from neuromultiscale.study.sources import Source
+from neuromultiscale.study.target import Target, read_target
+
+LEAST_SUBJECTS, LEAST_IN_CLASS = 4, 2
+
+
+class Cohort(NamedTuple):
+    X: pd.DataFrame  # Indexed by subject IDs as the maps spell them, in a fixed order.
+    target: Target
+    exclusions: dict[str, str]  # Subject: reason.
+
+
+def leave_out(exclusions: dict[str, str], subjects: Iterable[str], reason: str) -> None:
+    if new := [subject for subject in subjects if subject not in exclusions]:
+        exclusions |= dict.fromkeys(new, reason)
+        report(f"Left out {counted(len(new), 'subject')} with {reason}: {listing(new, 3)}.")
+
+
+def match_subjects(source: Source, phenotypes: pd.DataFrame, files: str) -> pd.DataFrame:
+    """The phenotypes, with subjects who have maps under the maps' spelling of their IDs."""
+    seen = [*source.subjects, *(source.maps.skipped if source.maps else ())]
+    spelling = {subject_key(subject): subject for subject in reversed(seen)}
+    phenotypes = phenotypes.rename(index=lambda own: spelling.get(subject_key(own), own))
+    if not phenotypes.index.isin(source.subjects).any():
+        raise InputError(
+            f"No subject of {source.path} ({listing(source.subjects, 3)}) is in {files} "
+            f"({listing(phenotypes.index, 3)}). Use the same IDs in both, in a column named "
+            "`subject` or `participant_id`."
+        )
+    return phenotypes.loc[sorted(phenotypes.index, key=subject_key)]
+
+
+def unusable_maps(X: pd.DataFrame) -> dict[str, pd.Index]:
+    """Subjects whose maps failed. Filling in their parcels would invent most of their data."""
+    observed = X.loc[:, X.notna().any()]
+    return {
+        "no data in over half of the parcels": X.index[observed.isna().mean(axis=1) > 0.5],
+        "a map that is zero everywhere": X.index[(observed.fillna(0) == 0).all(axis=1)],
+    }
+
+
+def _check_size(target: Target, exclusions: dict[str, str]) -> None:
+    values = target.values
+    smallest = min((values == label).sum() for label in target.classes) if target.classes else None
+    if len(values) < LEAST_SUBJECTS or (smallest is not None and smallest < LEAST_IN_CLASS):
+        reasons = listing(f"{n:,} with {why}" for why, n in Counter(exclusions.values()).items())
+        raise InputError(
+            f"Too few subjects are left: {len(values)}. A fit needs {LEAST_SUBJECTS}, and "
+            f"{LEAST_IN_CLASS} in each class. {target.describe() if len(values) else ''} "
+            f"Left out: {reasons or 'none'}."
+        )
+
+
+def build_cohort(source: Source, options: FitOptions) -> Cohort:
+    """The phenotypes are checked first, and only the maps that are needed are read."""
+    files = listing(options.phenotypes)
+    phenotypes = match_subjects(source, read_phenotypes(options.phenotypes), files)
+    column = phenotypes[choose(options.target, list(phenotypes), f"column in {files}")]
+    mapped = phenotypes.index[phenotypes.index.isin(source.subjects)]
+    target = read_target(column, mapped, options.classes, files)
+
+    exclusions = (
+        {s: f"no map: {why}" for s, why in source.maps.skipped.items()} if source.maps else {}
+    )
+    leave_out(exclusions, phenotypes.index.difference(mapped), "no map")
+    leave_out(exclusions, pd.Index(source.subjects).difference(mapped), "no phenotype row")
+    leave_out(exclusions, mapped[column[mapped].isna()], f"a missing {column.name}")
+    leave_out(exclusions, mapped.difference(target.values.index), f"another {column.name} class")
+    _check_size(target, exclusions)
+
+    X = source.parcel_means(list(target.values.index))
+    for reason, subjects in unusable_maps(X).items():
+        leave_out(exclusions, subjects, reason)
+    kept = ~X.index.isin(list(exclusions))
+    target = target._replace(values=target.values[kept])
+    _check_size(target, exclusions)
+    return Cohort(X[kept], target, exclusions)

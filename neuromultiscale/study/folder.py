@@ -1,0 +1,44 @@
+"""Where results may be written."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from neuromultiscale.errors import InputError, listing
+from neuromultiscale.files import check_destination
+
+RECORD = "run.json"
+
+
+def is_result_folder(folder: Path) -> bool:
+    try:
+        return "neuromultiscale" in json.loads((folder / RECORD).read_bytes())["versions"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _refuse_inputs(out: Path, inputs: Iterable[Path]) -> None:
+    for path in inputs:
+        if path.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"Writing {out} would replace {path}, which is in use. Change --out.")
+
+
+def check_folder(out: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    """Only an empty folder, or with `overwrite` a result folder, is ever replaced."""
+    check_destination(out)
+    if not out.exists():
+        return
+    if out.is_file() or (any(out.iterdir()) and not is_result_folder(out)):
+        raise InputError(f"{out} exists and is not a result folder. Give --out a new folder.")
+    if any(out.iterdir()) and not overwrite:
+        raise InputError(f"{out} already holds results. Add --overwrite, or change --out.")
+    _refuse_inputs(out, [Path.cwd(), *inputs])
+
+
+def check_file(out: Path, suffixes: tuple[str, ...], inputs: Iterable[Path]) -> None:
+    if out.suffix.lower() not in suffixes or out.is_dir():
+        raise InputError(
+            f"--out must be a file that ends in one of {listing(suffixes)}, not {out}."
+        )
+    check_destination(out)
+    _refuse_inputs(out, inputs)

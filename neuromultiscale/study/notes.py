@@ -1,0 +1,26 @@
+"""What a command tells the user while it runs."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from neuromultiscale.errors import DataWarning
+
+Say = Callable[[str], None]
+
+
+@contextmanager
+def noting(say: Say) -> Iterator[list[str]]:
+    """Say each warning once, as a plain sentence, and collect them for the record."""
+    notes: list[str] = []
+
+    def note(message: Warning | str, category: type[Warning], *where: Any, **how: Any) -> None:
+        if (text := str(message)) not in notes:
+            notes.append(text)
+            say(text if issubclass(category, DataWarning) else f"Warning: {text}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = note
+        yield notes

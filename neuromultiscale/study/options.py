@@ -1,0 +1,37 @@
+"""What a command was asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class MapOptions:
+    """Where the maps are, and which atlas divides them."""
+
+    maps: str
+    atlas: str | None = None
+    hierarchy: Path | None = None
+    task: str | None = None
+    contrast: str | None = None
+    statistic: str | None = None
+    space: str | None = None
+    smoothing: int | None = None
+    registration: str | None = None
+    map_name: str | None = None
+    mask: str | None = None
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    phenotypes: tuple[Path, ...]
+    target: str
+    out: Path
+    classes: tuple[str, ...] | None = None  # Negative, then positive.
+    model: str = "multiscale"
+    prior: str = "spike-slab"
+    link: str | None = None
+    chains: int | None = None
+    draws: int | None = None
+    seed: int = 0
+    jobs: int = -1
+    overwrite: bool = False

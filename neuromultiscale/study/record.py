@@ -1,0 +1,74 @@
+"""`run.json`: what ran, on which inputs, and who was left out."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from neuromultiscale import __version__
+from neuromultiscale.study.cohort import Cohort
+from neuromultiscale.study.options import FitOptions, MapOptions
+from neuromultiscale.study.sources import Source
+
+FORMAT_VERSION = 1
+
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "nibabel", "arviz-stats")
+
+
+def checksums(paths: Iterable[Path]) -> dict[str, str]:
+    """The SHA-256 of each file."""
+    sums = {}
+    for path in dict.fromkeys(paths):
+        with path.expanduser().open("rb") as file:
+            sums[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    return sums
+
+
+def input_files(source: Source, where: MapOptions, options: FitOptions) -> list[Path]:
+    tables = [*options.phenotypes, *filter(None, [where.hierarchy])]
+    return [*tables, *source.files(source.subjects)]
+
+
+def describe_run(
+    source: Source, cohort: Cohort, where: MapOptions, options: FitOptions
+) -> dict[str, Any]:
+    atlas, classes = source.atlas, cohort.target.classes
+    label_files = [path for kind in atlas.opened for path in atlas.paths(kind)]
+    hierarchy = atlas.hierarchy.to_csv(index=False, lineterminator="\n").encode()
+    return {
+        "format_version": FORMAT_VERSION,
+        "options": asdict(where) | asdict(options),
+        "seed": options.seed,
+        "versions": {
+            "neuromultiscale": __version__,
+            "python": platform.python_version(),
+            **{name: version(name) for name in _LIBRARIES},
+        },
+        "target": cohort.target.values.name,
+        "negative_class": classes and classes[0],
+        "positive_class": classes and classes[1],
+        "n_subjects": len(cohort.X),
+        "exclusions": [{"subject": s, "reason": why} for s, why in cohort.exclusions.items()],
+        "maps": source.maps.choices if source.maps else {},
+        "atlas": {
+            "name": atlas.name,
+            "regions": atlas.hierarchy.nunique().to_dict(),
+            "hierarchy_sha256": hashlib.sha256(hierarchy).hexdigest(),
+            "sha256": checksums(label_files),
+        },
+        "inputs_sha256": checksums(
+            [
+                *options.phenotypes,
+                *filter(None, [where.hierarchy]),
+                *source.files([*cohort.X.index]),
+            ]
+        ),
+    }
+
+
+def write_json(content: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False, default=str) + "\n", "utf-8")

@@ -1,0 +1,91 @@
+"""The MAPS argument: an HCP folder, a path template, or a parcel table."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
+from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.features.parcel_tables import read_parcel_table
+from neuromultiscale.features.parcels import parcellate
+from neuromultiscale.io.hcp import load_hcp
+from neuromultiscale.io.maps import Maps, load_maps
+from neuromultiscale.study.options import MapOptions
+
+DEFAULT_ATLAS = "gordon333"
+
+# The options that each kind of source takes.
+_OPTIONS = {
+    "an HCP folder": ("task", "contrast", "statistic", "space", "smoothing", "registration"),
+    "a path template": ("map_name", "mask"),
+    "a parcel table": (),
+}
+
+
+class Source(NamedTuple):
+    """Subject IDs are spelled as they were found."""
+
+    atlas: Atlas
+    content: Maps | pd.DataFrame  # Maps that are yet to be read, or a parcel table.
+    path: str
+
+    @property
+    def maps(self) -> Maps | None:
+        return self.content if isinstance(self.content, Maps) else None
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(self.content.files if isinstance(self.content, Maps) else self.content.index)
+
+    def describe(self) -> str:
+        choices = self.maps.choices if self.maps else {}
+        details = "".join(f", {name} {value}" for name, value in choices.items())
+        return f"Found {counted(len(self.content), 'subject')}{details}. Atlas: {self.atlas.name}."
+
+    def parcel_means(self, subjects: list[str]) -> pd.DataFrame:
+        if not isinstance(self.content, Maps):
+            return self.content.loc[subjects]
+        maps = self.content.select(subjects)
+        return parcellate(maps, self.atlas).set_axis(list(maps.files)).loc[subjects]
+
+    def files(self, subjects: list[str]) -> list[Path]:
+        if self.maps is None:
+            return [Path(self.path).expanduser()]
+        own = self.maps.select(subjects).files.values()
+        return [path for file in own for path in (*file.paths, file.mask) if path]
+
+
+def _kind(maps: str) -> str:
+    if "{" in maps or maps.lower().endswith((".nii", ".nii.gz", ".gii")) or "*" in maps:
+        return "a path template"
+    if not (path := Path(maps).expanduser()).exists():
+        raise InputError(
+            f"There is no file or folder at {maps}. Give an HCP folder, a path with {{subject}} in "
+            "it, or a table of subjects by parcels."
+        )
+    return "an HCP folder" if path.is_dir() else "a parcel table"
+
+
+def open_source(options: MapOptions, atlas: Atlas | None = None) -> Source:
+    """Find the maps, and load the atlas that the options name unless one is given."""
+    kind = _kind(options.maps)
+    known = {name for names in _OPTIONS.values() for name in names}
+    given = {k: v for k, v in asdict(options).items() if k in known and v is not None}
+    if stray := [f"--{name.removesuffix('_name')}" for name in given if name not in _OPTIONS[kind]]:
+        raise InputError(
+            f"{options.maps} is {kind}, which takes no {listing(stray)}. Leave it out."
+        )
+    if atlas is None and options.hierarchy and not options.atlas and kind == "a parcel table":
+        atlas = Atlas(options.hierarchy.name, load_hierarchy(options.hierarchy))
+    atlas = atlas or load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
+
+    if kind == "a parcel table":
+        return Source(atlas, read_parcel_table(options.maps, atlas), options.maps)
+    if kind == "a path template":
+        return Source(atlas, load_maps(options.maps, **given), options.maps)
+    if list(atlas.sources) == ["volume"]:
+        given.setdefault("space", "volume")
+    return Source(atlas, load_hcp(options.maps, **given), options.maps)
