@@ -30,7 +30,7 @@ def match_names(
     for name in names:
         meanings = {exact[name]} if name in exact else loose.get(_loosely(name), set())
         if len(meanings) == 1:
-            matched.append((name, *meanings))
+            matched.append((name, min(meanings)))
     if twice := [name for name, count in Counter(m for _, m in matched).items() if count > 1]:
         raise InputError(f"{source} lists {listing(twice)} more than once. Keep one of each.")
     return dict(matched)

@@ -78,7 +78,8 @@ def fit(
     ] = None,
     chains: Annotated[int | None, flags.model(min=1, metavar="N", help="4 by default.")] = None,
     draws: Annotated[
-        int | None, flags.model(min=8, metavar="N", help="For each chain; 400 by default.")
+        int | None,
+        flags.model(min=8, metavar="N", help="For each chain; by default until they agree."),
     ] = None,
     seed: flags.Seed = 0,
     jobs: Annotated[

@@ -20,6 +20,7 @@ from neuromultiscale.spaces.maps import Space
 from neuromultiscale.spaces.standard import hemisphere, standard_cortex
 
 _PARCEL_NOISE, _POINT_NOISE = 0.6, 0.5  # SDs, beside a smooth field of SD 1.
+_EFFECTS = (1.4, -0.9, 0.6, -0.6)  # The signed SD that each planted region adds to the outcome.
 
 
 class Simulation(NamedTuple):
@@ -47,20 +48,20 @@ def _places(atlas: Atlas, kind: str) -> _Places:
     return _Places(GRID.centres(np.flatnonzero(mask)), parcels[mask], mask)
 
 
-def _plant(hierarchy: pd.DataFrame, X: np.ndarray, sizes: np.ndarray) -> pd.DataFrame:
-    """Up to three scales: a middling region of the two coarser, and two large parcels.
+def _plant(hierarchy: pd.DataFrame, X: np.ndarray, places: _Places) -> pd.DataFrame:
+    """One region at each of the two coarser scales, and two parcels, in alternating signs.
 
-    They lie in different coarse regions, alternate in sign, and each has an effect of unit SD.
+    They are those that show most in a lateral view, and lie apart in the coarser levels.
     """
     planted = pd.DataFrame(0.0, hierarchy.index, hierarchy.columns)
+    lateral = np.abs(places.points[:, 0] / 60) ** 4
+    exposure = pd.Series(np.bincount(places.parcels + 1, lateral, len(hierarchy) + 1)[1:])
     levels = [*hierarchy.columns[-3:], hierarchy.columns[-1]]
-    free = sizes > 0
-    for turn, level in enumerate(levels):
+    free = present = exposure.to_numpy() > 0
+    for level, effect in zip(levels, _EFFECTS, strict=False):
         labels = hierarchy[level].to_numpy()
-        by_size = pd.Series(sizes[free]).groupby(labels[free]).sum().sort_values(kind="stable")
-        share = 0.9 if level == levels[-1] else 0.6
-        members = (labels == by_size.index[int(share * len(by_size))]) & (sizes > 0)
-        planted.loc[members, level] = (-1) ** turn / X[:, members].sum(axis=1).std()
+        members = present & (labels == exposure[free].groupby(labels[free]).sum().idxmax())
+        planted.loc[members, level] = effect / X[:, members].sum(axis=1).std()
         apart = ~hierarchy[levels[0]].isin(hierarchy.loc[members, levels[0]]).to_numpy()
         free = free & apart if (free & apart).any() else free
     return planted
@@ -108,7 +109,7 @@ def simulate_hcp(
                 else:
                     write_volume(draft / subject, values, mask)
             advance(1)
-        planted = _plant(atlas.hierarchy, X, sizes)
+        planted = _plant(atlas.hierarchy, X, places[kinds[0]])
         signal = X @ planted.sum(axis=1).to_numpy()
         phenotypes = {
             "Subject": subjects,

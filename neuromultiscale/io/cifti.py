@@ -33,7 +33,7 @@ class Cifti(NamedTuple):
 
 def is_cifti(path: Path) -> bool:
     """Whether a `.nii` file is CIFTI, whatever its name says."""
-    with reading(path, "a NIfTI or CIFTI file"), nib.openers.ImageOpener(path) as file:
+    with reading(path, "a NIfTI or CIFTI file"), nib.openers.ImageOpener(str(path)) as file:
         start = file.read(nib.Nifti2Header.sizeof_hdr)
         if not nib.Nifti2Header.may_contain_header(start):
             return False

@@ -87,7 +87,7 @@ def load_hcp(
     feats = {folder.name: layout.analyses(folder, task) for folder in folders}
     present = set().union(*feats.values())
 
-    wanted, seen = contrast or "", {}
+    wanted, seen = contrast or "", dict[str, None]()
     for analysis in _candidates(
         present, root, space=space, smoothing=smoothing, registration=registration
     ):

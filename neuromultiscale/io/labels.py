@@ -57,7 +57,9 @@ def _read_dlabel(path: Path) -> LabelFile:
 
 def _read_gifti_labels(paths: Sequence[Path]) -> LabelFile:
     """Each hemisphere numbers its own labels, so the right's are moved past the left's."""
-    halves, names, unused, shift = [], {}, {}, 0
+    names: dict[int, str] = {}
+    unused: dict[str, int] = {}
+    halves, shift = [], 0
     for path, image in open_pair(paths).values():
         keys = _whole_numbers(one_array(path, image, None), path)
         own = _named(keys, {label.key: label.label or "" for label in image.labeltable.labels})

@@ -8,10 +8,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.files import PathLike
+from neuromultiscale.models.diagnostics import Diagnostics, diagnose, warn_unless_converged
 from neuromultiscale.models.storage import StoredModel, write_model
 from neuromultiscale.models.validation import check_count
 from neuromultiscale.progress import progress_bar
-from neuromultiscale.samplers.runner import Draws, Sampler, run_chains
+from neuromultiscale.samplers.runner import Chains, Draws, Sampler, join
+
+# For each chain.
+_LEAST_WARMUP, _FIRST_DRAWS, _MOST_DRAWS = 50, 300, 4000
 
 
 def _seed_sequence(random_state: Any) -> np.random.SeedSequence:
@@ -31,27 +35,34 @@ class BayesianModel(BaseEstimator):
     """
 
     n_chains: int
-    n_draws: int
+    n_draws: int | None
     random_state: Any
     n_jobs: int | None
     progress: bool
 
-    def _sample(self, sampler: Sampler, n_warmup: int) -> Draws:
-        total = self.n_chains * (n_warmup + self.n_draws)
+    def _sample(self, sampler: Sampler, watched: str) -> tuple[Draws, Diagnostics]:
+        """Without `n_draws`, run until the draws of `watched` support their summaries."""
+        chains = Chains(sampler, self.n_chains, _seed_sequence(self.random_state), self.n_jobs)
+        n_draws = self.n_draws or _FIRST_DRAWS
+        n_warmup = max(n_draws // 8, _LEAST_WARMUP)
+        total = self.n_chains * (n_warmup + n_draws)
         with progress_bar("Sampling", total, self.progress) as advance:
-            return run_chains(
-                sampler,
-                n_chains=self.n_chains,
-                n_warmup=n_warmup,
-                n_draws=self.n_draws,
-                seed=_seed_sequence(self.random_state),
-                n_jobs=self.n_jobs,
-                advance=advance,
-            )
+            chains.run(n_warmup, advance)
+            draws = chains.run(n_draws, advance)
+        diagnostics = diagnose(draws[watched])
+        while self.n_draws is None and n_draws < _MOST_DRAWS and diagnostics.shortfall() > 1:
+            growth = min(max(1.3 * diagnostics.shortfall(), 1.4), 4)
+            more = min(round(n_draws * growth), _MOST_DRAWS) - n_draws
+            with progress_bar("Sampling further", self.n_chains * more, self.progress) as advance:
+                draws = join([draws, chains.run(more, advance)], axis=1)
+            n_draws, diagnostics = n_draws + more, diagnose(draws[watched])
+        warn_unless_converged(diagnostics, n_draws)
+        return draws, diagnostics
 
     def _check_parameters(self) -> None:
         check_count("n_chains", self.n_chains, 1)
-        check_count("n_draws", self.n_draws, 8)
+        if self.n_draws is not None:
+            check_count("n_draws", self.n_draws, 8)
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         self.posterior_, self._training = posterior, training

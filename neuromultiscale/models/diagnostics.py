@@ -1,6 +1,8 @@
 """Whether the draws support the summaries."""
 
+import math
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import sklearn.exceptions
@@ -8,13 +10,24 @@ from arviz_stats.base import array_stats
 
 WORST_R_HAT = 1.05
 LEAST_ESS = 100
+AMPLE_ESS = 200
 
 
 class ConvergenceWarning(sklearn.exceptions.ConvergenceWarning):
     """The chains disagree or move slowly, so the summaries are unreliable."""
 
 
-def diagnose(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+class Diagnostics(NamedTuple):
+    r_hat: np.ndarray
+    ess: np.ndarray
+
+    def shortfall(self) -> float:
+        """About how many times as many draws would be ample. At most 1 if these are."""
+        disagreement = (np.fmax.reduce(self.r_hat, initial=1.0) - 1) / (WORST_R_HAT - 1)
+        return max(disagreement, AMPLE_ESS / np.fmin.reduce(self.ess, initial=np.inf))
+
+
+def diagnose(draws: np.ndarray) -> Diagnostics:
     """Rank-normalised split R-hat and bulk ESS of (chain, draw, parameter) draws.
 
     Both are NaN for a parameter that never moves, such as a region that is always zero.
@@ -29,18 +42,20 @@ def diagnose(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with np.errstate(invalid="ignore", divide="ignore"):
             r_hat[moving] = array_stats.rhat(chains, chain_axis=0, draw_axis=1)
             ess[moving] = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
-    return r_hat, ess
+    return Diagnostics(r_hat, ess)
 
 
-def warn_unless_converged(r_hat: np.ndarray, ess: np.ndarray, remedy: str) -> None:
+def warn_unless_converged(diagnostics: Diagnostics, n_draws: int) -> None:
     """Raise a `ConvergenceWarning` if any parameter falls short."""
+    r_hat, ess = diagnostics
+    enough = 100 * math.ceil(n_draws * min(2 * diagnostics.shortfall(), 10) / 100)
     short = (r_hat > WORST_R_HAT) | (ess < LEAST_ESS)
     if short.any():
         warnings.warn(
             f"The draws do not support the summaries of {short.sum():,} of {short.size:,} "
             f"coefficients. The worst R-hat is {np.nanmax(r_hat):.2f} (at most {WORST_R_HAT} "
             f"is needed), and the least effective sample size {np.nanmin(ess):.0f} (at least "
-            f"{LEAST_ESS}). {remedy}",
+            f"{LEAST_ESS}). Fit again with more draws: n_draws={enough}, or --draws {enough}.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.errors import InputError
 from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.models import validation
-from neuromultiscale.models.diagnostics import diagnose, warn_unless_converged
+from neuromultiscale.models.diagnostics import Diagnostics
 from neuromultiscale.models.levels import Level, build_levels, membership
 from neuromultiscale.models.multiscale_fit import as_posterior, build_sampler
 from neuromultiscale.models.outcomes import ScalarModel
@@ -93,21 +93,20 @@ class HierarchyModel(ScalarModel):
         levels = build_levels(centred, hierarchy, record["parcel_used"].values)
 
         sampler = build_sampler(centred, target, levels, priors, self.n_sweeps)
-        draws = self._sample(sampler, n_warmup=max(self.n_draws // 8, 50))
+        draws, diagnostics = self._sample(sampler, watched="regions")
         posterior = as_posterior(draws, target, levels, priors[0], record["parcel_mean"].values)
-        regions = _describe_regions(posterior["coef"].values, levels, centred)
+        regions = _describe_regions(posterior["coef"].values, diagnostics, levels, centred)
         self._adopt(posterior, record.assign(regions).assign_attrs(target.notes))
-        remedy = f"Fit again with more draws: n_draws={4 * self.n_draws}, or --draws."
-        warn_unless_converged(self._training["r_hat"].values, self._training["ess"].values, remedy)
         return self
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         super()._adopt(posterior, training)
         columns, parcels = pd.Index(training["column"].values), pd.Index(training["parcel"].values)
         self.n_features_in_ = len(columns)
-        vars(self).pop("feature_names_in_", None)
         if training.attrs["names_from"] == "columns":
             self.feature_names_in_ = columns.to_numpy(object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self._order = np.argsort(columns.get_indexer(parcels))
         table = pd.DataFrame(training["parcel_region"].values, parcels, training["level"].values)
         self.hierarchy_ = table.iloc[self._order]
@@ -170,17 +169,15 @@ class HierarchyModel(ScalarModel):
 
 
 def _describe_regions(
-    coef: np.ndarray, levels: Sequence[Level], centred: np.ndarray
+    coef: np.ndarray, diagnostics: Diagnostics, levels: Sequence[Level], centred: np.ndarray
 ) -> dict[str, tuple[str, np.ndarray]]:
     """The facts about each region that need the training subjects, or are slow to work out."""
     members = sparse.hstack([level.membership for level in levels], format="csc")
     sums = centred @ members
-    r_hat, ess = diagnose(coef)
     facts = {
         "region_level": np.array([level.name for level in levels for _ in level.regions]),
         "name": np.concatenate([level.regions for level in levels]),
         "pattern": activation_pattern(sums / members.sum(axis=0), sums @ coef.mean(axis=(0, 1))),
-        "r_hat": r_hat,
-        "ess": ess,
+        **diagnostics._asdict(),
     }
     return {name: ("region", values) for name, values in facts.items()}

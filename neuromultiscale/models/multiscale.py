@@ -32,8 +32,10 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         model prior `exp(-kappa * size)` (3 by default).
     noise_variance : float, optional
         A known variance of the errors, in the units of `y`. Learned by default.
-    n_chains, n_draws : int
-        Each chain keeps `n_draws`, after a warm-up an eighth as long, and at least 50.
+    n_chains : int
+    n_draws : int, optional
+        For each chain, after a warm-up an eighth as long and at least 50. By default 300, and
+        more, up to 4,000, until every coefficient has R-hat at most 1.05 and ESS at least 200.
     n_sweeps : int
         Updates of a level for each draw of the coarser ones.
     random_state : int, optional
@@ -80,7 +82,7 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         kappa: PerLevel = None,
         noise_variance: float | None = None,
         n_chains: int = 4,
-        n_draws: int = 400,
+        n_draws: int | None = None,
         n_sweeps: int = 10,
         random_state: Any = None,
         n_jobs: int | None = -1,
@@ -147,7 +149,7 @@ class MultiscaleClassifier(Classifier, HierarchyModel):
         g: PerLevel = None,
         kappa: PerLevel = None,
         n_chains: int = 4,
-        n_draws: int = 400,
+        n_draws: int | None = None,
         n_sweeps: int = 10,
         random_state: Any = None,
         n_jobs: int | None = -1,

@@ -24,7 +24,7 @@ def build_sampler(
     """A Gaussian likelihood sees only inner products, so many subjects shrink to few rows."""
     outcome, fixed = target.outcome, np.ones((len(centred), 1))
     if outcome.family == GAUSSIAN and len(centred) > centred.shape[1] + 2:
-        rows = np.linalg.qr(np.column_stack([fixed, centred, outcome.values]), mode="r")
+        rows = np.asarray(np.linalg.qr(np.column_stack([fixed, centred, outcome.values]), "r"))
         fixed, centred = rows[:, :1], rows[:, 1:-1]
         outcome = outcome._replace(values=rows[:, -1].copy())
     modules = [

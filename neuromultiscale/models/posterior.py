@@ -27,7 +27,7 @@ def interval(draws: np.ndarray, prob: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def summarise(draws: np.ndarray) -> dict[str, np.ndarray]:
-    """Moments, the 95% interval, and how sure we are that a coefficient is there and of its sign."""
+    """Moments, the 95% interval, and the probabilities of inclusion and of the sign."""
     lower, upper = interval(draws, 0.95)
     sign_probability = np.maximum((draws > 0).mean(axis=0), (draws < 0).mean(axis=0))
     return {

@@ -101,7 +101,9 @@ def draw_rows(
         bar_axes = figure.add_axes(
             box(WIDTH - _RIGHT + 0.12, bottom + 0.14 * down, 0.11, 0.72 * down)
         )
-        bar = figure.colorbar(scale, bar_axes, ticks=MaxNLocator(5), format="{x:.3g}")
+        bar = figure.colorbar(
+            scale, bar_axes, ticks=MaxNLocator(6, steps=[1, 2, 5, 10]), format="{x:.3g}"
+        )
         bar.set_label(plain(row.unit), fontsize=8)
         bar_axes.tick_params(labelsize=8, length=2)
     return figure

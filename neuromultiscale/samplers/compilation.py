@@ -14,7 +14,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _REVISION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -22,7 +26,7 @@ def kernel(function: Function) -> Function:
 
     It may allocate no array. That spares it reference counts, which cost more than many steps.
     """
-    return register_jitable(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
 def entry_point(function: Function) -> Function:
@@ -30,7 +34,7 @@ def entry_point(function: Function) -> Function:
     # numba's cache notices edits to a function's own file only. It is keyed by name, so this
     # makes an edit to any kernel recompile its callers.
     function.__qualname__ += f"_{_REVISION}"
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No writable folder: compile in every process instead.
         compiled.enable_caching()
     return cast(Function, compiled)

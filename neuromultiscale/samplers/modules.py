@@ -41,6 +41,7 @@ class State(NamedTuple):
     predictor: np.ndarray  # `offset + coef @ design`
     weight: np.ndarray  # This and `score` are in single precision, like the design.
     score: np.ndarray
+    order: np.ndarray  # In which columns are visited.
     spare_coef: np.ndarray
     spare_predictor: np.ndarray
     precision: np.ndarray  # Of all the coefficients of a block.

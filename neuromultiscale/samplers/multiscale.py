@@ -46,20 +46,20 @@ def _draw_module_variance(outcome: Outcome, module: Module, state: State, rng: G
 
 
 @kernel
-def sweep(outcome: Outcome, module: Module, state: State, backwards: bool, rng: Generator) -> None:
+def sweep(outcome: Outcome, module: Module, state: State, stretch: bool, rng: Generator) -> None:
     """Update everything in one module once, leaving its posterior given the offset invariant."""
     draw_latents(outcome, state.predictor, state.scales[VARIANCE], state.weight, state.score, rng)
     if module.as_block:
         update_as_block(outcome.family, module, state, rng)
     else:
-        update_one_by_one(module, state, backwards, rng)
+        update_one_by_one(module, state, rng)
     if math.isnan(module.prior.rate):
         draw_rate(module, state, rng)
         if not module.as_block:
             propose_trade(outcome, module, state, rng)
     if math.isnan(module.prior.slab_sd) and math.isnan(module.prior.g):
         draw_slab_sd(module, state, rng)
-        if not backwards:
+        if stretch:
             propose_stretch(outcome, module, state, rng)
     _draw_module_variance(outcome, module, state, rng)
 
@@ -93,7 +93,7 @@ def follow_offsets(
         for done in range(n_sweeps):
             if done < n_gliding:
                 _move_offset(state, offsets[draw], 1.0 / (n_gliding - done))
-            sweep(outcome, module, state, done % 2 == 1, rng)
+            sweep(outcome, module, state, done % 2 == 0, rng)
         assign(coefs[draw], state.coef)
         assign(scales[draw], state.scales)
         for column in range(module.n_fixed, state.coef.size):
@@ -121,10 +121,13 @@ def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
     scales[SLAB_SD] = min(slab_sd, 1.0) if math.isnan(prior.slab_sd) else prior.slab_sd
     scales[RATE] = rng.uniform(0.1, 0.9) if math.isnan(prior.rate) else prior.rate
     return State(
-        np.zeros(n_columns),
-        scales,
-        *np.zeros((2, n_rows)),
-        *np.zeros((2, n_rows), np.float32),
+        coef=np.zeros(n_columns),
+        scales=scales,
+        offset=np.zeros(n_rows),
+        predictor=np.zeros(n_rows),
+        weight=np.zeros(n_rows, np.float32),
+        score=np.zeros(n_rows, np.float32),
+        order=np.arange(n_columns),
         spare_coef=np.zeros(n_columns),
         spare_predictor=np.zeros(n_rows),
         precision=np.zeros((n_block, n_block)),

@@ -5,6 +5,7 @@ the tilt is half the predictor's size. Both methods here are rejection samplers 
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -66,7 +67,7 @@ def _tabulate() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             edges.insert(0, edges[0] - area / max(_density(edges[0], tilt), area))
         while 0.5 * math.pi * math.exp(-rate * edges[-1]) / rate > area:
             edges.append(edges[-1] + area / _density(edges[-1], tilt))
-        for left, right in zip(edges, edges[1:], strict=False):
+        for left, right in pairwise(edges):
             lowest = min(_density(left, tilt), _density(right, tilt))
             strips.append((left, right - left, lowest * (right - left) / area))
         strips.append((edges[-1], 0.0, 0.0))

@@ -1,7 +1,7 @@
 """Runs any sampler's chains: seeds, workers and progress."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,49 +22,42 @@ class Sampler(Protocol):
     def step(self, state: Any, n_draws: int, rng: Generator, /) -> Draws: ...
 
 
-def _batches(total: int) -> list[int]:
-    return [min(_BATCH, total - start) for start in range(0, total, _BATCH)]
+class Chains:
+    """Chains that can be run further.
 
-
-def _run_chain(
-    sampler: Sampler, n_warmup: int, n_draws: int, seed: SeedSequence, tick: Callable[[int], None]
-) -> Draws:
-    rng = np.random.default_rng(seed)
-    state, batches = sampler.init(rng), []
-    for size in _batches(n_warmup) + _batches(n_draws):
-        batches.append(sampler.step(state, size, rng))
-        tick(size)
-    kept = batches[len(_batches(n_warmup)) :]
-    return {name: np.concatenate([batch[name] for batch in kept]) for name in kept[0]}
-
-
-def run_chains(
-    sampler: Sampler,
-    *,
-    n_chains: int,
-    n_warmup: int,
-    n_draws: int,
-    seed: SeedSequence,
-    n_jobs: int | None,
-    advance: Callable[[int], None],
-) -> Draws:
-    """Arrays shaped (chain, draw, ...). `advance` is told of every batch of draws.
-
-    Each chain has its own stream, so the seed fixes the result whatever `n_jobs` is. Kernels
+    Each has its own random stream, so the seed fixes the result whatever `n_jobs` is. Kernels
     release the GIL, so the workers are threads, and share the data.
     """
-    abandoned = threading.Event()
 
-    def tick(size: int) -> None:
-        if abandoned.is_set():
-            raise KeyboardInterrupt
-        advance(size)
+    def __init__(
+        self, sampler: Sampler, n_chains: int, seed: SeedSequence, n_jobs: int | None
+    ) -> None:
+        self._sampler, self._n_jobs = sampler, n_jobs
+        self._rngs = [np.random.default_rng(stream) for stream in seed.spawn(n_chains)]
+        self._states = [sampler.init(rng) for rng in self._rngs]
 
-    try:
-        chains = Parallel(n_jobs, require="sharedmem")(
-            delayed(_run_chain)(sampler, n_warmup, n_draws, stream, tick)
-            for stream in seed.spawn(n_chains)
-        )
-    finally:
-        abandoned.set()
-    return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+    def run(self, n_draws: int, advance: Callable[[int], None]) -> Draws:
+        """The next draws, shaped (chain, draw, ...). `advance` is told of every batch."""
+        abandoned = threading.Event()
+
+        def run_one(state: Any, rng: Generator) -> Draws:
+            batches = []
+            for start in range(0, n_draws, _BATCH):
+                if abandoned.is_set():
+                    return {}
+                size = min(_BATCH, n_draws - start)
+                batches.append(self._sampler.step(state, size, rng))
+                advance(size)
+            return join(batches, axis=0)
+
+        try:
+            chains = Parallel(self._n_jobs, require="sharedmem")(
+                map(delayed(run_one), self._states, self._rngs)
+            )
+        finally:
+            abandoned.set()
+        return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+
+
+def join(parts: Sequence[Draws], axis: int) -> Draws:
+    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}

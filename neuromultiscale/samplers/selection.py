@@ -92,18 +92,26 @@ def _draw_included_under_g(
 
 
 @kernel
-def update_one_by_one(module: Module, state: State, backwards: bool, rng: Generator) -> None:
+def _shuffle(order: np.ndarray, rng: Generator) -> None:
+    for place in range(1, order.size):
+        other = int(rng.random() * (place + 1))
+        order[place], order[other] = order[other], order[place]
+
+
+@kernel
+def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
     """Draw each region's indicator and coefficient given the other coefficients.
 
-    Sweeps alternate in direction, so each starts on columns that are still in the cache.
+    The order is new each time. Parcels share a global signal, and in a fixed order that makes
+    the chain many times slower.
     """
+    _shuffle(state.order, rng)
     design, gram, coef = module.design, module.gram, state.coef
     weight, score, predictor = state.weight, state.score, state.predictor
     slab, zellner = _prior_precisions(module, state)
     for i in range(weight.size):  # The predictor is this working response less score / weight.
         predictor[i] += np.float64(score[i]) / weight[i]
-    for visit in range(coef.size):
-        column = coef.size - 1 - visit if backwards else visit
+    for column in state.order:
         precision, shift = _column_sums(design[column], weight, score)
         shift += precision * coef[column]
         if column < module.n_fixed:

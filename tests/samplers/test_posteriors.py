@@ -1,0 +1,123 @@
+"""The samplers against posteriors that can be worked out exactly."""
+
+import exact
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import neuromultiscale as nms
+from neuromultiscale.samplers import multiscale
+
+LONG = {"n_draws": 10_000, "random_state": 0}
+
+
+@pytest.fixture(params=["as a block", "one by one"], autouse=True)
+def _kernel(request, monkeypatch):
+    monkeypatch.setattr(multiscale, "LARGEST_BLOCK", 99 if request.param == "as a block" else 0)
+
+
+def correlated(n, p, seed):
+    rng = np.random.default_rng(seed)
+    return 3 + (rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))) * [
+        *range(1, p + 1)
+    ]
+
+
+def designs(X, hierarchy):
+    members = [pd.get_dummies(labels).to_numpy(float) for labels in hierarchy.values()]
+    return [(X - X.mean(axis=0)) @ member for member in members]
+
+
+def assert_moments(model, level, expected, units):
+    """`expected` is in standardised units, which `units` turns into the model's."""
+    table = model.summary().query("level == @level")
+    inclusion, mean, sd = expected
+    assert_allclose(table["inclusion"], inclusion, atol=0.012)
+    assert_allclose(table["mean"] / units / sd, mean / sd, atol=0.03)
+    assert_allclose(table["sd"] / units, sd, rtol=0.03)
+
+
+@pytest.mark.parametrize("n", [5, 40])
+def test_conjugate_modules_match_proposition_2_4_1(n):
+    X, hierarchy = correlated(n, 6, 1), {"a": list("LLLRRR"), "b": list("uuvwwx"), "c": range(6)}
+    y = X @ [1, 1, 0, 0.3, 0, -0.3] + 2 * np.random.default_rng(2).standard_normal(n)
+    noise, slab, centred = 4.0, 0.6, y - y.mean()
+    mean, covariance, earlier = np.zeros(0), np.zeros((0, 0)), np.zeros((n, 0))
+    for Z in designs(X, {name: list(labels) for name, labels in hierarchy.items()}):
+        prior_variance = (slab * y.std() / Z.std(axis=0)) ** 2
+        sigma = np.linalg.inv(np.diag(noise / prior_variance) + Z.T @ Z)
+        q = sigma @ Z.T @ earlier
+        mean = np.append(mean, sigma @ Z.T @ centred - q @ mean)
+        own = noise * sigma + q @ covariance @ q.T
+        covariance = np.block([[covariance, -covariance @ q.T], [-q @ covariance, own]])
+        earlier = np.hstack([earlier, Z])
+
+    model = nms.MultiscaleRegressor(
+        hierarchy, prior="conjugate", slab_scale=slab, noise_variance=noise, n_sweeps=100, **LONG
+    ).fit(X, y)
+    draws, sd = model.posterior_["coef"].values.reshape(-1, 12), np.sqrt(np.diag(covariance))
+    assert_allclose(draws.mean(axis=0) / sd, mean / sd, atol=0.02)
+    assert_allclose(np.cov(draws.T) / np.outer(sd, sd), covariance / np.outer(sd, sd), atol=0.025)
+
+
+@pytest.mark.parametrize("prior", [{}, {"g": 6.0, "kappa": 0.5}], ids=["spike-slab", "g"])
+def test_two_levels_of_selection_match_enumeration(prior):
+    X, hierarchy = correlated(25, 4, 3), {"coarse": list("LLRR"), "fine": list("abcd")}
+    y = X @ [1.2, 0, 0.15, 0] + 1.8 * np.random.default_rng(4).standard_normal(25)
+    raw = designs(X, hierarchy)
+    (coarse, fine), target = map(exact.standardise, raw), exact.standardise(y)
+    drawn = exact.gaussian_draws(coarse, target, 3000, np.random.default_rng(5), **prior)
+    expected = {
+        "coarse": exact.gaussian_moments(coarse, target[None], **prior),
+        "fine": exact.gaussian_moments(fine, target - drawn @ coarse.T, **prior),
+    }
+    kind = "g" if prior else "spike-slab"
+    model = nms.MultiscaleRegressor(hierarchy, prior=kind, **prior, **LONG).fit(X, y)
+    for (level, moments), Z in zip(expected.items(), raw, strict=True):
+        assert 0.1 < moments[0].min() < 0.8  # Or selection would not be under test.
+        assert_moments(model, level, moments, y.std() / Z.std(axis=0))
+
+
+def binary_problem():
+    X = correlated(24, 2, 6)
+    return X, (np.random.default_rng(7).logistic(size=24) < X @ [1.0, -0.2] - 2.6).astype(int)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("kind", ["spike-slab", "g"])
+def test_two_binary_levels_match_numerical_integration(link, kind):
+    (X, y), hierarchy = binary_problem(), {"coarse": ["all", "all"], "fine": ["a", "b"]}
+    raw = designs(X, hierarchy)
+    coarse, fine = map(exact.standardise, raw)
+    ours = {"g": 12.0, "kappa": 0.0} if kind == "g" else {"slab_scale": 0.7, "inclusion_rate": 0.5}
+    prior = {"rate": 0.5} | ({"g": 12.0} if kind == "g" else {"slab_sd": 0.7})
+    first, weights = exact.binary_grid(coarse, y, 0, link, **prior, points=40)
+    given = [exact.binary_grid(fine, y, coarse @ coef, link, **prior, points=36) for coef in first]
+    mixed = weights @ [own for _, own in given]
+
+    model = nms.MultiscaleClassifier(hierarchy, link=link, prior=kind, **ours, **LONG).fit(X, y)
+    assert_moments(model, "coarse", exact.weighted_moments(first, weights), 1 / raw[0].std(axis=0))
+    assert_moments(model, "fine", exact.weighted_moments(given[0][0], mixed), 1 / X.std(axis=0))
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_learned_scales_with_a_binary_outcome_match_numerical_integration(link):
+    X, y = binary_problem()
+    grid = exact.binary_grid(exact.standardise(X), y, 0, link, points=80)
+    model = nms.MultiscaleClassifier(link=link, **LONG).fit(X, y)
+    assert_moments(model, "parcel", exact.weighted_moments(*grid), 1 / X.std(axis=0))
+
+
+def test_prior_is_recovered_with_the_likelihood_off():
+    X = correlated(12, 9, 8)
+    model = nms.MultiscaleRegressor(noise_variance=1e12, **LONG).fit(X, X[:, 0])
+    levels = np.linspace(0.05, 0.95, 10)
+    rate, slab = (
+        model.posterior_[name].values.ravel() for name in ("inclusion_rate", "slab_scale")
+    )
+    assert_allclose(np.quantile(rate, levels), levels, atol=0.015)
+    half_cauchy = stats.halfcauchy(scale=1 / 3)
+    below = half_cauchy.cdf(np.quantile(slab, levels)) / half_cauchy.cdf(10)
+    assert_allclose(below, levels, atol=0.015)
