@@ -75,6 +75,16 @@ def _count_names(names: Any, atlas: Atlas) -> int:
     return len(_matches(names, atlas, _best_level(names, atlas)))
 
 
+def _name_column(cells: pd.DataFrame, atlas: Atlas) -> str:
+    """The one that names the most regions, and of those the finest."""
+
+    def merit(name: str) -> tuple[int, int]:
+        level = _best_level(cells[name], atlas)
+        return len(_matches(cells[name], atlas, level)), atlas.hierarchy.columns.get_loc(level)
+
+    return max(cells.columns[:8], key=merit)
+
+
 def _by_level(table: Table, column: str | None) -> dict[str, pd.Series]:
     typed = typed_columns(table)
     values = typed[choose(column or "mean", list(typed), f"column in {table.path}")]
@@ -90,7 +100,7 @@ def read_region_values(path: PathLike, atlas: Atlas, column: str | None) -> dict
     cells = table.cells
     if {"level", "region"} <= set(cells.columns):
         return _by_level(table, column)
-    names = max(cells.columns[:8], key=lambda name: _count_names(cells[name], atlas))
+    names = _name_column(cells, atlas)
     in_header = _count_names(cells.columns, atlas)
     if in_header > max(_count_names(cells[names], atlas), 1):
         subjects = read_parcel_table(path, atlas)

@@ -2,10 +2,18 @@
 
 from typing import Any
 
+import pandas as pd
+
 CORRECTIONS = (
     "Each level corrects the coarser ones, so an effect in one parcel also shows, diluted, in the "
     "regions that hold it."
 )
+
+
+def surest_first(summary: pd.DataFrame) -> pd.DataFrame:
+    """By sign probability, and where that is the same, by how many SDs the mean is from zero."""
+    ranked = summary.assign(z=summary["mean"].abs() / summary["sd"])
+    return ranked.sort_values(["sign_probability", "z"], ascending=False).drop(columns="z")
 
 
 def coefficient_unit(model: Any) -> str:

@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from neuromultiscale.models.reading import CORRECTIONS, coefficient_meaning, coefficient_unit
+from neuromultiscale.models.reading import (
+    CORRECTIONS,
+    coefficient_meaning,
+    coefficient_unit,
+    surest_first,
+)
 from neuromultiscale.plotting.canvas import CAPTION_LINE, new_figure, plain, wrap_caption
 
 _LINE, _BETWEEN = 0.17, 0.75  # Inches.
@@ -24,7 +29,7 @@ def plot_intervals(model: Any, *, most: int = 20, title: str | None = None) -> F
     height = top + sum(talls) + _BETWEEN * len(talls) + CAPTION_LINE * len(lines) - 0.1
     figure = new_figure(height, title, lines)
     for (level, table), tall in zip(levels.items(), talls, strict=True):
-        shown = table.nlargest(most, "sign_probability").sort_values("mean")
+        shown = surest_first(table).head(most).sort_values("mean")
         axes = figure.add_axes((0.3, 1 - (top + tall) / height, 0.66, tall / height))
         colours = np.where(
             shown["selected"], np.where(shown["mean"] > 0, "#b2182b", "#2166ac"), "0.55"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.files import staged
 from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRegressor
-from neuromultiscale.models.reading import CORRECTIONS, coefficient_meaning
+from neuromultiscale.models.reading import CORRECTIONS, coefficient_meaning, surest_first
 from neuromultiscale.study import outputs
 from neuromultiscale.study.cohort import Cohort, build_cohort
 from neuromultiscale.study.folder import RECORD, check_folder
@@ -47,7 +47,7 @@ def _estimator(source: Source, cohort: Cohort, options: FitOptions) -> Any:
 def _say_findings(model: Any, say: Say) -> None:
     say("Selected regions (sign probability at least 0.95):")
     for level, table in model.summary().groupby("level", sort=False):
-        found = table[table["selected"]].sort_values("sign_probability", ascending=False)
+        found = surest_first(table[table["selected"]])
         signs = found["mean"].map(lambda mean: " (+)" if mean > 0 else " (-)").astype(str)
         say(f"  {level}, {len(found)} of {len(table):,}: {listing(found['region'] + signs) or '-'}")
     say(f"{coefficient_meaning(model)} {CORRECTIONS}")

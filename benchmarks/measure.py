@@ -1,0 +1,42 @@
+"""What the benchmarks share: real cohorts, CPU time and the command line."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+import neuromultiscale as nms
+
+
+def data_folder() -> Path:
+    if "NEUROMULTISCALE_TEST_DATA" not in os.environ:
+        sys.exit("This needs real data: set NEUROMULTISCALE_TEST_DATA (see docs/development.md).")
+    return Path(os.environ["NEUROMULTISCALE_TEST_DATA"])
+
+
+def schaefer(measure: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """The hierarchy, HCP's `thickness` or `area` in 400 parcels, and whether each subject is male."""
+    data = data_folder()
+    atlas = nms.load_atlas(data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii")
+    X = nms.load_parcel_table(data / f"cohorts/hcp_schaefer400_{measure}.csv", atlas)
+    sex = nms.load_phenotypes(data / "cohorts/hcp_unrestricted.csv").loc[X.index, "Gender"]
+    return atlas.hierarchy, X, (sex == "M").astype(int)
+
+
+def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.process_time()
+    work(*arguments)
+    return time.process_time() - start
+
+
+def run(*parts: Callable[[], None]) -> None:
+    """Run the parts named on the command line, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        if name not in by_name:
+            sys.exit(f"Choose from: {', '.join(by_name)}.")
+        print(f"\n{name}: {by_name[name].__doc__}", flush=True)
+        by_name[name]()

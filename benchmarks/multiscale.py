@@ -1,0 +1,101 @@
+"""The default multiscale classifier beside scikit-learn: python benchmarks/multiscale.py [PART]."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from measure import cpu_seconds, run, schaefer
+from sklearn.linear_model import LassoCV, LogisticRegressionCV, RidgeCV
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import neuromultiscale as nms
+from neuromultiscale.datasets import problems
+
+
+def aucs(hierarchy, X, y, X_test, y_test) -> dict[str, float]:
+    ours = nms.MultiscaleClassifier(hierarchy, random_state=0).fit(X, y)
+    scores = {"multiscale": roc_auc_score(y_test, ours.predict_proba(X_test)[:, 1])}
+    for name, peer in {"ridge": RidgeCV(np.logspace(-2, 6, 33)), "lasso": LassoCV()}.items():
+        with warnings.catch_warnings(action="ignore"):
+            fitted = make_pipeline(StandardScaler(), peer).fit(X, y)
+        scores[name] = roc_auc_score(y_test, fitted.predict(X_test))
+    return scores
+
+
+def planted() -> None:
+    """test AUC on simulated parcels, 100 training subjects."""
+    rows = {
+        seed: aucs(problems.hierarchy(), *problems.planted_parcels(seed)[:4]) for seed in (1, 2, 3)
+    }
+    table = pd.DataFrame(rows)
+    print(table.assign(mean=table.mean(axis=1)).round(4))
+
+
+def folds() -> None:
+    """five-fold AUC for sex in HCP, for three shuffles."""
+    for measure in ("thickness", "area"):
+        hierarchy, X, y = schaefer(measure)
+        shuffles = {}
+        for seed in range(3):
+            splits = StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y)
+            rows = [aucs(hierarchy, X.iloc[a], y.iloc[a], X.iloc[b], y.iloc[b]) for a, b in splits]
+            shuffles[seed] = pd.DataFrame(rows).mean()
+        table = pd.DataFrame(shuffles).rename_axis(measure)
+        print(table.assign(mean=table.mean(axis=1)).round(4))
+
+
+def null() -> None:
+    """fits that select nothing when sex is permuted."""
+    for measure in ("thickness", "area"):
+        hierarchy, X, y = schaefer(measure)
+        counts = []
+        for seed in range(40):
+            permuted = np.random.default_rng(seed).permutation(y)
+            model = nms.MultiscaleClassifier(hierarchy, random_state=seed).fit(X, permuted)
+            counts.append(int(model.summary()["selected"].sum()))
+        print(f"{measure}: {counts.count(0)} of {len(counts)}; regions selected: {counts}")
+
+
+def speed() -> None:
+    """CPU seconds on thickness, against LogisticRegressionCV (L1, liblinear), after compiling."""
+    hierarchy, X, y = schaefer("thickness")
+    nms.MultiscaleClassifier(hierarchy).fit(X, y)
+    peer = make_pipeline(StandardScaler(), LogisticRegressionCV(l1_ratios=[1], solver="liblinear"))
+    rows = []
+    for seed in range(10):
+        model = nms.MultiscaleClassifier(hierarchy, random_state=seed)
+        with warnings.catch_warnings(action="ignore"):
+            theirs = cpu_seconds(peer.fit, X, y)
+        ours, summary = cpu_seconds(model.fit, X, y), model.summary()
+        rows.append((ours, theirs, ours / theirs, summary["r_hat"].max(), summary["ess"].min()))
+    table = pd.DataFrame(rows, columns=["ours", "peer", "ratio", "worst R-hat", "least ESS"])
+    print(table.agg(["min", "median", "max"]).round(3))
+
+
+def sweeps() -> None:
+    """how summaries on thickness differ from the default's with 10 times the sweeps, or a new seed."""
+    hierarchy, X, y = schaefer("thickness")
+    usual, reseeded, longer = (
+        nms.MultiscaleClassifier(hierarchy, n_sweeps=n, n_draws=2000, random_state=seed)
+        .fit(X, y)
+        .summary()
+        for n, seed in [(10, 0), (10, 1), (100, 2)]
+    )
+    for name, other in {"new seed": reseeded, "100 sweeps": longer}.items():
+        changes = {
+            "mean, in SDs": (other["mean"] - usual["mean"]) / usual["sd"],
+            "SD, relative": other["sd"] / usual["sd"] - 1,
+            "inclusion": other["inclusion"] - usual["inclusion"],
+            "sign probability": other["sign_probability"] - usual["sign_probability"],
+        }
+        print(pd.DataFrame(changes).abs().agg(["mean", "max"]).rename_axis(name).round(3))
+        moved = other["selected"] != usual["selected"]
+        before, after = (t.loc[moved, "sign_probability"].round(3).tolist() for t in (usual, other))
+        print(f"{usual['selected'].sum()} selected; crossing the threshold: {before} to {after}")
+
+
+if __name__ == "__main__":
+    run(planted, folds, null, speed, sweeps)

@@ -1,0 +1,59 @@
+"""Parcellating many dscalar files: python benchmarks/parcellation.py. Needs Linux and 1 GB of disk."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from measure import run
+
+from neuromultiscale.spaces.standard import standard_cortex
+
+PEER = """
+import sys, glob, nibabel as nib, numpy as np
+from neuromultiscale.spaces.standard import BUNDLED
+keys = nib.load(BUNDLED / "glasser360.dlabel.nii").get_fdata()[0].astype(int)
+for path in sorted(glob.glob(sys.argv[1] + "/*.nii")):
+    np.bincount(keys, nib.load(path).get_fdata()[0, : len(keys)]) / np.bincount(keys).clip(1)
+"""
+
+
+def write_cohort(folder: Path, n_subjects: int) -> None:
+    """Simulated maps of 91,282 grayordinates."""
+    block = np.ones((10, 3187, 1), bool)
+    axis = standard_cortex().axis + nib.cifti2.BrainModelAxis.from_mask(
+        block, "BrainStem", np.eye(4)
+    )
+    image = nib.Cifti2Image(np.zeros((1, len(axis)), "f4"), (nib.cifti2.ScalarAxis(["z"]), axis))
+    image.nifti_header.set_intent("ConnDenseScalar")
+    header, rng = image.to_bytes()[: -4 * len(axis)], np.random.default_rng(0)
+    for subject in range(n_subjects):
+        values = rng.standard_normal(len(axis), np.float32)
+        (folder / f"{subject}.dscalar.nii").write_bytes(header + values.tobytes())
+
+
+def usage(*arguments: str) -> tuple[float, float]:
+    """CPU seconds, and peak megabytes, of a Python process."""
+    _, status, used = os.wait4(subprocess.Popen([sys.executable, *arguments]).pid, 0)
+    if status:
+        sys.exit(f"Failed: {arguments}")
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1000
+
+
+def thousand_files() -> None:
+    """the parcellate command, against a plain loop over nibabel.load."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_cohort(Path(folder), 1000)
+        command = ["parcellate", f"{folder}/{{subject}}.dscalar.nii", "--atlas", "glasser360"]
+        ours = usage("-m", "neuromultiscale", *command, "--out", f"{folder}/X.csv")
+        peer = usage("-c", PEER, folder)
+    for name, (seconds, megabytes) in {"ours": ours, "nibabel": peer}.items():
+        print(f"{name}: {seconds:.1f} CPU s, {megabytes:.0f} MB")
+    print(f"ratio: {ours[0] / peer[0]:.2f} of the CPU, {ours[1] / peer[1]:.2f} of the memory")
+
+
+if __name__ == "__main__":
+    run(thousand_files)

@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+from builders import tiny_atlas
+
+import neuromultiscale as nms
+
+
+def load(tmp_path, text, atlas=None):
+    (tmp_path / "table.tsv").write_text(text)
+    return nms.load_parcel_table(
+        tmp_path / "table.tsv", atlas or nms.load_atlas(tiny_atlas(tmp_path))
+    )
+
+
+def test_only_the_parcels_are_used_in_the_atlas_order(tmp_path):
+    with pytest.warns(nms.DataWarning, match="Ignored 2 columns.*eTIV, site"):
+        table = load(tmp_path, "lh.aparc.thickness\tD\teTIV\tb\tsite\ta\nsub-1\t4\t9\tn/a\tx\t1\n")
+    np.testing.assert_array_equal(table.loc["1"], [1, np.nan, 4])
+
+
+def test_stray_text_is_located(tmp_path):
+    with pytest.raises(nms.InputError, match=r"b in .*table.tsv.*subject 8 has '#DIV/0!'"):
+        load(tmp_path, "id,a,b,d\n7,1,2,3\n8,1,#DIV/0!,3\n")
+
+
+def test_gordon_parcels_may_be_numbered(tmp_path):
+    gordon = nms.load_atlas("gordon333")
+    text = pd.DataFrame([range(1, 335)], ["x"], [f"Parcel_{n}" for n in range(1, 335)])
+    table = load(tmp_path, text.iloc[:, :333].to_csv(), gordon)
+    assert table.loc["x", ["L_Default_1", "R_Default_21"]].tolist() == [1, 162]
+    for other in (text, text.iloc[:, :200]):
+        with pytest.raises(nms.InputError, match="another resolution or atlas"):
+            load(tmp_path, other.to_csv(), gordon)
+
+
+def test_table_of_another_atlas_is_refused(tmp_path, glasser):
+    with pytest.raises(nms.InputError, match=r"names no parcel of glasser360.*--atlas"):
+        load(tmp_path, "id,a,b\n1,2,3\n", glasser)

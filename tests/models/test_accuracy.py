@@ -1,0 +1,50 @@
+"""What the defaults achieve. benchmarks/multiscale.py has the full comparisons."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import neuromultiscale as nms
+from neuromultiscale.datasets.problems import hierarchy, planted_parcels
+
+
+def test_planted_parcels_are_predicted():
+    scores = []
+    for problem in map(planted_parcels, (1, 2, 3)):
+        model = nms.MultiscaleClassifier(hierarchy(), random_state=0).fit(problem.X, problem.y)
+        scores.append(roc_auc_score(problem.y_test, model.predict_proba(problem.X_test)[:, 1]))
+    assert np.mean(scores) >= 0.79
+
+
+@pytest.fixture
+def thickness(data):
+    atlas = nms.load_atlas(data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii")
+    X = nms.load_parcel_table(data / "cohorts/hcp_schaefer400_thickness.csv", atlas)
+    y = nms.load_phenotypes(data / "cohorts/hcp_unrestricted.csv").loc[X.index, "Gender"]
+    return atlas.hierarchy, X, y
+
+
+def test_permuted_labels_select_nothing(thickness):
+    levels, X, y = thickness
+    permuted = np.random.default_rng(0).permutation(y)
+    assert (
+        not nms.MultiscaleClassifier(levels, random_state=0)
+        .fit(X, permuted)
+        .summary()
+        .selected.any()
+    )
+
+
+def test_ten_times_the_sweeps_change_nothing_on_a_real_cohort(thickness):
+    levels, X, y = thickness
+    usual, long = (
+        nms.MultiscaleClassifier(levels, n_sweeps=sweeps, n_draws=draws, random_state=0)
+        .fit(X, y)
+        .summary()
+        for sweeps, draws in [(10, 1000), (100, 250)]
+    )
+    error = usual["sd"] * np.sqrt(1 / usual["ess"] + 1 / long["ess"])
+    assert np.sqrt((((usual["mean"] - long["mean"]) / error) ** 2).mean()) < 1.25
+    assert (usual["sd"] / long["sd"]).groupby(usual["level"]).mean().between(0.95, 1.05).all()
+    for column in ("inclusion", "sign_probability"):
+        assert (usual[column] - long[column]).groupby(usual["level"]).mean().abs().max() < 0.035

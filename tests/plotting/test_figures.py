@@ -1,0 +1,114 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from builders import tiny_atlas
+from matplotlib import colormaps
+
+import neuromultiscale as nms
+from neuromultiscale.plotting.raster import rasterise
+
+
+def images(figure):
+    return [np.asarray(axes.images[0].get_array()) for axes in figure.axes if axes.images]
+
+
+def colour_bars(figure):
+    return [axes for axes in figure.axes if not axes.images]
+
+
+def where_red(image):
+    """The mean (down, across) position of clearly red pixels, from 0 to 1, or None."""
+    red = image[..., 0].astype(int) - image[..., 2] > 30
+    return np.argwhere(red).mean(axis=0) / red.shape if red.any() else None
+
+
+def test_rasteriser_shows_the_nearer_triangle():
+    points = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [1, 1, 1]], float)
+    raster = rasterise(points, np.array([[3, 4, 5], [0, 1, 2]]), 108, 108)
+    seen = np.full((108, 108), -1)
+    seen[raster.covered] = raster.vote(np.repeat([0, 1], 3))
+    assert [seen[90, 54], seen[54, 10], seen[54, 100], seen[10, 54]] == [1, 0, 1, -1]
+    assert raster.covered.sum() == pytest.approx(7500, rel=0.03)
+
+
+def test_regions_are_drawn_in_their_place(glasser):
+    lateral, medial, *right = images(nms.plot_regions({"L_44_ROI": 1, "L_V1_ROI": 0}, glasser))
+    assert where_red(lateral)[1] < 0.35  # The front of the left hemisphere is on the left.
+    assert [where_red(image) for image in (medial, *right)] == [None] * 3
+    *_, medial, lateral = images(nms.plot_regions({"R_PrimaryVisual": 1.0}, glasser))
+    assert where_red(medial)[1] > 0.75
+    assert where_red(images(nms.plot_regions({"R_TGd_ROI": 1}, glasser))[3])[0] > 0.75
+
+
+@pytest.mark.parametrize("surface", ["inflated", "flat"])
+def test_negative_zero_positive_and_missing_look_different(glasser, surface):
+    maps = {str(value): pd.Series({"L": value, "R": 0.3}) for value in (-0.3, 0.0, 0.3, np.nan)}
+    figure = nms.plot_regions(maps, glasser, surface=surface)
+    firsts = images(figure)[:: len(images(figure)) // 4]
+    colours = [np.median(image[image[..., 3] > 0][:, :3], axis=0) for image in firsts]
+    assert min(np.abs(a - b).max() for a, b in combinations(colours, 2)) > 60
+    assert {bar.get_ylim() for bar in colour_bars(figure)} == {(-0.3, 0.3)}
+
+
+@pytest.fixture(scope="module")
+def model(glasser):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.standard_normal((120, 360)), columns=glasser.parcels)
+    y = X.loc[:, glasser.hierarchy["lobe"] == "R_Temporal"].sum(axis=1) + rng.standard_normal(120)
+    with pytest.warns(nms.DataWarning, match="L_PFm_ROI"):
+        return nms.MultiscaleRegressor(glasser.hierarchy, random_state=0).fit(
+            X.assign(L_PFm_ROI=np.nan).iloc[:, ::-1], y
+        )
+
+
+def test_levels_figure_shows_the_models_coefficients(model, glasser):
+    figure = nms.plot_levels(model, glasser, title="$x_$")
+    drawn, bars = images(figure), colour_bars(figure)
+    assert (len(drawn), len(bars)) == (20, 5)
+    assert all(bar.get_ylim()[0] == -bar.get_ylim()[1] and bar.get_ylabel() for bar in bars)
+    assert bars[1].get_ylim()[1] == pytest.approx(model.level_coef_["lobe"].max())
+    assert where_red(drawn[7])[0] > 0.55
+    grey = images(nms.plot_regions({"L_PFm_ROI": 1}, glasser))[0]
+    left_out = grey[..., 0].astype(int) - grey[..., 2] > 30
+    for image in drawn[::4]:
+        assert np.ptp(image[left_out][:, :3], axis=1).max() == 0
+        assert image[left_out][:, 0].max() < 160
+
+
+def test_probabilities_use_a_fixed_scale(model, glasser):
+    figure = nms.plot_levels(model, glasser, "sign_probability")
+    assert {bar.get_ylim() for bar in colour_bars(figure)} == {(0, 1)}
+    certain = np.array(colormaps["YlGnBu"](1.0)[:3])
+    pixel = images(figure)[7][430, 400, :3]
+    np.testing.assert_allclose(pixel / pixel.sum(), certain / certain.sum(), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
+)
+def test_saves_in_each_format(glasser, tmp_path, suffix, start):
+    path = tmp_path / f"figure.{suffix}"
+    nms.plot_regions(np.arange(360), glasser, title="$\\oops$ <b>").savefig(path)
+    assert path.read_bytes().startswith(start)
+
+
+def test_slices_have_the_left_on_the_left(gordon):
+    for image in images(nms.plot_regions({"L": 1, "R": -1}, gordon, surface="slices")):
+        assert where_red(image)[1] < 0.45
+
+
+def test_intervals_list_the_surest_regions(model):
+    axes = nms.plot_intervals(model, most=3).axes
+    assert [len(each.get_yticks()) for each in axes] == [2, 3, 3, 3]
+    assert axes[1].get_yticklabels()[-1].get_text() == "R_Temporal"
+
+
+def test_mistakes_are_named(glasser, tmp_path):
+    with pytest.raises(nms.InputError, match="360 parcels"):
+        nms.plot_regions(np.ones(333), glasser)
+    with pytest.raises(nms.InputError, match="names no parcel"):
+        nms.plot_regions({"nowhere": 1}, glasser)
+    with pytest.raises(nms.InputError, match="fs_LR 32k"):
+        nms.plot_regions({"a": 1}, nms.load_atlas(tiny_atlas(tmp_path)))

@@ -1,0 +1,24 @@
+import pandas as pd
+import pytest
+from toy import HIERARCHY, toy
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """A working folder with maps.csv, levels.csv and people.csv."""
+    monkeypatch.chdir(tmp_path)
+    X, score, group = toy()
+    X.to_csv("maps.csv", index_label="subject")
+    HIERARCHY.to_csv("levels.csv", index=False)
+    people = pd.DataFrame({"score": score, "group": group}).rename_axis("subject")
+    people.to_csv("people.csv")
+    return X, people
+
+
+@pytest.fixture
+def fit(cli, files):
+    def run(*more, target="group", out="out"):
+        inputs = ["maps.csv", "--hierarchy", "levels.csv", "--phenotypes", "people.csv"]
+        return cli("fit", *inputs, "--target", target, "--out", out, *more)
+
+    return run
