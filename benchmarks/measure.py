@@ -18,7 +18,7 @@ def data_folder() -> Path:
 
 
 def schaefer(measure: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
-    """The hierarchy, HCP's `thickness` or `area` in 400 parcels, and whether each subject is male."""
+    """The hierarchy, HCP's `thickness` or `area` in 400 parcels, and who is male."""
     data = data_folder()
     atlas = nms.load_atlas(data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii")
     X = nms.load_parcel_table(data / f"cohorts/hcp_schaefer400_{measure}.csv", atlas)

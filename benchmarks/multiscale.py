@@ -76,7 +76,7 @@ def speed() -> None:
 
 
 def sweeps() -> None:
-    """how summaries on thickness differ from the default's with 10 times the sweeps, or a new seed."""
+    """how summaries on thickness change with 10 times the sweeps, or a new seed."""
     hierarchy, X, y = schaefer("thickness")
     usual, reseeded, longer = (
         nms.MultiscaleClassifier(hierarchy, n_sweeps=n, n_draws=2000, random_state=seed)

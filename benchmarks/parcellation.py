@@ -1,4 +1,4 @@
-"""Parcellating many dscalar files: python benchmarks/parcellation.py. Needs Linux and 1 GB of disk."""
+"""Parcellating many dscalar files: python benchmarks/parcellation.py. Needs Linux."""
 
 import os
 import subprocess

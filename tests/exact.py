@@ -22,7 +22,7 @@ def standardise(values):
     return (values - values.mean(axis=0)) / values.std(axis=0)
 
 
-def gaussian_cells(Z, residuals, g=None, kappa=None):
+def gaussian_cells(Z, residuals, g=None, kappa=None, sparsity=1):
     """Each (subset, slab SD, noise SD) cell's probability, given each row of `residuals`.
 
     Yields a subset's flags, its basis, and the mean and SD of the coefficients in that basis.
@@ -35,7 +35,7 @@ def gaussian_cells(Z, residuals, g=None, kappa=None):
         projected = residuals @ Z[:, flags] @ basis
         variance = g * noise**2 / eigenvalues[:, None] if g else slab**2
         precision = eigenvalues[:, None] / noise**2 + 1 / variance
-        log_prior = -kappa * count if g else betaln(count + 1, size - count + 1)
+        log_prior = -kappa * count if g else betaln(count + 1, size - count + sparsity)
         log_prior += log_half_cauchy(noise, 1) + (0 if g else log_half_cauchy(slab, size**-0.5))
         fit = projected**2 @ (1 / (noise**4 * precision))
         fit -= (residuals**2).sum(axis=1, keepdims=True) / noise**2

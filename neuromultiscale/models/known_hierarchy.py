@@ -70,14 +70,19 @@ class HierarchyModel(ScalarModel):
             validation.check_between(name, value, low, high)
         return [float(value) for value in values]
 
-    def _priors(self, n_levels: int, n_subjects: int) -> list[Prior]:
+    def _priors(self, n_regions: list[int], n_subjects: int) -> list[Prior]:
+        n_levels = len(n_regions)
         if self.prior == "g":
             kappas = self._per_level("kappa", n_levels, _KAPPA, -700, 700)
             gs = self._per_level("g", n_levels, float(n_subjects))
             return [Prior(float(expit(-kappa)), g=g) for kappa, g in zip(kappas, gs, strict=True)]
         rate = 1.0 if self.prior == "conjugate" else math.nan
         rates = self._per_level("inclusion_rate", n_levels, rate, 0, 1)
-        return list(map(Prior, rates, self._per_level("slab_scale", n_levels, math.nan)))
+        slabs = self._per_level("slab_scale", n_levels, math.nan)
+        # A coarse level expects about one region. Left free, it takes up diffuse signal that
+        # belongs to the parcels, along with noise that no later level can give back.
+        sparsities = [*(max(count, 1.0) for count in map(float, n_regions[:-1])), 1.0]
+        return list(map(Prior, rates, slabs, [math.nan] * n_levels, sparsities))
 
     def fit(self, X: Any, y: Any) -> Self:
         """Sample the posterior given `X`, subjects by parcels, and an outcome for each subject.
@@ -89,8 +94,8 @@ class HierarchyModel(ScalarModel):
         validation.check_subjects(X, y)
         centred, hierarchy, record = prepare_predictors(X, self.hierarchy)
         target = self._encode(validation.check_target(y, len(centred)))
-        priors = self._priors(hierarchy.shape[1], len(centred))
         levels = build_levels(centred, hierarchy, record["parcel_used"].values)
+        priors = self._priors([len(level.regions) for level in levels], len(centred))
 
         sampler = build_sampler(centred, target, levels, priors, self.n_sweeps)
         draws, diagnostics = self._sample(sampler, watched="regions")

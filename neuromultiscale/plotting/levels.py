@@ -17,8 +17,8 @@ from neuromultiscale.plotting.grid import Row, centred_limits, draw_rows
 _PROBABILITIES = {
     "inclusion": (
         "Inclusion probability",
-        "The probability that a region's coefficient is not zero. Under the default prior it is "
-        "near 0.5 for pure noise.",
+        "The probability that a region's coefficient is not zero. Under the default prior, pure "
+        "noise can give 0.5.",
     ),
     "sign_probability": ("Sign probability", "The probability of a coefficient's likelier sign."),
 }

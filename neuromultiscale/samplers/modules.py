@@ -20,6 +20,7 @@ class Prior(NamedTuple):
     rate: float = math.nan
     slab_sd: float = math.nan
     g: float = math.nan
+    sparsity: float = 1.0  # A learned rate is Beta(1, sparsity).
 
 
 class Module(NamedTuple):

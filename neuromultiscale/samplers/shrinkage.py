@@ -25,10 +25,12 @@ def count_included(module: Module, state: State) -> int:
 
 @kernel
 def draw_rate(module: Module, state: State, rng: Generator) -> None:
-    """Draw the inclusion rate, whose prior is uniform."""
+    """Draw the inclusion rate given how many regions are in."""
     included = count_included(module, state)
     inside = rng.standard_gamma(1.0 + included)
-    outside = rng.standard_gamma(1.0 + state.coef.size - module.n_fixed - included)
+    outside = rng.standard_gamma(
+        module.prior.sparsity + state.coef.size - module.n_fixed - included
+    )
     state.scales[RATE] = inside / (inside + outside)
 
 
@@ -75,7 +77,7 @@ def _propose_scales(
     spread = (coef.size - module.n_fixed) * old_sd**2
     prior_ratio = factor * (1.0 + spread) / (1.0 + spread * factor**2)
     if rate != old_rate:
-        prior_ratio *= rate * (1.0 - rate) / (old_rate * (1.0 - old_rate))
+        prior_ratio *= rate / old_rate * ((1.0 - rate) / (1.0 - old_rate)) ** module.prior.sparsity
     gain = log_likelihood(outcome, proposed, state.scales[VARIANCE])
     gain -= log_likelihood(outcome, state.predictor, state.scales[VARIANCE])
     if gain + math.log(prior_ratio) > -rng.standard_exponential():

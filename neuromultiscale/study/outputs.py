@@ -19,7 +19,7 @@ COLUMNS = {
     "sd": "Its posterior SD.",
     "lower": "The lower end of its 95% credible interval.",
     "upper": "The upper end of its 95% credible interval.",
-    "inclusion": "The probability that it is not zero. Near 0.5 for pure noise, so not a finding.",
+    "inclusion": "The probability that it is not zero. Pure noise can give 0.5: not a finding.",
     "sign_probability": "The probability of its likelier sign.",
     "selected": "Whether sign_probability is at least 0.95.",
     "pattern": "The slope of the region's mean on the model's predictor (Haufe et al. 2014).",

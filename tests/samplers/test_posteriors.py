@@ -68,9 +68,11 @@ def test_two_levels_of_selection_match_enumeration(prior):
     y = X @ [1.2, 0, 0.15, 0] + 1.8 * np.random.default_rng(4).standard_normal(25)
     raw = designs(X, hierarchy)
     (coarse, fine), target = map(exact.standardise, raw), exact.standardise(y)
-    drawn = exact.gaussian_draws(coarse, target, 3000, np.random.default_rng(5), **prior)
+    drawn = exact.gaussian_draws(
+        coarse, target, 3000, np.random.default_rng(5), sparsity=2, **prior
+    )
     expected = {
-        "coarse": exact.gaussian_moments(coarse, target[None], **prior),
+        "coarse": exact.gaussian_moments(coarse, target[None], sparsity=2, **prior),
         "fine": exact.gaussian_moments(fine, target - drawn @ coarse.T, **prior),
     }
     kind = "g" if prior else "spike-slab"
@@ -111,13 +113,12 @@ def test_learned_scales_with_a_binary_outcome_match_numerical_integration(link):
 
 
 def test_prior_is_recovered_with_the_likelihood_off():
-    X = correlated(12, 9, 8)
-    model = nms.MultiscaleRegressor(noise_variance=1e12, **LONG).fit(X, X[:, 0])
-    levels = np.linspace(0.05, 0.95, 10)
-    rate, slab = (
-        model.posterior_[name].values.ravel() for name in ("inclusion_rate", "slab_scale")
-    )
-    assert_allclose(np.quantile(rate, levels), levels, atol=0.015)
-    half_cauchy = stats.halfcauchy(scale=1 / 3)
-    below = half_cauchy.cdf(np.quantile(slab, levels)) / half_cauchy.cdf(10)
-    assert_allclose(below, levels, atol=0.015)
+    X, hierarchy = correlated(12, 9, 8), {"coarse": list("aabbccdde"), "fine": list("rstuvwxyz")}
+    model = nms.MultiscaleRegressor(hierarchy, noise_variance=1e12, **LONG).fit(X, X[:, 0])
+    shares = np.linspace(0.05, 0.95, 10)
+    for level, regions, sparsity in [("coarse", 5, 5), ("fine", 9, 1)]:
+        draws = model.posterior_.sel(level=level)
+        rate, slab = (np.quantile(draws[name], shares) for name in ("inclusion_rate", "slab_scale"))
+        assert_allclose(stats.beta(1, sparsity).cdf(rate), shares, atol=0.015)
+        half_cauchy = stats.halfcauchy(scale=regions**-0.5)
+        assert_allclose(half_cauchy.cdf(slab) / half_cauchy.cdf(10), shares, atol=0.015)
