@@ -5,8 +5,6 @@ For real data, give `load_hcp` your HCP folder, and `load_phenotypes` your table
 
 import tempfile
 
-from sklearn.model_selection import cross_val_score
-
 import neuromultiscale as nms
 
 atlas = nms.load_atlas("glasser360")
@@ -20,8 +18,8 @@ with tempfile.TemporaryDirectory() as folder:
 model = nms.MultiscaleClassifier(hierarchy=atlas.hierarchy, random_state=0).fit(X, y)
 print(model.summary().query("selected").round(3).to_string(index=False))
 
-auc = cross_val_score(model, X, y, cv=3, scoring="roc_auc")
-print(f"Cross-validated AUC on simulated data: {auc.mean():.2f}")
+evaluation = nms.evaluate(model, X, y, cv=3)
+print(evaluation.scores.query("metric == 'auc'").round(3).to_string(index=False))
 
 nms.plot_levels(model, atlas, title="Simulated cohort").savefig("levels.png")
 model.save("model.nc")

@@ -18,6 +18,16 @@ def check_destination(path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: {parent} is not a writable folder. Choose another.")
 
 
+def _swap(new: Path, target: Path, aside: Path) -> None:
+    """Folders cannot be swapped in one step, so if Ctrl-C falls between the two, undo the first."""
+    try:
+        target.rename(aside)
+        new.rename(target)
+    finally:
+        if not target.exists():
+            aside.rename(target)
+
+
 @contextmanager
 def staged(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which takes the place of `path` on success."""
@@ -30,5 +40,6 @@ def staged(path: PathLike) -> Iterator[Path]:
         if target.is_dir():
             if not draft.is_dir():
                 raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
-            target.rename(Path(scratch, f"{target.name}.replaced"))
-        draft.replace(target)
+            _swap(draft, target, Path(scratch, f"{target.name}.replaced"))
+        else:
+            draft.replace(target)

@@ -6,8 +6,8 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, listing
 
-# Figures and maps show the sum of the levels under this name.
-TOTAL = "total"
+# Results have these beside the levels: their sum, and the module that comes before them.
+TOTAL, COVARIATES = "total", "covariates"
 
 
 def check_hierarchy(hierarchy: Any, source: str = "The hierarchy") -> pd.DataFrame:
@@ -21,10 +21,10 @@ def check_hierarchy(hierarchy: Any, source: str = "The hierarchy") -> pd.DataFra
             f"`atlas.hierarchy`, but it is {'empty' if hierarchy is None else hierarchy!r:.60}."
         )
     table = pd.DataFrame(hierarchy).rename(columns=str, index=str)
-    if table.columns.has_duplicates or TOTAL in table.columns:
+    if table.columns.has_duplicates or table.columns.isin([TOTAL, COVARIATES]).any():
         raise InputError(
             f"{source} has the levels {listing(table.columns)}. Give each its own name, "
-            f"other than {TOTAL!r}."
+            f"other than {TOTAL!r} and {COVARIATES!r}."
         )
     if table.index.has_duplicates:
         twice = table.index[table.index.duplicated()].unique()
@@ -36,8 +36,9 @@ def check_hierarchy(hierarchy: Any, source: str = "The hierarchy") -> pd.DataFra
         )
     table = table.astype(str)
     for coarse, fine in zip(table.columns, table.columns[1:], strict=False):
-        parents = table.groupby(fine, sort=False)[coarse].unique()
-        for region, names in parents[parents.map(len) > 1].items():
+        links = table[[coarse, fine]].drop_duplicates()
+        for region in links.loc[links[fine].duplicated(), fine]:
+            names = links.loc[links[fine] == region, coarse]
             raise InputError(
                 f"{source} is not nested: {fine} {region!r} lies in more than one {coarse} "
                 f"({listing(names)}). Order the columns from coarse to fine, and give each "

@@ -38,6 +38,8 @@ def load_hierarchy(hierarchy: PathLike | pd.DataFrame) -> pd.DataFrame:
     first, last = cells.iloc[:, 0], cells.iloc[:, -1]
     if cells.shape[1] > 1 and (str(first.name).startswith("Unnamed") or first.equals(last)):
         cells = cells.iloc[:, 1:]  # An index that pandas or R wrote.
+    if any((cells[level] == level).any() for level in cells.columns[:-1]):
+        raise InputError(f"{source} has no header. Add a first row that names the levels.")
     for line in cells.index[(cells == "").any(axis=1)]:
         raise InputError(f"Line {line} of {hierarchy} has an empty cell. Fill in every level.")
     if last.duplicated().any():

@@ -69,6 +69,27 @@ def fit(
     registration: flags.Registration = None,
     map_name: flags.MapName = None,
     mask: flags.Mask = None,
+    covariates: Annotated[
+        list[str] | None, flags.model(metavar="A,B", help="Phenotypes to adjust for.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, flags.model(metavar="A,B", help="Covariates whose numbers are codes.")
+    ] = None,
+    groups: Annotated[
+        str | None, flags.scores(metavar="COLUMN", help="Families or sites, which are never split.")
+    ] = None,
+    cv: Annotated[
+        int | None, flags.scores(min=0, metavar="K", help="Folds; 5 by default, and 0 skips them.")
+    ] = None,
+    repeats: Annotated[
+        int | None, flags.scores(min=1, metavar="N", help="1 by default; 50 with --train-size.")
+    ] = None,
+    train_size: Annotated[
+        int | None, flags.scores(metavar="N", help="Train on N subjects, and test on the rest.")
+    ] = None,
+    permutations: Annotated[
+        int, flags.scores(min=0, metavar="N", help="For a permutation test; 999 is usual.")
+    ] = 0,
     model: Annotated[Literal["multiscale"], flags.model(help="The model.")] = "multiscale",
     prior: Annotated[
         Literal["spike-slab", "g", "conjugate"], flags.model(help="Each level's prior.")
@@ -85,13 +106,42 @@ def fit(
     jobs: Annotated[
         int, Option(metavar="N", callback=flags.not_zero, help="Cores to use; -1 is all.")
     ] = -1,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+    ] = None,
     overwrite: flags.Overwrite = False,
 ) -> None:
-    """Fit a multiscale model of a phenotype, and write a result folder."""
-    given = locals() | {"phenotypes": tuple(phenotypes), "classes": flags.comma_list(classes)}
+    """Fit and cross-validate a model of a phenotype, and write a result folder with a report."""
+    given = locals() | {
+        "phenotypes": tuple(phenotypes),
+        "classes": None if classes is None else flags.comma_list(classes),
+        "covariates": flags.comma_list(",".join(covariates or [])),
+        "categorical": flags.comma_list(",".join(categorical or [])),
+    }
     from neuromultiscale.study.fit import run_fit
 
     run_fit(_collect(MapOptions, given), _collect(FitOptions, given), typer.echo)
+
+
+@app.command()
+def predict(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A result folder of fit.")],
+    maps: flags.Maps,
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv or .tsv file.")],
+    phenotypes: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="The covariates, if the model has any.")
+    ] = None,
+    atlas: Annotated[
+        str | None, Option(metavar="FILE", help="The label file of the fit, if it has moved.")
+    ] = None,
+    map_name: flags.MapName = None,
+    mask: flags.Mask = None,
+) -> None:
+    """Predict new subjects from a result folder, with 95% intervals."""
+    where = _collect(MapOptions, locals())
+    from neuromultiscale.study.predict import run_predict
+
+    run_predict(folder, where, phenotypes or [], out, typer.echo)
 
 
 @app.command()

@@ -11,11 +11,12 @@ def _panel(title: str) -> Any:
     return lambda *names, **details: Option(*names, rich_help_panel=title, **details)
 
 
-hcp, template, model = map(_panel, ("HCP folders", "Path templates", "Model"))
+hcp, template = _panel("HCP folders"), _panel("Path templates")
+model, scores = _panel("Model"), _panel("Scores and tests")
 
 
-def comma_list(text: str | None) -> tuple[str, ...] | None:
-    return None if text is None else tuple(item.strip() for item in text.split(","))
+def comma_list(text: str | None) -> tuple[str, ...]:
+    return tuple(filter(None, (item.strip() for item in (text or "").split(","))))
 
 
 def not_zero(jobs: int) -> int:

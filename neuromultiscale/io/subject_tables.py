@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from neuromultiscale.errors import InputError, listing
+from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import MISSING, typed_columns
 from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
@@ -19,6 +19,7 @@ _ID_COLUMNS = (
     *("sub_id", "subid", "subj_id", "subjid", "subj", "sub", "participant", "src_subject_id"),
     *("eid", "id"),
 )
+_ROW_NUMBERS = re.compile(r"(?i)unnamed.*|index|idx|row.*|level_0|no?\.?|nr|#|x|v1|\.\.\.1")
 SEX_SPELLINGS = {"f": "F", "female": "F", "m": "M", "male": "M"}
 
 
@@ -29,13 +30,17 @@ def _id_column(table: Table) -> str:
         if usual in names:
             return names[usual]
     first = cells.columns[0]
-    counts_rows = any(
-        cells[first].tolist() == [str(i + s) for i in range(len(cells))] for s in (0, 1)
+    from_zero, from_one = (
+        cells[first].tolist() == [*map(str, range(n, len(cells) + n))] for n in (0, 1)
     )
-    if counts_rows and first.startswith("Unnamed"):
+    if len(cells) > 1 and (from_zero or (from_one and _ROW_NUMBERS.fullmatch(first))):
         raise InputError(
             f"The first column of {table.path} only numbers its rows. Name the column of subject "
             "IDs `subject` or `participant_id`."
+        )
+    if len(cells) > 1 and from_one:
+        report(
+            f"Took {first} in {table.path} as the subject IDs, though it runs 1, 2, 3 and so on."
         )
     if cells[first].map(lambda cell: re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*(?i:e\+\d+)?", cell)).any():
         raise InputError(
@@ -65,13 +70,17 @@ def _unify_sex(column: pd.Series) -> pd.Series:
     return unified if unified.nunique() < column.nunique() else column
 
 
+def _meaning(cell: object) -> object:
+    return SEX_SPELLINGS.get(cell.casefold(), cell.casefold()) if isinstance(cell, str) else cell
+
+
 def _join(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     known = {subject_key(subject): subject for subject in first.index}
     second = second.rename(index=lambda subject: known.get(subject_key(subject), subject))
     shared = first.columns.intersection(second.columns)
     for name in shared:
         ours, theirs = first[name].dropna().align(second[name].dropna(), join="inner")
-        if len(clashing := ours.index[ours.to_numpy(object) != theirs.to_numpy(object)]):
+        if len(clashing := ours.index[ours.map(_meaning).ne(theirs.map(_meaning))]):
             raise InputError(
                 f"The phenotype tables disagree on {name} for {listing(clashing)}. Rename the "
                 "column in one of them, or correct it."

@@ -19,6 +19,7 @@ from neuromultiscale.io.reading import require_file
 # In the order that settles a tie: a file with decimal commas splits evenly at commas too.
 _SEPARATORS = "\t;,|"
 _FIRST_ROWS = 50
+_END = "end"  # A last line of our own, which an unclosed quote would swallow.
 
 Row = tuple[int, list[str]]  # The line number, and the cells.
 
@@ -55,9 +56,13 @@ def _text_rows(path: Path) -> tuple[list[Row], str]:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, TSV or .xlsx.")
     try:
         separator = _separator(text[: 2**22])
-        return list(_split(text, separator)), separator
+        rows = list(_split(f"{text}\n{_END}", separator))
     except csv.Error as error:
         raise InputError(f"{path} is not a table ({error}). Look for an unclosed quote.") from error
+    if rows.pop()[1] != [_END]:
+        line = rows[-1][0] + 1 if rows else 1
+        raise InputError(f"{path} opens a quote at about line {line}, and never closes it.")
+    return rows, separator
 
 
 def _workbook_rows(path: Path) -> list[Row]:
@@ -88,6 +93,13 @@ def _header_position(rows: list[Row], known: Collection[str]) -> int:
     return next(place for place, count in enumerate(filled) if count >= 0.75 * max(filled))
 
 
+def _has_row_names(header: list[str], rows: list[Row], known: Collection[str]) -> bool:
+    """R writes no name for them. A header that starts with an ID is short at the other end."""
+    if not rows or header[0].casefold() in known or header[0].casefold().endswith("id"):
+        return False
+    return all(len(row) == len(header) + 1 and row[-1] for _, row in rows)
+
+
 def _body(rows: list[Row], header: list[str], path: Path) -> dict[int, list[str]]:
     body, width = {}, len(header)
     named = max(place for place, name in enumerate(header, 1) if name)
@@ -112,8 +124,9 @@ def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
     if len(rows) < 2:
         raise InputError(f"{path} has no rows of data under a header. Check that it is the table.")
     (_, header), *rows = rows[_header_position(rows, known) :]
-    if rows and all(len(row) == len(header) + 1 for _, row in rows) and any(r[-1] for _, r in rows):
-        header = ["", *header]  # R writes no name for its row names.
+    if _has_row_names(header, rows, known):
+        report(f"The header of {path} is one name short, so its first column counts as row names.")
+        header = ["", *header]
     body = _body(rows, header, path)
     cells = pd.DataFrame(list(body.values()), list(body), header, dtype=object)
     cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]

@@ -13,6 +13,11 @@ _FIELDS = {"{subject}": r"(?P<subject>[^/]+?)", "{hemi}": f"(?P<hemi>{HEMISPHERE
 def expand(template: str) -> dict[str, tuple[Path, ...]]:
     """Each subject's files, left before right. `*` stands for any part of a name."""
     pieces = re.split(r"(\{[^{}]*\}|\*+)", Path(template).expanduser().as_posix())
+    if "{subject}" in template and not re.search(r"(?<!\*)\{subject\}(?!\*)", template):
+        raise InputError(
+            f"{template} does not show where a subject's ID ends. Put the character that "
+            "separates them between {subject} and *, as in {subject}_*."
+        )
     search, pattern = "", ""
     for place, piece in enumerate(pieces):
         search += "*" if place % 2 else glob.escape(piece)

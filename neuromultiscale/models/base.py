@@ -1,10 +1,10 @@
 """What every estimator shares: running chains, and saving."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.files import PathLike
@@ -15,7 +15,7 @@ from neuromultiscale.progress import progress_bar
 from neuromultiscale.samplers.runner import Chains, Draws, Sampler, join
 
 # For each chain.
-_LEAST_WARMUP, _FIRST_DRAWS, _MOST_DRAWS = 50, 300, 4000
+_LEAST_WARMUP, _BRIEF_DRAWS, _FIRST_DRAWS, _MOST_DRAWS = 50, 100, 300, 4000
 
 
 def _seed_sequence(random_state: Any) -> np.random.SeedSequence:
@@ -39,6 +39,13 @@ class BayesianModel(BaseEstimator):
     random_state: Any
     n_jobs: int | None
     progress: bool
+    _diagnosing = True
+
+    def brief(self) -> Self:
+        """An unfitted copy with one short, unchecked chain: enough to predict, not to summarise."""
+        model = clone(self).set_params(n_chains=1, n_draws=_BRIEF_DRAWS)
+        model._diagnosing = False
+        return model
 
     def _sample(self, sampler: Sampler, watched: str) -> tuple[Draws, Diagnostics]:
         """Without `n_draws`, run until the draws of `watched` support their summaries."""
@@ -49,6 +56,8 @@ class BayesianModel(BaseEstimator):
         with progress_bar("Sampling", total, self.progress) as advance:
             chains.run(n_warmup, advance)
             draws = chains.run(n_draws, advance)
+        if not self._diagnosing:
+            return draws, Diagnostics(*np.full((2, draws[watched].shape[2]), np.nan))
         diagnostics = diagnose(draws[watched])
         while self.n_draws is None and n_draws < _MOST_DRAWS and diagnostics.shortfall() > 1:
             growth = min(max(1.3 * diagnostics.shortfall(), 1.4), 4)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from neuromultiscale.errors import counted, listing, report
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.models.predictors import Predictors
 
 # A sum this small, relative to its terms, is rounding: the maps were normalised over the region.
 _CANCELLED = 1e-5
@@ -30,19 +31,23 @@ def membership(labels: np.ndarray, regions: np.ndarray, used: np.ndarray) -> spa
     return sparse.csc_array(entries, shape=(len(labels), len(regions)))
 
 
-def build_levels(centred: np.ndarray, hierarchy: pd.DataFrame, used: np.ndarray) -> list[Level]:
+def build_levels(predictors: Predictors) -> list[Level]:
     """One for each column of the hierarchy, without the regions that hold no information."""
-    levels, variance = [], centred.var(axis=0)
+    hierarchy, used = predictors.hierarchy, predictors.record["parcel_used"].values
+    levels, variance = [], predictors.centred.var(axis=0)
     for name in hierarchy.columns:
         labels = hierarchy[name].to_numpy(str)
         regions = pd.unique(labels[used]).astype(str)
         members = membership(labels, regions, used)
-        sd = (centred @ members).std(axis=0)
+        sd = (predictors.adjusted @ members).std(axis=0)
         varies = sd > _CANCELLED * np.sqrt(variance @ members)
         if not varies.all():
             report(
                 f"Left out {counted((~varies).sum(), 'region')} at level {name}, whose parcels "
-                f"have the same sum for everyone: {listing(regions[~varies])}."
+                f"have the same sum for everyone, given any covariates: "
+                f"{listing(regions[~varies])}."
             )
         levels.append(Level(name, regions[varies], members[:, varies], sd[varies]))
+    if not any(len(level.regions) for level in levels):
+        raise InputError("The covariates explain every parcel exactly. Use fewer covariates.")
     return levels

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from neuromultiscale.models.known_hierarchy import HierarchyModel, PerLevel
+from neuromultiscale.models.known_hierarchy import HierarchyModel
+from neuromultiscale.models.multiscale_priors import PerLevel
 from neuromultiscale.models.outcomes import Classifier, Regressor
 from neuromultiscale.models.posterior import pooled
 
@@ -21,6 +22,10 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         A row per parcel, indexed by name, and a column per level from coarse to fine, such as
         `atlas.hierarchy`. A DataFrame `X` is matched to it by name, and an array by position.
         Without it there is one level.
+    covariates : list of str, optional
+        Columns of `X` to adjust for. They are fitted alone first, and then stay, unpenalised, in
+        every level. Numbers enter linearly; text, categorical and boolean columns are categories.
+        A category unseen in training counts as a random draw from those that were seen.
     prior : {"spike-slab", "g", "conjugate"}
         Each region is zero or normal; or selected under Zellner's g-prior; or always normal.
     slab_scale : float, or one for each level, optional
@@ -53,11 +58,14 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
     level_coef_ : dict of arrays of shape (n_parcels,)
         Each level's share of `coef_`.
     intercept_ : float
+    covariate_categories_ : dict
+        Each covariate's categories in training, or None if it is a number.
     hierarchy_ : DataFrame
         The hierarchy, with a row for each entry of `coef_`.
     posterior_ : xarray.Dataset
-        Draws of each region's `coef`, and of each level's `intercept`, `noise_sd`, `slab_scale`
-        and `inclusion_rate`.
+        Draws of each region's `coef`; each level's `slab_scale` and `inclusion_rate`; and each
+        module's `intercept`, `noise_sd` and `covariate_coef`. The modules are the covariates, if
+        there are any, and then the levels.
 
     Examples
     --------
@@ -75,6 +83,7 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         self,
         hierarchy: Any = None,
         *,
+        covariates: Any = None,
         prior: str = "spike-slab",
         slab_scale: PerLevel = None,
         inclusion_rate: PerLevel = None,
@@ -89,6 +98,7 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         progress: bool = True,
     ) -> None:
         self.hierarchy = hierarchy
+        self.covariates = covariates
         self.prior = prior
         self.slab_scale = slab_scale
         self.inclusion_rate = inclusion_rate
@@ -141,6 +151,7 @@ class MultiscaleClassifier(Classifier, HierarchyModel):
         self,
         hierarchy: Any = None,
         *,
+        covariates: Any = None,
         link: str = "logit",
         positive_class: Any = None,
         prior: str = "spike-slab",
@@ -156,6 +167,7 @@ class MultiscaleClassifier(Classifier, HierarchyModel):
         progress: bool = True,
     ) -> None:
         self.hierarchy = hierarchy
+        self.covariates = covariates
         self.link = link
         self.positive_class = positive_class
         self.prior = prior

@@ -1,59 +1,105 @@
-"""Samples the modular posterior on a known hierarchy, and restores the user's units."""
+"""Sets up the modular posterior on a known hierarchy, and restores the user's units.
+
+The samplers see parcels with the covariates regressed out. The covariates stay in every module,
+so this only changes what their coefficients mean, and `as_posterior` changes it back.
+"""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
+from scipy import sparse
 
+from neuromultiscale.hierarchy import COVARIATES
+from neuromultiscale.models.diagnostics import Diagnostics
 from neuromultiscale.models.levels import Level
 from neuromultiscale.models.outcomes import Target
+from neuromultiscale.models.posterior import activation_pattern
+from neuromultiscale.models.predictors import Predictors
 from neuromultiscale.samplers.likelihoods import GAUSSIAN
 from neuromultiscale.samplers.modules import Prior
 from neuromultiscale.samplers.multiscale import MultiscaleSampler, build_module
 from neuromultiscale.samplers.runner import Draws
 
+# With two classes, the prior SD of a standardised covariate's effect. Under a flat prior, a site
+# with one class would have no posterior.
+_COVARIATE_SD = 5.0
+
 
 def build_sampler(
-    centred: np.ndarray,
+    predictors: Predictors,
     target: Target,
     levels: Sequence[Level],
     priors: Sequence[Prior],
     n_sweeps: int,
 ) -> MultiscaleSampler:
     """A Gaussian likelihood sees only inner products, so many subjects shrink to few rows."""
-    outcome, fixed = target.outcome, np.ones((len(centred), 1))
-    if outcome.family == GAUSSIAN and len(centred) > centred.shape[1] + 2:
-        rows = np.asarray(np.linalg.qr(np.column_stack([fixed, centred, outcome.values]), "r"))
-        fixed, centred = rows[:, :1], rows[:, 1:-1]
+    outcome, parcels = target.outcome, predictors.adjusted
+    fixed = np.column_stack([np.ones(len(parcels)), predictors.adjustment.basis])
+    n_fixed = fixed.shape[1]
+    if outcome.family == GAUSSIAN and len(parcels) > n_fixed + parcels.shape[1] + 1:
+        rows = np.asarray(np.linalg.qr(np.column_stack([fixed, parcels, outcome.values]), "r"))
+        fixed, parcels = rows[:, :n_fixed], rows[:, n_fixed:-1]
         outcome = outcome._replace(values=rows[:, -1].copy())
+    designs = [level.standardised(parcels) for level in levels]
+    if predictors.adjustment.coding.covariates:
+        designs, priors = [parcels[:, :0], *designs], [Prior(1.0, 1.0), *priors]
+    precision = 0.0 if outcome.family == GAUSSIAN else _COVARIATE_SD**-2
     modules = [
-        build_module(fixed, level.standardised(centred), prior)
-        for level, prior in zip(levels, priors, strict=True)
+        build_module(fixed, design, prior._replace(covariate_precision=precision))
+        for design, prior in zip(designs, priors, strict=True)
     ]
     return MultiscaleSampler(outcome, modules, n_sweeps)
 
 
 def as_posterior(
-    draws: Draws, target: Target, levels: Sequence[Level], prior: Prior, parcel_mean: np.ndarray
+    draws: Draws, predictors: Predictors, target: Target, levels: Sequence[Level], prior: Prior
 ) -> xr.Dataset:
-    """Draws in the units of `X` and `y`. A level's intercept is that of the model ending there."""
+    """Draws in the units of `X` and `y`. A module's terms are those of the model ending there."""
+    adjustment, names = predictors.adjustment, [level.name for level in levels]
+    members = sparse.hstack([level.membership for level in levels], format="csc")
     coef = draws["regions"] * target.scale / np.concatenate([level.sd for level in levels])
-    ends = np.cumsum([len(level.regions) for level in levels])
-    region_mean = np.concatenate([parcel_mean @ level.membership for level in levels])
-    at_mean = np.stack([coef[..., :end] @ region_mean[:end] for end in ends], axis=-1)
-    by_level = {"intercept": target.centre + target.scale * draws["fixed"][..., 0] - at_mean}
+    ends, modules = np.cumsum([len(level.regions) for level in levels]).tolist(), names
+    if adjustment.coding.covariates:
+        ends, modules = [0, *ends], [COVARIATES, *names]
+
+    parcel_mean = predictors.record["parcel_mean"].values
+    taken_out = np.vstack([parcel_mean, adjustment.slopes(predictors.centred)]) @ members
+    fixed = target.scale * draws["fixed"]
+    fixed -= np.stack([coef[..., :end] @ taken_out[:, :end].T for end in ends], axis=2)
+    covariate_coef = fixed[..., 1:] @ adjustment.to_terms.T
+    intercept = target.centre + fixed[..., 0] - covariate_coef @ adjustment.coding.number_means
+
+    regions = [f"{level.name}:{region}" for level in levels for region in level.regions]
+    posterior = xr.Dataset(
+        {"coef": (("chain", "draw", "region"), coef)},
+        {"chain": range(coef.shape[0]), "draw": range(coef.shape[1]), "region": regions},
+    ).assign_coords(module=modules, level=names)
+    by_module, by_level = ("chain", "draw", "module"), ("chain", "draw", "level")
+    posterior["intercept"] = by_module, intercept
+    if adjustment.coding.covariates:
+        posterior["covariate_coef"] = (*by_module, "covariate"), covariate_coef
+        posterior["covariate"] = adjustment.coding.terms
     if target.outcome.family == GAUSSIAN:
-        by_level["noise_sd"] = target.scale * np.sqrt(draws["variance"])
+        posterior["noise_sd"] = by_module, target.scale * np.sqrt(draws["variance"])
     if math.isnan(prior.slab_sd) and math.isnan(prior.g):
-        by_level["slab_scale"] = draws["slab_sd"]
+        posterior["slab_scale"] = by_level, draws["slab_sd"][..., -len(levels) :]
     if math.isnan(prior.rate):
-        by_level["inclusion_rate"] = draws["rate"]
-    variables = {name: (("chain", "draw", "level"), values) for name, values in by_level.items()}
-    coords = {
-        "chain": np.arange(coef.shape[0]),
-        "draw": np.arange(coef.shape[1]),
-        "level": [level.name for level in levels],
-        "region": [f"{level.name}:{region}" for level in levels for region in level.regions],
+        posterior["inclusion_rate"] = by_level, draws["rate"][..., -len(levels) :]
+    return posterior
+
+
+def describe_regions(
+    coef: np.ndarray, diagnostics: Diagnostics, levels: Sequence[Level], adjusted: np.ndarray
+) -> dict[str, tuple[str, np.ndarray]]:
+    """The facts about each region that need the training subjects, or are slow to work out."""
+    members = sparse.hstack([level.membership for level in levels], format="csc")
+    sums = adjusted @ members
+    facts = {
+        "region_level": np.array([level.name for level in levels for _ in level.regions], str),
+        "name": np.concatenate([level.regions for level in levels]),
+        "pattern": activation_pattern(sums / members.sum(axis=0), sums @ coef.mean(axis=(0, 1))),
+        **diagnostics._asdict(),
     }
-    return xr.Dataset({"coef": (("chain", "draw", "region"), coef), **variables}, coords)
+    return {name: ("region", values) for name, values in facts.items()}

@@ -11,10 +11,11 @@ from scipy.special import expit, ndtr
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.models.base import BayesianModel
-from neuromultiscale.models.posterior import tails
+from neuromultiscale.models.posterior import interval, tails
 from neuromultiscale.models.validation import check_between, check_choice
 from neuromultiscale.samplers.likelihoods import FAMILIES, GAUSSIAN, Outcome
 
@@ -36,9 +37,27 @@ class ScalarModel(BayesianModel):
     def _encode(self, y: np.ndarray) -> Target:
         raise NotImplementedError
 
-    def _predictor_draws(self, X: Any) -> Iterator[np.ndarray]:
-        """The linear predictor as (subjects, draws) arrays, a few subjects at a time."""
+    def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
+        """The linear predictor up to a module, as (subjects, draws) arrays of a few subjects."""
         raise NotImplementedError
+
+    def _expected(self, predictor: np.ndarray) -> np.ndarray:
+        """The outcome's mean, or the positive class's probability, given the linear predictor."""
+        return predictor
+
+    def predict_by_module(self, X: Any) -> dict[str, np.ndarray]:
+        """What the model would predict if it ended at the covariates, or at each level.
+
+        For two classes these are probabilities of the positive one. Nothing flows from fine to
+        coarse, so no refit is needed.
+        """
+        check_is_fitted(self)
+        return {
+            str(name): np.concatenate(
+                [self._expected(draws).mean(axis=1) for draws in self._predictor_draws(X, place)]
+            )
+            for place, name in enumerate(self.posterior_["module"].values)
+        }
 
 
 def _mixture_quantile(means: np.ndarray, sds: np.ndarray, level: float) -> np.ndarray:
@@ -128,10 +147,19 @@ class Classifier(ClassifierMixin, ScalarModel):
         self.positive_class_ = coding["classes"][coding["positive"]]
         self.link_ = coding["link"]
 
+    def _expected(self, predictor: np.ndarray) -> np.ndarray:
+        return _INVERSE_LINKS[self.link_](predictor)
+
+    def proba_interval(self, X: Any, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper credible bounds on each subject's probability of the positive class."""
+        bounds = [interval(self._expected(draws).T, prob) for draws in self._predictor_draws(X)]
+        lower, upper = np.hstack(bounds)
+        return lower, upper
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """The posterior probability of each class, with columns in the order of `classes_`."""
         batches = [
-            [_INVERSE_LINKS[self.link_](sign * draws).mean(axis=1) for sign in (-1, 1)]
+            [self._expected(sign * draws).mean(axis=1) for sign in (-1, 1)]
             for draws in self._predictor_draws(X)
         ]
         negative_first = np.hstack(batches).T

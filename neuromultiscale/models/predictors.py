@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.hierarchy import check_hierarchy
+from neuromultiscale.models.covariates import Adjustment, covariate_names
 
 # Averaging a constant map leaves rounding error about this large, relative to the constant.
 _ROUNDING = 1e-13
@@ -18,6 +19,8 @@ class Predictors(NamedTuple):
     """The columns of `X` that the hierarchy names, in the order of the hierarchy."""
 
     centred: np.ndarray  # Missing values, and the parcels that were left out, are zero.
+    adjusted: np.ndarray  # The same, with the covariates regressed out.
+    adjustment: Adjustment
     hierarchy: pd.DataFrame
     record: xr.Dataset  # What `centre_like` needs to treat new subjects the same way.
 
@@ -68,12 +71,16 @@ def _report_gaps(values: np.ndarray, parcels: pd.Index) -> None:
         )
 
 
-def prepare_predictors(X: Any, hierarchy: Any) -> Predictors:
+def prepare_predictors(X: Any, hierarchy: Any, covariates: Any) -> Predictors:
     """Match a DataFrame to the hierarchy by name, and anything else by position."""
     table = None if hierarchy is None else check_hierarchy(hierarchy)
+    covariates = covariate_names(covariates)
     if isinstance(X, pd.DataFrame):
         names = _column_names(X)
-        table = _flat_hierarchy(names) if table is None else _match_by_name(names, table)
+        brain = names[~names.isin(covariates)]
+        if table is not None and len(both := table.index.intersection(covariates)):
+            raise InputError(f"{listing(both)} is both a covariate and a parcel. Rename one.")
+        table = _flat_hierarchy(brain) if table is None else _match_by_name(brain, table)
         values = _numbers(X.iloc[:, names.get_indexer(table.index)], 2)
         naming = "columns"
     else:
@@ -85,20 +92,23 @@ def prepare_predictors(X: Any, hierarchy: Any) -> Predictors:
                 f"X has {counted(values.shape[1], 'column')}, but the hierarchy has "
                 f"{counted(len(table), 'parcel')}. Pass a DataFrame to match them by name."
             )
+    adjustment = Adjustment.learn(X if covariates else values, covariates)
     high, low = np.fmax.reduce(values), np.fmin.reduce(values)
-    used = high - low > _ROUNDING * np.abs(high)
+    used = (high - low > _ROUNDING * np.abs(high)) & (np.isnan(values).mean(axis=0) <= 0.5)
     if not used.any():
-        raise InputError("Every parcel is missing or constant for everyone. Check the maps.")
+        raise InputError("Every parcel is constant, or missing for most subjects. Check the maps.")
     if not used.all():
         report(
-            f"Left out {counted((~used).sum(), 'parcel')}, missing or constant for everyone: "
+            f"Left out {counted((~used).sum(), 'parcel')}, constant or missing for most subjects: "
             f"{listing(table.index[~used])}."
         )
     _report_gaps(values[:, used], table.index[used])
     mean = np.zeros(len(table))
     mean[used] = np.nanmean(values[:, used], axis=0)
+    centred = np.where(used & ~np.isnan(values), values - mean, 0.0)
     record = xr.Dataset(
         {
+            "parcel_sd": ("parcel", centred.std(axis=0)),
             "parcel_mean": ("parcel", mean),
             "parcel_used": ("parcel", used),
             "parcel_region": (("parcel", "level"), table.to_numpy(str)),
@@ -108,9 +118,9 @@ def prepare_predictors(X: Any, hierarchy: Any) -> Predictors:
             "level": table.columns.to_numpy(str),
             "column": names.to_numpy(str),
         },
-        {"names_from": naming},
+        {"names_from": naming, "covariates": adjustment.coding.to_json()},
     )
-    return Predictors(np.where(used & ~np.isnan(values), values - mean, 0.0), table, record)
+    return Predictors(centred, adjustment.residuals(centred), adjustment, table, record)
 
 
 def centre_like(X: Any, record: xr.Dataset, estimator: str) -> np.ndarray:

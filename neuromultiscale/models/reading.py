@@ -4,9 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from neuromultiscale.errors import listing
+from neuromultiscale.models.covariates import covariate_names
+
 CORRECTIONS = (
     "Each level corrects the coarser ones, so an effect in one parcel also shows, diluted, in the "
-    "regions that hold it."
+    "regions that hold it, and among correlated parcels it may show only there."
 )
 
 
@@ -22,8 +25,12 @@ def coefficient_unit(model: Any) -> str:
 
 
 def coefficient_meaning(model: Any) -> str:
+    names = covariate_names(model.covariates)
+    adjusted = f" Coefficients are adjusted for {listing(names)}." if names else ""
     if not hasattr(model, "classes_"):
-        return "Where a coefficient is positive, higher map values predict a higher outcome."
+        rise = "predict a higher outcome"
+        return f"Where a coefficient is positive, higher map values {rise}.{adjusted}"
     positive = model.positive_class_
     negative = next(label for label in model.classes_.tolist() if label != positive)
-    return f"Where a coefficient is positive, higher map values favour {positive} over {negative}."
+    favour = f"favour {positive} over {negative}"
+    return f"Where a coefficient is positive, higher map values {favour}.{adjusted}"

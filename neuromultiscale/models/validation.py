@@ -29,15 +29,16 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {allowed}, but it is {value!r}.")
 
 
-def check_subjects(X: Any, y: Any) -> None:
+def check_subjects(X: Any, y: Any, name: str = "y") -> None:
     """Refuse an `X` and `y` whose labels say they are out of step."""
     if not isinstance(X, pd.DataFrame) or not isinstance(y, pd.Series | pd.DataFrame):
         return
     rows, outcomes = X.index.map(str), y.index.map(str)
-    if not rows.equals(outcomes) and rows.isin(outcomes).any():
+    both_named = not any(isinstance(index, pd.RangeIndex) for index in (X.index, y.index))
+    if not rows.equals(outcomes) and (both_named or rows.isin(outcomes).any()):
         raise InputError(
-            "X and y list their subjects differently. Pass y.loc[X.index] to match them by "
-            "subject, or y.to_numpy() to match them by position."
+            f"X and {name} list their subjects differently. Pass {name}.loc[X.index] to match them "
+            f"by subject, or {name}.to_numpy() to match them by position."
         )
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, TwoSlopeNorm
+from matplotlib.colors import ListedColormap, Normalize, TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -17,6 +18,10 @@ from neuromultiscale.plotting.cortex import SURFACES, cortex_panels
 from neuromultiscale.plotting.panels import NO_DATA, Panel, paint
 
 MOST_ROWS = 16
+
+# Without their darkest ends, which would hide outlines and shading.
+DIVERGING = ListedColormap(colormaps["RdBu_r"](np.linspace(0.07, 0.93, 255)))
+SEQUENTIAL = ListedColormap(colormaps["YlGnBu"](np.linspace(0, 0.8, 255)))
 
 # In inches.
 _LEFT, _RIGHT, _GAP = 0.5, 1.15, 0.08
@@ -59,8 +64,8 @@ def _colour_scale(limits: tuple[float, float]) -> ScalarMappable:
     if not low < high:
         raise InputError(f"The colour limits must rise, but they are {low} and {high}.")
     if low < 0 < high and low != -high:
-        return ScalarMappable(TwoSlopeNorm(0, low, high), "RdBu_r")
-    return ScalarMappable(Normalize(low, high), "RdBu_r" if low == -high else "YlGnBu")
+        return ScalarMappable(TwoSlopeNorm(0, low, high), DIVERGING)
+    return ScalarMappable(Normalize(low, high), DIVERGING if low == -high else SEQUENTIAL)
 
 
 def draw_rows(

@@ -36,12 +36,15 @@ def by_parcel(model: Any, atlas: Atlas) -> Iterator[tuple[str, pd.DataFrame]]:
         regions = summary[summary["level"] == level].set_index("region", drop=False)
         table = regions.reindex(hierarchy[level]).set_axis(hierarchy.index)
         yield level, table.rename(index=names).reindex(atlas.parcels)
-    yield TOTAL, totals.assign(region=totals.index).rename(index=names).reindex(atlas.parcels)
+    totals = totals.assign(region=totals.index, selected=False)
+    yield TOTAL, totals.rename(index=names).reindex(atlas.parcels)
 
 
-def _limits(tables: list[pd.DataFrame]) -> tuple[float, float]:
-    """At least as wide as a typical interval, so that noise does not get strong colours."""
-    typical = [np.fmax(-table["lower"], table["upper"]).dropna().median() for table in tables]
+def coefficient_limits(tables: list[pd.DataFrame]) -> tuple[float, float]:
+    """At least two SDs of a typical region that is in the model, so that noise stays pale."""
+    typical = [
+        (2 * table["sd"] / np.sqrt(table["inclusion"])).dropna().median() for table in tables
+    ]
     return centred_limits(np.array(typical), *(table["mean"].to_numpy(float) for table in tables))
 
 
@@ -57,7 +60,8 @@ def plot_levels(
 ) -> Figure:
     """Draw a fitted multiscale model: a row of views for each level, and one for their total.
 
-    Selected regions have a bold outline.
+    Selected regions have a bold outline. The total has none: it carries a coarse effect to every
+    parcel of the region, so it does not locate one.
 
     Parameters
     ----------
@@ -75,7 +79,7 @@ def plot_levels(
     unit, meaning = _PROBABILITIES.get(statistic) or (coefficient_unit(model), "")
     rows = []
     for level, table in tables.items():
-        limits = _limits(list(tables.values()) if shared_scale else [table])
+        limits = coefficient_limits(list(tables.values()) if shared_scale else [table])
         rows.append(
             Row(
                 level[:1].upper() + level[1:],

@@ -21,14 +21,15 @@ class Prior(NamedTuple):
     slab_sd: float = math.nan
     g: float = math.nan
     sparsity: float = 1.0  # A learned rate is Beta(1, sparsity).
+    covariate_precision: float = 0.0  # Of the fixed columns after the first. Zero is flat.
 
 
 class Module(NamedTuple):
     """One regression in the cascade."""
 
-    design: np.ndarray  # (columns, subjects): `n_fixed` columns with flat priors, then regions.
+    design: np.ndarray  # (columns, subjects): the intercept, covariates, then regions.
     gram: np.ndarray  # `design @ design.T`. Only blocks and the g-prior have one.
-    n_fixed: int
+    n_fixed: int  # The intercept and the covariates, which are always in.
     prior: Prior
     as_block: bool
 

@@ -28,6 +28,7 @@ from neuromultiscale.samplers.shrinkage import (
 
 # Few regions are large regions, nearly collinear, and cheap to draw together.
 LARGEST_BLOCK = 48
+_MOST_SHARPENING = 30
 
 
 @kernel
@@ -150,7 +151,9 @@ def _schedule(module: Module, n_sweeps: int) -> tuple[int, int]:
 class MultiscaleSampler(NamedTuple):
     """Each module takes the coarser modules' drawn predictor as a fixed offset.
 
-    The offset changes at every draw, so a module gets `n_sweeps` to catch up with it.
+    The offset changes at every draw, so a module gets `n_sweeps` to catch up with it. The
+    jumps are as large as the coarser module is unsure, so a module with less noise than that one
+    gets more sweeps in proportion.
     """
 
     outcome: Outcome
@@ -163,8 +166,10 @@ class MultiscaleSampler(NamedTuple):
     def step(self, states: list[State], n_draws: int, rng: Generator) -> dict[str, np.ndarray]:
         offsets = np.zeros((n_draws, self.outcome.values.size))
         fixed, regions, scales = [], [], []
-        for module, state in zip(self.modules, states, strict=True):
-            schedule = _schedule(module, self.n_sweeps)
+        variances = np.array([state.scales[VARIANCE] for state in states])
+        sharpening = np.append(1, variances[:-1] / variances[1:]).clip(1, _MOST_SHARPENING)
+        for module, state, factor in zip(self.modules, states, sharpening, strict=True):
+            schedule = _schedule(module, int(self.n_sweeps * factor))
             coefs, drawn = follow_offsets(self.outcome, module, state, offsets, *schedule, rng)
             fixed.append(coefs[:, : module.n_fixed])
             regions.append(coefs[:, module.n_fixed :])

@@ -1,12 +1,14 @@
 """Runs any sampler's chains: seeds, workers and progress."""
 
-import threading
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.random import Generator, SeedSequence
+
+from neuromultiscale.parallel import share
 
 Draws = dict[str, np.ndarray]
 
@@ -22,42 +24,56 @@ class Sampler(Protocol):
     def step(self, state: Any, n_draws: int, rng: Generator, /) -> Draws: ...
 
 
+class _Line:
+    """From a chain back to whoever started it. In another process it is connected to nothing."""
+
+    def __init__(self, advance: Callable[[int], None] | None = None) -> None:
+        self.advance, self.abandoned = advance, False
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Line, ()
+
+
+def join(parts: Sequence[Draws], axis: int) -> Draws:
+    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
+
+
+def _run_chain(sampler: Sampler, position: Any, n_draws: int, line: _Line) -> tuple[Any, Draws]:
+    """Leaves its arguments as they are, so a cluster may run it again."""
+    (state, rng), batches = copy.deepcopy(position), []
+    for start in range(0, n_draws, _BATCH):
+        if line.abandoned:
+            return None, {}
+        size = min(_BATCH, n_draws - start)
+        batches.append(sampler.step(state, size, rng))
+        if line.advance:
+            line.advance(size)
+    return (state, rng), join(batches, axis=0)
+
+
 class Chains:
     """Chains that can be run further.
 
-    Each has its own random stream, so the seed fixes the result whatever `n_jobs` is. Kernels
-    release the GIL, so the workers are threads, and share the data.
+    Each has its own random stream, so the seed fixes the result wherever they run. Kernels
+    release the GIL, so unless joblib is told otherwise the workers are threads.
     """
 
     def __init__(
         self, sampler: Sampler, n_chains: int, seed: SeedSequence, n_jobs: int | None
     ) -> None:
-        self._sampler, self._n_jobs = sampler, n_jobs
-        self._rngs = [np.random.default_rng(stream) for stream in seed.spawn(n_chains)]
-        self._states = [sampler.init(rng) for rng in self._rngs]
+        self._sampler, self._n_jobs = share(sampler), n_jobs
+        rngs = map(np.random.default_rng, seed.spawn(n_chains))
+        self._positions = [(sampler.init(rng), rng) for rng in rngs]
 
     def run(self, n_draws: int, advance: Callable[[int], None]) -> Draws:
         """The next draws, shaped (chain, draw, ...). `advance` is told of every batch."""
-        abandoned = threading.Event()
-
-        def run_one(state: Any, rng: Generator) -> Draws:
-            batches = []
-            for start in range(0, n_draws, _BATCH):
-                if abandoned.is_set():
-                    return {}
-                size = min(_BATCH, n_draws - start)
-                batches.append(self._sampler.step(state, size, rng))
-                advance(size)
-            return join(batches, axis=0)
-
+        line = _Line(advance)
         try:
-            chains = Parallel(self._n_jobs, require="sharedmem")(
-                map(delayed(run_one), self._states, self._rngs)
+            results = Parallel(self._n_jobs, prefer="threads", batch_size=1, max_nbytes=None)(
+                delayed(_run_chain)(self._sampler, position, n_draws, line)
+                for position in self._positions
             )
         finally:
-            abandoned.set()
-        return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
-
-
-def join(parts: Sequence[Draws], axis: int) -> Draws:
-    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
+            line.abandoned = True
+        self._positions = [position for position, _ in results]
+        return {name: np.stack([draws[name] for _, draws in results]) for name in results[0][1]}

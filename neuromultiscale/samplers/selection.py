@@ -116,6 +116,7 @@ def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
         shift += precision * coef[column]
         if column < module.n_fixed:
             included = True
+            precision += module.prior.covariate_precision * (column > 0)
         elif zellner == 0.0:
             precision += slab
             included = _draw_included(state.scales[RATE], slab, precision, shift, rng)
@@ -152,6 +153,8 @@ def _fill_normal_equations(family: int, module: Module, state: State, shift: np.
     for column in range(size):
         shift[column] = _dot(state.score, design[column]) + _dot(state.coef, precision[column])
     slab, zellner = _prior_precisions(module, state)
+    for column in range(1, module.n_fixed):
+        precision[column, column] += module.prior.covariate_precision
     for column in range(module.n_fixed, size):
         precision[column, column] += slab
         for other in range(module.n_fixed, size):
@@ -169,7 +172,8 @@ def update_as_block(family: int, module: Module, state: State, rng: Generator) -
     for column in range(coef.size):
         if column < module.n_fixed or coef[column] != 0.0:
             pivot, right = cholesky.probe(factor, precision, column, shift[column])
-            cholesky.append(factor, column, max(pivot, slab), right)
+            least = slab if column >= module.n_fixed else 0.0
+            cholesky.append(factor, column, max(pivot, least), right)
     for column in range(coef.size - 1, module.n_fixed - 1, -1):
         if coef[column] != 0.0:
             cholesky.remove(factor, column)

@@ -41,12 +41,16 @@ class VoxelGrid:
         x, (i, j, k) = self.rows[0], np.indices(self.shape, sparse=True)
         return np.sign(x[0] * i + x[1] * j + x[2] * k + x[3]).ravel().astype(np.int8)
 
+    def upright(self) -> "VoxelGrid":
+        """The same voxels, stored left to right, back to front, and bottom to top."""
+        orientation = io_orientation(self.affine)
+        shape = tuple(np.array(self.shape)[np.argsort(orientation[:, 0])])
+        return VoxelGrid.from_affine(shape, self.affine @ inv_ornt_aff(orientation, self.shape))
+
     def resample(self, values: np.ndarray, onto: "VoxelGrid", outside: float) -> np.ndarray:
         """Our `values` at the voxels of `onto`, by nearest neighbour, however either is stored."""
-        orientation = io_orientation(self.affine)
-        upright = apply_orientation(values.reshape(self.shape), orientation)
-        upright_affine = self.affine @ inv_ornt_aff(orientation, self.shape)
-        matrix = np.linalg.solve(upright_affine, onto.affine)
+        upright = apply_orientation(values.reshape(self.shape), io_orientation(self.affine))
+        matrix = np.linalg.solve(self.upright().affine, onto.affine)
         return ndimage.affine_transform(
             upright,
             matrix[:3, :3],

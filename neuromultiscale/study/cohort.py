@@ -9,6 +9,7 @@ import pandas as pd
 from neuromultiscale.errors import InputError, choose, counted, listing, report
 from neuromultiscale.io.subject_tables import read_phenotypes
 from neuromultiscale.io.subjects import subject_key
+from neuromultiscale.study.covariates import read_covariates, read_groups
 from neuromultiscale.study.options import FitOptions
 from neuromultiscale.study.sources import Source
 from neuromultiscale.study.target import Target, read_target
@@ -19,7 +20,13 @@ LEAST_SUBJECTS, LEAST_IN_CLASS = 4, 2
 class Cohort(NamedTuple):
     X: pd.DataFrame  # Indexed by subject IDs as the maps spell them, in a fixed order.
     target: Target
+    covariates: pd.DataFrame
+    groups: pd.Series | None
     exclusions: dict[str, str]  # Subject: reason.
+
+    @property
+    def predictors(self) -> pd.DataFrame:
+        return pd.concat([self.X, self.covariates], axis=1)
 
 
 def leave_out(exclusions: dict[str, str], subjects: Iterable[str], reason: str) -> None:
@@ -70,6 +77,8 @@ def build_cohort(source: Source, options: FitOptions) -> Cohort:
     column = phenotypes[choose(options.target, list(phenotypes), f"column in {files}")]
     mapped = phenotypes.index[phenotypes.index.isin(source.subjects)]
     target = read_target(column, mapped, options.classes, files)
+    covariates = read_covariates(phenotypes, options, str(column.name), files)
+    groups = read_groups(phenotypes, options, str(column.name), files)
 
     exclusions = (
         {s: f"no map: {why}" for s, why in source.maps.skipped.items()} if source.maps else {}
@@ -78,6 +87,9 @@ def build_cohort(source: Source, options: FitOptions) -> Cohort:
     leave_out(exclusions, pd.Index(source.subjects).difference(mapped), "no phenotype row")
     leave_out(exclusions, mapped[column[mapped].isna()], f"a missing {column.name}")
     leave_out(exclusions, mapped.difference(target.values.index), f"another {column.name} class")
+    for name, needed in pd.concat([covariates, groups], axis=1).items():
+        leave_out(exclusions, mapped[needed[mapped].isna()], f"a missing {name}")
+    target = target._replace(values=target.values.drop(list(exclusions), errors="ignore"))
     _check_size(target, exclusions)
 
     X = source.parcel_means(list(target.values.index))
@@ -86,4 +98,6 @@ def build_cohort(source: Source, options: FitOptions) -> Cohort:
     kept = ~X.index.isin(list(exclusions))
     target = target._replace(values=target.values[kept])
     _check_size(target, exclusions)
-    return Cohort(X[kept], target, exclusions)
+    subjects = X.index[kept]
+    groups = None if groups is None else groups[subjects]
+    return Cohort(X[kept], target, covariates.loc[subjects], groups, exclusions)

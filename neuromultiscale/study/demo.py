@@ -62,8 +62,7 @@ def run_demo(
         )
         where = MapOptions(str(cohort.root), atlas_name, task="social", contrast="TOM-RANDOM")
         options = FitOptions((cohort.phenotypes,), "Score", out, seed=seed, overwrite=overwrite)
-        with drafting(where, options, say, "Simulated ") as draft:
-            draft.record["simulated"] = True
+        with drafting(where, options, say, simulated=True) as draft:
             comparison = _comparison(cohort.planted, draft.model, atlas)
             write_table(comparison, draft.folder / "planted.tsv")
             _figure(cohort.planted, draft.model, atlas).savefig(draft.folder / "planted.png")

@@ -1,7 +1,8 @@
 """The `fit` command."""
 
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +10,18 @@ from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.files import staged
 from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRegressor
 from neuromultiscale.models.reading import CORRECTIONS, coefficient_meaning, surest_first
+from neuromultiscale.parallel import cluster
 from neuromultiscale.study import outputs
+from neuromultiscale.study.analysis import Analysis
+from neuromultiscale.study.assessment import assess, plan, unfinished_folder
 from neuromultiscale.study.cohort import Cohort, build_cohort
 from neuromultiscale.study.folder import RECORD, check_folder
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.options import FitOptions, MapOptions
 from neuromultiscale.study.record import describe_run, input_files, write_json
+from neuromultiscale.study.report.page import write_report
 from neuromultiscale.study.sources import Source, open_source
+from neuromultiscale.study.verdict import verdict
 
 
 class Draft(NamedTuple):
@@ -23,25 +29,27 @@ class Draft(NamedTuple):
 
     folder: Path
     model: Any
-    record: dict[str, Any]
 
 
 def _estimator(source: Source, cohort: Cohort, options: FitOptions) -> Any:
     settings = {
+        "hierarchy": source.atlas.hierarchy,
+        "covariates": list(cohort.covariates) or None,
         "prior": options.prior,
+        "link": options.link,
         "n_chains": options.chains,
         "n_draws": options.draws,
         "random_state": options.seed,
         "n_jobs": options.jobs,
     }
     given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    if len(both := cohort.X.columns.intersection(cohort.covariates.columns)):
+        raise InputError(f"{listing(both)} is both a covariate and a parcel. Rename one.")
     if classes := cohort.target.classes:
-        link = options.link or "logit"
-        hierarchy = source.atlas.hierarchy
-        return MultiscaleClassifier(hierarchy, link=link, positive_class=classes[1], **given)
+        return MultiscaleClassifier(positive_class=classes[1], **given)
     if options.link:
         raise InputError(f"--link is for two classes, but {cohort.target.describe()} Leave it out.")
-    return MultiscaleRegressor(source.atlas.hierarchy, **given)
+    return MultiscaleRegressor(**given)
 
 
 def _say_findings(model: Any, say: Say) -> None:
@@ -53,36 +61,49 @@ def _say_findings(model: Any, say: Say) -> None:
     say(f"{coefficient_meaning(model)} {CORRECTIONS}")
 
 
-@contextmanager
-def drafting(where: MapOptions, options: FitOptions, say: Say, label: str = "") -> Iterator[Draft]:
-    """Run the analysis. The caller may add to the draft before it becomes `options.out`."""
+def _analyse(where: MapOptions, options: FitOptions, say: Say, simulated: bool) -> Analysis:
+    """Every input is checked before the first draw."""
     check_folder(options.out, options.overwrite, [])
-    with noting(say) as notes:
-        source = open_source(where)
-        check_folder(options.out, options.overwrite, input_files(source, where, options))
-        say(source.describe())
-        kind = outputs.output_kind(source)
-        cohort = build_cohort(source, options)
-        record, target = (
-            describe_run(source, cohort, where, options),
-            str(cohort.target.values.name),
-        )
-        say(f"Fitting {counted(len(cohort.X), 'subject')}. {cohort.target.describe()}")
-        model = _estimator(source, cohort, options).fit(cohort.X, cohort.target.values)
-        _say_findings(model, say)
+    source = open_source(where)
+    check_folder(options.out, options.overwrite, input_files(source, where, options))
+    say(source.describe())
+    kind = outputs.output_kind(source)
+    cohort = build_cohort(source, options)
+    model = _estimator(source, cohort, options)
+    trial = plan(model, cohort, options)
+    record = describe_run(source, cohort, where, options)
+    record["simulated"] = simulated
 
+    say(f"Fitting {counted(len(cohort.X), 'subject')}. {cohort.target.describe()}")
+    if kinds := record["covariates"]:
+        say(f"Adjusting for {listing((f'{name} (a {kinds[name]})' for name in kinds), 30)}.")
+    if options.scheduler:
+        say(f"Waiting for a worker of {options.scheduler}.")
+    with cluster(options.scheduler) if options.scheduler else nullcontext():
+        model.fit(cohort.predictors, cohort.target.values)
+        _say_findings(model, say)
+        assessment = assess(trial, record, options, say) if trial else None
+    for sentence in verdict(assessment) if assessment else []:
+        say(sentence)
+    return Analysis(source, kind, cohort, options, model, assessment, record)
+
+
+@contextmanager
+def drafting(
+    where: MapOptions, options: FitOptions, say: Say, simulated: bool = False
+) -> Iterator[Draft]:
+    """Run the analysis. The caller may add to the draft before it becomes `options.out`."""
+    with noting(say) as notes:
+        analysis = _analyse(where, options, say, simulated)
         with staged(options.out) as folder:
             folder.mkdir()
-            model.save(folder / "model.nc")
-            outputs.write_regions(model, target, folder)
-            if kind:
-                outputs.write_maps(model, target, source, kind, folder)
-            title = f"{label}{target}{cohort.target.contrast}, n = {len(cohort.X):,}"
-            outputs.write_figures(model, title, source, kind, folder)
-            yield Draft(folder, model, record)
-            write_json(record | {"notes": notes}, folder / RECORD)
+            outputs.write_results(analysis, folder)
+            yield Draft(folder, analysis.model)
+            write_report(analysis, notes, folder)
+            write_json(analysis.record | analysis.outcome() | {"notes": notes}, folder / RECORD)
             check_folder(options.out, options.overwrite, [])  # It may have appeared meanwhile.
-    say(f"Results are in {options.out}. Start with levels.png and regions.tsv.")
+    shutil.rmtree(unfinished_folder(options.out), ignore_errors=True)
+    say(f"Results are in {options.out}. Start with {options.out / 'report.html'}.")
 
 
 def run_fit(where: MapOptions, options: FitOptions, say: Say) -> None:

@@ -8,6 +8,15 @@ from neuromultiscale.errors import InputError, listing
 from neuromultiscale.files import check_destination
 
 RECORD = "run.json"
+TABLES = (
+    "regions",
+    "covariates",
+    "scores",
+    "comparisons",
+    "predictions",
+    "stability",
+    "permutations",
+)
 
 
 def is_result_folder(folder: Path) -> bool:

@@ -27,6 +27,13 @@ class FitOptions:
     target: str
     out: Path
     classes: tuple[str, ...] | None = None  # Negative, then positive.
+    covariates: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()  # Covariates whose numbers are only codes.
+    groups: str | None = None
+    cv: int | None = None  # None: five folds, or as many as a small cohort allows.
+    repeats: int | None = None
+    train_size: int | None = None
+    permutations: int = 0
     model: str = "multiscale"
     prior: str = "spike-slab"
     link: str | None = None
@@ -34,4 +41,5 @@ class FitOptions:
     draws: int | None = None
     seed: int = 0
     jobs: int = -1
+    scheduler: str | None = None
     overwrite: bool = False

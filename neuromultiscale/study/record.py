@@ -10,7 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from neuromultiscale import __version__
+from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.features.painting import space_of
+from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.cohort import Cohort
+from neuromultiscale.study.covariates import kind_of
 from neuromultiscale.study.options import FitOptions, MapOptions
 from neuromultiscale.study.sources import Source
 
@@ -33,6 +37,27 @@ def input_files(source: Source, where: MapOptions, options: FitOptions) -> list[
     return [*tables, *source.files(source.subjects)]
 
 
+def describe_space(source: Source) -> dict[str, Any]:
+    """What new maps must share with these. A grid is given upright, however it is stored."""
+    space = space_of(source.maps)
+    if not isinstance(space, VoxelGrid):
+        return {"kind": "parcels" if space is None else space.kind}
+    upright = space.upright()
+    return {
+        "kind": space.kind,
+        "shape": [*upright.shape],
+        "affine": upright.affine.round(3).tolist(),
+    }
+
+
+def _atlas_source(source: Source, where: MapOptions) -> str | None:
+    """What `load_atlas` would take, from any working folder."""
+    if not source.atlas.sources:
+        return None
+    name = source.atlas.name
+    return name if name in BUILTIN else str(Path(str(where.atlas)).expanduser().absolute())
+
+
 def describe_run(
     source: Source, cohort: Cohort, where: MapOptions, options: FitOptions
 ) -> dict[str, Any]:
@@ -51,11 +76,16 @@ def describe_run(
         "target": cohort.target.values.name,
         "negative_class": classes and classes[0],
         "positive_class": classes and classes[1],
+        "covariates": {name: kind_of(column) for name, column in cohort.covariates.items()},
+        "groups": None if cohort.groups is None else cohort.groups.name,
+        "n_groups": None if cohort.groups is None else cohort.groups.nunique(),
         "n_subjects": len(cohort.X),
         "exclusions": [{"subject": s, "reason": why} for s, why in cohort.exclusions.items()],
         "maps": source.maps.choices if source.maps else {},
+        "space": describe_space(source),
         "atlas": {
             "name": atlas.name,
+            "source": _atlas_source(source, where),
             "regions": atlas.hierarchy.nunique().to_dict(),
             "hierarchy_sha256": hashlib.sha256(hierarchy).hexdigest(),
             "sha256": checksums(label_files),

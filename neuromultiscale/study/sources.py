@@ -58,7 +58,7 @@ class Source(NamedTuple):
         return [path for file in own for path in (*file.paths, file.mask) if path]
 
 
-def _kind(maps: str) -> str:
+def source_kind(maps: str) -> str:
     if "{" in maps or maps.lower().endswith((".nii", ".nii.gz", ".gii")) or "*" in maps:
         return "a path template"
     if not (path := Path(maps).expanduser()).exists():
@@ -71,7 +71,7 @@ def _kind(maps: str) -> str:
 
 def open_source(options: MapOptions, atlas: Atlas | None = None) -> Source:
     """Find the maps, and load the atlas that the options name unless one is given."""
-    kind = _kind(options.maps)
+    kind = source_kind(options.maps)
     known = {name for names in _OPTIONS.values() for name in names}
     given = {k: v for k, v in asdict(options).items() if k in known and v is not None}
     if stray := [f"--{name.removesuffix('_name')}" for name in given if name not in _OPTIONS[kind]]:

@@ -38,7 +38,7 @@ def _counts(values: pd.Series) -> str:
     return listing((f"{label} ({n:,})" for label, n in values.value_counts().items()), 10)
 
 
-def _same_label(label: Any, wanted: str) -> bool:
+def same_label(label: Any, wanted: str) -> bool:
     if not isinstance(label, str):
         return pd.to_numeric(wanted, errors="coerce") == label
     ours, theirs = label.casefold(), wanted.casefold()
@@ -50,9 +50,7 @@ def _pick_classes(values: pd.Series, wanted: tuple[str, ...]) -> Target:
         raise InputError(f"--classes takes NEGATIVE,POSITIVE, but it has {listing(wanted)}.")
     labels, picked = values.drop_duplicates().tolist(), []
     for name in wanted:
-        alike = (
-            [name] if name in labels else [label for label in labels if _same_label(label, name)]
-        )
+        alike = [name] if name in labels else [label for label in labels if same_label(label, name)]
         if not alike or alike[0] in picked:
             raise InputError(
                 f"--classes must name two labels of {values.name}, but it has {listing(wanted)}. "

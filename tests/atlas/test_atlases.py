@@ -113,6 +113,7 @@ def test_users_hierarchy_is_matched_by_name(tmp_path, text):
             "side,net,name\nL,x,a\nL,y,b\nR,y,d\n",
             r"not nested: net 'y' lies in more than one side \(L, R\)",
         ),
+        ("x,a\nx,b\ny,d\n", "has no header"),
         ("net,name\nx,a\nx,b\nx,zz\n", "lacks: zz"),
         ("name,net\na,x\nb,x\nd,y\n", "coarse to fine"),
         ("net,name\nx,a\n,b\ny,d\n", "Line 3.*empty cell"),

@@ -17,6 +17,8 @@ def test_template_finds_subjects_in_any_folder(tmp_path):
     save_cifti(folder / "sub-9/sub-8_run-1.dscalar.nii", np.ones(12))
     maps = nms.load_maps(str(folder / "sub-{subject}/sub-{subject}_run-*.dscalar.nii"))
     assert list(maps.subjects) == ["7", "a_b"]
+    with pytest.raises(nms.InputError, match="where a subject's ID ends"):
+        nms.load_maps(str(folder / "*/sub-{subject}*.dscalar.nii"))
 
 
 @pytest.mark.parametrize(

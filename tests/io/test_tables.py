@@ -35,6 +35,7 @@ VARIANTS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The header.*row names")
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_saved_forms_give_the_clean_result(variant, tmp_path):
     (path := tmp_path / "table.csv").write_bytes(VARIANTS[variant])
@@ -82,6 +83,9 @@ def test_numbers_are_read_only_where_they_are_clear(text, expected, tmp_path):
         ("subject,a,a\n1,2,3\n", "more than one column named a"),
         ("a,b\n0.5,1\n0.7,2\n", "no subject IDs"),
         (",a\n0,5\n1,6\n", "only numbers its rows"),
+        ("index,PTID,a\n1,x,5\n2,y,6\n", "only numbers its rows"),
+        ("subject,age\n101,20,1\n102,30,2\n", "Line 2.*3 cells"),
+        ('subject,a\n1,x\n2,"y\n3,z\n', "quote at about line 3"),
         ("subject,a\n", "no rows"),
         ("", "no rows"),
     ],
@@ -95,6 +99,7 @@ def test_tables_are_joined_by_subject(tmp_path):
     table = read(tmp_path, "Subject,a,c\n1,10,x\n2,20,y\n", "id,b,c\nsub-03,3,z\nsub-02,2,y\n")
     assert table.loc["2"].to_dict() == {"a": 20, "c": "y", "b": 2}
     assert table["c"].to_dict() == {"1": "x", "2": "y", "3": "z"}
+    assert read(tmp_path, "id,sex\n1,M\n", "id,sex\n1,male\n2,male\n")["sex"].tolist() == ["M", "M"]
     with pytest.raises(nms.InputError, match="disagree on c for 2"):
         read(tmp_path, "Subject,c\n2,y\n", "Subject,c\n2,w\n")
 

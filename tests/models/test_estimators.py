@@ -124,7 +124,7 @@ def test_columns_are_matched_by_name():
         model.predict(X.drop(columns="p3"))
 
 
-@pytest.mark.parametrize("value", [np.nan, 0.1, None])
+@pytest.mark.parametrize("value", [np.nan, 0.1, None, X["p3"][:70]])
 def test_parcel_without_information_is_left_out(value):
     spoilt = X.drop(columns="p3") if value is None else X.assign(p3=value)
     with pytest.warns(nms.DataWarning, match="Left out 1 parcel.*p3"):
@@ -148,7 +148,7 @@ def test_gaps_take_the_training_mean():
 
 def test_level_whose_sum_is_constant_is_left_out():
     hierarchy = HIERARCHY.assign(side="brain")
-    with pytest.warns(nms.DataWarning, match="same sum for everyone: brain"):
+    with pytest.warns(nms.DataWarning, match="same sum for everyone.*brain"):
         model = nms.MultiscaleRegressor(hierarchy).fit(X.sub(X.mean(axis=1), axis=0), SCORE)
     assert not model.level_coef_["side"].any()
 
@@ -202,6 +202,7 @@ def test_pickling_and_cross_validation():
     [
         (classifier(), X, GROUP.where(np.arange(len(X)) > 0, "U"), r"'U' \(1\)"),
         (classifier(), X, GROUP[::-1], r"y.loc\[X.index\]"),
+        (classifier(), X, GROUP.add_prefix("sub-")[::-1], "list their subjects differently"),
         (classifier(), X, SCORE, "Use the regressor"),
         (classifier(positive_class="x"), X, GROUP, "positive_class is 'x'"),
         (classifier(link="cloglog"), X, GROUP, "link must be one of 'logit', 'probit'"),
@@ -210,7 +211,7 @@ def test_pickling_and_cross_validation():
         (regressor(), X, SCORE.where(X.index != "s7"), "missing.*s7"),
         (regressor(), X.to_numpy()[:, :5], SCORE, "5 columns, but the hierarchy has 8"),
         (regressor(), X.add_prefix("x"), SCORE, "No column of X"),
-        (regressor(), X * np.nan, SCORE, "Every parcel is missing"),
+        (regressor(), X * np.nan, SCORE, "Every parcel is constant"),
         (regressor(g=3), X, SCORE, "has no g"),
         (regressor(slab_scale=[1, 1]), X, SCORE, "Give one, or 3"),
         (regressor(n_chains=0), X, SCORE, "n_chains must be"),

@@ -112,6 +112,40 @@ def test_learned_scales_with_a_binary_outcome_match_numerical_integration(link):
     assert_moments(model, "parcel", exact.weighted_moments(*grid), 1 / X.std(axis=0))
 
 
+def test_covariates_stay_unpenalised_in_every_module():
+    X, rng = pd.DataFrame(correlated(30, 3, 9), columns=list("abc")), np.random.default_rng(10)
+    age, site = 40 + 3 * X["a"] + rng.standard_normal(30), rng.choice(["x", "y"], 30)
+    y, noise, slab = (0.2 * age + X["b"] + rng.standard_normal(30)).to_numpy(), 1.5, 0.3
+    fixed = np.c_[np.ones(30), age, site == "y"]
+    spread = (X - fixed @ np.linalg.lstsq(fixed, X)[0]).std(ddof=0).to_numpy()
+    model = nms.MultiscaleRegressor(
+        covariates=["age", "site"], prior="conjugate", slab_scale=slab, noise_variance=noise, **LONG
+    ).fit(X.assign(age=age, site=site), y)
+
+    for module, design, penalty in [
+        ("covariates", fixed, [0, 0, 0]),
+        ("parcel", np.c_[fixed, X], [0, 0, 0, *(spread / slab / y.std()) ** 2]),
+    ]:
+        covariance = np.linalg.inv(design.T @ design / noise + np.diag(penalty))
+        mean, sd = covariance @ design.T @ y / noise, np.sqrt(np.diag(covariance))
+        own = model.posterior_.sel(module=module)
+        slope, x, y_site = own["covariate_coef"].values.reshape(-1, 3).T
+        coef = own["coef"].values.reshape(-1, 3)
+        draws = np.c_[own["intercept"].values.ravel() + x, slope, y_site - x, coef][:, : len(sd)]
+        assert_allclose(draws.mean(axis=0) / sd, mean / sd, atol=0.03)
+        assert_allclose(draws.std(axis=0), sd, rtol=0.03)
+
+
+def test_covariate_that_separates_the_classes_matches_numerical_integration():
+    z = exact.standardise(np.arange(12.0))
+    X, y = pd.DataFrame({"z": z, "parcel": correlated(12, 1, 11)[:, 0]}), (z > 0.3).astype(int)
+    a, b = np.meshgrid(np.linspace(-30, 20, 300), np.linspace(-5, 30, 300))
+    fit = stats.logistic.logcdf((2 * y - 1) * (a[..., None] + b[..., None] * z)).sum(axis=-1)
+    weights = np.exp(fit) * stats.norm.pdf(b, 0, 5)
+    model = nms.MultiscaleClassifier(covariates="z", slab_scale=1e-6, **LONG).fit(X, y)
+    assert_allclose(model.covariate_summary()["mean"], np.average(b, weights=weights), rtol=0.03)
+
+
 def test_prior_is_recovered_with_the_likelihood_off():
     X, hierarchy = correlated(12, 9, 8), {"coarse": list("aabbccdde"), "fine": list("rstuvwxyz")}
     model = nms.MultiscaleRegressor(hierarchy, noise_variance=1e12, **LONG).fit(X, X[:, 0])

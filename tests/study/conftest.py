@@ -17,8 +17,8 @@ def files(tmp_path, monkeypatch):
 
 @pytest.fixture
 def fit(cli, files):
-    def run(*more, target="group", out="out"):
+    def run(*more, target="group", out="out", cv=("--cv", 0)):
         inputs = ["maps.csv", "--hierarchy", "levels.csv", "--phenotypes", "people.csv"]
-        return cli("fit", *inputs, "--target", target, "--out", out, *more)
+        return cli("fit", *inputs, "--target", target, "--out", out, "--jobs", 1, *cv, *more)
 
     return run

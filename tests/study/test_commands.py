@@ -41,7 +41,7 @@ def test_demo_recovers_what_it_planted(cli, tmp_path):
 def test_surfaces_and_volumes_of_a_simulated_cohort_agree(cli, gordon, tmp_path):
     cohort = nms.simulate_hcp(tmp_path / "hcp", gordon, 60, spaces=["surface", "volume"])
     arguments = ["fit", cohort.root, "--task", "social", "--contrast", "TOM-RANDOM"]
-    arguments += ["--phenotypes", cohort.phenotypes, "--target", "Score"]
+    arguments += ["--phenotypes", cohort.phenotypes, "--target", "Score", "--cv", 0]
     assert cli(*arguments, "--out", tmp_path / "surface").status == 0
     assert cli(*arguments, "--out", tmp_path / "volume", "--space", "volume").status == 0
     surface, volume = (
@@ -56,12 +56,24 @@ def test_surfaces_and_volumes_of_a_simulated_cohort_agree(cli, gordon, tmp_path)
     np.testing.assert_allclose(total.iloc[0], volume.coef_, rtol=1e-5)
     assert (tmp_path / "volume/slices.png").exists()
 
+    assert (
+        cli("predict", tmp_path / "volume", cohort.root, "--out", tmp_path / "new.tsv").status == 0
+    )
+    volumes = nms.parcellate(
+        nms.load_hcp(cohort.root, "social", "TOM-RANDOM", space="volume"), gordon
+    )
+    predicted = pd.read_csv(tmp_path / "new.tsv", sep="\t")["predicted"]
+    np.testing.assert_allclose(predicted, volume.predict(volumes))
+    template = f"{cohort.root}/{{subject}}/*/*/*/*/*/*/zstat1.nii.gz"
+    refused = cli("predict", tmp_path / "surface", template, "--out", tmp_path / "no.tsv")
+    assert "fitted on surface maps" in refused.error
+
 
 def test_real_myelin(cli, data, tmp_path):
     run = cli(
         *("fit", data / "cohorts/hcp_glasser360_myelin.csv", "--atlas", "glasser360"),
         *("--phenotypes", data / "cohorts/hcp_unrestricted.csv", "--target", "Gender"),
-        *("--out", tmp_path / "out"),
+        *("--out", tmp_path / "out", "--cv", 0),
     )
     assert "L_p24_ROI" in run.out
     assert "Warning" not in run.out
@@ -128,9 +140,7 @@ def test_no_display_and_nowhere_to_cache(files, tmp_path):
     (install / "neuromultiscale/samplers/__pycache__").touch()
     (tmp_path / "home").touch()
     environment = {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(install), "PATH": os.defpath}
-    arguments = (
-        "fit maps.csv --hierarchy levels.csv --phenotypes people.csv --target group --out out"
-    )
+    arguments = "fit maps.csv --hierarchy levels.csv --phenotypes people.csv --target group --out out --cv 0"
     subprocess.run(
         [sys.executable, "-m", "neuromultiscale", *arguments.split()], env=environment, check=True
     )
@@ -141,5 +151,5 @@ def test_no_display_and_nowhere_to_cache(files, tmp_path):
 def test_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = runpy.run_path(ROOT / "examples/task_maps.py", run_name="__main__")
-    assert names["auc"].mean() > 0.75
+    assert names["evaluation"].scores["mean"].iloc[0] > 0.75
     assert (tmp_path / "levels.png").exists()

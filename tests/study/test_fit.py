@@ -130,6 +130,6 @@ def test_failure_while_writing_keeps_the_old_results(fit, monkeypatch):
     def disk_full(*arguments):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(outputs, "write_figures", disk_full)
+    monkeypatch.setattr(outputs, "_write_figures", disk_full)
     assert "No space left" in fit("--overwrite", "--seed", "5").error
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before

@@ -1,0 +1,1 @@
+"""Honest scores: folds, baselines and permutations."""

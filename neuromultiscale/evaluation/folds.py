@@ -1,0 +1,105 @@
+"""Who is trained on and who is tested. No group is ever split."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+from neuromultiscale.errors import InputError, counted, report
+from neuromultiscale.models.validation import check_count
+
+LEAST_TRAINING, MOST_SPLITS = 6, 10_000
+
+
+class Split(NamedTuple):
+    repeat: int  # No subject is tested twice in one repeat.
+    train: np.ndarray
+    test: np.ndarray
+
+
+def _strata(y: np.ndarray, is_binary: bool, n_folds: int) -> np.ndarray:
+    """The classes, or up to five bands of a number."""
+    if is_binary:
+        return y.astype(int)
+    n_bands = max(min(5, len(y) // (2 * n_folds)), 1)
+    return np.argsort(np.argsort(y, kind="stable")) * n_bands // len(y)
+
+
+def _folds(
+    strata: np.ndarray, groups: np.ndarray, n_folds: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    n_groups = groups.max() + 1
+    if n_folds == n_groups:
+        return [np.flatnonzero(groups == group) for group in range(n_groups)]
+    with warnings.catch_warnings(action="ignore"):  # Of a class too small for every fold.
+        if n_groups == len(groups):
+            splitter = StratifiedKFold(n_folds, shuffle=True, random_state=rng.integers(2**32))
+            return [test for _, test in splitter.split(strata, strata)]
+        renamed = rng.permutation(n_groups)[groups]
+        folds = StratifiedGroupKFold(n_folds).split(strata, strata, renamed)
+        return [test for _, test in folds if len(test)]
+
+
+def _resample(
+    strata: np.ndarray, groups: np.ndarray, train_size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Who is left to test, once whole groups from all strata have filled the training set."""
+    order = rng.permutation(groups.max() + 1)
+    stratum = pd.Series(pd.Series(strata).groupby(groups).mean().round().to_numpy()[order])
+    turn = (stratum.groupby(stratum).cumcount() + 0.5) / stratum.map(stratum.value_counts())
+    order = order[np.argsort(turn.to_numpy(), kind="stable")]
+    enough = np.searchsorted(np.bincount(groups)[order].cumsum(), train_size) + 1
+    return np.flatnonzero(np.isin(groups, order[enough:]))
+
+
+def _check(splits: list[Split], y: np.ndarray, is_binary: bool) -> None:
+    remedy = "Change the folds or the groups, or skip cross-validation with --cv 0."
+    for _, train, test in splits:
+        if len(train) < LEAST_TRAINING or not len(test):
+            raise InputError(
+                f"A split would train on {counted(len(train), 'subject')} and test on "
+                f"{len(test):,}, where at least {LEAST_TRAINING} and 1 are needed. {remedy}"
+            )
+        if np.ptp(y[train]) == 0:
+            raise InputError(f"Every subject in one training set has the same outcome. {remedy}")
+    if is_binary and not any(np.ptp(y[test]) for *_, test in splits):
+        raise InputError(f"No test set holds both classes, so there is no AUC. {remedy}")
+
+
+def make_splits(
+    y: np.ndarray,
+    is_binary: bool,
+    groups: np.ndarray,
+    cv: int,
+    repeats: int,
+    train_size: int | None,
+    seed: int,
+) -> list[Split]:
+    """Stratified folds or, with `train_size`, resamples. `groups` are numbered from 0."""
+    check_count("repeats", repeats, 1)
+    check_count("cv", cv, 2)
+    n_groups = int(groups.max()) + 1
+    if n_groups == 1:
+        raise InputError("All subjects are in one group, so none can be held out. Drop --groups.")
+    if train_size is not None:
+        check_count("train_size", train_size, LEAST_TRAINING)
+    elif n_groups < cv and n_groups < len(y):
+        report(f"There are only {n_groups} groups, so each is one fold.")
+        cv = n_groups
+    elif cv != n_groups and cv > (np.bincount(y.astype(int)).max() if is_binary else len(y)):
+        raise InputError(f"{counted(len(y), 'subject')} cannot fill {cv} folds. Lower --cv.")
+    if repeats * (1 if train_size else cv) > MOST_SPLITS:
+        raise InputError(f"At most {MOST_SPLITS:,} splits can be run. Lower --repeats or --cv.")
+
+    strata, everyone, splits = _strata(y, is_binary, cv), np.arange(len(y)), []
+    for repeat in range(repeats):
+        rng = np.random.default_rng([seed, repeat])
+        if train_size is None:
+            tests = _folds(strata, groups, cv, rng)
+        else:
+            tests = [_resample(strata, groups, train_size, rng)]
+        splits += [Split(repeat, np.setdiff1d(everyone, test), test) for test in tests]
+    _check(splits, y, is_binary)
+    return splits

@@ -1,0 +1,74 @@
+"""Confidence intervals for cross-validated scores."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from neuromultiscale.evaluation.metrics import HeldOut, score
+from neuromultiscale.evaluation.trial import Trial
+
+_MOST_BLOCKS = 100
+# The jackknife sees a subject only as a test case. Each is also in the other folds' training
+# sets, which can add as much variance again.
+_TRAINING_FACTOR = 2.0
+
+
+class Estimate(NamedTuple):
+    mean: float
+    lower: float
+    upper: float
+
+
+def replicates(trial: Trial, predictions: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Each metric as (repeats, 1 + blocks): on everyone, and without each block of groups."""
+    n_groups = trial.groups.max() + 1
+    block = np.random.default_rng(trial.seed).permutation(n_groups)[trial.groups] % _MOST_BLOCKS
+    weights = 1.0 * (block != np.arange(-1, block.max() + 1)[:, None])
+    repeats = []
+    for _, own in groupby(zip(trial.splits, predictions, strict=True), lambda pair: pair[0].repeat):
+        held_out = [
+            HeldOut(trial.y[test], predicted, trial.y[train].mean(), weights[:, test])
+            for (_, train, test), predicted in own
+        ]
+        repeats.append(score(held_out, trial.is_binary))
+    return {metric: np.array([repeat[metric] for repeat in repeats]) for metric in repeats[0]}
+
+
+def _half_width(values: np.ndarray) -> tuple[float, float]:
+    """The mean over repeats, and half of its 95% interval."""
+    values = values[np.isfinite(values[:, 0])]
+    if not len(values):
+        return np.nan, np.nan
+    whole = values[:, :1]
+    left_out = np.where(np.isfinite(values[:, 1:]), values[:, 1:], whole).mean(axis=0)
+    variance = _TRAINING_FACTOR * (len(left_out) - 1) * left_out.var()
+    if len(whole) > 1:
+        variance += whole.var(ddof=1) / len(whole)
+    return whole.mean(), stats.t.ppf(0.975, len(left_out) - 1) * np.sqrt(variance)
+
+
+def _wilson(share: float, half: float, n_smaller_class: int) -> tuple[float, float]:
+    """As for a proportion that is known equally well. A perfect score shows no variance at all."""
+    spread = share * (1 - share)
+    ratio = half**2 / spread if spread > 0 else stats.norm.ppf(0.975) ** 2 / n_smaller_class
+    reach = np.sqrt(ratio * spread + ratio**2 / 4)
+    return (share + ratio / 2 - reach) / (1 + ratio), (share + ratio / 2 + reach) / (1 + ratio)
+
+
+def estimate(metric: str, values: np.ndarray, trial: Trial) -> Estimate:
+    """A score with its 95% interval, which stays within the metric's range."""
+    mean, half = _half_width(values)
+    if metric in ("auc", "balanced_accuracy"):
+        return Estimate(mean, *_wilson(mean, half, np.bincount(trial.y.astype(int)).min()))
+    loss = 1 - mean if metric == "r2" else mean
+    lower, upper = loss * np.exp(np.array([-half, half]) / loss) if loss > 0 else (0.0, 0.0)
+    return Estimate(mean, 1 - upper, 1 - lower) if metric == "r2" else Estimate(mean, lower, upper)
+
+
+def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
+    """Of two models' scores on the same subjects."""
+    mean, half = _half_width(first - second)
+    return Estimate(mean, mean - half, mean + half)

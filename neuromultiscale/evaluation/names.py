@@ -1,0 +1,23 @@
+"""Metrics and models, as a reader should see them."""
+
+METRICS = {
+    "auc": "AUC",
+    "balanced_accuracy": "Balanced accuracy",
+    "log_loss": "Log loss",
+    "r2": "R\u00b2",
+    "mae": "Mean absolute error",
+}
+LOSSES = {"log_loss", "mae"}
+
+
+def model_label(model: str) -> str:
+    family, cut, level = model.partition("_to_")
+    if cut:
+        return f"{family.capitalize()}, down to {level}"
+    return {"covariates": "Covariates alone"}.get(model, model.capitalize())
+
+
+def ladder(models: list[str]) -> list[str]:
+    """From chance up through our model's levels, and then the baselines."""
+    ours, ridge, lasso, *steps = models
+    return [*steps, ours, ridge, lasso]

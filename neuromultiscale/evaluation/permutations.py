@@ -1,0 +1,122 @@
+"""Does the brain add anything to the covariates? A permutation test that respects groups.
+
+The maps, less what the covariates explain of them, are dealt to other subjects. Outcomes,
+covariates and folds stay put, so every link but the one under test is kept.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.errors import InputError
+from neuromultiscale.evaluation.metrics import HeldOut, score
+from neuromultiscale.evaluation.tasks import Result, run_tasks
+from neuromultiscale.evaluation.trial import Trial, make_trial, rows
+from neuromultiscale.files import PathLike
+from neuromultiscale.models.predictors import prepare_predictors
+from neuromultiscale.models.validation import check_count
+
+MOST_PERMUTATIONS = 100_000
+_RESAMPLES_USED = 5
+
+
+class PermutationTest(NamedTuple):
+    """`observed` and `null` are cross-validated scores of the same brief fits."""
+
+    p_value: float
+    metric: str
+    observed: float
+    null: np.ndarray
+    n_resumed: int
+
+
+def exchange(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Whose map each subject gets: whole groups of one size trade places, and shuffle inside.
+
+    See Winkler et al. (2015). `groups` are numbered from 0.
+    """
+    size = np.bincount(groups)[groups]
+    takers = np.lexsort((groups, size))
+    givers = np.lexsort((rng.random(len(groups)), rng.permutation(groups.max() + 1)[groups], size))
+    source = np.empty_like(takers)
+    source[takers] = givers
+    return source
+
+
+def check_exchangeable(trial: Trial, n_permutations: int) -> None:
+    check_count("n_permutations", n_permutations, 1)
+    if n_permutations > MOST_PERMUTATIONS:
+        raise InputError(f"At most {MOST_PERMUTATIONS:,} permutations can be run. Ask for fewer.")
+    if pd.Series(trial.y).groupby(np.bincount(trial.groups)[trial.groups]).nunique().max() == 1:
+        raise InputError(
+            "The outcome varies neither within a group nor between groups of one size, so no "
+            "permutation that respects the groups changes anything. Leave out the permutations."
+        )
+
+
+def _dealt(trial: Trial, source: np.ndarray) -> Any:
+    centred, adjusted, adjustment, hierarchy, _ = prepare_predictors(
+        trial.X, trial.model.hierarchy, trial.model.covariates
+    )
+    if not adjustment.coding.covariates:
+        return rows(trial.X, source)
+    X, explained = trial.X.rename(columns=str), centred - adjusted
+    parcels = X[hierarchy.index].to_numpy(float, na_value=np.nan) - explained
+    dealt = pd.DataFrame(parcels[source] + explained, X.index, hierarchy.index)
+    return pd.concat([dealt, X[[each.name for each in adjustment.coding.covariates]]], axis=1)
+
+
+def _permutation(trial: Trial, number: int) -> Result:
+    """Number 0 is the data as it is."""
+    source = exchange(trial.groups, np.random.default_rng([trial.seed, 1, number]))
+    X, y = _dealt(trial, source) if number else trial.X, trial.y
+    splits = [split for split in trial.splits if split.repeat == 0]
+    held_out = []
+    for place, (_, train, test) in enumerate(
+        splits if len(splits) > 1 else trial.splits[:_RESAMPLES_USED]
+    ):
+        model = trial.seeded(trial.model.brief(), 2, number, place).fit(rows(X, train), y[train])
+        new = rows(X, test)
+        predicted = model.predict_proba(new)[:, 1] if trial.is_binary else model.predict(new)
+        held_out.append(HeldOut(y[test], predicted, y[train].mean(), np.ones((1, len(test)))))
+    metric, value = next(iter(score(held_out, trial.is_binary).items()))
+    return {"metric": np.array(metric), "score": value}
+
+
+def run_permutations(
+    trial: Trial, count: int, n_jobs: int | None, checkpoints: PathLike | None, progress: bool
+) -> PermutationTest:
+    check_exchangeable(trial, count)
+    results, n_resumed = run_tasks(
+        _permutation, trial, count + 1, "Permutations", n_jobs, checkpoints, progress
+    )
+    scores = np.concatenate([result["score"] for result in results])
+    p_value = float((~(scores < scores[0])).mean())
+    return PermutationTest(
+        p_value, str(results[0]["metric"]), float(scores[0]), scores[1:], n_resumed
+    )
+
+
+def permutation_test(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    n_permutations: int = 999,
+    groups: Any = None,
+    cv: int = 5,
+    train_size: int | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = -1,
+    checkpoints: PathLike | None = None,
+    progress: bool = True,
+) -> PermutationTest:
+    """Test whether the brain adds anything to the model's covariates, or to chance.
+
+    The statistic is the cross-validated AUC or R2 of a brief fit, and the p value is
+    `(1 + permutations that score at least as well) / (1 + n_permutations)`. Maps move within
+    groups, and between whole groups of the same size. The other arguments are those of `evaluate`.
+    """
+    trial = make_trial(model, X, y, groups, cv, None, train_size, random_state)
+    return run_permutations(trial, n_permutations, n_jobs, checkpoints, progress)

@@ -1,0 +1,83 @@
+"""Everything a fold or a permutation needs, in one object that is sent to workers once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+from neuromultiscale.errors import InputError, counted
+from neuromultiscale.evaluation.folds import Split, make_splits
+from neuromultiscale.models.outcomes import ScalarModel
+from neuromultiscale.models.validation import check_count, check_subjects, check_target
+
+RESAMPLES = 50  # Of the training set, when only its size is given.
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: Any  # Unfitted, and set to one core.
+    X: Any
+    y: np.ndarray  # Numbers; 1 for the positive class, and 0 for the other.
+    groups: np.ndarray  # Numbered from 0. Without groups, each subject is one.
+    splits: list[Split]
+    seed: int
+
+    @property
+    def is_binary(self) -> bool:
+        return is_classifier(self.model)
+
+    def seeded(self, model: Any, *task: int) -> Any:
+        """A task's seed depends on nothing but which task it is."""
+        seed = int(np.random.SeedSequence([self.seed, *task]).generate_state(1)[0])
+        return model.set_params(random_state=seed)
+
+
+def rows(X: Any, subjects: np.ndarray) -> Any:
+    return X.iloc[subjects] if isinstance(X, pd.DataFrame) else X[subjects]
+
+
+def _group_numbers(groups: Any, n_subjects: int) -> np.ndarray:
+    if groups is None:
+        return np.arange(n_subjects)
+    if np.shape(groups) != (n_subjects,):
+        raise InputError(
+            f"groups must hold a label for each of {counted(n_subjects, 'subject')}, but its shape "
+            f"is {np.shape(groups)}."
+        )
+    numbers = pd.factorize(pd.Series(groups))[0]
+    if (numbers < 0).any():
+        raise InputError(
+            f"The group is missing for {counted((numbers < 0).sum(), 'subject')}. Leave them out, "
+            "or give each a group of its own."
+        )
+    return numbers
+
+
+def make_trial(
+    model: Any,
+    X: Any,
+    y: Any,
+    groups: Any,
+    cv: int,
+    repeats: int | None,
+    train_size: int | None,
+    seed: int,
+) -> Trial:
+    if not isinstance(model, ScalarModel):
+        raise InputError(f"model must be a neuromultiscale estimator, not {type(model).__name__}.")
+    check_count("random_state", seed, 0)
+    check_subjects(X, y)
+    check_subjects(X, groups, "groups")
+    X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
+    values = check_target(y, len(X))
+    encoded = model._encode(values).outcome.values
+    model = clone(model).set_params(n_jobs=1, progress=False, random_state=None)
+    if is_binary := is_classifier(model):
+        model.set_params(positive_class=None)
+    values, numbers = encoded if is_binary else values.astype(float), _group_numbers(groups, len(X))
+    if repeats is None:
+        repeats = 1 if train_size is None else RESAMPLES
+    splits = make_splits(values, is_binary, numbers, cv, repeats, train_size, seed)
+    return Trial(model, X, values, numbers, splits, int(seed))

@@ -1,0 +1,92 @@
+"""Cross-validated scores, predictions and permutations."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy import stats
+from sklearn.metrics import roc_curve
+
+from neuromultiscale.evaluation.cross_validation import Evaluation
+from neuromultiscale.evaluation.names import LOSSES, METRICS, ladder, model_label
+from neuromultiscale.evaluation.permutations import PermutationTest
+from neuromultiscale.plotting.canvas import new_figure, plain
+
+_OURS, _COLOURS = "#b2182b", {"ridge": "#2166ac", "lasso": "#4dac26", "covariates": "0.45"}
+
+
+def _panels(height: float, count: int, **sharing: bool) -> tuple[Figure, list[Axes]]:
+    figure = new_figure(height, None, [])
+    figure.set_layout_engine("constrained")
+    panels = list(figure.subplots(1, count, squeeze=False, **sharing)[0])  # type: ignore[call-overload]
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def plot_scores(evaluation: Evaluation) -> Figure:
+    """Each model's scores with 95% intervals."""
+    by_metric = list(evaluation.scores.groupby("metric", sort=False))
+    models = ladder(evaluation.scores["model"].unique().tolist())
+    figure, panels = _panels(0.9 + 0.28 * len(models), len(by_metric), sharey=True)
+    colours = [_OURS if m.startswith(evaluation.model) else _COLOURS.get(m, "0.45") for m in models]
+    for axes, (metric, table) in zip(panels, by_metric, strict=True):
+        table = table.set_index("model").loc[models]
+        axes.axvline(table.loc[evaluation.model, "mean"], color=_OURS, linewidth=0.6, alpha=0.5)
+        axes.hlines(range(len(models)), table["lower"], table["upper"], colours)
+        axes.scatter(table["mean"], range(len(models)), 24, colours, zorder=3)
+        axes.set_xlabel(METRICS[metric] + (" (lower is better)" if metric in LOSSES else ""))
+    panels[0].set_yticks(range(len(models)), [plain(model_label(model)) for model in models])
+    panels[0].invert_yaxis()
+    return figure
+
+
+def _calibration(axes: Axes, observed: np.ndarray, predicted: np.ndarray) -> None:
+    for members in np.array_split(np.argsort(predicted), int(np.clip(len(observed) // 25, 2, 10))):
+        share = stats.binomtest(int(observed[members].sum()), len(members))
+        lower, upper = share.proportion_ci(method="wilson")
+        axes.vlines(predicted[members].mean(), lower, upper, _OURS)
+        axes.plot(predicted[members].mean(), share.statistic, "o", color=_OURS)
+
+
+def plot_predictions(evaluation: Evaluation, label: str | None = None) -> Figure:
+    """ROC curves and calibration, or predicted against observed, for held-out subjects.
+
+    `label` names the positive class, or the outcome.
+    """
+    table = evaluation.predictions
+    observed, predicted = table["observed"].to_numpy(), table[evaluation.model].to_numpy()
+    figure, (left, right) = _panels(4.2, 2)
+    if evaluation.metric == "r2":
+        name, size = plain(label or "outcome"), float(np.clip(3000 / len(table), 2, 20))
+        left.scatter(observed, predicted, size, _OURS, alpha=0.5, linewidths=0)
+        left.axline((observed.mean(), observed.mean()), slope=1, color="0.6", linestyle=":")
+        left.set(xlabel=f"Observed {name}", ylabel=f"Predicted {name}")
+        right.scatter(predicted, observed - predicted, size, _OURS, alpha=0.5, linewidths=0)
+        right.axhline(0, color="0.6", linestyle=":")
+        right.set(xlabel=f"Predicted {name}", ylabel="Observed less predicted")
+        return figure
+    for model, colour in (_COLOURS | {evaluation.model: _OURS}).items():
+        if model in table:
+            left.plot(
+                *roc_curve(observed, table[model])[:2], color=colour, label=model_label(model)
+            )
+    left.legend(frameon=False, loc="lower right")
+    left.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
+    _calibration(right, observed, predicted)
+    name = plain(label or "the positive class")
+    right.set(
+        title="Calibration", xlabel=f"Predicted probability of {name}", ylabel="Observed share"
+    )
+    for axes in (left, right):
+        axes.plot([0, 1], [0, 1], color="0.6", linestyle=":")
+    return figure
+
+
+def plot_permutations(test: PermutationTest) -> Figure:
+    """The scores of the permuted data, and the observed score."""
+    figure, (axes,) = _panels(2.6, 1)
+    axes.hist(test.null, int(np.clip(len(test.null) // 10, 5, 40)), color="0.7", label="Permuted")
+    axes.axvline(test.observed, color=_OURS, label=f"Observed (p = {test.p_value:.3g})")
+    axes.set(xlabel=f"Cross-validated {METRICS[test.metric]} of brief fits", ylabel="Permutations")
+    figure.legend(frameon=False, loc="outside right upper")
+    return figure

@@ -1,0 +1,66 @@
+"""The phenotypes that a study adjusts for or groups by."""
+
+import pandas as pd
+
+from neuromultiscale.errors import InputError, choose, report
+from neuromultiscale.study.options import FitOptions
+from neuromultiscale.study.target import merge_cases, refuse_spoilt_numbers
+
+
+def kind_of(column: pd.Series) -> str:
+    return "number" if pd.api.types.is_numeric_dtype(column) else "category"
+
+
+def as_labels(column: pd.Series) -> pd.Series:
+    if kind_of(column) == "number":
+        return (
+            column.astype(object)
+            .map(lambda code: f"{code:.15g}", na_action="ignore")
+            .astype(object)
+        )
+    return merge_cases(column.dropna()).reindex(column.index) if column.notna().any() else column
+
+
+def _column(phenotypes: pd.DataFrame, wanted: str, flag: str, target: str, files: str) -> str:
+    name = choose(wanted, list(phenotypes), f"column in {files}")
+    if name == target:
+        raise InputError(f"{name} is the target, so it cannot be in {flag} too. Leave it out.")
+    return name
+
+
+def read_covariates(
+    phenotypes: pd.DataFrame, options: FitOptions, target: str, files: str
+) -> pd.DataFrame:
+    """Text is a category. So is a number that is `--categorical`, or that names the groups."""
+    coded = [
+        _column(phenotypes, name, "--categorical", target, files) for name in options.categorical
+    ]
+    names = [
+        _column(phenotypes, name, "--covariates", target, files) for name in options.covariates
+    ]
+    groups = options.groups and choose(options.groups, list(phenotypes), f"column in {files}")
+    covariates = pd.DataFrame(index=phenotypes.index)
+    for name in dict.fromkeys(names + coded):
+        column = phenotypes[name]
+        if name in coded or name == groups:
+            covariates[name] = as_labels(column)
+        else:
+            refuse_spoilt_numbers(column, files)
+            covariates[name] = column if kind_of(column) == "number" else as_labels(column)
+    return covariates
+
+
+def read_groups(
+    phenotypes: pd.DataFrame, options: FitOptions, target: str, files: str
+) -> pd.Series | None:
+    if options.groups is not None:
+        return as_labels(phenotypes[_column(phenotypes, options.groups, "--groups", target, files)])
+    for name in phenotypes.columns[
+        phenotypes.columns.str.fullmatch(r"(?i)fam(ily)?_?(id)?|site(_?id)?")
+    ]:
+        if options.cv != 0 and 1 < phenotypes[name].nunique() < phenotypes[name].count():
+            report(
+                f"Folds split subjects who share a {name}, so scores may be optimistic. Add "
+                f"--groups {name} to keep them together."
+            )
+    return None

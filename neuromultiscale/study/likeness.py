@@ -1,0 +1,89 @@
+"""Whether new maps are like those that a model was fitted on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.atlas.loading import load_atlas
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.study.record import checksums, describe_space
+from neuromultiscale.study.sources import Source
+
+# Root mean square z scores. A training subject's is near 1.
+_UNUSUAL, _ALIEN = 3.0, 6.0
+_MOST_ABSENT = 0.1
+
+
+def same_atlas(record: dict[str, Any], model: Any, moved_to: str | None) -> Atlas:
+    """The atlas of the fit, with its hierarchy. A label file must have the same content."""
+    name, source = record["atlas"]["name"], record["atlas"]["source"]
+    if source is None:
+        if moved_to:
+            raise InputError("The model was fitted on a table with no atlas. Leave out --atlas.")
+        return Atlas(name, model.hierarchy)
+    another = f"The model was fitted with the atlas {name}, and {moved_to or source} is another."
+    if moved_to and moved_to.casefold() != source and {source, moved_to.casefold()} & {*BUILTIN}:
+        raise InputError(f"{another} Leave out --atlas.")
+    try:
+        atlas = load_atlas(moved_to or source, model.hierarchy)
+    except InputError as error:
+        raise InputError(
+            f"Cannot use {moved_to or source} as the atlas of the fit. {error} If {name} has "
+            "moved, give its new path with --atlas."
+        ) from error
+    if source not in BUILTIN:
+        found = checksums(path for kind in atlas.sources for path in atlas.paths(kind))
+        if set(found.values()) != set(record["atlas"]["sha256"].values()):
+            raise InputError(f"{another} Give the original file with --atlas.")
+    return atlas
+
+
+def _grid(space: dict[str, Any]) -> str:
+    origin = listing(f"{row[3]:g}" for row in space["affine"][:3])
+    return f"{' x '.join(map(str, space['shape']))} voxels from ({origin}) mm"
+
+
+def check_space(record: dict[str, Any], source: Source) -> None:
+    """A table of parcels does not say which space it came from, so only maps can be refused."""
+    fitted = record["space"]
+    if source.maps is None or fitted["kind"] == "parcels":
+        return
+    for subject in source.subjects if fitted["kind"] == "volume" else source.subjects[:1]:
+        new = describe_space(source._replace(content=source.maps.select([subject])))
+        if new["kind"] not in (fitted["kind"], "parcels"):
+            raise InputError(
+                f"The model was fitted on {fitted['kind']} maps, and {source.path} holds "
+                f"{new['kind']} maps, whose parcel means differ. Give {fitted['kind']} maps."
+            )
+        if new["kind"] == "volume" and (
+            new["shape"] != fitted["shape"]
+            or not np.allclose(new["affine"], fitted["affine"], atol=0.01)
+        ):
+            raise InputError(
+                f"The model was fitted on a grid of {_grid(fitted)}, and the map of {subject} has "
+                f"{_grid(new)}. Register and resample it to the space of the fit."
+            )
+
+
+def check_values(model: Any, X: pd.DataFrame, source: str) -> None:
+    """Another measure, or other units, would give predictions that look fine and mean nothing."""
+    used = model.coef_summary().index
+    if len(absent := used[X[used].isna().all()]) > _MOST_ABSENT * len(used):
+        raise InputError(
+            f"{source} has no data in {len(absent):,} of the model's {len(used):,} parcels "
+            f"({listing(absent, 3)}). Give maps of the same atlas and coverage."
+        )
+    distance = model.distance_from_training(X)
+    if np.median(distance) > _ALIEN:
+        raise InputError(
+            f"The values in {source} lie typically {np.median(distance):.3g} SDs from those of the "
+            "fit. Give the same measure, in the same units."
+        )
+    if len(unusual := X.index[distance > _UNUSUAL]):
+        report(
+            f"The maps of {counted(len(unusual), 'subject')} lie over {_UNUSUAL:g} SDs from those "
+            f"of the fit, so their predictions are extrapolations: {listing(unusual)}."
+        )

@@ -1,0 +1,117 @@
+"""The `predict` command."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from neuromultiscale.errors import InputError, choose, counted, listing
+from neuromultiscale.io.numbers import require_numbers
+from neuromultiscale.io.subject_tables import read_phenotypes
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.models.loading import load_model
+from neuromultiscale.study import likeness
+from neuromultiscale.study.cohort import leave_out, match_subjects, unusable_maps
+from neuromultiscale.study.covariates import as_labels
+from neuromultiscale.study.folder import RECORD, TABLES, check_file, is_result_folder
+from neuromultiscale.study.notes import Say, noting
+from neuromultiscale.study.options import MapOptions
+from neuromultiscale.study.sources import Source, open_source, source_kind
+from neuromultiscale.study.target import same_label
+
+
+def _as_in_training(where: MapOptions, record: dict[str, Any]) -> MapOptions:
+    """The same contrast of the same analysis, or the same map of each file."""
+    kind, choices = source_kind(where.maps), record["maps"]
+    if kind == "an HCP folder":
+        if not choices:
+            raise InputError(
+                f"The model was not fitted on an HCP folder, so it names no contrast to read from "
+                f"{where.maps}. Give a path with {{subject}} in it, or a table from `parcellate`."
+            )
+        return replace(where, **choices)
+    if kind == "a path template":
+        return replace(where, map_name=where.map_name or record["options"]["map_name"])
+    return where
+
+
+def _respelled(column: pd.Series, known: list[str]) -> pd.Series:
+    """`male` is the `M` of training, and `site a` its `Site A`."""
+
+    def respell(label: str) -> str:
+        return label if label in known else next((k for k in known if same_label(k, label)), label)
+
+    return as_labels(column).map(respell, na_action="ignore")
+
+
+def _covariates(model: Any, source: Source, paths: Sequence[Path]) -> pd.DataFrame:
+    if not model.covariate_categories_:
+        return pd.DataFrame(index=source.subjects)
+    if not paths:
+        names = listing(model.covariate_categories_)
+        raise InputError(f"The model adjusts for {names}. Give a table of them with --phenotypes.")
+    files, covariates = listing(paths), {}
+    phenotypes = match_subjects(source, read_phenotypes(paths), files)
+    for name, known in model.covariate_categories_.items():
+        column = phenotypes[choose(name, list(phenotypes), f"column in {files}")]
+        if known is None:
+            require_numbers(column, files, "subject")
+        covariates[name] = column if known is None else _respelled(column, known)
+    return pd.DataFrame(covariates).reindex(source.subjects)
+
+
+def _predictions(model: Any, X: pd.DataFrame) -> pd.DataFrame:
+    if not hasattr(model, "classes_"):
+        lower, upper = model.predict_interval(X)
+        return pd.DataFrame(
+            {"predicted": model.predict(X), "lower": lower, "upper": upper}, X.index
+        )
+    lower, upper = model.proba_interval(X)
+    columns = {
+        "predicted": model.predict_proba(X)[
+            :, model.classes_.tolist().index(model.positive_class_)
+        ],
+        "lower": lower,
+        "upper": upper,
+        "positive_class": model.positive_class_,
+        "likelier_class": model.predict(X),
+    }
+    return pd.DataFrame(columns, X.index)
+
+
+def run_predict(
+    folder: Path, where: MapOptions, phenotypes: Sequence[Path], out: Path, say: Say
+) -> None:
+    if not is_result_folder(folder):
+        raise InputError(f"{folder} is not a result folder. Give the --out folder of a fit.")
+    record, model = json.loads((folder / RECORD).read_bytes()), load_model(folder / "model.nc")
+    with noting(say):
+        atlas = likeness.same_atlas(record, model, where.atlas)
+        source = open_source(_as_in_training(where, record), atlas)
+        ours = [folder / f"{name}.tsv" for name in TABLES]
+        check_file(out, (".csv", ".tsv"), [*ours, *phenotypes, *source.files(source.subjects)])
+        say(source.describe())
+        likeness.check_space(record, source)
+
+        covariates, exclusions = _covariates(model, source, phenotypes), dict[str, str]()
+        for name, column in covariates.items():
+            leave_out(exclusions, column.index[column.isna()], f"no {name}")
+        X = source.parcel_means([s for s in source.subjects if s not in exclusions])
+        for reason, subjects in unusable_maps(X).items():
+            leave_out(exclusions, subjects, reason)
+        X = X.drop(list(exclusions), errors="ignore")
+        if X.empty:
+            raise InputError(f"No subject is left to predict: {listing(set(exclusions.values()))}.")
+        X = X.join(covariates)
+        likeness.check_values(model, X, source.path)
+        write_table(_predictions(model, X).rename_axis("subject").reset_index(), out)
+    positive = record["positive_class"]
+    what = (
+        record["target"]
+        if positive is None
+        else f"the probability that {record['target']} is {positive}"
+    )
+    say(f"Wrote {what}, with 95% intervals, for {counted(len(X), 'subject')} to {out}.")

@@ -1,0 +1,131 @@
+"""A methods paragraph with citations, from what really ran."""
+
+from neuromultiscale import __version__
+from neuromultiscale.errors import counted, listing
+from neuromultiscale.evaluation.names import METRICS
+from neuromultiscale.models.multiscale_priors import KAPPA
+from neuromultiscale.study.analysis import Analysis
+
+# Each is listed if the paragraph cites it.
+_REFERENCES = {
+    "Glasser et al. 2016": "Glasser MF et al. (2016). A multi-modal parcellation of human cerebral "
+    "cortex. Nature 536, 171-178.",
+    "Gordon et al. 2016": "Gordon EM et al. (2016). Generation and evaluation of a cortical area "
+    "parcellation from resting-state correlations. Cerebral Cortex 26, 288-303.",
+    "Haufe et al. 2014": "Haufe S et al. (2014). On the interpretation of weight vectors of linear "
+    "models in multivariate neuroimaging. NeuroImage 87, 96-110.",
+    "Pedregosa et al. 2011": "Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. "
+    "Journal of Machine Learning Research 12, 2825-2830.",
+    "Peruzzi 2019": "Peruzzi M (2019). Bayesian Modular Approaches for Regression. PhD thesis, "
+    "Bocconi University.",
+    "Polson et al. 2013": "Polson NG, Scott JG, Windle J (2013). Bayesian inference for logistic "
+    "models using P\u00f3lya-Gamma latent variables. Journal of the American Statistical "
+    "Association 108, 1339-1349.",
+    "Vehtari et al. 2021": "Vehtari A et al. (2021). Rank-normalization, folding, and "
+    "localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16, "
+    "667-718.",
+    "Winkler et al. 2015": "Winkler AM et al. (2015). Multi-level block permutation. NeuroImage "
+    "123, 253-268.",
+}
+_ATLASES = {"gordon333": " (Gordon et al. 2016)", "glasser360": " (Glasser et al. 2016)"}
+_PRIORS = {
+    "spike-slab": "a spike-and-slab prior whose inclusion rate and slab scale were learned",
+    "conjugate": "a normal prior whose scale was learned",
+    "g": f"Zellner's g-prior with g = n, and a model prior of exp(-{KAPPA:g} \u00d7 size)",
+}
+_LIKELIHOODS = {
+    "logit": "a logit link and P\u00f3lya-Gamma latent variables (Polson et al. 2013)",
+    "probit": "a probit link and truncated normal latent variables",
+    "gaussian": "Gaussian errors",
+}
+
+
+def _data(analysis: Analysis) -> list[str]:
+    record, atlas, classes = analysis.record, analysis.source.atlas, analysis.cohort.target.classes
+    maps = "parcel values" if analysis.source.maps is None else "the parcel means of their maps"
+    if choices := record["maps"]:
+        maps = (
+            "the parcel means of their {task} {contrast} {statistic} maps ({space}, "
+            "{registration}, {smoothing} mm smoothing)"
+        ).format(**choices)
+    outcome = analysis.target + (f" ({classes[1]} against {classes[0]})" if classes else "")
+    who = counted(record["n_subjects"], "simulated subject" if record["simulated"] else "subject")
+    levels = listing((f"{level} ({n})" for level, n in atlas.hierarchy.nunique().items()), 20)
+    sentences = [
+        f"We predicted {outcome} in {who} from {maps}.",
+        f"The parcels of {atlas.name}{_ATLASES.get(atlas.name, '')} were nested in the levels "
+        f"{levels}.",
+    ]
+    in_use = analysis.cohort.X[analysis.model.coef_summary().index]
+    if lost := len(atlas.parcels) - in_use.shape[1]:
+        sentences.append(f"We left out {counted(lost, 'parcel')} for being missing or constant.")
+    if gaps := int(in_use.isna().sum().sum()):
+        sentences.append(f"The training mean filled {counted(gaps, 'missing parcel value')}.")
+    return sentences
+
+
+def _model(analysis: Analysis) -> list[str]:
+    model, sampling = analysis.model, analysis.outcome()["sampling"]
+    sentences = [
+        f"We fitted a Bayesian modular and multiscale regression (Peruzzi 2019) with "
+        f"neuromultiscale {__version__}, with {_LIKELIHOODS[getattr(model, 'link_', 'gaussian')]}. "
+        f"Each level was a regression on the sums of its regions, given the coarser levels, under "
+        f"{_PRIORS[model.prior]}."
+    ]
+    if kinds := analysis.record["covariates"]:
+        how = {"number": "linear", "category": "categorical"}
+        named = listing((f"{name} ({how[kind]})" for name, kind in kinds.items()), 100)
+        sentences.append(f"Every level was adjusted for {named}.")
+    return [
+        *sentences,
+        f"We kept {sampling['n_draws']:,} draws from each of "
+        f"{counted(sampling['n_chains'], 'chain')} (seed {analysis.options.seed}); the largest "
+        f"R-hat was {sampling['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
+        f"{sampling['least_ess']:.0f} (Vehtari et al. 2021).",
+        "A region was selected if the posterior probability of its sign was at least 0.95. "
+        "Activation patterns were also computed (Haufe et al. 2014).",
+    ]
+
+
+def _scores(analysis: Analysis) -> list[str]:
+    if analysis.assessment is None:
+        return ["Predictive performance was not assessed."]
+    (evaluation, test), record = analysis.assessment, analysis.record
+    groups, repeats, size = record["groups"], evaluation.n_repeats, analysis.options.train_size
+    design = f"stratified {evaluation.n_splits // repeats}-fold cross-validation"
+    design += f", repeated {repeats} times" if repeats > 1 else ""
+    if size:
+        least = "at least " if groups else ""
+        design = f"{counted(repeats, 'resample')}, training on {least}{size:,} subjects"
+        design += " and testing on the rest"
+    together = (
+        f"Subjects who shared a {groups} ({record['n_groups']:,} groups) were never split."
+        if groups
+        else "Subjects were treated as independent."
+    )
+    with_covariates = " with unpenalised covariates" if record["covariates"] else ""
+    calibrated = ", and calibrated by logistic regression" if evaluation.metric == "auc" else ""
+    sentences = [
+        f"Performance was assessed by {design}, with every step learned from the training "
+        f"subjects. {together}",
+        f"Least-squares ridge and lasso{with_covariates} were tuned by inner cross-validation on "
+        f"the same splits{calibrated} (Pedregosa et al. 2011).",
+        "The 95% intervals of scores come from a jackknife over "
+        f"{'groups' if groups else 'subjects'}, with its variance doubled to allow for shared "
+        "training data.",
+    ]
+    if test:
+        what = "maps, less their linear fit to the covariates," if record["covariates"] else "maps"
+        how = "within groups and between whole groups of one size (Winkler et al. 2015)"
+        sentences.append(
+            f"For the permutation test, the {what} were exchanged {len(test.null):,} times "
+            f"{how if groups else 'between subjects'}, and the statistic was the cross-validated "
+            f"{METRICS[test.metric]} of one short chain."
+        )
+    return sentences
+
+
+def methods(analysis: Analysis) -> tuple[str, list[str]]:
+    """The paragraph, and the works that it cites."""
+    text = " ".join([*_data(analysis), *_model(analysis), *_scores(analysis)])
+    return text, [reference for key, reference in _REFERENCES.items() if key in text]

@@ -1,0 +1,45 @@
+"""benchmarks/evaluation.py checks uniformity on many more cohorts."""
+
+import numpy as np
+import pytest
+
+import neuromultiscale as nms
+from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
+
+QUICK = {"n_permutations": 9, "cv": 2, "n_jobs": 1}
+
+
+def test_same_sex_twins_can_be_significant():
+    X, y, family = twins(0)
+    X["parcel0"] += 3 * y
+    test = nms.permutation_test(nms.MultiscaleClassifier(LEVELS), X, y, groups=family, **QUICK)
+    assert (test.p_value, test.metric, len(test.null)) == (0.1, "auc", 9)
+    assert test.null.mean() == pytest.approx(0.5, abs=0.08)
+
+
+def test_null_keeps_what_the_covariates_predict():
+    X, y, _ = confounded(0)
+    model = nms.MultiscaleRegressor(LEVELS, covariates="confound")
+    test = nms.permutation_test(model, X, y, **QUICK)
+    assert test.observed > 0.5
+    assert test.null.mean() == pytest.approx(test.observed, abs=0.03)
+    assert nms.permutation_test(model, X, y + X["parcel0"], **QUICK).p_value == 0.1
+
+
+def test_null_p_values_are_spread_evenly_with_families_and_a_confound():
+    p_values = []
+    for seed in range(16):
+        X, y, family = twins(seed, 40)
+        confound = y + np.random.default_rng(seed).standard_normal(40)[family]
+        X = X.add(confound, axis=0).assign(confound=confound)
+        model = nms.MultiscaleClassifier(LEVELS, covariates="confound")
+        p_values.append(nms.permutation_test(model, X, y, groups=family, **QUICK).p_value)
+    assert np.mean(p_values) == pytest.approx(0.55, abs=0.2)
+    assert np.std(p_values) > 0.18
+
+
+def test_groups_that_allow_no_exchange_are_refused():
+    X, _, _ = twins(0)
+    site = np.repeat(np.arange(4), [20, 30, 40, len(X) - 90])
+    with pytest.raises(nms.InputError, match="no permutation that respects the groups"):
+        nms.permutation_test(nms.MultiscaleRegressor(LEVELS), X, site * 1.5, groups=site, **QUICK)

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn import metrics
+from sklearn.linear_model import LassoCV, LinearRegression, RidgeCV
+from toy import HIERARCHY, toy
+
+import neuromultiscale as nms
+from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
+from neuromultiscale.evaluation.baselines import baseline_predictions
+from neuromultiscale.evaluation.intervals import estimate, replicates
+from neuromultiscale.evaluation.metrics import HeldOut, score
+from neuromultiscale.evaluation.trial import make_trial
+
+X, SCORE, GROUP = toy()
+
+
+@given(st.integers(0, 999))
+def test_metrics_equal_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    y, p, weight = np.arange(30) % 2, rng.integers(1, 9, 30) / 10, rng.integers(1, 4, 30)
+    split, weighted = [HeldOut(y, p, 0.35, weight[None] * 1.0)], {"sample_weight": weight}
+    assert {
+        name: value[0] for name, value in (score(split, True) | score(split, False)).items()
+    } == pytest.approx(
+        {
+            "auc": metrics.roc_auc_score(y, p, **weighted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(y, p > 0.35, **weighted),
+            "log_loss": metrics.log_loss(y, p, **weighted),
+            "r2": metrics.r2_score(y, p, **weighted),
+            "mae": metrics.mean_absolute_error(y, p, **weighted),
+        }
+    )
+
+
+def interval(model, y, predicted, metric, groups=None):
+    trial = make_trial(model, np.zeros((len(y), 1)), y, groups, 5, None, None, 0)
+    return estimate(
+        metric, replicates(trial, [predicted[s.test] for s in trial.splits])[metric], trial
+    )
+
+
+def test_interval_is_the_doubled_standard_error_and_copies_do_not_narrow_it():
+    rng = np.random.default_rng(0)
+    y, errors = rng.normal(size=(2, 100))
+    mean, lower, upper = interval(nms.MultiscaleRegressor(), y, y + errors, "mae")
+    half = 1.9842 * np.sqrt(2) * np.abs(errors).std(ddof=1) / 10
+    assert_allclose([lower, upper], mean * np.exp([-half / mean, half / mean]), rtol=1e-4)
+    family = np.arange(100).repeat(3)
+    tripled = interval(nms.MultiscaleRegressor(), y[family], (y + errors)[family], "mae", family)
+    assert_allclose(tripled, (mean, lower, upper))
+
+
+def test_perfect_auc_of_few_subjects_is_not_certain():
+    y = np.arange(20) % 2
+    assert_allclose(
+        interval(nms.MultiscaleClassifier(), y, y * 1.0, "auc"), (1, 0.7225, 1), atol=1e-3
+    )
+
+
+def test_baselines_are_tuned_ridge_and_lasso_with_free_covariates():
+    data, score, _ = confounded(0, 1300)
+    y = 5 * score + data["parcel3"].to_numpy() * 3
+    train, test = data[:300], data[300:]
+    model = nms.MultiscaleRegressor(LEVELS, covariates="confound")
+    ours = baseline_predictions(model, train, y[:300], np.arange(300), test, False)
+    rest = data - LinearRegression().fit(train[["confound"]], train).predict(data[["confound"]])
+    rest = rest[LEVELS.index] / rest[LEVELS.index][:300].std()
+    alone = LinearRegression().fit(train[["confound"]], y[:300]).predict(data[["confound"]])
+    for name, peer in {"ridge": RidgeCV(np.logspace(-1, 5, 25)), "lasso": LassoCV()}.items():
+        theirs = alone[300:] + peer.fit(rest[:300], (y - alone)[:300]).predict(rest[300:])
+        assert metrics.r2_score(y[300:], ours[name]) == pytest.approx(
+            metrics.r2_score(y[300:], theirs), abs=0.01
+        )
+
+
+def test_evaluation_lists_every_model_and_its_predictions_give_its_scores():
+    model = nms.MultiscaleRegressor(HIERARCHY, covariates="age")
+    result = nms.evaluate(model, X.assign(age=X["p0"] + X["p4"] ** 2), SCORE, n_jobs=1)
+    r2 = result.scores.query("metric == 'r2'").set_index("model")["mean"]
+    assert set(r2.index) == {
+        "multiscale",
+        "ridge",
+        "lasso",
+        "chance",
+        "covariates",
+        "multiscale_to_side",
+        "multiscale_to_lobe",
+    }
+    for name, value in r2.items():
+        assert value == pytest.approx(metrics.r2_score(SCORE, result.predictions[name]))
+    assert (
+        r2["chance"] <= 0 < r2["multiscale_to_side"] < r2["multiscale_to_lobe"] < r2["multiscale"]
+    )
+    gain = result.comparisons.query("metric == 'r2'").set_index("model")["mean"]
+    assert_allclose(gain, r2["multiscale"] - r2[gain.index])
+    assert result.stability.set_index("region").loc["p7", ["selected", "negative"]].tolist() == [
+        1,
+        1,
+    ]
+
+
+def test_nothing_is_learned_from_test_subjects_or_stray_columns():
+    data = X.assign(age=SCORE.round() + X["p5"], leak=GROUP == "patient")
+    data.iloc[::7, 0] = data.iloc[::9, 8] = np.nan
+    model = nms.MultiscaleClassifier(HIERARCHY, covariates="age")
+    test = make_trial(model, data, GROUP, None, 5, None, None, 0).splits[0].test
+    changed = data.assign(leak=False)
+    changed.iloc[test[::2], :9] *= 100
+    before, after = (
+        nms.evaluate(model, each, GROUP, n_jobs=1).predictions for each in (data, changed)
+    )
+    assert before.iloc[test[1::2]].equals(after.iloc[test[1::2]])
+    assert not before.iloc[test[::2]].equals(after.iloc[test[::2]])
+
+
+def test_twins_leak_unless_families_stay_together():
+    aucs = []
+    for X, y, family in map(twins, range(4)):
+        model = nms.MultiscaleClassifier(LEVELS, n_draws=60, n_chains=1)
+        results = (nms.evaluate(model, X, y, groups=groups, n_jobs=1) for groups in (family, None))
+        aucs.append([result.scores["mean"].iloc[0] for result in results])
+    grouped, ungrouped = np.mean(aucs, axis=0)
+    assert grouped == pytest.approx(0.5, abs=0.08)
+    assert ungrouped > 0.7
+
+
+def test_held_out_site_as_a_covariate():
+    site = np.arange(150) % 5
+    model = nms.MultiscaleRegressor(HIERARCHY, covariates="site")
+    result = nms.evaluate(
+        model, X.assign(site=site.astype(str)), SCORE + site / 2, groups=site, n_jobs=1
+    )
+    assert_allclose(result.predictions["covariates"], result.predictions["chance"], atol=0.05)
+    r2 = result.scores.query("metric == 'r2'").set_index("model")["mean"]
+    assert r2[["multiscale", "ridge", "lasso"]].between(0.6, 0.85).all()

@@ -1,0 +1,84 @@
+"""The same numbers from one process, several, a cluster, and a resumed run."""
+
+import os
+import signal
+import socket
+import threading
+import time
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from toy import HIERARCHY, toy
+
+import neuromultiscale as nms
+
+X, SCORE, GROUP = toy()
+MODEL = nms.MultiscaleClassifier(HIERARCHY, random_state=0)
+
+
+def study(n_permutations=30, **where):
+    scores = nms.evaluate(MODEL, X, GROUP, **where).scores
+    null = nms.permutation_test(MODEL, X, GROUP, n_permutations=n_permutations, **where).null
+    return scores["mean"].tolist(), scores["lower"].tolist(), null.tolist()
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return study(n_jobs=1)
+
+
+def test_two_processes(alone):
+    assert study(n_jobs=2) == alone
+
+
+def test_cluster_with_a_worker_killed_mid_run(alone, tmp_path):
+    coef = MODEL.fit(X, GROUP).coef_
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=2, **settings) as local,
+        Client(local, set_as_default=False) as client,
+    ):
+        victim, done_by_then = min(client.run(os.getpid).values()), []
+
+        def kill_after_a_few():
+            while len(done := list(tmp_path.glob("permutations-*"))) < 4:
+                time.sleep(0.01)
+            os.kill(victim, signal.SIGKILL)
+            done_by_then.append(len(done))
+
+        threading.Thread(target=kill_after_a_few, daemon=True).start()
+        with nms.cluster(local.scheduler_address):
+            assert np.array_equal(MODEL.fit(X, GROUP).coef_, coef)
+            assert any("run_chain" in name for name in local.scheduler.task_prefixes)
+            assert study(checkpoints=tmp_path) == alone
+            sent = [key for key in local.scheduler.tasks if str(key).startswith("shared-")]
+        assert len(sent) == 2  # The fit's design, and the trial.
+        assert done_by_then[0] < 25
+
+
+def test_absent_scheduler_is_named():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
+        with pytest.raises(nms.InputError, match="No Dask scheduler answers"), nms.cluster(address):
+            pass
+
+
+def test_finished_folds_are_reused_only_for_the_same_trial(tmp_path):
+    def run(model=MODEL, X=X, y=GROUP, **options):
+        return nms.evaluate(model, X, y, cv=3, n_jobs=1, checkpoints=tmp_path, **options)
+
+    first = run()
+    min(tmp_path.iterdir()).write_bytes(b"PK cut short")
+    again = run()
+    assert (first.n_resumed, again.n_resumed) == (0, 2)
+    assert again.scores.equals(first.scores)
+    nudged = X.copy()
+    nudged.iloc[0, 0] += 1e-9
+    changes = [
+        {"X": nudged},
+        {"random_state": 1},
+        {"model": nms.MultiscaleClassifier(HIERARCHY, link="probit")},
+    ]
+    assert [run(**change).n_resumed for change in changes] == [0, 0, 0]
