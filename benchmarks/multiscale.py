@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, run, schaefer
+from measure import cpu_seconds, data_folder, run, schaefer
 from sklearn.linear_model import LassoCV, LogisticRegressionCV, RidgeCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -97,5 +97,35 @@ def sweeps() -> None:
         print(f"{usual['selected'].sum()} selected; crossing the threshold: {before} to {after}")
 
 
+def focal() -> None:
+    """a simulated effect of one parcel on real maps: is it selected, and in its interval?"""
+    data, glasser = data_folder(), nms.load_atlas("glasser360")
+    myelin = nms.load_parcel_table(data / "cohorts/hcp_glasser360_myelin.csv", glasser).dropna(
+        axis=1
+    )
+    cohorts = {
+        "thickness": schaefer("thickness")[:2],
+        "myelin": (glasser.hierarchy.loc[myelin.columns], myelin),
+    }
+    for name, (hierarchy, X) in cohorts.items():
+        for label, levels in {"all levels": hierarchy, "one level": None}.items():
+            rows = []
+            for seed in range(20):
+                rng = np.random.default_rng(seed)
+                parcel = X.columns[rng.integers(X.shape[1])]
+                truth = 0.7 / X[parcel].std()
+                y = truth * X[parcel] + rng.standard_normal(len(X))
+                with warnings.catch_warnings(action="ignore"):
+                    model = nms.MultiscaleRegressor(levels, n_draws=300, random_state=seed).fit(
+                        X, y
+                    )
+                total, found = model.coef_summary().loc[parcel], model.summary().query("selected")
+                rows.append(
+                    (parcel in set(found["region"]), total["lower"] < truth < total["upper"])
+                )
+            selected, covered = np.sum(rows, axis=0)
+            print(f"{name}, {label}: selected in {selected}, covered in {covered} of {len(rows)}")
+
+
 if __name__ == "__main__":
-    run(planted, folds, null, speed, sweeps)
+    run(planted, folds, null, speed, sweeps, focal)

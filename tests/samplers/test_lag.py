@@ -29,5 +29,4 @@ def test_jumps_of_the_offset_do_not_inflate_the_coefficients():
         for n in (10, 200)
     )
     ratio = usual.std(["chain", "draw"]) / long.std(["chain", "draw"])
-    print(float(ratio.mean()))
     assert float(ratio.mean()) == pytest.approx(1, abs=0.02)

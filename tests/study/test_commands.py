@@ -140,9 +140,11 @@ def test_no_display_and_nowhere_to_cache(files, tmp_path):
     (install / "neuromultiscale/samplers/__pycache__").touch()
     (tmp_path / "home").touch()
     environment = {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(install), "PATH": os.defpath}
-    arguments = "fit maps.csv --hierarchy levels.csv --phenotypes people.csv --target group --out out --cv 0"
+    arguments = "fit maps.csv --hierarchy levels.csv --phenotypes people.csv --target group"
     subprocess.run(
-        [sys.executable, "-m", "neuromultiscale", *arguments.split()], env=environment, check=True
+        [sys.executable, "-m", "neuromultiscale", *arguments.split(), "--out", "out", "--cv", "0"],
+        env=environment,
+        check=True,
     )
     assert nms.load_model("out/model.nc").summary()["selected"].any()
     assert not list(install.rglob("*.nbi"))

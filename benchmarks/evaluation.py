@@ -1,0 +1,179 @@
+"""Whether scores and tests can be trusted: python benchmarks/evaluation.py [PART]."""
+
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from measure import data_folder, run, schaefer
+from scipy import stats
+
+import neuromultiscale as nms
+from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
+from neuromultiscale.evaluation.intervals import estimate, replicates
+from neuromultiscale.evaluation.metrics import HeldOut, score
+from neuromultiscale.evaluation.trial import make_trial
+
+# Subjects, signal SD, whether the outcome is binary, group size, and training size.
+SCENARIOS = {
+    "classes, no signal": (100, 0.0, True, 1, None),
+    "classes": (200, 1.5, True, 1, None),
+    "classes, twins": (200, 1.5, True, 2, None),
+    "classes, train on 100": (300, 1.5, True, 1, 100),
+    "number, no signal": (100, 0.0, False, 1, None),
+    "number": (200, 1.0, False, 1, None),
+    "number, 10 sites": (200, 1.0, False, 20, None),
+}
+
+
+def repeated(work, count: int, *arguments) -> list:
+    return Parallel(-1)(delayed(work)(seed, *arguments) for seed in range(count))
+
+
+def _cohort(rng, n, signal, is_binary, size):
+    """30 parcels. Members of a group share a third of their maps' variance, and of their noise."""
+    groups = np.arange(n) // size
+    values = np.sqrt(2 / 3) * rng.standard_normal((n, 31))
+    values += np.sqrt(1 / 3) * rng.standard_normal((n // size, 31))[groups]
+    y = signal * values[:, :6].sum(axis=1) / np.sqrt(6) + values[:, 30] * (1.7 if is_binary else 1)
+    return values[:, :30], (y > 0) * 1.0 if is_binary else y, groups
+
+
+def _covered(seed, n, signal, is_binary, size, train_size) -> dict[str, bool]:
+    rng = np.random.default_rng(seed)
+    X, y, groups = _cohort(rng, n, signal, is_binary, size)
+    X_new, y_new, _ = _cohort(rng, 10_000, signal, is_binary, 1)
+    kind = nms.MultiscaleClassifier if is_binary else nms.MultiscaleRegressor
+    model = kind({"lobe": np.arange(30) // 5, "parcel": np.arange(30)})
+    trial = make_trial(model, X, y, groups, 5, train_size and 10, train_size, seed)
+    held_out, truths = [], []
+    for place, (_, train, test) in enumerate(trial.splits):
+        fitted = trial.seeded(trial.model.brief(), place).fit(X[train], y[train])
+        own, new = (
+            fitted.predict_proba(Z)[:, 1] if is_binary else fitted.predict(Z)
+            for Z in (X[test], X_new)
+        )
+        held_out.append(own)
+        truths.append(
+            score([HeldOut(y_new, new, y[train].mean(), np.ones((1, len(new))))], is_binary)
+        )
+    covered = {}
+    for metric, values in replicates(trial, held_out).items():
+        _, lower, upper = estimate(metric, values, trial)
+        covered[metric] = lower <= np.mean([truth[metric] for truth in truths]) <= upper
+    return covered
+
+
+def coverage() -> None:
+    """share of 300 simulated cohorts whose 95% interval holds the folds' score on new subjects."""
+    for name, scenario in SCENARIOS.items():
+        print(
+            name,
+            pd.DataFrame(repeated(_covered, 300, *scenario)).mean().round(3).to_dict(),
+            flush=True,
+        )
+
+
+def _twin_aucs(seed) -> list[float]:
+    X, y, family = twins(seed)
+    model = nms.MultiscaleClassifier(LEVELS, n_draws=100)
+    return [
+        nms.evaluate(model, X, y, groups=g, n_jobs=1).scores["mean"].iloc[0] for g in (family, None)
+    ]
+
+
+def _selects(seed) -> list[bool]:
+    X, number, label = confounded(seed)
+    fits = [
+        kind(LEVELS, covariates=covariates, random_state=seed, n_jobs=1).fit(Z, y)
+        for covariates, Z in [("confound", X), (None, X[LEVELS.index])]
+        for kind, y in [(nms.MultiscaleClassifier, label), (nms.MultiscaleRegressor, number)]
+    ]
+    return [fit.summary()["selected"].any() for fit in fits]
+
+
+def leaks() -> None:
+    """simulated twins and confounds, where the brain predicts nothing."""
+    print("twins' mean AUC, grouped and not:", np.mean(repeated(_twin_aucs, 20), axis=0).round(3))
+    counts = np.sum(repeated(_selects, 60), axis=0)
+    print(
+        f"of 60 fits (classes, number), selecting anything: adjusted {counts[:2]}, not {counts[2:]}"
+    )
+
+
+def _p_value(seed, families: bool, confound: bool) -> float:
+    X, y, groups = twins(seed, 40) if families else (*confounded(seed, 80)[::2], None)
+    if families and confound:
+        shared = y + np.random.default_rng(seed).standard_normal(40)[groups]
+        X = X.add(shared, axis=0).assign(confound=shared)
+    model = nms.MultiscaleClassifier(LEVELS, covariates="confound" if confound else None)
+    settings = {"n_permutations": 19, "cv": 2, "random_state": seed, "n_jobs": 1}
+    return nms.permutation_test(model, X, y, groups=groups, **settings).p_value
+
+
+def uniformity() -> None:
+    """permutation p values of 150 simulated null cohorts, with 19 permutations each."""
+    for name, case in {
+        "families": (True, False),
+        "confound": (False, True),
+        "both": (True, True),
+    }.items():
+        p = np.array(repeated(_p_value, 150, *case))
+        fifths = np.bincount(np.ceil(p * 5 - 1e-9).astype(int) - 1, minlength=5)
+        print(
+            f"{name}: p <= 0.05 in {(p <= 0.05).mean():.3f}; fifths {fifths}; "
+            f"chi-squared p {stats.chisquare(fifths).pvalue:.2f}",
+            flush=True,
+        )
+
+
+def real() -> None:
+    """sex in HCP with and without head size, and age in fcon1000 with and without sites held out."""
+    hierarchy, X, y = schaefer("thickness")
+    size = nms.load_phenotypes(data_folder() / "cohorts/hcp_unrestricted.csv")[
+        "FS_IntraCranial_Vol"
+    ]
+    results = {
+        "sex": nms.evaluate(nms.MultiscaleClassifier(hierarchy), X, y),
+        "sex given head size": nms.evaluate(
+            nms.MultiscaleClassifier(hierarchy, covariates=size.name), X.join(size), y
+        ),
+    }
+    table = nms.load_phenotypes(data_folder() / "cohorts/fcon1000_destrieux_thickness.csv")
+    X = table.filter(regex=r"^[lr]h_(?!Mean)")
+    model = nms.MultiscaleRegressor({"hemisphere": X.columns.str[:2], "parcel": X.columns})
+    results["age"] = nms.evaluate(model, X, table["age"])
+    results["age, sites held out"] = nms.evaluate(model, X, table["age"], groups=table["site"])
+    for name, result in results.items():
+        print(name, result.scores.query("metric == @result.metric").round(3), sep="\n")
+
+
+def workers() -> None:
+    """wall seconds of the whole fit command with 199 permutations on thickness, by --jobs."""
+    data, seconds = data_folder(), {}
+    command = [
+        sys.executable,
+        "-m",
+        "neuromultiscale",
+        "fit",
+        data / "cohorts/hcp_schaefer400_thickness.csv",
+    ]
+    command += ["--atlas", data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii"]
+    command += ["--phenotypes", data / "cohorts/hcp_unrestricted.csv", "--target", "Gender"]
+    with warnings.catch_warnings(action="ignore"):
+        nms.MultiscaleRegressor(n_draws=8).fit(np.eye(3), [0, 1, 2])  # Compiles the sampler.
+    for jobs in (1, 2):
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            flags = ["--permutations", "199", "--jobs", str(jobs), "--out", f"{folder}/out"]
+            subprocess.run([*command, *flags], check=True, capture_output=True)
+            seconds[jobs] = round(time.perf_counter() - start)
+    print(seconds, f"ratio {seconds[1] / seconds[2]:.2f}")
+
+
+if __name__ == "__main__":
+    run(coverage, leaks, uniformity, real, workers)
