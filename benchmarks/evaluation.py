@@ -132,7 +132,7 @@ def uniformity() -> None:
 
 
 def real() -> None:
-    """sex in HCP with and without head size, and age in fcon1000 with and without sites held out."""
+    """sex in HCP with and without head size, and age in fcon1000 with sites mixed or held out."""
     hierarchy, X, y = schaefer("thickness")
     size = nms.load_phenotypes(data_folder() / "cohorts/hcp_unrestricted.csv")[
         "FS_IntraCranial_Vol"
