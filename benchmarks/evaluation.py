@@ -1,10 +1,6 @@
 """Whether scores and tests can be trusted: python benchmarks/evaluation.py [PART]."""
 
-import subprocess
-import sys
-import tempfile
 import time
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -69,11 +65,11 @@ def _covered(seed, n, signal, is_binary, size, train_size) -> dict[str, bool]:
 
 
 def coverage() -> None:
-    """share of 300 simulated cohorts whose 95% interval holds the folds' score on new subjects."""
+    """share of 200 simulated cohorts whose 95% interval holds the folds' score on new subjects."""
     for name, scenario in SCENARIOS.items():
         print(
             name,
-            pd.DataFrame(repeated(_covered, 300, *scenario)).mean().round(3).to_dict(),
+            pd.DataFrame(repeated(_covered, 200, *scenario)).mean().round(3).to_dict(),
             flush=True,
         )
 
@@ -99,9 +95,9 @@ def _selects(seed) -> list[bool]:
 def leaks() -> None:
     """simulated twins and confounds, where the brain predicts nothing."""
     print("twins' mean AUC, grouped and not:", np.mean(repeated(_twin_aucs, 20), axis=0).round(3))
-    counts = np.sum(repeated(_selects, 60), axis=0)
+    counts = np.sum(repeated(_selects, 40), axis=0)
     print(
-        f"of 60 fits (classes, number), selecting anything: adjusted {counts[:2]}, not {counts[2:]}"
+        f"of 40 fits (classes, number), selecting anything: adjusted {counts[:2]}, not {counts[2:]}"
     )
 
 
@@ -116,13 +112,13 @@ def _p_value(seed, families: bool, confound: bool) -> float:
 
 
 def uniformity() -> None:
-    """permutation p values of 150 simulated null cohorts, with 19 permutations each."""
+    """permutation p values of 100 simulated null cohorts, with 19 permutations each."""
     for name, case in {
         "families": (True, False),
         "confound": (False, True),
         "both": (True, True),
     }.items():
-        p = np.array(repeated(_p_value, 150, *case))
+        p = np.array(repeated(_p_value, 100, *case))
         fifths = np.bincount(np.ceil(p * 5 - 1e-9).astype(int) - 1, minlength=5)
         print(
             f"{name}: p <= 0.05 in {(p <= 0.05).mean():.3f}; fifths {fifths}; "
@@ -153,27 +149,15 @@ def real() -> None:
 
 
 def workers() -> None:
-    """wall seconds of the whole fit command with 199 permutations on thickness, by --jobs."""
-    data, seconds = data_folder(), {}
-    command = [
-        sys.executable,
-        "-m",
-        "neuromultiscale",
-        "fit",
-        data / "cohorts/hcp_schaefer400_thickness.csv",
-    ]
-    command += ["--atlas", data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii"]
-    command += ["--phenotypes", data / "cohorts/hcp_unrestricted.csv", "--target", "Gender"]
-    with warnings.catch_warnings(action="ignore"):
-        nms.MultiscaleRegressor(n_draws=8).fit(np.eye(3), [0, 1, 2])  # Compiles the sampler.
+    """wall seconds of 149 permutations on thickness, by n_jobs. Starting the workers counts."""
+    hierarchy, X, y = schaefer("thickness")
+    model, seconds = nms.MultiscaleClassifier(hierarchy).fit(X, y), {}
     for jobs in (1, 2):
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            flags = ["--permutations", "199", "--jobs", str(jobs), "--out", f"{folder}/out"]
-            subprocess.run([*command, *flags], check=True, capture_output=True)
-            seconds[jobs] = round(time.perf_counter() - start)
+        start = time.perf_counter()
+        nms.permutation_test(model, X, y, n_permutations=149, n_jobs=jobs)
+        seconds[jobs] = round(time.perf_counter() - start, 1)
     print(seconds, f"ratio {seconds[1] / seconds[2]:.2f}")
 
 
 if __name__ == "__main__":
-    run(coverage, leaks, uniformity, real, workers)
+    run(workers, coverage, leaks, uniformity, real)

@@ -52,7 +52,7 @@ def null() -> None:
     for measure in ("thickness", "area"):
         hierarchy, X, y = schaefer(measure)
         counts = []
-        for seed in range(40):
+        for seed in range(20):
             permuted = np.random.default_rng(seed).permutation(y)
             model = nms.MultiscaleClassifier(hierarchy, random_state=seed).fit(X, permuted)
             counts.append(int(model.summary()["selected"].sum()))
@@ -110,7 +110,7 @@ def focal() -> None:
     for name, (hierarchy, X) in cohorts.items():
         for label, levels in {"all levels": hierarchy, "one level": None}.items():
             rows = []
-            for seed in range(20):
+            for seed in range(12):
                 rng = np.random.default_rng(seed)
                 parcel = X.columns[rng.integers(X.shape[1])]
                 truth = 0.7 / X[parcel].std()

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from neuromultiscale.errors import report
 from neuromultiscale.evaluation.baselines import baseline_predictions
-from neuromultiscale.evaluation.intervals import difference, estimate, replicates
+from neuromultiscale.evaluation.intervals import LEAST_IN_CLASS, difference, estimate, replicates
 from neuromultiscale.evaluation.tasks import Result, run_tasks
 from neuromultiscale.evaluation.trial import Trial, make_trial, rows
 from neuromultiscale.files import PathLike
@@ -29,6 +30,8 @@ class Evaluation:
     predictions : DataFrame
         `observed`, and each model's held-out prediction, averaged over repeats. For two classes,
         `observed` is 1 for the positive class, and predictions are its probability.
+    held_out : DataFrame
+        The same before averaging, indexed by `repeat` and `split`, without subject IDs.
     stability : DataFrame
         For each `level` and `region`: the share of folds that `selected` it, and the shares in
         which its mean was `positive` and `negative`.
@@ -40,6 +43,7 @@ class Evaluation:
     scores: pd.DataFrame
     comparisons: pd.DataFrame
     predictions: pd.DataFrame
+    held_out: pd.DataFrame
     stability: pd.DataFrame
     n_splits: int
     n_repeats: int
@@ -88,11 +92,19 @@ def _stability(folds: list[Result]) -> pd.DataFrame:
     return (regions.groupby(["level", "region"], sort=False).sum() / len(folds)).reset_index()
 
 
-def _predictions(trial: Trial, folds: list[Result]) -> pd.DataFrame:
-    tested = np.concatenate([split.test for split in trial.splits])
-    stacked = np.hstack([fold["predictions"] for fold in folds]).T
-    table = pd.DataFrame(stacked, tested, folds[0]["models"]).groupby(level=0).mean()
-    table.insert(0, "observed", trial.y[table.index])
+def _held_out(trial: Trial, folds: list[Result]) -> pd.DataFrame:
+    tables = {
+        (split.repeat, number): pd.DataFrame(
+            np.c_[trial.y[split.test], fold["predictions"].T],
+            columns=["observed", *fold["models"].tolist()],
+        )
+        for number, (split, fold) in enumerate(zip(trial.splits, folds, strict=True))
+    }
+    return pd.concat(tables, names=["repeat", "split"]).droplevel(-1)
+
+
+def _by_subject(trial: Trial, held_out: pd.DataFrame) -> pd.DataFrame:
+    table = held_out.groupby(np.concatenate([split.test for split in trial.splits])).mean()
     return table.set_axis(trial.X.index[table.index]) if hasattr(trial.X, "index") else table
 
 
@@ -108,11 +120,18 @@ def run_folds(
     ours, columns = values[trial.model.family], ["model", "metric", "mean", "lower", "upper"]
     cells = [(name, metric, own[metric]) for name, own in values.items() for metric in own]
     scores = [(name, metric, *estimate(metric, own, trial)) for name, metric, own in cells]
-    gains = [(name, metric, *difference(ours[metric], own)) for name, metric, own in cells]
+    gains = [(name, metric, *difference(ours[metric], own, trial)) for name, metric, own in cells]
+    held_out = _held_out(trial, folds)
+    if np.isnan(scores[0][-1]):
+        report(
+            f"The main score has no interval. That needs {LEAST_IN_CLASS} subjects of each class, "
+            "and more than one group that the score rests on."
+        )
     return Evaluation(
         pd.DataFrame(scores, columns=columns),
         pd.DataFrame(gains[len(ours) :], columns=columns),
-        _predictions(trial, folds),
+        _by_subject(trial, held_out),
+        held_out,
         _stability(folds),
         count,
         trial.splits[-1].repeat + 1,

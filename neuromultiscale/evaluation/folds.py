@@ -93,6 +93,10 @@ def make_splits(
     if repeats * (1 if train_size else cv) > MOST_SPLITS:
         raise InputError(f"At most {MOST_SPLITS:,} splits can be run. Lower --repeats or --cv.")
 
+    if train_size is None and cv == n_groups and repeats > 1:
+        report("Each group is one fold, so repeats would be alike, and only one is run.")
+        repeats = 1
+
     strata, everyone, splits = _strata(y, is_binary, cv), np.arange(len(y)), []
     for repeat in range(repeats):
         rng = np.random.default_rng([seed, repeat])

@@ -14,6 +14,8 @@ _MOST_BLOCKS = 100
 # The jackknife sees a subject only as a test case. Each is also in the other folds' training
 # sets, which can add as much variance again.
 _TRAINING_FACTOR = 2.0
+# With fewer subjects of a class, the jackknife's variance is too often near zero by luck.
+LEAST_IN_CLASS = 10
 
 
 class Estimate(NamedTuple):
@@ -38,16 +40,31 @@ def replicates(trial: Trial, predictions: Sequence[np.ndarray]) -> dict[str, np.
 
 
 def _half_width(values: np.ndarray) -> tuple[float, float]:
-    """The mean over repeats, and half of its 95% interval."""
+    """The mean over repeats, and half of its 95% interval.
+
+    If the score does not exist without some block, it rests on that block, and has no interval.
+    """
     values = values[np.isfinite(values[:, 0])]
     if not len(values):
         return np.nan, np.nan
-    whole = values[:, :1]
-    left_out = np.where(np.isfinite(values[:, 1:]), values[:, 1:], whole).mean(axis=0)
+    whole, exists = values[:, :1], np.isfinite(values[:, 1:])
+    if not exists.any(axis=0).all():
+        return whole.mean(), np.nan
+    left_out = np.where(exists, values[:, 1:], whole).mean(axis=0)
     variance = _TRAINING_FACTOR * (len(left_out) - 1) * left_out.var()
     if len(whole) > 1:
         variance += whole.var(ddof=1) / len(whole)
-    return whole.mean(), stats.t.ppf(0.975, len(left_out) - 1) * np.sqrt(variance)
+    n_informative = max(int((np.abs(left_out - whole.mean()) > 1e-12 * abs(whole.mean())).sum()), 2)
+    return whole.mean(), stats.t.ppf(0.975, n_informative - 1) * np.sqrt(variance)
+
+
+def _smaller_class(trial: Trial) -> int:
+    return int(np.bincount(trial.y.astype(int)).min())
+
+
+def _supported(values: np.ndarray, trial: Trial) -> tuple[float, float]:
+    mean, half = _half_width(values)
+    return mean, np.nan if trial.is_binary and _smaller_class(trial) < LEAST_IN_CLASS else half
 
 
 def _wilson(share: float, half: float, n_smaller_class: int) -> tuple[float, float]:
@@ -60,15 +77,17 @@ def _wilson(share: float, half: float, n_smaller_class: int) -> tuple[float, flo
 
 def estimate(metric: str, values: np.ndarray, trial: Trial) -> Estimate:
     """A score with its 95% interval, which stays within the metric's range."""
-    mean, half = _half_width(values)
+    mean, half = _supported(values, trial)
+    if np.isnan(half):
+        return Estimate(mean, np.nan, np.nan)
     if metric in ("auc", "balanced_accuracy"):
-        return Estimate(mean, *_wilson(mean, half, np.bincount(trial.y.astype(int)).min()))
+        return Estimate(mean, *_wilson(mean, half, _smaller_class(trial)))
     loss = 1 - mean if metric == "r2" else mean
     lower, upper = loss * np.exp(np.array([-half, half]) / loss) if loss > 0 else (0.0, 0.0)
     return Estimate(mean, 1 - upper, 1 - lower) if metric == "r2" else Estimate(mean, lower, upper)
 
 
-def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
+def difference(first: np.ndarray, second: np.ndarray, trial: Trial) -> Estimate:
     """Of two models' scores on the same subjects."""
-    mean, half = _half_width(first - second)
+    mean, half = _supported(first - second, trial)
     return Estimate(mean, mean - half, mean + half)

@@ -14,6 +14,7 @@ from neuromultiscale.evaluation.metrics import HeldOut, score
 from neuromultiscale.evaluation.tasks import Result, run_tasks
 from neuromultiscale.evaluation.trial import Trial, make_trial, rows
 from neuromultiscale.files import PathLike
+from neuromultiscale.models.covariates import Coding, covariate_names
 from neuromultiscale.models.predictors import prepare_predictors
 from neuromultiscale.models.validation import check_count
 
@@ -31,31 +32,50 @@ class PermutationTest(NamedTuple):
     n_resumed: int
 
 
-def exchange(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _kinds(groups: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For each subject, a number shared by all groups with as many members in each cell."""
+    make_up = pd.Series(cells).groupby(groups).agg(lambda own: tuple(sorted(own)))
+    return pd.factorize(make_up)[0][groups]
+
+
+def exchange(groups: np.ndarray, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Whose map each subject gets: whole groups of one size trade places, and shuffle inside.
 
-    See Winkler et al. (2015). `groups` are numbered from 0.
+    See Winkler et al. (2015). No map leaves its cell. `groups` are numbered from 0.
     """
-    size = np.bincount(groups)[groups]
-    takers = np.lexsort((groups, size))
-    givers = np.lexsort((rng.random(len(groups)), rng.permutation(groups.max() + 1)[groups], size))
-    source = np.empty_like(takers)
-    source[takers] = givers
+    kind, place = _kinds(groups, cells), rng.permutation(groups.max() + 1)[groups]
+    source = np.empty_like(groups)
+    source[np.lexsort((cells, groups, kind))] = np.lexsort(
+        (rng.random(len(groups)), cells, place, kind)
+    )
     return source
+
+
+def _cells(trial: Trial) -> np.ndarray:
+    """Subjects who share every categorical covariate. Sites differ in spread, not only in mean."""
+    coding = Coding.learn(trial.X, covariate_names(trial.model.covariates))
+    names = [each.name for each in coding.covariates if each.categories is not None]
+    if not names:
+        return np.zeros_like(trial.groups)
+    return (
+        trial.X.rename(columns=str).groupby(names, dropna=False, observed=True).ngroup().to_numpy()
+    )
 
 
 def check_exchangeable(trial: Trial, n_permutations: int) -> None:
     check_count("n_permutations", n_permutations, 1)
     if n_permutations > MOST_PERMUTATIONS:
         raise InputError(f"At most {MOST_PERMUTATIONS:,} permutations can be run. Ask for fewer.")
-    if pd.Series(trial.y).groupby(np.bincount(trial.groups)[trial.groups]).nunique().max() == 1:
+    cells = _cells(trial)
+    if pd.Series(trial.y).groupby([_kinds(trial.groups, cells), cells]).nunique().max() == 1:
         raise InputError(
-            "The outcome varies neither within a group nor between groups of one size, so no "
-            "permutation that respects the groups changes anything. Leave out the permutations."
+            "Subjects who may trade maps all have the same outcome, so no permutation that "
+            "respects the groups and categorical covariates changes anything. Leave out the test."
         )
 
 
-def _dealt(trial: Trial, source: np.ndarray) -> Any:
+def dealt(trial: Trial, source: np.ndarray) -> Any:
+    """`X` with each subject's own fit to the covariates, and the rest of the map of `source`."""
     centred, adjusted, adjustment, hierarchy, _ = prepare_predictors(
         trial.X, trial.model.hierarchy, trial.model.covariates
     )
@@ -69,8 +89,8 @@ def _dealt(trial: Trial, source: np.ndarray) -> Any:
 
 def _permutation(trial: Trial, number: int) -> Result:
     """Number 0 is the data as it is."""
-    source = exchange(trial.groups, np.random.default_rng([trial.seed, 1, number]))
-    X, y = _dealt(trial, source) if number else trial.X, trial.y
+    source = exchange(trial.groups, _cells(trial), np.random.default_rng([trial.seed, 1, number]))
+    X, y = dealt(trial, source) if number else trial.X, trial.y
     splits = [split for split in trial.splits if split.repeat == 0]
     held_out = []
     for place, (_, train, test) in enumerate(
@@ -116,7 +136,8 @@ def permutation_test(
 
     The statistic is the cross-validated AUC or R2 of a brief fit, and the p value is
     `(1 + permutations that score at least as well) / (1 + n_permutations)`. Maps move within
-    groups, and between whole groups of the same size. The other arguments are those of `evaluate`.
+    groups, and between whole groups of the same size, and never between the categories of a
+    covariate. The other arguments are those of `evaluate`.
     """
     trial = make_trial(model, X, y, groups, cv, None, train_size, random_state)
     return run_permutations(trial, n_permutations, n_jobs, checkpoints, progress)

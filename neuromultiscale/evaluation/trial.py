@@ -1,5 +1,6 @@
 """Everything a fold or a permutation needs, in one object that is sent to workers once."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from sklearn.base import clone, is_classifier
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.evaluation.folds import Split, make_splits
+from neuromultiscale.models.covariates import Adjustment, covariate_names
 from neuromultiscale.models.outcomes import ScalarModel
 from neuromultiscale.models.validation import check_count, check_subjects, check_target
 
@@ -55,6 +57,13 @@ def _group_numbers(groups: Any, n_subjects: int) -> np.ndarray:
     return numbers
 
 
+def _check_covariates(X: Any, names: list[str]) -> None:
+    try:
+        Adjustment.learn(X, names)
+    except InputError as error:
+        raise InputError(f"In a training set of {counted(len(X), 'subject')}: {error}") from error
+
+
 def make_trial(
     model: Any,
     X: Any,
@@ -80,4 +89,7 @@ def make_trial(
     if repeats is None:
         repeats = 1 if train_size is None else RESAMPLES
     splits = make_splits(values, is_binary, numbers, cv, repeats, train_size, seed)
+    with warnings.catch_warnings(action="ignore"):  # The fit itself reports on the covariates.
+        for split in splits if (names := covariate_names(model.covariates)) else []:
+            _check_covariates(rows(X, split.train), names)
     return Trial(model, X, values, numbers, splits, int(seed))

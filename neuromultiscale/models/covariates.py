@@ -10,12 +10,14 @@ import pandas as pd
 from neuromultiscale.errors import InputError, counted, listing, report
 
 MISSING_CATEGORY = "(missing)"
+_FEW_CATEGORIES = 20
 
 
 class Covariate(NamedTuple):
     name: str
     categories: list[str] | None  # None for a number.
     means: list[float]  # The number's mean, or each category's share of the subjects.
+    sd: float = 0.0  # Of a number.
 
     @property
     def terms(self) -> list[str]:
@@ -68,9 +70,10 @@ def _learn(column: pd.Series, name: str) -> Covariate:
     if _is_number(column):
         values = _numbers(column)
         constant = np.nanmin(values) == np.nanmax(values)
-        return Covariate(name, None, [float(np.nanmin(values) if constant else np.nanmean(values))])
+        mean = np.nanmin(values) if constant else np.nanmean(values)
+        return Covariate(name, None, [float(mean)], float(np.nanstd(values - mean)))
     categories, counts = np.unique(_labels(column), return_counts=True)
-    if len(categories) > max(len(column) / 2, 2):
+    if len(categories) > max(0.8 * len(column), _FEW_CATEGORIES):
         raise InputError(
             f"The covariate {name} is text with {len(categories):,} categories for "
             f"{len(column):,} subjects ({listing(categories, 3)}). If it is a number, convert it. "
@@ -121,7 +124,7 @@ class Coding(NamedTuple):
         n_subjects = X.shape[0] if hasattr(X, "shape") else len(X)
         terms = np.zeros((n_subjects, len(self.terms)))
         unseen = np.zeros((n_subjects, len(self.covariates)), bool)
-        for place, ((name, categories, means), span) in enumerate(self.spans()):
+        for place, ((name, categories, means, _), span) in enumerate(self.spans()):
             if categories is None:
                 values = _numbers(_column(X, name))
                 if gaps := int(np.isnan(values).sum()):
@@ -138,6 +141,11 @@ class Coding(NamedTuple):
                     f"{counted(new.sum(), 'subject')} it counts as a random draw from those it had."
                 )
         return terms, unseen
+
+    def z_scores(self, X: Any) -> dict[str, np.ndarray]:
+        """Of each number that varied in training."""
+        terms = self.encode(X)[0]
+        return {c.name: terms[:, span.start] / c.sd for c, span in self.spans() if c.sd}
 
     def unseen_shifts(self, coef: np.ndarray) -> np.ndarray:
         """From (draws, terms) to (covariates, draws): the effect of a category picked at random.

@@ -123,12 +123,18 @@ class HierarchyModel(ScalarModel):
         for start in range(0, len(design), _SUBJECTS_AT_ONCE):
             yield design[start : start + _SUBJECTS_AT_ONCE] @ coef + at_mean
 
-    def distance_from_training(self, X: Any) -> np.ndarray:
-        """Each subject's root mean square z score over parcels. It is near 1 for like subjects."""
+    def distance_from_training(self, X: Any) -> pd.DataFrame:
+        """How many training SDs each subject lies from the training mean.
+
+        `maps` is the root mean square over parcels, which is near 1 for like subjects. Each
+        numeric covariate has a column too.
+        """
         check_is_fitted(self)
         centred = centre_like(X, self._training, type(self).__name__)
         sd = self._training["parcel_sd"].values[self._training["parcel_used"].values]
-        return np.sqrt(((centred / sd) ** 2).mean(axis=1))
+        maps = np.sqrt(((centred / sd) ** 2).mean(axis=1))
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame({"maps": maps, **self._coding.z_scores(X)}, index).abs()
 
     def covariate_summary(self) -> pd.DataFrame:
         """Covariates' effects alone and beside the brain. A category's is relative to the mean."""

@@ -1,6 +1,7 @@
 """Cross-validated scores, predictions and permutations."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
@@ -48,12 +49,23 @@ def _calibration(axes: Axes, observed: np.ndarray, predicted: np.ndarray) -> Non
         axes.plot(predicted[members].mean(), share.statistic, "o", color=_OURS)
 
 
+def mean_roc(held_out: pd.DataFrame, model: str) -> tuple[np.ndarray, np.ndarray]:
+    """The splits' curves, averaged with the weights of the AUC, which is then the area under it."""
+    rates, curves, pairs = np.linspace(0, 1, 1001), [], []
+    for _, split in held_out.groupby("split"):
+        if count := (split["observed"] == 1).sum() * (split["observed"] == 0).sum():
+            curves.append(np.interp(rates, *roc_curve(split["observed"], split[model])[:2]))
+            pairs.append(count)
+    return np.append(0, rates), np.append(0, np.average(curves, axis=0, weights=pairs))
+
+
 def plot_predictions(evaluation: Evaluation, label: str | None = None) -> Figure:
     """ROC curves and calibration, or predicted against observed, for held-out subjects.
 
+    ROC curves are averaged over all splits. The other panels show the first repeat.
     `label` names the positive class, or the outcome.
     """
-    table = evaluation.predictions
+    table = evaluation.held_out.loc[0]  # An average over repeats would be a better model.
     observed, predicted = table["observed"].to_numpy(), table[evaluation.model].to_numpy()
     figure, (left, right) = _panels(4.2, 2)
     if evaluation.metric == "r2":
@@ -67,9 +79,7 @@ def plot_predictions(evaluation: Evaluation, label: str | None = None) -> Figure
         return figure
     for model, colour in (_COLOURS | {evaluation.model: _OURS}).items():
         if model in table:
-            left.plot(
-                *roc_curve(observed, table[model])[:2], color=colour, label=model_label(model)
-            )
+            left.plot(*mean_roc(evaluation.held_out, model), color=colour, label=model_label(model))
     left.legend(frameon=False, loc="lower right")
     left.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
     _calibration(right, observed, predicted)

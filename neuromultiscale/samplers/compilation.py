@@ -25,8 +25,10 @@ def kernel(function: Function) -> Function:
     """A step that is compiled into its callers, and stays plain Python when Python calls it.
 
     It may allocate no array. That spares it reference counts, which cost more than many steps.
+    It is always inlined: a call would reach one optimised copy of it in the process that compiles,
+    and another in those that load the cache, and the two round differently.
     """
-    return register_jitable(_nrt=False, **_OPTIONS)(function)
+    return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
 
 
 def entry_point(function: Function) -> Function:

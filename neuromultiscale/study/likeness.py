@@ -12,7 +12,7 @@ from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.study.record import checksums, describe_space
 from neuromultiscale.study.sources import Source
 
-# Root mean square z scores. A training subject's is near 1.
+# In training SDs.
 _UNUSUAL, _ALIEN = 3.0, 6.0
 _MOST_ABSENT = 0.1
 
@@ -76,14 +76,15 @@ def check_values(model: Any, X: pd.DataFrame, source: str) -> None:
             f"{source} has no data in {len(absent):,} of the model's {len(used):,} parcels "
             f"({listing(absent, 3)}). Give maps of the same atlas and coverage."
         )
-    distance = model.distance_from_training(X)
-    if np.median(distance) > _ALIEN:
-        raise InputError(
-            f"The values in {source} lie typically {np.median(distance):.3g} SDs from those of the "
-            "fit. Give the same measure, in the same units."
-        )
-    if len(unusual := X.index[distance > _UNUSUAL]):
-        report(
-            f"The maps of {counted(len(unusual), 'subject')} lie over {_UNUSUAL:g} SDs from those "
-            f"of the fit, so their predictions are extrapolations: {listing(unusual)}."
-        )
+    for name, distance in model.distance_from_training(X).items():
+        what = f"values in {source}" if name == "maps" else f"values of {name}"
+        if distance.median() > _ALIEN:
+            raise InputError(
+                f"The {what} lie typically {distance.median():.3g} SDs from those of the fit. Give "
+                "the same measure, in the same units."
+            )
+        if len(unusual := X.index[distance > _UNUSUAL]):
+            report(
+                f"For {counted(len(unusual), 'subject')}, the {what} lie over {_UNUSUAL:g} SDs "
+                f"from those of the fit, so the prediction is an extrapolation: {listing(unusual)}."
+            )

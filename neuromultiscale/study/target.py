@@ -41,6 +41,8 @@ def _counts(values: pd.Series) -> str:
 def same_label(label: Any, wanted: str) -> bool:
     if not isinstance(label, str):
         return pd.to_numeric(wanted, errors="coerce") == label
+    if label.isdecimal() and wanted.isdecimal():
+        return int(label) == int(wanted)
     ours, theirs = label.casefold(), wanted.casefold()
     return SEX_SPELLINGS.get(ours, ours) == SEX_SPELLINGS.get(theirs, theirs)
 

@@ -10,6 +10,8 @@ from neuromultiscale.study.assessment import Assessment
 
 def _with_interval(row: pd.Series, sign: str = "") -> str:
     mean, lower, upper = (f"{row[name]:{sign}.3f}" for name in ("mean", "lower", "upper"))
+    if pd.isna(row["lower"]):
+        return f"{mean} (too few subjects or groups for an interval)"
     return f"{mean} (95% interval {lower} to {upper})"
 
 
@@ -31,6 +33,11 @@ def verdict(assessment: Assessment) -> list[str]:
         f"{floor_name} ({scores.loc[floor, 'mean']:.3f}): the difference is "
         f"{_with_interval(gain, '+')}.",
     ]
+    if evaluation.metric == "r2" and ours["mean"] < 0:
+        sentences.append(
+            f"A negative {metric} is worse than giving everyone the cohort's mean. Chance knows "
+            "only the training mean, so it falls below zero too where groups differ."
+        )
     for peer in ("ridge", "lasso"):
         gain, theirs = gains.loc[peer], f"{scores.loc[peer, 'mean']:.3f}"
         outcome = f"{peer.capitalize()} wins, with {theirs}"

@@ -62,7 +62,9 @@ def test_impossible_designs_are_refused(groups, cv, train_size, message):
 @given(SIZES, st.integers(0, 99))
 def test_whole_groups_of_one_size_trade_places(sizes, seed):
     _, groups = cohort(sizes, seed)
-    source = exchange(groups, np.random.default_rng(seed))
+    cells = np.random.default_rng(seed).integers(0, 1 + seed % 3, len(groups))
+    source = exchange(groups, cells, np.random.default_rng(seed))
+    assert np.array_equal(cells[source], cells)
     assert sorted(source) == list(range(len(groups)))
     for group, size in enumerate(sizes):
         (giver,) = set(groups[source[groups == group]])
@@ -71,6 +73,8 @@ def test_whole_groups_of_one_size_trade_places(sizes, seed):
 
 def test_every_allowed_exchange_is_equally_likely():
     rng, groups = np.random.default_rng(0), np.array([0, 1, 0, 1, 2, 3, 4, 4, 4])
-    _, counts = np.unique([exchange(groups, rng) for _ in range(9600)], axis=0, return_counts=True)
+    _, counts = np.unique(
+        [exchange(groups, 0 * groups, rng) for _ in range(9600)], axis=0, return_counts=True
+    )
     assert len(counts) == (2 * 2 * 2) * 2 * 6
     assert 60 < counts.min() < counts.max() < 145

@@ -60,6 +60,38 @@ def test_perfect_auc_of_few_subjects_is_not_certain():
     )
 
 
+@pytest.mark.parametrize(
+    ("y", "groups"),
+    [
+        (np.arange(40) < 5, None),
+        (np.r_[np.arange(30) % 2, [0] * 20, [1] * 20], np.repeat([0, 1, 2], [30, 20, 20])),
+    ],
+    ids=["rare class", "one mixed site"],
+)
+@pytest.mark.filterwarnings("ignore:There are only 3 groups")
+def test_score_that_rests_on_too_little_has_no_interval(y, groups):
+    model = nms.MultiscaleClassifier(n_draws=20)
+    with pytest.warns(nms.DataWarning, match="no interval"):
+        result = nms.evaluate(model, X.to_numpy()[: len(y)], y, groups=groups, n_jobs=1)
+    for table in (result.scores, result.comparisons):
+        assert table.query("metric == 'auc'")[["lower", "upper"]].isna().all(axis=None)
+
+
+def test_area_under_the_plotted_roc_is_the_auc():
+    site = (GROUP == "patient") * 2 + np.arange(150) % 4
+    model = nms.MultiscaleClassifier(HIERARCHY, n_draws=20)
+    for design in ({"groups": site}, {"train_size": 30, "repeats": 4}):
+        result = nms.evaluate(model, X, GROUP, n_jobs=1, **design)
+        curve = next(
+            line
+            for line in nms.plot_predictions(result).axes[0].lines
+            if line.get_label() == "Multiscale"
+        )
+        assert metrics.auc(*curve.get_data()) == pytest.approx(
+            result.scores["mean"].iloc[0], abs=0.002
+        )
+
+
 def test_baselines_are_tuned_ridge_and_lasso_with_free_covariates():
     data, score, _ = confounded(0, 1300)
     y = 5 * score + data["parcel3"].to_numpy() * 3

@@ -55,13 +55,13 @@ def test_levels_sum_to_the_coefficients_and_predict_uses_them():
 
 def test_summary_is_that_of_the_draws():
     model = classifier().fit(X, GROUP)
-    row = model.summary().set_index("region").loc["L1"]
-    draws = model.posterior_["coef"].sel(region="lobe:L1").values.ravel()
+    row = model.summary().set_index("region").loc["L"]
+    draws = model.posterior_["coef"].sel(region="side:L").values.ravel()
     predictor = X @ model.coef_
     assert_allclose(row[["lower", "upper"]].tolist(), np.percentile(draws, [2.5, 97.5]))
     assert row["sign_probability"] == (draws > 0).mean() >= 0.95
     assert row["selected"]
-    assert_allclose(row["pattern"], np.polyfit(predictor, X[["p0", "p1"]].mean(axis=1), 1)[0])
+    assert_allclose(row["pattern"], np.polyfit(predictor, X.iloc[:, :4].mean(axis=1), 1)[0])
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"numba", "matplotlib", "numpy", "pandas"}
 
 
-def test_no_display_and_nowhere_to_cache(files, tmp_path):
+def test_no_display_and_nowhere_to_cache(fit, tmp_path):
     """Files stand where the cache folders would go, which stops even root from writing."""
     install = tmp_path / "install"
     ignore = shutil.ignore_patterns("__pycache__")
@@ -146,7 +146,9 @@ def test_no_display_and_nowhere_to_cache(files, tmp_path):
         env=environment,
         check=True,
     )
-    assert nms.load_model("out/model.nc").summary()["selected"].any()
+    freshly_compiled = nms.load_model("out/model.nc")
+    assert fit(out="cached").status == 0
+    assert freshly_compiled.posterior_.identical(nms.load_model("cached/model.nc").posterior_)
     assert not list(install.rglob("*.nbi"))
 
 

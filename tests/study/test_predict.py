@@ -60,6 +60,21 @@ def test_other_data_is_refused(cli, fit, maps, flags, message):
     assert message in run.error
 
 
+def test_covariates_keep_their_codes_and_their_units(cli, fit, files):
+    files[1].assign(scanner=["01", "02", "3T"] * 50, age=np.arange(150) % 9 + 30).to_csv(
+        "people.csv"
+    )
+    fit("--covariates", "scanner,age", target="score")
+    NEW[:1].to_csv("new.csv")
+    arguments = ["predict", "out", "new.csv", "--phenotypes", "more.csv", "--out", "new.tsv"]
+    Path("more.csv").write_text("id,scanner,age\ns0,01,33\n")
+    assert "Training had no" not in cli(*arguments).out
+    expected = nms.load_model("out/model.nc").predict(NEW[:1].assign(scanner="01", age=33))
+    assert_allclose(predicted()["predicted"], expected)
+    Path("more.csv").write_text("id,scanner,age\ns0,01,396\n")
+    assert "values of age lie typically" in cli(*arguments).error
+
+
 def test_volumes_must_share_the_grid_and_the_atlas(cli, files, tmp_path):
     for subject, values in files[0][:30].iterrows():
         save_volume(tmp_path / f"{subject}.nii", values.to_numpy().reshape(2, 2, 2))

@@ -93,6 +93,8 @@ def _scores(analysis: Analysis) -> list[str]:
     (evaluation, test), record = analysis.assessment, analysis.record
     groups, repeats, size = record["groups"], evaluation.n_repeats, analysis.options.train_size
     design = f"stratified {evaluation.n_splits // repeats}-fold cross-validation"
+    if evaluation.n_splits == (record["n_groups"] or record["n_subjects"]):
+        design = f"leave-one-{groups or 'subject'}-out cross-validation"
     design += f", repeated {repeats} times" if repeats > 1 else ""
     if size:
         least = "at least " if groups else ""
@@ -117,9 +119,12 @@ def _scores(analysis: Analysis) -> list[str]:
     if test:
         what = "maps, less their linear fit to the covariates," if record["covariates"] else "maps"
         how = "within groups and between whole groups of one size (Winkler et al. 2015)"
+        how = how if groups else "between subjects"
+        if "category" in record["covariates"].values():
+            how += ", keeping each within its categories of the covariates"
         sentences.append(
             f"For the permutation test, the {what} were exchanged {len(test.null):,} times "
-            f"{how if groups else 'between subjects'}, and the statistic was the cross-validated "
+            f"{how}, and the statistic was the cross-validated "
             f"{METRICS[test.metric]} of one short chain."
         )
     return sentences
