@@ -42,8 +42,10 @@ def write_model(model: StoredModel, path: PathLike) -> None:
         "parameters": json.dumps(plain, default=lambda array: array.tolist()),
     }
     checksummed = {name: {"zlib": True, "fletcher32": True} for name in model.posterior.data_vars}
+    # Built in memory, because HDF5 crashes the interpreter when a disk fills under it.
+    content = tree.to_netcdf(engine="h5netcdf", encoding={"/posterior": checksummed})
     with staged(path) as draft:
-        tree.to_netcdf(draft, engine="h5netcdf", encoding={"/posterior": checksummed})
+        draft.write_bytes(content)
 
 
 def _unpack(tree: xr.DataTree) -> StoredModel:

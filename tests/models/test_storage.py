@@ -1,3 +1,5 @@
+from resource import RLIMIT_FSIZE, getrlimit, setrlimit
+
 import h5py
 import numpy as np
 import pytest
@@ -42,6 +44,17 @@ def test_file_holds_draws_and_nothing_for_each_subject(saved):
     with xr.open_datatree(saved) as tree:
         assert tree["posterior"]["coef"].dims == ("chain", "draw", "region")
         assert all(len(X) not in group.sizes.values() for group in tree.subtree)
+
+
+def test_running_out_of_room_is_an_error_that_keeps_the_old_file(saved):
+    model, before, limits = nms.load_model(saved), saved.read_bytes(), getrlimit(RLIMIT_FSIZE)
+    setrlimit(RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large"):
+            model.save(saved)
+    finally:
+        setrlimit(RLIMIT_FSIZE, limits)
+    assert (list(saved.parent.iterdir()), saved.read_bytes()) == ([saved], before)
 
 
 def test_newer_format_is_refused(saved):
