@@ -94,7 +94,8 @@ def _selects(seed) -> list[bool]:
 
 def leaks() -> None:
     """simulated twins and confounds, where the brain predicts nothing."""
-    print("twins' mean AUC, grouped and not:", np.mean(repeated(_twin_aucs, 20), axis=0).round(3))
+    aucs = pd.DataFrame(repeated(_twin_aucs, 100), columns=["grouped", "ungrouped"])
+    print("AUC in 100 cohorts of twins", aucs.agg(["mean", "sem"]).round(3), sep="\n")
     counts = np.sum(repeated(_selects, 40), axis=0)
     print(
         f"of 40 fits (classes, number), selecting anything: adjusted {counts[:2]}, not {counts[2:]}"
