@@ -45,11 +45,16 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
     return Diagnostics(r_hat, ess)
 
 
+def falls_short(r_hat: np.ndarray, ess: np.ndarray) -> np.ndarray:
+    """For each parameter, whether its draws are too poor to summarise."""
+    return (r_hat > WORST_R_HAT) | (ess < LEAST_ESS)
+
+
 def warn_unless_converged(diagnostics: Diagnostics, n_draws: int) -> None:
     """Raise a `ConvergenceWarning` if any parameter falls short."""
     r_hat, ess = diagnostics
     enough = 100 * math.ceil(n_draws * min(2 * diagnostics.shortfall(), 10) / 100)
-    short = (r_hat > WORST_R_HAT) | (ess < LEAST_ESS)
+    short = falls_short(r_hat, ess)
     if short.any():
         warnings.warn(
             f"The draws do not support the summaries of {short.sum():,} of {short.size:,} "

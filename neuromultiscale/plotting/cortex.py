@@ -33,11 +33,21 @@ def _normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
+def sulcal_light(side: str) -> np.ndarray:
+    """For each vertex, from 0.8 deep in a sulcus to 1 on a gyrus."""
+    return 0.9 + 0.1 * np.tanh(3 * hemisphere(side).sulcal_depth + 0.5)
+
+
+def vertex_parcels(atlas: Atlas) -> np.ndarray:
+    """Each vertex's parcel or -1, with a row for the left mesh and one for the right."""
+    return atlas.parcels_on(whole_meshes(MESH_SIZE, MESH_SIZE)).reshape(2, -1)
+
+
 @cache
 def _view(side: str, viewer: int) -> tuple[Raster, np.ndarray]:
     """The raster and its light: dimmer in sulci, and where the surface turns away."""
     mesh = hemisphere(side)
-    light = 0.9 + 0.1 * np.tanh(3 * mesh.sulcal_depth + 0.5)
+    light = sulcal_light(side)
     if viewer:
         points = mesh.inflated[:, [1, 2, 0]] * [viewer, 1.0, viewer]
         facing = _normals(points, mesh.faces)[:, 2]
@@ -65,7 +75,7 @@ def cortex_panels(atlas: Atlas, surface: str) -> list[Panel]:
             f"Only atlases on the fs_LR 32k mesh can be drawn on the cortex, and {atlas.name} is "
             "not one. Resample it (wb_command -cifti-resample), or use plot_intervals."
         )
-    left, right = atlas.parcels_on(whole_meshes(MESH_SIZE, MESH_SIZE)).reshape(2, -1)
+    left, right = vertex_parcels(atlas)
     panels = []
     for title, (side, viewer) in _VIEWS[surface].items():
         raster, light = _view(side, viewer)

@@ -30,7 +30,7 @@ class FitOptions:
     covariates: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()  # Covariates whose numbers are only codes.
     groups: str | None = None
-    cv: int | None = None  # None: five folds, or as many as a small cohort allows.
+    cv: int | None = None  # None: five folds, unless the cohort is too small to score.
     repeats: int | None = None
     train_size: int | None = None
     permutations: int = 0

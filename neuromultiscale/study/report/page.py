@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from neuromultiscale.evaluation.names import METRICS, ladder, model_label
 from neuromultiscale.models import reading
-from neuromultiscale.models.diagnostics import LEAST_ESS, WORST_R_HAT
+from neuromultiscale.models.diagnostics import falls_short
 from neuromultiscale.plotting.cortex import is_on_standard_mesh
 from neuromultiscale.plotting.scores import plot_permutations, plot_predictions, plot_scores
 from neuromultiscale.study.analysis import Analysis
@@ -109,7 +109,7 @@ def write_report(analysis: Analysis, notes: list[str], folder: Path) -> None:
         columns=COLUMNS,
         covariates=model.covariate_summary().to_dict("records"),
         levels=by_level.reset_index().to_dict("records"),
-        converged=not ((regions["r_hat"] > WORST_R_HAT) | (regions["ess"] < LEAST_ESS)).any(),
+        converged=not falls_short(regions["r_hat"], regions["ess"]).any(),
         methods=methods(analysis),
     )
     (folder / "report.html").write_text(page, "utf-8")

@@ -9,11 +9,11 @@ from matplotlib.colors import Normalize, to_hex
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.io.gifti import whole_meshes
+from neuromultiscale.plotting.cortex import sulcal_light, vertex_parcels
 from neuromultiscale.plotting.grid import DIVERGING
 from neuromultiscale.plotting.levels import by_parcel, coefficient_limits
 from neuromultiscale.plotting.panels import NO_DATA
-from neuromultiscale.spaces.standard import MESH_SIZE, hemisphere
+from neuromultiscale.spaces.standard import hemisphere
 
 _STEPS_PER_MM = 100
 
@@ -29,7 +29,7 @@ def _side(side: str, parcels: np.ndarray) -> dict[str, str]:
         "points": _packed((points * _STEPS_PER_MM).round(), "<i2"),
         "faces": _packed(mesh.faces, "<u2"),
         "parcels": _packed(parcels, "<i4"),
-        "light": _packed(255 * (0.9 + 0.1 * np.tanh(3 * mesh.sulcal_depth + 0.5)), "u1"),
+        "light": _packed(255 * sulcal_light(side), "u1"),
     }
 
 
@@ -56,7 +56,7 @@ def _level(name: str, table: pd.DataFrame) -> dict[str, Any]:
 
 
 def viewer_data(model: Any, atlas: Atlas) -> dict[str, Any]:
-    left, right = atlas.parcels_on(whole_meshes(MESH_SIZE, MESH_SIZE)).reshape(2, -1)
+    left, right = vertex_parcels(atlas)
     return {
         "stepsPerMm": _STEPS_PER_MM,
         "sides": [_side("L", left), _side("R", right)],
