@@ -9,9 +9,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "ConvergenceWarning": "models.diagnostics",
     "DataWarning": "errors",
+    "FunctionalClassifier": "models.functional",
+    "FunctionalRegressor": "models.functional",
     "InputError": "errors",
     "MultiscaleClassifier": "models.multiscale",
     "MultiscaleRegressor": "models.multiscale",
+    "VoronoiClassifier": "models.voronoi",
+    "VoronoiRegressor": "models.voronoi",
     "cluster": "parallel",
     "evaluate": "evaluation.cross_validation",
     "load_atlas": "atlas.loading",

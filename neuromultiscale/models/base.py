@@ -18,7 +18,7 @@ from neuromultiscale.samplers.runner import Chains, Draws, Sampler, join
 _LEAST_WARMUP, _BRIEF_DRAWS, _FIRST_DRAWS, _MOST_DRAWS = 50, 100, 300, 4000
 
 
-def _seed_sequence(random_state: Any) -> np.random.SeedSequence:
+def seed_sequence(random_state: Any) -> np.random.SeedSequence:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return np.random.SeedSequence(int.from_bytes(random_state.bytes(16)))
     if random_state is not None:
@@ -49,7 +49,7 @@ class BayesianModel(BaseEstimator):
 
     def _sample(self, sampler: Sampler, watched: str) -> tuple[Draws, Diagnostics]:
         """Without `n_draws`, run until the draws of `watched` support their summaries."""
-        chains = Chains(sampler, self.n_chains, _seed_sequence(self.random_state), self.n_jobs)
+        chains = Chains(sampler, self.n_chains, seed_sequence(self.random_state), self.n_jobs)
         n_draws = self.n_draws or _FIRST_DRAWS
         n_warmup = max(n_draws // 8, _LEAST_WARMUP)
         total = self.n_chains * (n_warmup + n_draws)

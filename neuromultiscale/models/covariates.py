@@ -35,7 +35,7 @@ def _column(X: Any, name: str) -> pd.Series:
     if not isinstance(X, pd.DataFrame) or name not in X.columns.map(str):
         raise InputError(
             f"The covariate {name!r} is not a column of X. Pass a DataFrame that holds the "
-            "parcels and the covariates, such as X.join(phenotypes[covariates])."
+            "brain's columns and the covariates, such as X.join(phenotypes[covariates])."
         )
     return X.iloc[:, X.columns.map(str).get_loc(name)].infer_objects()
 
@@ -195,7 +195,7 @@ class Adjustment(NamedTuple):
 
     def slopes(self, centred: np.ndarray) -> np.ndarray:
         """(rank, columns): the least-squares fit of each column to the basis."""
-        return self.basis.T @ centred / len(centred)
+        return self.basis.T.astype(centred.dtype) @ centred / len(centred)
 
     def residuals(self, centred: np.ndarray) -> np.ndarray:
-        return centred - self.basis @ self.slopes(centred)
+        return centred - self.basis.astype(centred.dtype) @ self.slopes(centred)

@@ -1,41 +1,32 @@
 """What the multiscale regressor and classifier share."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import sparse
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.models import validation
-from neuromultiscale.models.covariates import Coding, covariate_names
+from neuromultiscale.models.diagnostics import falls_short
 from neuromultiscale.models.levels import build_levels, membership
+from neuromultiscale.models.linear import Design, LinearModel
 from neuromultiscale.models.multiscale_fit import as_posterior, build_sampler, describe_regions
 from neuromultiscale.models.multiscale_priors import level_priors
-from neuromultiscale.models.outcomes import ScalarModel
 from neuromultiscale.models.posterior import interval, pooled, summarise
 from neuromultiscale.models.predictors import centre_like, prepare_predictors
 
-_SUBJECTS_AT_ONCE = 1000
 
-
-class HierarchyModel(ScalarModel):
+class HierarchyModel(LinearModel):
     """A cascade of Bayesian regressions on sums of parcels, from coarse to fine."""
 
     family = "multiscale"  # Its name in tables of scores.
 
     hierarchy: Any
-    covariates: Any
     n_sweeps: int
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -67,14 +58,17 @@ class HierarchyModel(ScalarModel):
         self._adopt(posterior, predictors.record.assign(regions).assign_attrs(target.notes))
         return self
 
+    def _design(self, X: Any) -> Design:
+        centred, _, adjustment, table, record = prepare_predictors(
+            X, self.hierarchy, self.covariates
+        )
+        used = record["parcel_used"].values
+        centre = partial(centre_like, record=record, estimator=type(self).__name__)
+        return Design(centred[:, used], adjustment, table.index[used], centre)
+
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         super()._adopt(posterior, training)
         columns, parcels = pd.Index(training["column"].values), pd.Index(training["parcel"].values)
-        self.n_features_in_ = len(columns)
-        if training.attrs["names_from"] == "columns":
-            self.feature_names_in_ = columns.to_numpy(object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
         self._order = np.argsort(columns.get_indexer(parcels))
         table = pd.DataFrame(training["parcel_region"].values, parcels, training["level"].values)
         self.hierarchy_ = table.iloc[self._order]
@@ -85,20 +79,18 @@ class HierarchyModel(ScalarModel):
             for level in table.columns
         ]
         self._membership = sparse.hstack(blocks, format="csr")
-        self._coding = Coding.from_json(training.attrs["covariates"])
-        self.covariate_categories_ = {c.name: c.categories for c in self._coding.covariates}
+        self.features_in_use_, self._sd = parcels[used], training["parcel_sd"].values[used]
+        self.converged_ = not falls_short(training["r_hat"].values, training["ess"].values).any()
         mean = pooled(posterior["coef"]).mean(axis=0)
         self.level_coef_ = {
             level: (self._membership @ (mean * (level_of == level)))[self._order]
             for level in table.columns
         }
         self.coef_ = (self._membership @ mean)[self._order]
-        self.intercept_ = float(pooled(posterior["intercept"])[:, -1].mean())
 
     def _stored_parameters(self) -> dict[str, Any]:
         table = None if self.hierarchy is None else check_hierarchy(self.hierarchy)
-        names = covariate_names(self.covariates) or None
-        return super()._stored_parameters() | {"hierarchy": table, "covariates": names}
+        return super()._stored_parameters() | {"hierarchy": table}
 
     def _coef_draws(self, module: int = -1) -> np.ndarray:
         """(parcels, draws), in the order of the hierarchy, summed over the levels up to one."""
@@ -109,46 +101,12 @@ class HierarchyModel(ScalarModel):
         )
         return self._membership @ (pooled(self.posterior_["coef"]) * counts).T
 
-    def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
+    def _centre(self, X: Any) -> np.ndarray:
+        return centre_like(X, self._training, type(self).__name__)
+
+    def _brain_draws(self, centred: np.ndarray, module: int) -> np.ndarray:
         coef, used = self._coef_draws(module), self._training["parcel_used"].values
-        design = centre_like(X, self._training, type(self).__name__)
-        at_mean = pooled(self.posterior_["intercept"])[:, module]
-        at_mean = at_mean + self._training["parcel_mean"].values @ coef
-        coef = coef[used]
-        if self._coding.covariates:
-            own = pooled(self.posterior_["covariate_coef"])[:, module]
-            at_mean += own @ self._coding.number_means
-            design = np.hstack([design, *self._coding.encode(X)])
-            coef = np.vstack([coef, own.T, self._coding.unseen_shifts(own)])
-        for start in range(0, len(design), _SUBJECTS_AT_ONCE):
-            yield design[start : start + _SUBJECTS_AT_ONCE] @ coef + at_mean
-
-    def distance_from_training(self, X: Any) -> pd.DataFrame:
-        """How many training SDs each subject lies from the training mean.
-
-        `maps` is the root mean square over parcels, which is near 1 for like subjects. Each
-        numeric covariate has a column too.
-        """
-        check_is_fitted(self)
-        centred = centre_like(X, self._training, type(self).__name__)
-        sd = self._training["parcel_sd"].values[self._training["parcel_used"].values]
-        maps = np.sqrt(((centred / sd) ** 2).mean(axis=1))
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame({"maps": maps, **self._coding.z_scores(X)}, index).abs()
-
-    def covariate_summary(self) -> pd.DataFrame:
-        """Covariates' effects alone and beside the brain. A category's is relative to the mean."""
-        check_is_fitted(self)
-        rows = []
-        for model, module in [("alone", 0), ("with the brain", -1)] if self._coding.terms else []:
-            draws = pooled(self.posterior_["covariate_coef"])[:, module]
-            rows.append(
-                pd.DataFrame({"model": model, "term": self._coding.terms, **summarise(draws)})
-            )
-        columns = ["model", "term", "mean", "sd", "lower", "upper", "sign_probability"]
-        return (
-            pd.concat(rows, ignore_index=True)[columns] if rows else pd.DataFrame(columns=columns)
-        )
+        return centred @ coef[used] + self._training["parcel_mean"].values @ coef
 
     def coef_interval(self, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper credible bounds on `coef_`, the sum of all levels.

@@ -4,10 +4,12 @@ from typing import Any
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.files import PathLike
+from neuromultiscale.models.functional import FunctionalClassifier, FunctionalRegressor
 from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRegressor
 from neuromultiscale.models.storage import read_model
+from neuromultiscale.models.voronoi import VoronoiClassifier, VoronoiRegressor
 
-_ESTIMATORS = {kind.__name__: kind for kind in (MultiscaleClassifier, MultiscaleRegressor)}
+_ESTIMATORS = {kind.__name__: kind for kind in (FunctionalClassifier, FunctionalRegressor, MultiscaleClassifier, MultiscaleRegressor, VoronoiClassifier, VoronoiRegressor)}
 
 
 def load_model(path: PathLike) -> Any:

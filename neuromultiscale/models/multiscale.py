@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from neuromultiscale.models.known_hierarchy import HierarchyModel
 from neuromultiscale.models.multiscale_priors import PerLevel
 from neuromultiscale.models.outcomes import Classifier, Regressor
-from neuromultiscale.models.posterior import pooled
 
 
 class MultiscaleRegressor(Regressor, HierarchyModel):
@@ -60,6 +57,10 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
     intercept_ : float
     covariate_categories_ : dict
         Each covariate's categories in training, or None if it is a number.
+    features_in_use_ : Index
+        The parcels that were not left out.
+    converged_ : bool
+        False if `fit` gave a `ConvergenceWarning`.
     hierarchy_ : DataFrame
         The hierarchy, with a row for each entry of `coef_`.
     posterior_ : xarray.Dataset
@@ -111,9 +112,6 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.progress = progress
-
-    def _noise_draws(self) -> np.ndarray:
-        return pooled(self.posterior_["noise_sd"])[:, -1]
 
 
 class MultiscaleClassifier(Classifier, HierarchyModel):

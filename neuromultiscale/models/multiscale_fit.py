@@ -1,8 +1,4 @@
-"""Sets up the modular posterior on a known hierarchy, and restores the user's units.
-
-The samplers see parcels with the covariates regressed out. The covariates stay in every module,
-so this only changes what their coefficients mean, and `as_posterior` changes it back.
-"""
+"""Sets up the modular posterior on a known hierarchy, and restores the user's units."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +7,9 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from neuromultiscale.hierarchy import COVARIATES
 from neuromultiscale.models.diagnostics import Diagnostics
 from neuromultiscale.models.levels import Level
+from neuromultiscale.models.linear import covariate_precision, module_terms
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.posterior import activation_pattern
 from neuromultiscale.models.predictors import Predictors
@@ -21,10 +17,6 @@ from neuromultiscale.samplers.likelihoods import GAUSSIAN
 from neuromultiscale.samplers.modules import Prior
 from neuromultiscale.samplers.multiscale import MultiscaleSampler, build_module
 from neuromultiscale.samplers.runner import Draws
-
-# With two classes, the prior SD of a standardised covariate's effect. Under a flat prior, a site
-# with one class would have no posterior.
-_COVARIATE_SD = 5.0
 
 
 def build_sampler(
@@ -45,7 +37,7 @@ def build_sampler(
     designs = [level.standardised(parcels) for level in levels]
     if predictors.adjustment.coding.covariates:
         designs, priors = [parcels[:, :0], *designs], [Prior(1.0, 1.0), *priors]
-    precision = 0.0 if outcome.family == GAUSSIAN else _COVARIATE_SD**-2
+    precision = covariate_precision(outcome)
     modules = [
         build_module(fixed, design, prior._replace(covariate_precision=precision))
         for design, prior in zip(designs, priors, strict=True)
@@ -60,29 +52,17 @@ def as_posterior(
     adjustment, names = predictors.adjustment, [level.name for level in levels]
     members = sparse.hstack([level.membership for level in levels], format="csc")
     coef = draws["regions"] * target.scale / np.concatenate([level.sd for level in levels])
-    ends, modules = np.cumsum([len(level.regions) for level in levels]).tolist(), names
+    ends = np.cumsum([len(level.regions) for level in levels]).tolist()
     if adjustment.coding.covariates:
-        ends, modules = [0, *ends], [COVARIATES, *names]
+        ends = [0, *ends]
 
     parcel_mean = predictors.record["parcel_mean"].values
     taken_out = np.vstack([parcel_mean, adjustment.slopes(predictors.centred)]) @ members
-    fixed = target.scale * draws["fixed"]
-    fixed -= np.stack([coef[..., :end] @ taken_out[:, :end].T for end in ends], axis=2)
-    covariate_coef = fixed[..., 1:] @ adjustment.to_terms.T
-    intercept = target.centre + fixed[..., 0] - covariate_coef @ adjustment.coding.number_means
-
+    shifts = np.stack([coef[..., :end] @ taken_out[:, :end].T for end in ends], axis=2)
+    posterior = module_terms(draws, shifts, adjustment, target, names)
     regions = [f"{level.name}:{region}" for level in levels for region in level.regions]
-    posterior = xr.Dataset(
-        {"coef": (("chain", "draw", "region"), coef)},
-        {"chain": range(coef.shape[0]), "draw": range(coef.shape[1]), "region": regions},
-    ).assign_coords(module=modules, level=names)
-    by_module, by_level = ("chain", "draw", "module"), ("chain", "draw", "level")
-    posterior["intercept"] = by_module, intercept
-    if adjustment.coding.covariates:
-        posterior["covariate_coef"] = (*by_module, "covariate"), covariate_coef
-        posterior["covariate"] = adjustment.coding.terms
-    if target.outcome.family == GAUSSIAN:
-        posterior["noise_sd"] = by_module, target.scale * np.sqrt(draws["variance"])
+    posterior["coef"], posterior["region"] = (("chain", "draw", "region"), coef), regions
+    by_level = ("chain", "draw", "level")
     if math.isnan(prior.slab_sd) and math.isnan(prior.g):
         posterior["slab_scale"] = by_level, draws["slab_sd"][..., -len(levels) :]
     if math.isnan(prior.rate):

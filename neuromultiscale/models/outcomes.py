@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.models.base import BayesianModel
-from neuromultiscale.models.posterior import interval, tails
+from neuromultiscale.models.posterior import interval, pooled, tails
 from neuromultiscale.models.validation import check_between, check_choice
 from neuromultiscale.samplers.likelihoods import FAMILIES, GAUSSIAN, Outcome
 
@@ -77,7 +77,7 @@ class Regressor(RegressorMixin, ScalarModel):
 
     def _noise_draws(self) -> np.ndarray:
         """The noise SD that goes with each draw of the linear predictor."""
-        raise NotImplementedError
+        return pooled(self.posterior_["noise_sd"])[:, -1]
 
     def _encode(self, y: np.ndarray) -> Target:
         if y.dtype.kind in "US":

@@ -31,7 +31,7 @@ def _numbers(X: Any, least_subjects: int) -> np.ndarray:
     )
 
 
-def _column_names(X: pd.DataFrame) -> pd.Index:
+def column_names(X: pd.DataFrame) -> pd.Index:
     names = X.columns.map(str)
     if names.has_duplicates:
         twice = listing(names[names.duplicated()].unique())
@@ -57,6 +57,12 @@ def _match_by_name(names: pd.Index, hierarchy: pd.DataFrame) -> pd.DataFrame:
     return hierarchy[hierarchy.index.isin(names)]
 
 
+def is_informative(values: np.ndarray) -> np.ndarray:
+    """Which columns vary, and are present for at least half of the subjects."""
+    high, low = np.fmax.reduce(values), np.fmin.reduce(values)
+    return (high - low > _ROUNDING * np.abs(high)) & (np.isnan(values).mean(axis=0) <= 0.5)
+
+
 def _flat_hierarchy(names: pd.Index) -> pd.DataFrame:
     return pd.DataFrame({"parcel": names}, index=names)
 
@@ -76,7 +82,7 @@ def prepare_predictors(X: Any, hierarchy: Any, covariates: Any) -> Predictors:
     table = None if hierarchy is None else check_hierarchy(hierarchy)
     covariates = covariate_names(covariates)
     if isinstance(X, pd.DataFrame):
-        names = _column_names(X)
+        names = column_names(X)
         brain = names[~names.isin(covariates)]
         if table is not None and len(both := table.index.intersection(covariates)):
             raise InputError(f"{listing(both)} is both a covariate and a parcel. Rename one.")
@@ -93,8 +99,7 @@ def prepare_predictors(X: Any, hierarchy: Any, covariates: Any) -> Predictors:
                 f"{counted(len(table), 'parcel')}. Pass a DataFrame to match them by name."
             )
     adjustment = Adjustment.learn(X if covariates else values, covariates)
-    high, low = np.fmax.reduce(values), np.fmin.reduce(values)
-    used = (high - low > _ROUNDING * np.abs(high)) & (np.isnan(values).mean(axis=0) <= 0.5)
+    used = is_informative(values)
     if not used.any():
         raise InputError("Every parcel is constant, or missing for most subjects. Check the maps.")
     if not used.all():
@@ -128,7 +133,7 @@ def centre_like(X: Any, record: xr.Dataset, estimator: str) -> np.ndarray:
     used = record["parcel_used"].values
     parcels, columns = pd.Index(record["parcel"].values[used]), pd.Index(record["column"].values)
     if isinstance(X, pd.DataFrame) and record.attrs["names_from"] != "none":
-        names = _column_names(X)
+        names = column_names(X)
         if len(absent := parcels.difference(names, sort=False)):
             raise InputError(
                 f"X lacks {counted(len(absent), 'parcel')} that the model was fitted on: "

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -21,17 +22,39 @@ class StoredModel(NamedTuple):
     training: xr.Dataset
 
 
-def _table_as_dataset(table: pd.DataFrame) -> xr.Dataset:
-    coords = {"row": table.index.to_numpy(str), "column": table.columns.to_numpy(str)}
-    return xr.Dataset({"cells": (("row", "column"), table.to_numpy(str))}, coords)
+def _as_dataset(value: pd.DataFrame | np.ndarray) -> xr.Dataset:
+    """A table's text is stored as codes, since a column of regions repeats a few names."""
+    if isinstance(value, np.ndarray):
+        return xr.Dataset({"array": ([f"axis_{axis}" for axis in range(value.ndim)], value)})
+    dataset = xr.Dataset(coords={"column": value.columns.to_numpy(str)})
+    if not isinstance(value.index, pd.RangeIndex):
+        dataset["row"] = value.index.to_numpy(str)
+    for place, (_, column) in enumerate(value.items()):
+        cells = column.to_numpy()
+        if not pd.api.types.is_numeric_dtype(column):
+            cells, labels = pd.factorize(column)
+            dataset[f"labels_{place}"] = f"label_{place}", labels.to_numpy(str)
+        dataset[f"cells_{place}"] = "row", cells
+    return dataset
+
+
+def _from_dataset(dataset: xr.Dataset) -> pd.DataFrame | np.ndarray:
+    if "array" in dataset:
+        return dataset["array"].values
+    table = {}
+    for place, name in enumerate(dataset["column"].values.tolist()):
+        table[name] = cells = dataset[f"cells_{place}"].values
+        if f"labels_{place}" in dataset:
+            table[name] = np.array([*dataset[f"labels_{place}"].values.tolist(), None])[cells]
+    return pd.DataFrame(table, dataset["row"].values if "row" in dataset.coords else None)
 
 
 def write_model(model: StoredModel, path: PathLike) -> None:
-    """Tables among the parameters become groups, and the others one JSON attribute."""
+    """Tables and arrays among the parameters become groups, and the others one JSON attribute."""
     plain, groups = {}, {"posterior": model.posterior, "training": model.training}
     for name, value in model.parameters.items():
-        if isinstance(value, pd.DataFrame):
-            groups[f"parameter_{name}"] = _table_as_dataset(value)
+        if isinstance(value, pd.DataFrame | np.ndarray):
+            groups[f"parameter_{name}"] = _as_dataset(value)
         else:
             plain[name] = value
     tree = xr.DataTree.from_dict(groups)
@@ -41,9 +64,16 @@ def write_model(model: StoredModel, path: PathLike) -> None:
         "estimator": model.estimator,
         "parameters": json.dumps(plain, default=lambda array: array.tolist()),
     }
-    checksummed = {name: {"zlib": True, "fletcher32": True} for name in model.posterior.data_vars}
+    checksummed = {
+        f"/{name}": {
+            variable: {"zlib": True, "fletcher32": True}
+            for variable, values in group.data_vars.items()
+            if values.dtype.kind in "fi" and values.ndim and values.size
+        }
+        for name, group in groups.items()
+    }
     # Built in memory, because HDF5 crashes the interpreter when a disk fills under it.
-    content = tree.to_netcdf(engine="h5netcdf", encoding={"/posterior": checksummed})
+    content = tree.to_netcdf(engine="h5netcdf", encoding=checksummed)
     with staged(path) as draft:
         draft.write_bytes(content)
 
@@ -52,10 +82,7 @@ def _unpack(tree: xr.DataTree) -> StoredModel:
     parameters = json.loads(tree.attrs["parameters"])
     for name, group in tree.children.items():
         if name.startswith("parameter_"):
-            cells = group["cells"]
-            parameters[name.removeprefix("parameter_")] = pd.DataFrame(
-                cells.values, cells["row"].values, cells["column"].values
-            )
+            parameters[name.removeprefix("parameter_")] = _from_dataset(group.to_dataset())
     posterior, training = tree["posterior"].to_dataset(), tree["training"].to_dataset()
     return StoredModel(tree.attrs["estimator"], parameters, posterior, training)
 

@@ -34,12 +34,48 @@ def empty_factor(capacity: int) -> Factor:
 
 
 @kernel
-def probe(factor: Factor, matrix: np.ndarray, index: int, right: float) -> tuple[float, float]:
-    """The Schur complements of `matrix[index, index]` and of `right`, given the members."""
+def copy_factor(target: Factor, source: Factor) -> None:
+    size = target.size[0] = source.size[0]
+    for row in range(size):
+        target.members[row], target.solved[row] = source.members[row], source.solved[row]
+        for column in range(np.uint64(row), np.uint64(size)):
+            target.upper[row, column] = source.upper[row, column]
+
+
+@kernel
+def factorise(factor: Factor, lower: np.ndarray, ridge: np.ndarray, right: np.ndarray) -> None:
+    """Factor all the members at once. The arguments are indexed by place among the members.
+
+    The matrix is the symmetric one whose lower triangle is `lower`, plus `ridge` on its diagonal.
+    """
+    size, upper = np.uint64(factor.size[0]), factor.upper
+    for row in range(size):
+        for column in range(row, size):
+            upper[row, column] = lower[column, row]
+        factor.solved[row] = right[row]
+        target = upper[row, row:size]
+        for above in range(row):
+            source, value = upper[above, row:size], upper[above, row]
+            for column in range(target.size):
+                target[column] -= value * source[column]
+            factor.solved[row] -= value * factor.solved[above]
+        target[0] = max(target[0], 0.0) + ridge[row]  # Only rounding can take it below zero.
+        scale = 1.0 / math.sqrt(target[0])
+        for column in range(target.size):
+            target[column] *= scale
+        factor.solved[row] *= scale
+
+
+@kernel
+def probe(factor: Factor, entries: np.ndarray, index: int, right: float) -> tuple[float, float]:
+    """The Schur complements of `entries[index]` and of `right`, given the members.
+
+    `entries` is the matrix's row for `index`.
+    """
     size, upper, column = factor.size[0], factor.upper, factor.candidate
     for row in range(size):
-        column[row] = matrix[index, factor.members[row]]
-    pivot = matrix[index, index]
+        column[row] = entries[factor.members[row]]
+    pivot = entries[index]
     for row in range(size):
         value = column[row] / upper[row, row]
         column[row] = value

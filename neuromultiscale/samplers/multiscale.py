@@ -11,13 +11,7 @@ from neuromultiscale.samplers.cholesky import empty_factor
 from neuromultiscale.samplers.compilation import entry_point, kernel
 from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, Prior, State
-from neuromultiscale.samplers.selection import (
-    add_scaled,
-    assign,
-    recompute_predictor,
-    update_as_block,
-    update_one_by_one,
-)
+from neuromultiscale.samplers.selection import recompute_predictor, update_as_block, update_one_by_one
 from neuromultiscale.samplers.shrinkage import (
     count_included,
     draw_rate,
@@ -25,6 +19,7 @@ from neuromultiscale.samplers.shrinkage import (
     propose_stretch,
     propose_trade,
 )
+from neuromultiscale.samplers.vectors import add_scaled, assign
 
 # Few regions are large regions, nearly collinear, and cheap to draw together.
 LARGEST_BLOCK = 48
@@ -159,6 +154,7 @@ class MultiscaleSampler(NamedTuple):
     outcome: Outcome
     modules: Sequence[Module]
     n_sweeps: int
+    batch: int = 25
 
     def init(self, rng: Generator) -> list[State]:
         return [_initial_state(self.outcome, module, rng) for module in self.modules]

@@ -12,12 +12,13 @@ from neuromultiscale.parallel import share
 
 Draws = dict[str, np.ndarray]
 
-# A chain reports progress, and notices Ctrl-C, after this many draws.
-_BATCH = 25
-
 
 class Sampler(Protocol):
     """A Markov chain. `step` changes the state in place, and returns arrays with a row a draw."""
+
+    @property
+    def batch(self) -> int:
+        """After this many draws, a chain reports progress and notices Ctrl-C."""
 
     def init(self, rng: Generator) -> Any: ...
 
@@ -41,10 +42,10 @@ def join(parts: Sequence[Draws], axis: int) -> Draws:
 def _run_chain(sampler: Sampler, position: Any, n_draws: int, line: _Line) -> tuple[Any, Draws]:
     """Leaves its arguments as they are, so a cluster may run it again."""
     (state, rng), batches = copy.deepcopy(position), []
-    for start in range(0, n_draws, _BATCH):
+    for start in range(0, n_draws, sampler.batch):
         if line.abandoned:
             return None, {}
-        size = min(_BATCH, n_draws - start)
+        size = min(sampler.batch, n_draws - start)
         batches.append(sampler.step(state, size, rng))
         if line.advance:
             line.advance(size)

@@ -9,31 +9,10 @@ from neuromultiscale.samplers import cholesky
 from neuromultiscale.samplers.compilation import kernel
 from neuromultiscale.samplers.likelihoods import LOGIT
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, State
+from neuromultiscale.samplers.vectors import add_scaled, assign, dot
 
 # A region that the others explain this well is collinear with them, and has no g-prior.
 COLLINEAR = 1e-9
-
-
-@kernel
-def add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
-    """`target += factor * source`, without a temporary."""
-    for i in range(target.size):
-        target[i] += factor * source[i]
-
-
-@kernel
-def assign(target: np.ndarray, source: np.ndarray) -> None:
-    """`target[:] = source`, which numba would compile slowly and copy first."""
-    for i in range(target.size):
-        target[i] = source[i]
-
-
-@kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for i in range(left.size):
-        total += np.float64(left[i]) * right[i]
-    return total
 
 
 @kernel
@@ -81,7 +60,7 @@ def _draw_included_under_g(
     """The same under the g-prior, whose normaliser depends on the other regions in the model."""
     if state.coef[column] != 0.0:
         cholesky.remove(state.prior_factor, column)
-    pivot, _ = cholesky.probe(state.prior_factor, module.gram, column, 0.0)
+    pivot, _ = cholesky.probe(state.prior_factor, module.gram[column], column, 0.0)
     if pivot < COLLINEAR * module.gram[column, column]:
         return False
     prior_precision = pivot * _prior_precisions(module, state)[1]
@@ -146,12 +125,12 @@ def _fill_normal_equations(family: int, module: Module, state: State, shift: np.
             for i in range(weighted.size):
                 weighted[i] = np.float64(state.weight[i]) * design[column, i]
             for other in range(column + 1):
-                precision[column, other] = precision[other, column] = _dot(weighted, design[other])
+                precision[column, other] = precision[other, column] = dot(weighted, design[other])
         else:
             for other in range(size):
                 precision[column, other] = state.weight[0] * module.gram[column, other]
     for column in range(size):
-        shift[column] = _dot(state.score, design[column]) + _dot(state.coef, precision[column])
+        shift[column] = dot(state.score, design[column]) + dot(state.coef, precision[column])
     slab, zellner = _prior_precisions(module, state)
     for column in range(1, module.n_fixed):
         precision[column, column] += module.prior.covariate_precision
@@ -171,13 +150,13 @@ def update_as_block(family: int, module: Module, state: State, rng: Generator) -
     factor.size[0] = 0
     for column in range(coef.size):
         if column < module.n_fixed or coef[column] != 0.0:
-            pivot, right = cholesky.probe(factor, precision, column, shift[column])
+            pivot, right = cholesky.probe(factor, precision[column], column, shift[column])
             least = slab if column >= module.n_fixed else 0.0
             cholesky.append(factor, column, max(pivot, least), right)
     for column in range(coef.size - 1, module.n_fixed - 1, -1):
         if coef[column] != 0.0:
             cholesky.remove(factor, column)
-        pivot, right = cholesky.probe(factor, precision, column, shift[column])
+        pivot, right = cholesky.probe(factor, precision[column], column, shift[column])
         pivot = max(pivot, slab)  # Only rounding can take it below the prior's.
         if zellner == 0.0:
             included = _draw_included(state.scales[RATE], slab, pivot, right, rng)

@@ -7,8 +7,8 @@ from numpy.random import Generator
 from neuromultiscale.samplers.compilation import kernel
 from neuromultiscale.samplers.likelihoods import Outcome, log_likelihood
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, State
-from neuromultiscale.samplers.selection import add_scaled, assign
-from neuromultiscale.samplers.variates import draw_half_cauchy_variance
+from neuromultiscale.samplers.variates import draw_half_cauchy_variance, draw_step
+from neuromultiscale.samplers.vectors import add_scaled, assign
 
 # The half-Cauchy ends here. Otherwise separable classes would have no posterior mean.
 WIDEST_SLAB = 10.0
@@ -87,18 +87,12 @@ def _propose_scales(
 
 
 @kernel
-def _draw_step(rng: Generator) -> float:
-    """A symmetric step of any size from 0.05 to 1.5, so that there is nothing to tune."""
-    return rng.standard_normal() * 0.05 * 30.0 ** rng.random()
-
-
-@kernel
 def propose_stretch(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
     """Multiply the slab's SD and every region's coefficient by one factor, or stay.
 
     Gibbs steps creep in this direction when effects are weak, or the classes nearly separate.
     """
-    _propose_scales(outcome, module, state, state.scales[RATE], math.exp(_draw_step(rng)), rng)
+    _propose_scales(outcome, module, state, state.scales[RATE], math.exp(draw_step(rng)), rng)
 
 
 @kernel
@@ -108,6 +102,6 @@ def propose_trade(outcome: Outcome, module: Module, state: State, rng: Generator
     Weak effects cannot tell these apart, and Gibbs steps move the rate by little.
     """
     old = state.scales[RATE]
-    rate = old / (old + (1.0 - old) * math.exp(_draw_step(rng)))
+    rate = old / (old + (1.0 - old) * math.exp(draw_step(rng)))
     factor = math.sqrt(old / rate) if math.isnan(module.prior.slab_sd) else 1.0
     _propose_scales(outcome, module, state, rate, factor, rng)

@@ -32,3 +32,22 @@ def draw_half_cauchy_variance(
     """
     mixing = rng.standard_exponential() / (1.0 / scale**2 + 1.0 / variance)
     return (mixing + 0.5 * squares) / rng.standard_gamma(0.5 * (count + 1))
+
+
+@kernel
+def draw_step(rng: Generator) -> float:
+    """A symmetric step of any size from 0.05 to 1.5, so that there is nothing to tune."""
+    return rng.standard_normal() * 0.05 * 30.0 ** rng.random()
+
+
+@kernel
+def draw_below(count: int, rng: Generator) -> int:
+    """Uniform on 0 to `count - 1`. numba's `rng.integers` allocates."""
+    return int(rng.random() * count)
+
+
+@kernel
+def draw_leap(longest: float, rng: Generator) -> int:
+    """A symmetric step of 1 to `longest` places, as likely to be short as long on a log scale."""
+    length = int((longest + 1.0) ** rng.random())
+    return length if rng.random() < 0.5 else -length

@@ -1,0 +1,21 @@
+"""Refuses a job that memory cannot hold, before it allocates."""
+
+import psutil
+
+from neuromultiscale.errors import InputError
+
+
+def available_memory() -> int:
+    """In bytes: what the machine has free, or what `ulimit -v` leaves if that is less."""
+    free, process = psutil.virtual_memory().available, psutil.Process()
+    if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        return max(min(free, cap - process.memory_info().vms), 0)
+    return free
+
+
+def require_memory(needed: float, job: str, remedy: str) -> None:
+    if needed > (free := available_memory()):
+        raise InputError(
+            f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
+            f"free. {remedy}"
+        )

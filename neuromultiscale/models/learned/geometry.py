@@ -1,0 +1,124 @@
+"""The two kinds of cell: what a sampler needs to learn them, and how a draw becomes a map.
+
+Points are numbered in the sampler's order. A draw is each level's anchors, and their values.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.spatial import KDTree
+
+from neuromultiscale.errors import InputError, counted
+from neuromultiscale.samplers.learned import point_cloud, steps
+
+# Edges on a line: how many smooth widths there are, and the Dirichlet prior on their use.
+_SMOOTH_WIDTHS, _CONCENTRATION, _SHARP_SHARE = 7, 4.0, 0.3
+# A neighbour is at most this many times as far as the nearest. On a grid, diagonals are not.
+_NEIGHBOURHOOD = 1.35
+
+
+class Drawn(NamedTuple):
+    """One level of one draw. The cells of the coarser levels come first."""
+
+    anchor: np.ndarray
+    value: np.ndarray
+    edge: np.ndarray
+
+
+class Cloud:
+    """Voronoi cells."""
+
+    copies = 1.34  # Of the values in single precision, that the sampler holds.
+
+    def __init__(self, record: xr.Dataset) -> None:
+        self.coords = np.ascontiguousarray(record["point_coords"].values)
+        self.domains = record["point_domain"].values
+        self.n_domains = int(self.domains.max()) + 1
+
+    @staticmethod
+    def arrange(coords: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, xr.Dataset]:
+        """The sampler's order, and what to record of the points in their present one."""
+        lattice = point_cloud.on_lattice(coords.astype(float))
+        domains = np.unique(domains, return_inverse=True)[1]
+        if repeats := len(lattice) - len(np.unique(np.c_[domains, lattice], axis=0)):
+            raise InputError(
+                f"In coords, {counted(repeats, 'point')} repeat the place of another. Average "
+                "them, or if they lie on separate surfaces, name those in a column of text."
+            )
+        facts = {"point_coords": (("point", "xyz"), lattice), "point_domain": ("point", domains)}
+        return point_cloud.tour(lattice, domains), xr.Dataset(facts)
+
+    def space(self, values: np.ndarray) -> point_cloud.Cloud:
+        return point_cloud.build_cloud(self.coords, self.domains, values)
+
+    def paint(self, levels: Sequence[Drawn], points: np.ndarray) -> list[np.ndarray]:
+        """Each level's coefficient at these points."""
+        targets = np.concatenate([levels[-1].anchor, points])
+        cells, maps = self.domains[targets], []
+        for level in levels:
+            cells = point_cloud.nearest_centres(self.coords, targets, cells, len(level.anchor))
+            maps.append(level.value[cells[len(levels[-1].anchor) :]])
+        return maps
+
+    @cached_property
+    def _neighbours(self) -> np.ndarray:
+        """(points, a few). Where a point has fewer, it stands in for the rest itself."""
+        apart = np.c_[self.coords, self.domains * 1e9]
+        gaps, found = KDTree(apart).query(apart, np.arange(2, 2 * self.coords.shape[1] + 2))
+        near = (gaps <= _NEIGHBOURHOOD * gaps[:, :1]) & (gaps < 1e9)
+        return np.where(near, found, np.arange(len(apart))[:, None])
+
+    def boundaries(self, levels: Sequence[Drawn]) -> np.ndarray:
+        """Where the last level's coefficient differs from a neighbouring point's."""
+        values = self.paint(levels, np.arange(len(self.coords)))[-1]
+        return (values[self._neighbours] != values[:, None]).any(axis=1)
+
+
+class Line:
+    """Steps along one axis."""
+
+    copies = 2.0 * (_SMOOTH_WIDTHS + 9)
+    n_domains = 1
+
+    def __init__(self, record: xr.Dataset) -> None:
+        self.widths, self.n_points = record["edge_width"].values, record.sizes["point"]
+
+    @staticmethod
+    def arrange(n_points: int, smooth: bool) -> tuple[np.ndarray, xr.Dataset]:
+        narrowest = max(0.5, n_points / 1024)
+        widths = np.geomspace(narrowest, max(n_points / 20, 2 * narrowest), _SMOOTH_WIDTHS * smooth)
+        return np.arange(n_points), xr.Dataset({"edge_width": ("width", np.append(0, widths))})
+
+    def space(self, values: np.ndarray) -> steps.Line:
+        shares = np.where(self.widths, (1 - _SHARP_SHARE) / _SMOOTH_WIDTHS, _SHARP_SHARE)
+        return steps.build_line(values, self.widths, _CONCENTRATION * shares)
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        """Entry (width, -anchor, point) is the height of that edge at that point."""
+        gaps = np.arange(-self.n_points, self.n_points - 1)
+        return sliding_window_view(steps.rise(gaps, self.widths[:, None]), self.n_points, axis=1)
+
+    def paint(self, levels: Sequence[Drawn], points: np.ndarray) -> list[np.ndarray]:
+        """Each level's coefficient at these points."""
+        maps = []
+        for anchor, value, edge in levels:
+            order = np.argsort(anchor)
+            heights = self._edges[edge[order], -anchor[order]][:, points]
+            heights[0] = 1
+            maps.append(value[order] @ -np.diff(heights, axis=0, append=0))
+        return maps
+
+    def boundaries(self, levels: Sequence[Drawn]) -> np.ndarray:
+        """Where an edge of the last level, between unequal values, lies just before the point."""
+        anchor, value, _ = levels[-1]
+        order, jumps = np.argsort(anchor), np.zeros(self.n_points, bool)
+        jumps[anchor[order][1:]] = np.diff(value[order]) != 0
+        return jumps
+
+
+Geometry = Cloud | Line

@@ -1,0 +1,89 @@
+"""From an estimator's settings to each level's prior, and to how long it is sampled."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from neuromultiscale.errors import InputError
+from neuromultiscale.models.validation import check_count
+from neuromultiscale.samplers.learned.runs import MOVES_A_SWEEP, Level
+from neuromultiscale.samplers.learned.scales import Slab
+from neuromultiscale.samplers.likelihoods import GAUSSIAN, Outcome
+
+MOST_LEVELS, MOST_CELLS = 12, 2000
+# With few points, the default numbers of cells shrink to these shares of them.
+_SHARES = (0.12, 0.35, 0.9)
+# With two classes, the slab's SD ends at this many times its scale. Otherwise classes that
+# separate would have no posterior mean.
+_WIDEST_SLAB = 300.0
+# The first level starts with more cells than it expects. From few, each birth moves so many
+# points that a strong signal refuses it, and the run stays with a poor outline.
+_CROWDING = 2.5
+
+
+def _counts(name: str, setting: Any, least: int) -> list[int]:
+    counts = list(setting) if np.ndim(setting) else [setting]
+    for count in counts:
+        check_count(name, count, least)
+    return [int(count) for count in counts]
+
+
+def cell_counts(n_cells: Any, default: tuple[int, ...], n_points: int) -> list[int]:
+    """How many cells each level has, a priori."""
+    if n_cells is None:
+        counts = [1]
+        for count, share in zip(default, _SHARES, strict=True):
+            counts.append(max(min(count, round(share * n_points)), counts[-1] + 1))
+        return counts[1:]
+    counts = _counts("n_cells", n_cells, 2)
+    rising = all(coarse < fine for coarse, fine in pairwise(counts))
+    if not (0 < len(counts) <= MOST_LEVELS and rising and counts[-1] <= MOST_CELLS):
+        raise InputError(
+            f"n_cells must rise from level to level, over 1 to {MOST_LEVELS} levels and to at most "
+            f"{MOST_CELLS:,} cells, but it is {n_cells!r}."
+        )
+    return counts
+
+
+def move_counts(n_moves: Any, default: int, n_levels: int) -> list[int]:
+    """By default the finer levels get fewer: they correct little, and their moves cost more."""
+    if n_moves is None:
+        return [default] + [default // 8] * (n_levels - 1)
+    counts = _counts("n_moves", n_moves, 4 * MOVES_A_SWEEP)
+    if len(counts) not in (1, n_levels):
+        raise InputError(f"n_moves has {len(counts)} values. Give one, or {n_levels}: one a level.")
+    return counts * (n_levels // len(counts))
+
+
+def most_added(expected: int) -> int:
+    """The cut-off keeps a level that was meant to be coarse from growing fine."""
+    return min(4 * expected, math.ceil(1.5 * expected) + 60)
+
+
+def slab_scale(values: np.ndarray, n_cells: int) -> float:
+    """The SD of the coefficients that would give that many cells a predictor of SD about 1.
+
+    Runs of the (points, subjects) values stand for cells. They are compared with their
+    neighbours, since a signal that all cells share says nothing of the contrasts between them.
+    """
+    means = np.array([run.mean(axis=0) for run in np.array_split(values, min(n_cells, len(values)))])
+    variance = float(means.var(axis=1).mean())
+    if len(means) > 1:
+        variance = float(np.diff(means, axis=0).var(axis=1).mean()) / 2 + 1e-3 * variance
+    return math.sqrt(len(means) / max(variance, 1e-3 / len(values))) / len(values)
+
+
+def build_levels(
+    values: np.ndarray, outcome: Outcome, n_domains: int, n_cells: list[int], n_moves: list[int]
+) -> list[Level]:
+    levels = []
+    for place, (coarser, own) in enumerate(pairwise([n_domains, *n_cells])):
+        expected, scale = max(own - coarser, 1), slab_scale(values, own)
+        log_count = stats.poisson.logpmf(np.arange(most_added(expected) + 1), expected)
+        slab = Slab(scale, math.inf if outcome.family == GAUSSIAN else _WIDEST_SLAB * scale)
+        n_seeds = expected if place else round(_CROWDING * expected)
+        levels.append(Level(log_count, slab, n_seeds, n_moves[place]))
+    return levels

@@ -1,0 +1,141 @@
+"""What models share whose predictor is linear in the brain, and adjusted for covariates.
+
+Their samplers see the brain with the covariates regressed out. The covariates stay in every
+module, so this only changes what their coefficients mean, and `module_terms` changes it back.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from neuromultiscale.hierarchy import COVARIATES
+from neuromultiscale.models.covariates import Adjustment, Coding, covariate_names
+from neuromultiscale.models.outcomes import ScalarModel, Target
+from neuromultiscale.models.posterior import pooled, summarise
+from neuromultiscale.samplers.likelihoods import GAUSSIAN, Outcome
+from neuromultiscale.samplers.runner import Draws
+
+_SUBJECTS_AT_ONCE = 1000
+_COVARIATE_SD = 5.0
+
+
+class Design(NamedTuple):
+    """Training subjects as a model sees them, for baselines and permutations to see them alike."""
+
+    centred: np.ndarray  # (subjects, columns in use), with missing values as zero.
+    adjustment: Adjustment
+    columns: pd.Index
+    centre: Callable[[Any], np.ndarray]  # The same for new subjects.
+
+
+def covariate_precision(outcome: Outcome) -> float:
+    """Of a standardised covariate's prior. If flat, a site with one class has no posterior."""
+    return 0.0 if outcome.family == GAUSSIAN else _COVARIATE_SD**-2
+
+
+def module_terms(
+    draws: Draws, shifts: np.ndarray, adjustment: Adjustment, target: Target, levels: Sequence[str]
+) -> xr.Dataset:
+    """Each module's intercept, covariates and noise, in the user's units.
+
+    `shifts` is like `draws["fixed"]`: the brain's coefficients so far, times the brain's means and
+    times its slopes on the covariates.
+    """
+    fixed, coding = target.scale * draws["fixed"] - shifts, adjustment.coding
+    covariate_coef = fixed[..., 1:] @ adjustment.to_terms.T
+    intercept = target.centre + fixed[..., 0] - covariate_coef @ coding.number_means
+    by_module = ("chain", "draw", "module")
+    posterior = xr.Dataset(
+        {"intercept": (by_module, intercept)},
+        {
+            "chain": range(fixed.shape[0]),
+            "draw": range(fixed.shape[1]),
+            "module": [COVARIATES] * bool(coding.covariates) + list(levels),
+            "level": list(levels),
+        },
+    )
+    if coding.covariates:
+        posterior["covariate_coef"] = (*by_module, "covariate"), covariate_coef
+        posterior["covariate"] = coding.terms
+    if target.outcome.family == GAUSSIAN:
+        posterior["noise_sd"] = by_module, target.scale * np.sqrt(draws["variance"])
+    return posterior
+
+
+class LinearModel(ScalarModel):
+    covariates: Any
+    _sd: np.ndarray  # Of the columns in use, in training.
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _design(self, X: Any) -> Design:
+        raise NotImplementedError
+
+    def _centre(self, X: Any) -> np.ndarray:
+        """New subjects' values of the columns in use, less the training means."""
+        raise NotImplementedError
+
+    def _brain_draws(self, centred: np.ndarray, module: int) -> np.ndarray:
+        """(subjects, draws): the uncentred values times the coefficients up to a module."""
+        raise NotImplementedError
+
+    def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
+        super()._adopt(posterior, training)
+        self.n_features_in_ = training.sizes["column"]
+        if training.attrs["names_from"] == "columns":
+            self.feature_names_in_ = training["column"].values.astype(object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        self._coding = Coding.from_json(training.attrs["covariates"])
+        self.covariate_categories_ = {c.name: c.categories for c in self._coding.covariates}
+        self.intercept_ = float(pooled(posterior["intercept"])[:, -1].mean())
+
+    def _stored_parameters(self) -> dict[str, Any]:
+        names = covariate_names(self.covariates) or None
+        return super()._stored_parameters() | {"covariates": names}
+
+    def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
+        check_is_fitted(self)
+        centred, at_zero = self._centre(X), pooled(self.posterior_["intercept"])[:, module]
+        terms, effects = np.zeros((len(centred), 0)), np.zeros((0, len(at_zero)))
+        if self._coding.covariates:
+            own = pooled(self.posterior_["covariate_coef"])[:, module]
+            at_zero = at_zero + own @ self._coding.number_means
+            terms = np.hstack(self._coding.encode(X))
+            effects = np.vstack([own.T, self._coding.unseen_shifts(own)])
+        for start in range(0, len(centred), _SUBJECTS_AT_ONCE):
+            some = slice(start, start + _SUBJECTS_AT_ONCE)
+            yield self._brain_draws(centred[some], module) + at_zero + terms[some] @ effects
+
+    def distance_from_training(self, X: Any) -> pd.DataFrame:
+        """How many training SDs each subject lies from the training mean.
+
+        `maps` is the root mean square over the brain, which is near 1 for like subjects. Each
+        numeric covariate has a column too.
+        """
+        check_is_fitted(self)
+        maps = [np.sqrt(((row / self._sd) ** 2).mean()) for row in self._centre(X)]
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame({"maps": maps, **self._coding.z_scores(X)}, index).abs()
+
+    def covariate_summary(self) -> pd.DataFrame:
+        """Covariates' effects alone and beside the brain. A category's is relative to the mean."""
+        check_is_fitted(self)
+        rows = []
+        for model, module in [("alone", 0), ("with the brain", -1)] if self._coding.terms else []:
+            draws = pooled(self.posterior_["covariate_coef"])[:, module]
+            rows.append(
+                pd.DataFrame({"model": model, "term": self._coding.terms, **summarise(draws)})
+            )
+        columns = ["model", "term", "mean", "sd", "lower", "upper", "sign_probability"]
+        return (
+            pd.concat(rows, ignore_index=True)[columns] if rows else pd.DataFrame(columns=columns)
+        )

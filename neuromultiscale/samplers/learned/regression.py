@@ -1,0 +1,180 @@
+"""A regression on sums over cells, whose cells can change with the coefficients integrated out.
+
+A proposal `touch`es cells, which gives each a draft row, and writes its changes there. `decide`
+then accepts or discards the drafts. Cells whose coefficient is zero keep no sums, so moving
+points between them costs nothing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers import cholesky
+from neuromultiscale.samplers.cholesky import Factor, empty_factor
+from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.vectors import add_scaled, assign, clear, dot
+
+# Positions in `Regression.scales`.
+VARIANCE, SLAB_SD, EVIDENCE = range(3)
+
+
+class Regression(NamedTuple):
+    """Rows are the cells, then a draft of each, then the intercept and the covariates."""
+
+    sums: np.ndarray  # (rows, subjects). A draft holds only its change until `decide`.
+    included: np.ndarray  # For each cell and draft. Otherwise its coefficient is zero.
+    coef: np.ndarray
+    fixed_precision: np.ndarray
+    touched: np.ndarray
+    is_touched: np.ndarray
+    n_touched: np.ndarray
+    scales: np.ndarray
+    factor: Factor  # Of the coefficients' posterior precision. The fixed rows come first.
+    trial: Factor
+    weight: np.ndarray  # A fit f has the log likelihood `pull @ f - weight @ f**2 / 2`.
+    pull: np.ndarray
+    weighted: np.ndarray
+    products: np.ndarray
+    gram: np.ndarray  # With `right`, the normal equations without the prior, by place in `trial`.
+    right: np.ndarray
+
+
+def empty_regression(capacity: int, fixed: np.ndarray, fixed_precision: np.ndarray) -> Regression:
+    """Room for `capacity` cells, beside the (terms, subjects) design that is always in."""
+    n_fixed, n_subjects = fixed.shape
+    sums = np.zeros((2 * capacity + n_fixed, n_subjects))
+    sums[2 * capacity :] = fixed
+    return Regression(
+        sums=sums,
+        included=np.zeros(2 * capacity, bool),
+        coef=np.zeros(len(sums)),
+        fixed_precision=fixed_precision,
+        touched=np.zeros(capacity, np.int64),
+        is_touched=np.zeros(capacity, bool),
+        n_touched=np.zeros(1, np.int64),
+        scales=np.zeros(3),
+        factor=empty_factor(capacity + n_fixed),
+        trial=empty_factor(capacity + n_fixed),
+        weight=np.zeros(n_subjects),
+        pull=np.zeros(n_subjects),
+        weighted=np.zeros(n_subjects),
+        products=np.zeros(len(sums)),
+        gram=np.zeros((capacity + n_fixed, capacity + n_fixed)),
+        right=np.zeros(capacity + n_fixed),
+    )
+
+
+@kernel
+def count_included(regression: Regression) -> int:
+    return regression.factor.size[0] - regression.fixed_precision.size
+
+
+@kernel
+def touch(regression: Regression, cell: int) -> int:
+    """The row of the cell's draft."""
+    draft = cell + regression.touched.size
+    if not regression.is_touched[cell]:
+        regression.is_touched[cell] = True
+        regression.touched[regression.n_touched[0]] = cell
+        regression.n_touched[0] += 1
+        clear(regression.sums[draft])
+        regression.included[draft] = regression.included[cell]
+    return draft
+
+
+@kernel
+def _weigh(regression: Regression, row: int) -> None:
+    for i in range(regression.weight.size):
+        regression.weighted[i] = regression.weight[i] * regression.sums[row, i]
+
+
+@kernel
+def _admit(regression: Regression, factor: Factor, row: int) -> None:
+    _weigh(regression, row)
+    own, weighted, products = regression.sums[row], regression.weighted, regression.products
+    for member in factor.members[: factor.size[0]]:
+        products[member] = dot(weighted, regression.sums[member])
+    precision = regression.scales[SLAB_SD] ** -2
+    products[row] = dot(weighted, own) + precision
+    pivot, right = cholesky.probe(factor, products, row, dot(own, regression.pull))
+    cholesky.append(factor, row, max(pivot, precision), right)  # Rounding could take it below.
+
+
+@kernel
+def _log_evidence(factor: Factor, n_fixed: int, slab_sd: float) -> float:
+    """Up to a term that neither the cells nor the slab alter."""
+    total, product = 0.0, 1.0
+    for place in range(n_fixed, factor.size[0]):
+        total += factor.solved[place] ** 2
+        product *= (factor.upper[place, place] * slab_sd) ** 2
+        if product > 1e200:
+            total -= math.log(product)
+            product = 1.0
+    return 0.5 * (total - math.log(product))
+
+
+@kernel
+def fill_normal_equations(regression: Regression) -> None:
+    """Start afresh, as is needed when the weights change. `try_slab` then factors them."""
+    members, sums, weighted = regression.trial.members, regression.sums, regression.weighted
+    size = 0
+    for signed in range(-regression.fixed_precision.size, regression.touched.size):
+        if signed < 0 or regression.included[signed]:
+            row = members[size] = signed % len(regression.sums)
+            _weigh(regression, row)
+            for place in range(size + 1):
+                regression.gram[size, place] = dot(weighted, sums[members[place]])
+            regression.right[size] = dot(regression.sums[row], regression.pull)
+            size += 1
+    regression.trial.size[0] = size
+
+
+@kernel
+def try_slab(regression: Regression, slab_sd: float) -> float:
+    """The log evidence under this slab, with `trial` as its factor."""
+    n_fixed, diagonal = regression.fixed_precision.size, regression.products
+    for place in range(regression.trial.size[0]):
+        diagonal[place] = regression.fixed_precision[place] if place < n_fixed else slab_sd**-2
+    cholesky.factorise(regression.trial, regression.gram, diagonal, regression.right)
+    return _log_evidence(regression.trial, n_fixed, slab_sd)
+
+
+@kernel
+def _try_drafts(regression: Regression) -> float:
+    """The log evidence with the drafts in place of their cells, which `trial` then factors."""
+    factor, trial, capacity = regression.factor, regression.trial, regression.touched.size
+    cholesky.copy_factor(trial, factor)
+    for place in range(factor.size[0] - 1, regression.fixed_precision.size - 1, -1):
+        if regression.is_touched[factor.members[place]]:
+            cholesky.remove(trial, factor.members[place])
+    for cell in regression.touched[: regression.n_touched[0]]:
+        if regression.included[cell + capacity]:
+            if regression.included[cell]:
+                add_scaled(regression.sums[cell + capacity], 1.0, regression.sums[cell])
+            _admit(regression, trial, cell + capacity)
+    return _log_evidence(trial, regression.fixed_precision.size, regression.scales[SLAB_SD])
+
+
+@kernel
+def decide(regression: Regression, log_ratio: float, rng: Generator) -> bool:
+    """Accept or discard the drafts. `log_ratio` is the Hastings ratio without the evidence."""
+    needed = -rng.standard_exponential() - log_ratio
+    if regression.n_touched[0] == 0:
+        return needed < 0.0
+    evidence, capacity = _try_drafts(regression), regression.touched.size
+    accepted = needed < evidence - regression.scales[EVIDENCE]
+    if accepted:
+        cholesky.copy_factor(regression.factor, regression.trial)
+        regression.scales[EVIDENCE] = evidence
+        for place in range(regression.fixed_precision.size, regression.factor.size[0]):
+            if regression.factor.members[place] >= capacity:
+                regression.factor.members[place] -= capacity
+    for cell in regression.touched[: regression.n_touched[0]]:
+        regression.is_touched[cell] = False
+        if accepted:
+            regression.included[cell] = regression.included[cell + capacity]
+            assign(regression.sums[cell], regression.sums[cell + capacity])
+    regression.n_touched[0] = 0
+    return accepted

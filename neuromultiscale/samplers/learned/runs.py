@@ -1,0 +1,113 @@
+"""Independent runs from coarse to fine, each of which is one draw.
+
+A run samples the first level, freezes its last cells and coefficients, and samples the second
+level given those. That is the modular posterior by construction. One long chain would stay in
+one mode.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers.learned import steps, tessellation
+from neuromultiscale.samplers.learned.cells import IN_USE, NOWHERE, first_cells
+from neuromultiscale.samplers.learned.level import Chain, Leg, advance_steps, advance_tessellation
+from neuromultiscale.samplers.learned.point_cloud import Cloud
+from neuromultiscale.samplers.learned.regression import (
+    SLAB_SD,
+    VARIANCE,
+    Regression,
+    empty_regression,
+)
+from neuromultiscale.samplers.learned.scales import Fit, Slab
+from neuromultiscale.samplers.likelihoods import Outcome
+from neuromultiscale.samplers.runner import Draws
+
+HALFWAY, END = 0, 1
+MOVES_A_SWEEP = 25
+_COVARIATE_SWEEPS = 100
+
+
+class Level(NamedTuple):
+    log_count: np.ndarray  # The prior of how many cells the level adds, from none to the most.
+    slab: Slab
+    n_seeds: int  # How many it starts with.
+    n_moves: int
+
+
+def _snapshot(chain: Chain) -> Draws:
+    cells, regression, _ = chain
+    in_use = np.arange(cells.roster.size) < cells.counts[IN_USE]
+    return {
+        "anchor": np.where(in_use, cells.anchor[cells.roster], NOWHERE).astype(np.int32),
+        "edge": (cells.edge[cells.roster] * in_use).astype(np.int8),
+        "value": regression.coef[cells.roster],
+        "fixed": regression.coef[regression.included.size :].copy(),
+        "variance": regression.scales[VARIANCE],
+        "slab_sd": regression.scales[SLAB_SD],
+    }
+
+
+def _stack(parts: Sequence[Draws]) -> Draws:
+    return {name: np.array([part[name] for part in parts]) for name in parts[0]}
+
+
+class LearnedSampler(NamedTuple):
+    """Draws are shaped (draw, module, stage, ...), with the stages `HALFWAY` and `END`.
+
+    The modules are the covariates alone, if `covariates_alone`, and then the levels.
+    """
+
+    outcome: Outcome
+    space: Cloud | steps.Line
+    n_points: int
+    n_domains: int
+    fixed: np.ndarray  # (terms, subjects): the intercept and the covariates.
+    fixed_precision: np.ndarray
+    covariates_alone: bool
+    levels: Sequence[Level]
+    batch: int = 2
+
+    @property
+    def capacity(self) -> int:
+        added = sum(level.log_count.size - 1 for level in self.levels)
+        return min(self.n_domains + added, self.n_points)
+
+    def init(self, rng: Generator) -> None:
+        """A run owes nothing to the one before."""
+
+    def _legs(self, n_inherited: int, place: int, rng: Generator) -> tuple[Leg, Leg]:
+        """The two halves of a module's chain. Place -1 is the covariates, where no cell is in."""
+        log_count, slab, n_seeds, n_moves = self.levels[max(place, 0)]
+        if place < 0:
+            leg = Leg(log_count, slab, 0, _COVARIATE_SWEEPS // 2, 0)
+            return leg._replace(n_seeds=0), leg
+        n_sweeps = math.ceil(n_moves / MOVES_A_SWEEP / 2)
+        leg = Leg(log_count, slab, n_inherited * (place > 0), n_sweeps, MOVES_A_SWEEP)
+        return leg._replace(n_seeds=n_seeds, share_included=rng.random()), leg
+
+    def _run(self, regression: Regression, rng: Generator) -> Draws:
+        on_line = isinstance(self.space, steps.Line)
+        start_run = steps.start_run if on_line else tessellation.start_run
+        advance = advance_steps if on_line else advance_tessellation
+        anchors, state = start_run(self.space, self.capacity, rng)  # type: ignore[arg-type]
+        cells = first_cells(anchors, self.capacity, self.n_points)
+        fit = Fit(*np.zeros((4, self.fixed.shape[1])))
+        chain, modules = Chain(cells, regression, fit), []
+        regression.scales[VARIANCE] = np.nan_to_num(self.outcome.known_variance, nan=1.0)
+        for place in range(-self.covariates_alone, len(self.levels)):
+            legs, stages = self._legs(int(cells.counts[IN_USE]), place, rng), []
+            regression.included[:], regression.scales[SLAB_SD] = False, legs[0].slab.scale
+            for leg in legs:
+                advance(self.outcome, leg, chain, self.space, state, rng)
+                stages.append(_snapshot(chain))
+            fit.offset[:] += fit.own
+            modules.append(_stack(stages))
+        return _stack(modules)
+
+    def step(self, state: None, n_draws: int, rng: Generator) -> Draws:
+        regression = empty_regression(self.capacity, self.fixed, self.fixed_precision)
+        return _stack([self._run(regression, rng) for _ in range(n_draws)])

@@ -1,0 +1,100 @@
+"""Updates of all but the cells: coefficients, slab, noise and latents."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers import cholesky
+from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.learned.regression import (
+    EVIDENCE,
+    SLAB_SD,
+    VARIANCE,
+    Regression,
+    fill_normal_equations,
+    try_slab,
+)
+from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, log_likelihood
+from neuromultiscale.samplers.variates import draw_step
+from neuromultiscale.samplers.vectors import add_scaled, assign, clear
+
+
+class Slab(NamedTuple):
+    """Included coefficients are normal. Their SD is half-Cauchy(`scale`), cut off at `widest`."""
+
+    scale: float
+    widest: float
+
+
+class Fit(NamedTuple):
+    """A value for each subject."""
+
+    offset: np.ndarray  # From the coarser levels' cells.
+    own: np.ndarray  # From this level's cells.
+    predictor: np.ndarray  # Both, with the intercept and the covariates.
+    spare: np.ndarray
+
+
+@kernel
+def draw_weights(outcome: Outcome, regression: Regression, fit: Fit, rng: Generator) -> None:
+    """Redraw the latents. `draw_slab` must follow."""
+    weight, pull = regression.weight, regression.pull
+    draw_latents(outcome, fit.predictor, regression.scales[VARIANCE], weight, pull, rng)
+    for i in range(pull.size):
+        pull[i] += weight[i] * (fit.predictor[i] - fit.offset[i])
+
+
+@kernel
+def _log_slab_prior(slab: Slab, sd: float) -> float:
+    """Of the SD's logarithm."""
+    return math.log(sd / (1.0 + (sd / slab.scale) ** 2)) if sd < slab.widest else -math.inf
+
+
+@kernel
+def draw_slab(slab: Slab, regression: Regression, rng: Generator) -> None:
+    """Factor the regression afresh, and move the slab's SD with the coefficients integrated out."""
+    fill_normal_equations(regression)
+    scales, standing = regression.scales, -math.inf
+    for attempt in range(2):  # The first is the SD as it stands, and cannot fail.
+        sd = scales[SLAB_SD] * math.exp(attempt * 0.8 * rng.standard_normal())
+        evidence = try_slab(regression, sd)
+        if evidence + _log_slab_prior(slab, sd) > standing - rng.standard_exponential():
+            scales[SLAB_SD], scales[EVIDENCE] = sd, evidence
+            standing = evidence + _log_slab_prior(slab, sd)
+            cholesky.copy_factor(regression.factor, regression.trial)
+
+
+@kernel
+def draw_coefficients(regression: Regression, fit: Fit, rng: Generator) -> None:
+    cholesky.draw_members(regression.factor, regression.coef, rng)
+    clear(fit.own)
+    assign(fit.predictor, fit.offset)
+    for row in regression.factor.members[: regression.factor.size[0]]:
+        target = fit.own if row < regression.touched.size else fit.predictor
+        add_scaled(target, regression.coef[row], regression.sums[row])
+    add_scaled(fit.predictor, 1.0, fit.own)
+
+
+@kernel
+def propose_stretch(
+    outcome: Outcome, slab: Slab, regression: Regression, fit: Fit, rng: Generator
+) -> None:
+    """Multiply the slab's SD and every cell's coefficient by one factor, or stay.
+
+    It uses no latents, which hold back every other step when the classes nearly separate.
+    """
+    factor, scales = math.exp(draw_step(rng)), regression.scales
+    assign(fit.spare, fit.predictor)
+    add_scaled(fit.spare, factor - 1.0, fit.own)
+    gain = _log_slab_prior(slab, factor * scales[SLAB_SD]) - _log_slab_prior(slab, scales[SLAB_SD])
+    gain += log_likelihood(outcome, fit.spare, scales[VARIANCE])
+    gain -= log_likelihood(outcome, fit.predictor, scales[VARIANCE])
+    if gain > -rng.standard_exponential():
+        scales[SLAB_SD] *= factor
+        assign(fit.predictor, fit.spare)
+        for i in range(fit.own.size):
+            fit.own[i] *= factor
+        for cell in range(regression.touched.size):
+            regression.coef[cell] *= factor
