@@ -27,6 +27,8 @@ _HOMES = {
     "load_phenotypes": "io.subject_tables",
     "parcellate": "features.parcels",
     "permutation_test": "evaluation.permutations",
+    "plot_curve": "plotting.curves",
+    "plot_image": "plotting.images",
     "plot_intervals": "plotting.intervals",
     "plot_levels": "plotting.levels",
     "plot_permutations": "plotting.scores",
@@ -35,6 +37,7 @@ _HOMES = {
     "plot_scores": "plotting.scores",
     "save_parcel_maps": "features.painting",
     "simulate_hcp": "datasets.hcp",
+    "tensorize": "features.tensors",
 }
 
 __all__ = list(_HOMES)

@@ -4,6 +4,11 @@ import psutil
 
 from neuromultiscale.errors import InputError
 
+FEWER_POINTS = (
+    "Use fewer points: a tighter mask, larger voxels (resolution=, or --resolution), or a flat "
+    "image (--layout flat) of a smaller size (size=, or --size)."
+)
+
 
 def available_memory() -> int:
     """In bytes: what the machine has free, or what `ulimit -v` leaves if that is less."""

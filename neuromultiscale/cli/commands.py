@@ -90,10 +90,34 @@ def fit(
     permutations: Annotated[
         int, flags.scores(min=0, metavar="N", help="For a permutation test; 999 is usual.")
     ] = 0,
-    model: Annotated[Literal["multiscale"], flags.model(help="The model.")] = "multiscale",
+    model: Annotated[
+        Literal["multiscale", "voronoi"],
+        flags.model(help="Use the atlas's regions, or learn regions from the data."),
+    ] = "multiscale",
     prior: Annotated[
-        Literal["spike-slab", "g", "conjugate"], flags.model(help="Each level's prior.")
-    ] = "spike-slab",
+        Literal["spike-slab", "g", "conjugate"] | None,
+        flags.model(help="For multiscale; spike-slab by default."),
+    ] = None,
+    layout: Annotated[
+        Literal["surface", "flat", "voxel", "centroid"] | None,
+        flags.voronoi(help="By default surface, voxel or centroid, as suits the maps."),
+    ] = None,
+    size: Annotated[
+        str | None, flags.voronoi(metavar="ROWSxCOLUMNS", help="For flat; 69x180 by default.")
+    ] = None,
+    resolution: Annotated[
+        float | None, flags.voronoi(metavar="MM", help="For voxel; 4 by default.")
+    ] = None,
+    cells: Annotated[
+        str | None,
+        flags.voronoi(metavar="A,B", help="Expected at each level; 20,80,320 by default."),
+    ] = None,
+    moves: Annotated[
+        int | None,
+        flags.voronoi(
+            min=100, metavar="N", help="At each level; by default until the map settles."
+        ),
+    ] = None,
     link: Annotated[
         Literal["logit", "probit"] | None, flags.model(help="For two classes; logit by default.")
     ] = None,
@@ -115,6 +139,8 @@ def fit(
     given = locals() | {
         "phenotypes": tuple(phenotypes),
         "classes": None if classes is None else flags.comma_list(classes),
+        "size": flags.whole_numbers(size, "--size"),
+        "cells": flags.whole_numbers(cells, "--cells"),
         "covariates": flags.comma_list(",".join(covariates or [])),
         "categorical": flags.comma_list(",".join(categorical or [])),
     }

@@ -1,5 +1,6 @@
 """The arguments and flags that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,10 +14,20 @@ def _panel(title: str) -> Any:
 
 hcp, template = _panel("HCP folders"), _panel("Path templates")
 model, scores = _panel("Model"), _panel("Scores and tests")
+voronoi = _panel("Voronoi model")
 
 
 def comma_list(text: str | None) -> tuple[str, ...]:
     return tuple(filter(None, (item.strip() for item in (text or "").split(","))))
+
+
+def whole_numbers(text: str | None, flag: str) -> tuple[int, ...] | None:
+    """`69x180` or `20,80,320`."""
+    if text is None:
+        return None
+    if not re.fullmatch(r"\s*[0-9]+(\s*[,xX]\s*[0-9]+)*\s*", text):
+        raise typer.BadParameter("Give whole numbers, as in 69x180 or 20,80,320.", param_hint=flag)
+    return tuple(map(int, re.findall("[0-9]+", text)))
 
 
 def not_zero(jobs: int) -> int:
@@ -35,7 +46,10 @@ Maps = Annotated[
 ]
 Atlas = Annotated[
     str | None,
-    Option(metavar="NAME|FILE", help="gordon333 (the default), glasser360 or a label file."),
+    Option(
+        metavar="NAME|FILE",
+        help="gordon333 (the default), glasser360 or a label file. Voronoi also takes none.",
+    ),
 ]
 Hierarchy = Annotated[
     Path | None,

@@ -1,15 +1,16 @@
-"""Ridge and lasso on the same parcels and covariates as our model, tuned inside the fold."""
+"""Ridge and lasso on the same columns and covariates as our model, tuned inside the fold."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge, lasso_path
 from sklearn.model_selection import GroupKFold, KFold
 
-from neuromultiscale.models.predictors import centre_like, prepare_predictors
-
 _INNER_FOLDS = 5
+_WIDE = 2000  # With more columns than this, the solvers first reduce them.
+_NEWCOMERS = 100
 
 Path = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Centred data to (columns, penalties).
 
@@ -24,17 +25,41 @@ def _ridge(Z: np.ndarray, y: np.ndarray) -> Path:
     return path
 
 
+def _solve_lasso(Z: np.ndarray, y: np.ndarray, penalties: Any, start: Any = None) -> np.ndarray:
+    settings = {"selection": "random", "random_state": 0, "tol": 1e-3}
+    return lasso_path(Z, y, alphas=penalties, coef_init=start, **settings)[1]
+
+
+def _solve_wide_lasso(Z: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Solve on a few columns, and add those whose gradient exceeds the penalty until none does."""
+    coefs, y = np.zeros((Z.shape[1], len(penalties)), Z.dtype), y.astype(Z.dtype)
+    coef, gradient = coefs[:, 0].copy(), np.abs(y @ Z) / len(y)
+    for place, penalty in enumerate(penalties):
+        working, new = np.flatnonzero(coef), np.argpartition(-gradient, _NEWCOMERS)[:_NEWCOMERS]
+        while len(new):
+            own = Z[:, working := np.union1d(working, new)]
+            coef[working] = _solve_lasso(own, y, [penalty], coef[working])[:, 0]
+            gradient = np.abs((y - own @ coef[working]) @ Z) / len(y)
+            gradient[working] = 0
+            new = np.argpartition(-gradient, _NEWCOMERS)[:_NEWCOMERS]
+            new = new[gradient[new] > 1.01 * penalty]
+        coefs[:, place] = coef
+    return coefs
+
+
 def _lasso(Z: np.ndarray, y: np.ndarray) -> Path:
     penalties = max(np.abs(y @ Z).max() / len(y), 1e-300) * np.logspace(0, -3, 31)
-
-    def path(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
-        settings = {"selection": "random", "random_state": 0, "tol": 1e-3}
-        return lasso_path(Z, y, alphas=penalties, **settings)[1]
-
-    return path
+    if Z.shape[1] > _WIDE:  # It fits the training subjects exactly long before the last penalty.
+        return partial(_solve_wide_lasso, penalties=penalties[:21])
+    return partial(_solve_lasso, penalties=penalties)
 
 
-PENALTIES = {"ridge": _ridge, "lasso": _lasso}
+def _rotated(Z: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both along the principal axes of `Z`, where ridge predicts the same from few columns."""
+    squares, directions = np.linalg.eigh((Z @ Z.T).astype(float))
+    kept = squares > 1e-6 * squares[-1]
+    sizes, directions = np.sqrt(squares[kept]), directions[:, kept]
+    return directions * sizes, new @ Z.T @ directions / sizes
 
 
 def _tune(
@@ -49,7 +74,9 @@ def _tune(
     coefs = path(Z, y)
     scores = np.zeros((len(y), coefs.shape[1]))
     for train, test in folds:
-        scores[test] = Z[test] @ path(Z[train] - Z[train].mean(axis=0), y[train] - y[train].mean())
+        own = Z[train]
+        own -= own.mean(axis=0)
+        scores[test] = Z[test] @ path(own, y[train] - y[train].mean())
     best = ((scores - y[:, None]) ** 2).sum(axis=0).argmin()
     return coefs[:, best], scores[:, best]
 
@@ -66,21 +93,22 @@ def _probabilities(
 def baseline_predictions(
     model: Any, X: Any, y: np.ndarray, groups: np.ndarray, X_test: Any, is_binary: bool
 ) -> dict[str, np.ndarray]:
-    """Least squares on standardised parcels, with the covariates unpenalised."""
-    _, adjusted, adjustment, _, record = predictors = prepare_predictors(
-        X, model.hierarchy, model.covariates
-    )
-    used = record["parcel_used"].values
+    """Least squares on standardised columns, with the covariates unpenalised."""
+    Z, adjustment, _, centre = model._design(X)
     new_basis = adjustment.coding.encode(X_test)[0] @ adjustment.to_terms
-    new = centre_like(X_test, record, "the baseline")
-    new = new - new_basis @ adjustment.slopes(predictors.centred[:, used])
-    sd = np.maximum(adjusted.std(axis=0), 1e-5 * record["parcel_sd"].values)[used]
-    Z, residual = adjusted[:, used] / sd, adjustment.residuals(y - y.mean())
+    new = centre(X_test) - new_basis.astype(Z.dtype) @ adjustment.slopes(Z)
+    least_sd, Z = 1e-5 * Z.std(axis=0), adjustment.residuals(Z)
+    sd, residual = np.maximum(Z.std(axis=0), least_sd), adjustment.residuals(y - y.mean())
+    Z /= sd
+    new /= sd
 
     predictions = {}
-    for name, penalty in PENALTIES.items():
-        coef, held_out = _tune(penalty(Z, residual), Z, residual, groups)
-        score = new / sd @ coef
+    for name, penalty, (old, fresh) in [
+        ("ridge", _ridge, _rotated(Z, new) if Z.shape[1] > max(_WIDE, len(Z)) else (Z, new)),
+        ("lasso", _lasso, (Z, new)),
+    ]:
+        coef, held_out = _tune(penalty(old, residual), old, residual, groups)
+        score = fresh @ coef
         if is_binary:
             predictions[name] = _probabilities(y, adjustment.basis, held_out, new_basis, score)
         else:

@@ -14,7 +14,6 @@ from neuromultiscale.evaluation.tasks import Result, run_tasks
 from neuromultiscale.evaluation.trial import Trial, make_trial, rows
 from neuromultiscale.files import PathLike
 from neuromultiscale.hierarchy import COVARIATES
-from neuromultiscale.models.diagnostics import falls_short
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +79,7 @@ def _fold(trial: Trial, number: int) -> Result:
         "predictions": np.array(list(predictions.values())),
         "regions": summary[["level", "region"]].to_numpy(str),
         "findings": np.c_[summary["selected"], summary["mean"] > 0, summary["mean"] < 0],
-        "short": np.array(falls_short(summary["r_hat"], summary["ess"]).any()),
+        "short": np.array(not model.converged_),
     }
 
 

@@ -15,7 +15,6 @@ from neuromultiscale.evaluation.tasks import Result, run_tasks
 from neuromultiscale.evaluation.trial import Trial, make_trial, rows
 from neuromultiscale.files import PathLike
 from neuromultiscale.models.covariates import Coding, covariate_names
-from neuromultiscale.models.predictors import prepare_predictors
 from neuromultiscale.models.validation import check_count
 
 MOST_PERMUTATIONS = 100_000
@@ -76,15 +75,13 @@ def check_exchangeable(trial: Trial, n_permutations: int) -> None:
 
 def dealt(trial: Trial, source: np.ndarray) -> Any:
     """`X` with each subject's own fit to the covariates, and the rest of the map of `source`."""
-    centred, adjusted, adjustment, hierarchy, _ = prepare_predictors(
-        trial.X, trial.model.hierarchy, trial.model.covariates
-    )
-    if not adjustment.coding.covariates:
+    if not covariate_names(trial.model.covariates):
         return rows(trial.X, source)
-    X, explained = trial.X.rename(columns=str), centred - adjusted
-    parcels = X[hierarchy.index].to_numpy(float, na_value=np.nan) - explained
-    dealt = pd.DataFrame(parcels[source] + explained, X.index, hierarchy.index)
-    return pd.concat([dealt, X[[each.name for each in adjustment.coding.covariates]]], axis=1)
+    centred, adjustment, columns, _ = trial.model._design(trial.X)
+    X, explained = trial.X.rename(columns=str), centred - adjustment.residuals(centred)
+    values = X[columns].to_numpy(centred.dtype, na_value=np.nan) - explained
+    dealt = pd.DataFrame(values[source] + explained, X.index, columns)
+    return pd.concat([dealt, X.drop(columns=columns)], axis=1)[X.columns]
 
 
 def _permutation(trial: Trial, number: int) -> Result:

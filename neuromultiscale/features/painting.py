@@ -24,6 +24,19 @@ def space_of(maps: Maps | None) -> Space | None:
     return None if isinstance(space, tuple) else space
 
 
+def check_suffix(path: PathLike, space: Space) -> None:
+    if not Path(path).name.endswith(SUFFIXES[space.kind]):
+        raise InputError(f"The maps are {space.kind}s, so end {path} in {SUFFIXES[space.kind]}.")
+
+
+def write_maps(maps: dict[str, np.ndarray], space: Space, path: PathLike, description: str) -> None:
+    with staged(path) as draft:
+        if isinstance(space, VoxelGrid):
+            write_volumes(draft, maps, space, description)
+        else:
+            write_dscalar(draft, maps, space, description)
+
+
 def save_parcel_maps(
     values: Any, atlas: Atlas, path: PathLike, *, like: Maps | None = None, description: str = ""
 ) -> None:
@@ -44,15 +57,10 @@ def save_parcel_maps(
             f"Cannot tell what kind of map {path} is. End it in .dscalar.nii or .nii.gz."
         )
     space = space_of(like) or atlas.labels(kinds[0]).space
-    if space.kind not in kinds:
-        raise InputError(f"The maps are {space.kind}s, so end {path} in {SUFFIXES[space.kind]}.")
+    check_suffix(path, space)
     parcels = atlas.parcels_on(space)
     maps = {
         name or "values": np.append(entry.values, 0).astype(np.float32)[parcels]
         for name, entry in region_values(values, atlas).items()
     }
-    with staged(path) as draft:
-        if isinstance(space, VoxelGrid):
-            write_volumes(draft, maps, space, description)
-        else:
-            write_dscalar(draft, maps, space, description)
+    write_maps(maps, space, path, description)

@@ -40,7 +40,8 @@ def _drop_background(values: np.ndarray, path: Path) -> np.ndarray:
     return np.where(zero, np.nan, values)
 
 
-def _means(values: np.ndarray, parcels: np.ndarray, n_parcels: int) -> np.ndarray:
+def means_by(values: np.ndarray, parcels: np.ndarray, n_parcels: int) -> np.ndarray:
+    """Each parcel's mean over the values that are present, or NaN."""
     present = np.isfinite(values)
     counts = np.bincount(parcels[present], minlength=n_parcels)
     sums = np.bincount(parcels[present], values[present], n_parcels)
@@ -72,7 +73,7 @@ def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFra
             values = values[columns]
             if kind == "volume" and file.mask is None:
                 values = _drop_background(values, path)
-            table[row] = _means(values, parcels, table.shape[1])
+            table[row] = means_by(values, parcels, table.shape[1])
             advance(1)
     if len(maps) and len(empty := atlas.parcels[np.isnan(table).all(axis=0)]):
         report(f"No map has data in {counted(len(empty), 'parcel')}: {listing(empty)}.")

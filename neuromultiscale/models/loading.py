@@ -9,7 +9,17 @@ from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRe
 from neuromultiscale.models.storage import read_model
 from neuromultiscale.models.voronoi import VoronoiClassifier, VoronoiRegressor
 
-_ESTIMATORS = {kind.__name__: kind for kind in (FunctionalClassifier, FunctionalRegressor, MultiscaleClassifier, MultiscaleRegressor, VoronoiClassifier, VoronoiRegressor)}
+_ESTIMATORS = {
+    kind.__name__: kind
+    for kind in (
+        FunctionalClassifier,
+        FunctionalRegressor,
+        MultiscaleClassifier,
+        MultiscaleRegressor,
+        VoronoiClassifier,
+        VoronoiRegressor,
+    )
+}
 
 
 def load_model(path: PathLike) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import listing
 from neuromultiscale.models.covariates import covariate_names
@@ -11,6 +12,31 @@ CORRECTIONS = (
     "Each level corrects the coarser ones, so an effect in one parcel also shows, diluted, in the "
     "regions that hold it, and among correlated parcels it may show only there."
 )
+
+
+def learns_regions(model: Any) -> bool:
+    check_is_fitted(model)
+    return hasattr(model, "boundary_probability")
+
+
+def corrections(model: Any) -> str:
+    """How to read the levels."""
+    if not learns_regions(model):
+        return CORRECTIONS
+    return (
+        "Each level corrects the coarser ones. The first takes up any clear effect, large or "
+        "small, so judge an effect's scale by its extent in the total."
+    )
+
+
+def region_meaning(model: Any) -> str:
+    """How to read the rows of `summary`."""
+    if not learns_regions(model):
+        return CORRECTIONS
+    return (
+        "A region's value is the mean of the learned map over it, and may come from a small part "
+        "of the region. The fit did not use the regions."
+    )
 
 
 def surest_first(summary: pd.DataFrame) -> pd.DataFrame:

@@ -36,3 +36,14 @@ def new_figure(height: float, title: str | None, caption: list[str]) -> Figure:
     if caption:
         figure.text(0.02, 0.08 / height, "\n".join(caption), fontsize=8, color="0.25", va="bottom")
     return figure
+
+
+def captioned_figure(height: float, title: str | None, caption: str) -> Figure:
+    """For subplots, which matplotlib arranges between the title and the caption."""
+    lines = wrap_caption(caption)
+    top, bottom = 0.35 * bool(title), 0.12 + CAPTION_LINE * len(lines)
+    figure = new_figure(total := top + height + bottom, title, lines)
+    for text in figure.texts:
+        text.set_in_layout(False)
+    figure.set_layout_engine("constrained", rect=(0, bottom / total, 1, height / total))
+    return figure

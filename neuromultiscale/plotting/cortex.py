@@ -5,12 +5,11 @@ from functools import cache
 import numpy as np
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.errors import InputError
+from neuromultiscale.features.layout import Layout
 from neuromultiscale.io.gifti import whole_meshes
 from neuromultiscale.plotting.panels import BACKGROUND, Panel
 from neuromultiscale.plotting.raster import Raster, rasterise
-from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
-from neuromultiscale.spaces.standard import MESH_SIZE, hemisphere
+from neuromultiscale.spaces.standard import MESH_SIZE, hemisphere, is_standard
 
 # Title: the hemisphere, and the side of the head that the viewer is on (-1 is the left).
 _VIEWS = {
@@ -38,9 +37,10 @@ def sulcal_light(side: str) -> np.ndarray:
     return 0.9 + 0.1 * np.tanh(3 * hemisphere(side).sulcal_depth + 0.5)
 
 
-def vertex_parcels(atlas: Atlas) -> np.ndarray:
-    """Each vertex's parcel or -1, with a row for the left mesh and one for the right."""
-    return atlas.parcels_on(whole_meshes(MESH_SIZE, MESH_SIZE)).reshape(2, -1)
+def vertex_parts(where: Atlas | Layout) -> np.ndarray:
+    """Each vertex's parcel or point, or -1, with a row for the left mesh and one for the right."""
+    find = where.parcels_on if isinstance(where, Atlas) else where.points_on
+    return find(whole_meshes(MESH_SIZE, MESH_SIZE)).reshape(2, -1)
 
 
 @cache
@@ -60,22 +60,14 @@ def _view(side: str, viewer: int) -> tuple[Raster, np.ndarray]:
     return raster, image
 
 
-def is_on_standard_mesh(atlas: Atlas) -> bool:
-    space = atlas.labels().space if "surface" in atlas.sources else None
-    if not isinstance(space, Grayordinates):
-        return False
-    return {space.mesh_sizes.get(structure) for structure in CORTEX.values()} - {None} == {
-        MESH_SIZE
-    }
+def is_on_standard_mesh(where: Atlas | Layout) -> bool:
+    if isinstance(where, Layout):
+        return is_standard(where.space)
+    return "surface" in where.sources and is_standard(where.labels().space)
 
 
-def cortex_panels(atlas: Atlas, surface: str) -> list[Panel]:
-    if not is_on_standard_mesh(atlas):
-        raise InputError(
-            f"Only atlases on the fs_LR 32k mesh can be drawn on the cortex, and {atlas.name} is "
-            "not one. Resample it (wb_command -cifti-resample), or use plot_intervals."
-        )
-    left, right = vertex_parcels(atlas)
+def cortex_panels(where: Atlas | Layout, surface: str) -> list[Panel]:
+    left, right = vertex_parts(where)
     panels = []
     for title, (side, viewer) in _VIEWS[surface].items():
         raster, light = _view(side, viewer)

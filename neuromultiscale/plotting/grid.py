@@ -11,11 +11,10 @@ from matplotlib.colors import ListedColormap, Normalize, TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.errors import InputError, choose, counted
+from neuromultiscale.errors import InputError
 from neuromultiscale.plotting.canvas import CAPTION_LINE, WIDTH, new_figure, plain, wrap_caption
-from neuromultiscale.plotting.cortex import SURFACES, cortex_panels
-from neuromultiscale.plotting.panels import NO_DATA, Panel, paint
+from neuromultiscale.plotting.panels import NO_DATA, paint
+from neuromultiscale.plotting.views import Views
 
 MOST_ROWS = 16
 
@@ -28,7 +27,7 @@ _LEFT, _RIGHT, _GAP = 0.5, 1.15, 0.08
 
 
 class Row(NamedTuple):
-    """One map. The arrays have an entry for each parcel of the atlas."""
+    """One map. The arrays have an entry for each parcel of the atlas, or point of the layout."""
 
     name: str
     values: np.ndarray
@@ -44,21 +43,6 @@ def centred_limits(*values: np.ndarray) -> tuple[float, float]:
     return -limit, limit
 
 
-def _panels(atlas: Atlas, surface: str | None) -> tuple[list[Panel], str]:
-    """The views, and what the caption must say of them."""
-    surface = surface or ("slices" if list(atlas.sources) == ["volume"] else "inflated")
-    surface = choose(surface, [*SURFACES, "slices"], "surface")
-    if surface == "slices":
-        from neuromultiscale.plotting.slices import slice_panels  # nilearn is slow to import.
-
-        return slice_panels(atlas), "Left is on the left."
-    panels = cortex_panels(atlas, surface)
-    space = atlas.labels("surface").space
-    below = np.unique(atlas.parcels_on(space)[space.voxel_columns])  # type: ignore[union-attr]
-    hidden = int((below >= 0).sum())
-    return panels, f"Not shown: {counted(hidden, 'subcortical parcel')}." if hidden else ""
-
-
 def _colour_scale(limits: tuple[float, float]) -> ScalarMappable:
     low, high = limits
     if not low < high:
@@ -68,16 +52,14 @@ def _colour_scale(limits: tuple[float, float]) -> ScalarMappable:
     return ScalarMappable(Normalize(low, high), DIVERGING if low == -high else SEQUENTIAL)
 
 
-def draw_rows(
-    rows: Sequence[Row], atlas: Atlas, surface: str | None, title: str | None, caption: str | None
-) -> Figure:
+def draw_rows(rows: Sequence[Row], views: Views, title: str | None, caption: str | None) -> Figure:
     """A `caption` of None leaves out even the notes on the views."""
     if not 0 < len(rows) <= MOST_ROWS:
         raise InputError(
             f"A figure holds 1 to {MOST_ROWS} maps, not {len(rows):,}. Pick columns. Parcels go in "
             "the rows of the values, so for subjects by parcels, pass X.mean()."
         )
-    panels, note = _panels(atlas, surface)
+    panels, note = views
     lines = [] if caption is None else wrap_caption(f"{caption} Grey: no data. {note}".strip())
     across = (WIDTH - _LEFT - _RIGHT) / len(panels)
     down = min(across * panels[0].light.shape[0] / panels[0].light.shape[1], 3.2)

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from neuromultiscale.models.reading import (
-    CORRECTIONS,
     coefficient_meaning,
     coefficient_unit,
+    region_meaning,
     surest_first,
 )
 from neuromultiscale.plotting.canvas import CAPTION_LINE, new_figure, plain, wrap_caption
@@ -21,7 +21,7 @@ def plot_intervals(model: Any, *, most: int = 20, title: str | None = None) -> F
     """Draw each level's coefficients with 95% intervals: the `most` whose sign is surest."""
     levels = dict(list(model.summary().groupby("level", sort=False)))
     lines = wrap_caption(
-        f"Posterior means and 95% intervals. {coefficient_meaning(model)} {CORRECTIONS} "
+        f"Posterior means and 95% intervals. {coefficient_meaning(model)} {region_meaning(model)} "
         "In colour: sign probability at least 0.95."
     )
     talls = [_LINE * (min(len(table), most) + 1) for table in levels.values()]

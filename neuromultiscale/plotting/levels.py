@@ -1,6 +1,5 @@
 """Each resolution's share of a fitted model, on the brain."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.naming import match_parcels
 from neuromultiscale.errors import choose
+from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.reading import CORRECTIONS, coefficient_meaning, coefficient_unit
+from neuromultiscale.models.reading import coefficient_meaning, coefficient_unit, corrections
 from neuromultiscale.plotting.grid import Row, centred_limits, draw_rows
+from neuromultiscale.plotting.tables import atlas_of, level_tables
+from neuromultiscale.plotting.views import atlas_views, layout_views
 
 _PROBABILITIES = {
     "inclusion": (
@@ -21,23 +22,11 @@ _PROBABILITIES = {
         "noise can give 0.5.",
     ),
     "sign_probability": ("Sign probability", "The probability of a coefficient's likelier sign."),
+    "boundary": (
+        "Boundary probability",
+        "The probability that a level's coefficient changes at a point, by however little.",
+    ),
 }
-
-
-def by_parcel(model: Any, atlas: Atlas) -> Iterator[tuple[str, pd.DataFrame]]:
-    """For each level and the total, its summary with a row for each parcel of the atlas.
-
-    Parcels that the model left out are NaN at every level.
-    """
-    summary, totals = model.summary(), model.coef_summary()
-    names = match_parcels(model.hierarchy_.index, atlas, "The model")
-    hierarchy = model.hierarchy_.loc[totals.index.intersection(list(names))]
-    for level in hierarchy.columns:
-        regions = summary[summary["level"] == level].set_index("region", drop=False)
-        table = regions.reindex(hierarchy[level]).set_axis(hierarchy.index)
-        yield level, table.rename(index=names).reindex(atlas.parcels)
-    totals = totals.assign(region=totals.index, selected=False)
-    yield TOTAL, totals.rename(index=names).reindex(atlas.parcels)
 
 
 def coefficient_limits(tables: list[pd.DataFrame]) -> tuple[float, float]:
@@ -50,7 +39,7 @@ def coefficient_limits(tables: list[pd.DataFrame]) -> tuple[float, float]:
 
 def plot_levels(
     model: Any,
-    atlas: Atlas,
+    atlas: Atlas | Layout,
     statistic: str = "mean",
     *,
     surface: str | None = None,
@@ -58,24 +47,33 @@ def plot_levels(
     title: str | None = None,
     caption: bool = True,
 ) -> Figure:
-    """Draw a fitted multiscale model: a row of views for each level, and one for their total.
+    """Draw a fitted model: a row of views for each level, and one for their total.
 
-    Selected regions have a bold outline. The total has none: it carries a coarse effect to every
-    parcel of the region, so it does not locate one.
+    What is selected has a bold outline. A multiscale model's total has none: it carries a coarse
+    effect to every parcel of the region, so it does not locate one.
 
     Parameters
     ----------
-    statistic : {"mean", "inclusion", "sign_probability"}
+    atlas : Atlas, or for a Voronoi model the Layout that came with X
+    statistic : {"mean", "inclusion", "sign_probability", "boundary"}
+        Only a Voronoi model has boundaries.
     surface : {"inflated", "flat", "slices"}, optional
-        By default inflated, or slices for an atlas that has only a volume.
+        By default inflated, or slices if there is only a volume.
     shared_scale : bool
         One colour scale for all rows. By default each has its own, since a coarse coefficient
         applies to many parcels and is therefore small.
     caption : bool
         Say under the figure how to read it.
     """
-    statistic = choose(statistic, ["mean", *_PROBABILITIES], "statistic")
-    tables = dict(by_parcel(model, atlas))
+    tables = level_tables(model, atlas)
+    on_offer = [name for name in _PROBABILITIES if name in next(iter(tables.values()))]
+    statistic = choose(statistic, ["mean", *on_offer], "statistic")
+    if parcels := atlas_of(atlas):
+        views = atlas_views(parcels, surface)
+    else:
+        assert isinstance(atlas, Layout)
+        views = layout_views(atlas, surface, tables[TOTAL]["mean"].fillna(0).to_numpy(float))
+    tables = {level: table for level, table in tables.items() if statistic in table}
     unit, meaning = _PROBABILITIES.get(statistic) or (coefficient_unit(model), "")
     rows = []
     for level, table in tables.items():
@@ -85,11 +83,11 @@ def plot_levels(
                 level[:1].upper() + level[1:],
                 table[statistic].to_numpy(float),
                 pd.factorize(table["region"])[0],
-                table["selected"].eq(True).to_numpy(),
+                table["selected"].eq(True).to_numpy() & (statistic != "boundary"),
                 limits if statistic == "mean" else (0.0, 1.0),
                 unit,
             )
         )
-    text = f"{meaning or 'Posterior means.'} {coefficient_meaning(model)} {CORRECTIONS}"
-    text += " Bold outline: sign probability at least 0.95."
-    return draw_rows(rows, atlas, surface, title, text if caption else None)
+    text = f"{meaning or 'Posterior means.'} {coefficient_meaning(model)} {corrections(model)}"
+    text += " Bold outline: sign probability at least 0.95." * (statistic != "boundary")
+    return draw_rows(rows, views, title, text if caption else None)

@@ -13,7 +13,7 @@ class Panel(NamedTuple):
     """Two images of one shape."""
 
     title: str
-    parcels: np.ndarray  # A row of the atlas's hierarchy, `UNLABELLED` or `BACKGROUND`.
+    parcels: np.ndarray  # A parcel's or point's number, `UNLABELLED` or `BACKGROUND`.
     light: np.ndarray  # From 0 to 1; it multiplies the colour.
 
 

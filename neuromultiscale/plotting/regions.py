@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.features.region_values import region_values
 from neuromultiscale.plotting.grid import Row, centred_limits, draw_rows
+from neuromultiscale.plotting.views import atlas_views
 
 
 def plot_regions(
@@ -40,4 +41,4 @@ def plot_regions(
         )
         for name, own in region_values(values, atlas).items()
     ]
-    return draw_rows(rows, atlas, surface, title, "")
+    return draw_rows(rows, atlas_views(atlas, surface), title, "")

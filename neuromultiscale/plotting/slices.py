@@ -1,10 +1,9 @@
-"""Axial slices through a volume atlas."""
+"""Axial slices through a volume."""
 
 import numpy as np
 from nilearn.datasets import load_mni152_template
 from scipy import ndimage
 
-from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.plotting.panels import BACKGROUND, UNLABELLED, Panel
 from neuromultiscale.spaces.voxels import VoxelGrid
 
@@ -23,29 +22,47 @@ def _anatomy(centres: np.ndarray) -> tuple[np.ndarray, VoxelGrid] | None:
     return (image / image.max()).ravel(), grid
 
 
-def slice_panels(atlas: Atlas) -> list[Panel]:
-    """From below to above, with the subject's left on the left."""
-    space = atlas.labels("volume").space
-    assert isinstance(space, VoxelGrid)
-    own = atlas.parcels_on(space)
+def _heights(heights: np.ndarray, focus: np.ndarray | None) -> np.ndarray:
+    """Spread evenly over the voxels, or else well apart and through the largest values."""
+    if focus is None:
+        shares = (np.arange(_SLICES) + 0.5) / _SLICES
+        return np.unique(np.quantile(heights, shares, method="nearest"))
+    levels, level_of = np.unique(heights.round(), return_inverse=True)
+    chosen, gap = list[float](), np.ptp(levels) / (2 * _SLICES)
+    for level in np.argsort(-np.bincount(level_of, focus**2), kind="stable"):
+        if all(abs(levels[level] - other) > gap for other in chosen):
+            chosen.append(heights[level_of == level].mean())
+    return np.sort(chosen[:_SLICES])
+
+
+def slice_panels(space: VoxelGrid, own: np.ndarray, focus: np.ndarray | None) -> list[Panel]:
+    """From below to above, with the subject's left on the left.
+
+    `own` is each voxel's parcel or point, and `focus` has a value for each of those.
+    """
     centres = space.centres(np.flatnonzero(own >= 0))
     anatomy = _anatomy(centres)
     margin = 2 * np.abs(space.affine[:3, :3]).max()
     low, high = centres.min(axis=0) - margin, centres.max(axis=0) + margin
     if anatomy is not None:
-        low, high = np.array([-76, -110]), np.array([76, 78])
+        low, high = (
+            np.minimum(low[:2] + margin, [-76, -110]),
+            np.maximum(high[:2] - margin, [76, 78]),
+        )
     step = (high - low)[:2].max() / _PIXELS
     shape = (int((high[1] - low[1]) / step), int((high[0] - low[0]) / step), 1)
 
     panels = []
-    shares = (np.arange(_SLICES) + 0.5) / _SLICES
-    for z in np.unique(np.quantile(centres[:, 2], shares, method="nearest")):
+    for z in _heights(centres[:, 2], None if focus is None else focus[own[own >= 0]]):
         rows = [[0, step, 0, low[0]], [-step, 0, 0, high[1]], [0, 0, 1, z], [0, 0, 0, 1]]
         plane = VoxelGrid.from_affine(shape, np.array(rows))
         parcels, light = space.resample(own, plane, UNLABELLED), np.ones(plane.size, np.float32)
         if anatomy is not None:
             tissue = anatomy[1].resample(anatomy[0], plane, 0)
-            light = np.where(parcels >= 0, light, 0.45 + 0.75 * tissue)
+            shaded = (
+                light if focus is None else 0.72 + 0.3 * tissue
+            )  # No outlines show the anatomy.
+            light = np.where(parcels >= 0, shaded.clip(max=1), 0.45 + 0.75 * tissue)
             parcels = np.where((parcels < 0) & (tissue < 0.1), BACKGROUND, parcels)
         panels.append(Panel(f"z = {z:.0f}", parcels.reshape(shape[:2]), light.reshape(shape[:2])))
     return panels

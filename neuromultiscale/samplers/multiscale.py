@@ -11,7 +11,11 @@ from neuromultiscale.samplers.cholesky import empty_factor
 from neuromultiscale.samplers.compilation import entry_point, kernel
 from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, Prior, State
-from neuromultiscale.samplers.selection import recompute_predictor, update_as_block, update_one_by_one
+from neuromultiscale.samplers.selection import (
+    recompute_predictor,
+    update_as_block,
+    update_one_by_one,
+)
 from neuromultiscale.samplers.shrinkage import (
     count_included,
     draw_rate,

@@ -41,6 +41,13 @@ def standard_cortex() -> Grayordinates:
     return Grayordinates.from_masks({side: hemisphere(side).cortex for side in CORTEX})
 
 
+def is_standard(space: object) -> bool:
+    """Whether a space has cortex, and all of it on the standard mesh."""
+    if not isinstance(space, Grayordinates):
+        return False
+    return {space.mesh_sizes.get(name) for name in CORTEX.values()} - {None} == {MESH_SIZE}
+
+
 def medial_wall(space: Grayordinates) -> np.ndarray:
     """The columns of a space that lie on the standard mesh's medial wall."""
     wall = np.zeros(space.size, bool)

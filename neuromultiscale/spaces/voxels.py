@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from nibabel.affines import apply_affine
+from nibabel.affines import apply_affine, voxel_sizes
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 from scipy import ndimage
 
@@ -23,6 +23,12 @@ class VoxelGrid:
     @classmethod
     def from_affine(cls, shape: tuple[int, ...], affine: np.ndarray) -> "VoxelGrid":
         return cls(tuple(map(int, shape)), tuple(map(tuple, affine.tolist())))
+
+    def __str__(self) -> str:
+        upright = self.upright()
+        origin = ", ".join(f"{row[3]:g}" for row in upright.rows[:3])
+        sizes = " x ".join(f"{size:.3g}" for size in voxel_sizes(upright.affine))
+        return f"{' x '.join(map(str, upright.shape))} voxels of {sizes} mm from ({origin})"
 
     @property
     def affine(self) -> np.ndarray:
@@ -46,6 +52,11 @@ class VoxelGrid:
         orientation = io_orientation(self.affine)
         shape = tuple(np.array(self.shape)[np.argsort(orientation[:, 0])])
         return VoxelGrid.from_affine(shape, self.affine @ inv_ornt_aff(orientation, self.shape))
+
+    def matches(self, other: "VoxelGrid") -> bool:
+        """Whether the voxels are the same, however either stores them."""
+        ours, theirs = self.upright(), other.upright()
+        return ours.shape == theirs.shape and np.allclose(ours.affine, theirs.affine, atol=0.01)
 
     def resample(self, values: np.ndarray, onto: "VoxelGrid", outside: float) -> np.ndarray:
         """Our `values` at the voxels of `onto`, by nearest neighbour, however either is stored."""

@@ -2,6 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import pandas as pd
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.features.layout import Layout
 from neuromultiscale.study.assessment import Assessment
 from neuromultiscale.study.cohort import Cohort
 from neuromultiscale.study.options import FitOptions
@@ -22,6 +26,16 @@ class Analysis(NamedTuple):
         return str(self.cohort.target.values.name)
 
     @property
+    def where(self) -> Atlas | Layout:
+        """What the model is drawn on."""
+        return self.cohort.layout or self.source.atlas
+
+    @property
+    def diagnostics(self) -> pd.DataFrame:
+        """The `r_hat` and `ess` that convergence is judged by, with the `level` of each."""
+        return self.model.level_summary() if self.cohort.layout else self.model.summary()
+
+    @property
     def title(self) -> str:
         simulated = "Simulated " if self.record["simulated"] else ""
         adjusted = ", adjusted" if self.record["covariates"] else ""
@@ -30,7 +44,7 @@ class Analysis(NamedTuple):
 
     def outcome(self) -> dict[str, Any]:
         """What `run.json` records of how the run went."""
-        summary, sizes = self.model.summary(), self.model.posterior_.sizes
+        summary, sizes = self.diagnostics, self.model.posterior_.sizes
         evaluation, test = self.assessment or (None, None)
         return {
             "sampling": {

@@ -70,7 +70,8 @@ def assess(trial: Trial, record: dict[str, Any], options: FitOptions, say: Say) 
     if evaluation.n_unconverged:
         report(
             f"The draws fell short in {evaluation.n_unconverged} of {evaluation.n_splits} folds, "
-            "which makes the stability of regions less sure. Raise --draws."
+            "which makes the stability of regions less sure. Raise --draws"
+            f"{'' if options.model == 'multiscale' else ' or --moves'}."
         )
     if options.permutations:
         say(f"Running {counted(options.permutations, 'permutation')}.")

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, counted, listing, report
+from neuromultiscale.features.layout import Layout
 from neuromultiscale.io.subject_tables import read_phenotypes
 from neuromultiscale.io.subjects import subject_key
+from neuromultiscale.study import layouts
 from neuromultiscale.study.covariates import read_covariates, read_groups
 from neuromultiscale.study.options import FitOptions
 from neuromultiscale.study.sources import Source
@@ -23,6 +25,7 @@ class Cohort(NamedTuple):
     covariates: pd.DataFrame
     groups: pd.Series | None
     exclusions: dict[str, str]  # Subject: reason.
+    layout: Layout | None  # If the columns are points in space, and not only an atlas's parcels.
 
     @property
     def predictors(self) -> pd.DataFrame:
@@ -50,11 +53,13 @@ def match_subjects(source: Source, phenotypes: pd.DataFrame, files: str) -> pd.D
 
 
 def unusable_maps(X: pd.DataFrame) -> dict[str, pd.Index]:
-    """Subjects whose maps failed. Filling in their parcels would invent most of their data."""
-    observed = X.loc[:, X.notna().any()]
+    """Subjects whose maps failed. Filling them in would invent most of their data."""
+    present = X.notna().to_numpy()
     return {
-        "no data in over half of the parcels": X.index[observed.isna().mean(axis=1) > 0.5],
-        "a map that is zero everywhere": X.index[(observed.fillna(0) == 0).all(axis=1)],
+        "no data in over half of the brain": X.index[
+            2 * present.sum(axis=1) < present.any(axis=0).sum()
+        ],
+        "a map that is zero everywhere": X.index[~(present & (X != 0).to_numpy()).any(axis=1)],
     }
 
 
@@ -68,6 +73,18 @@ def _check_size(target: Target, exclusions: dict[str, str]) -> None:
             f"{LEAST_IN_CLASS} in each class. {target.describe() if len(values) else ''} "
             f"Left out: {reasons or 'none'}."
         )
+
+
+def _read_maps(
+    source: Source, subjects: list[str], options: FitOptions
+) -> tuple[pd.DataFrame, Layout | None]:
+    if options.model == "multiscale":
+        return source.parcel_means(subjects), None
+    layout = layouts.plan(source, options.layout, options.size, options.resolution)
+    if source.atlas.sources:
+        source.atlas.parcels_on(layout.space)  # It must be able to name the points.
+    layouts.require_room(source, layout, len(subjects), options)
+    return layouts.read_points(source, subjects, layout)
 
 
 def build_cohort(source: Source, options: FitOptions) -> Cohort:
@@ -92,7 +109,7 @@ def build_cohort(source: Source, options: FitOptions) -> Cohort:
     target = target._replace(values=target.values.drop(list(exclusions), errors="ignore"))
     _check_size(target, exclusions)
 
-    X = source.parcel_means(list(target.values.index))
+    X, layout = _read_maps(source, list(target.values.index), options)
     for reason, subjects in unusable_maps(X).items():
         leave_out(exclusions, subjects, reason)
     kept = ~X.index.isin(list(exclusions))
@@ -100,4 +117,4 @@ def build_cohort(source: Source, options: FitOptions) -> Cohort:
     _check_size(target, exclusions)
     subjects = X.index[kept]
     groups = None if groups is None else groups[subjects]
-    return Cohort(X[kept], target, covariates.loc[subjects], groups, exclusions)
+    return Cohort(X[kept], target, covariates.loc[subjects], groups, exclusions, layout)

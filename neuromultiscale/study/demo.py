@@ -15,7 +15,8 @@ from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.reading import CORRECTIONS
 from neuromultiscale.plotting.grid import Row, centred_limits, draw_rows
-from neuromultiscale.plotting.levels import by_parcel
+from neuromultiscale.plotting.tables import level_tables
+from neuromultiscale.plotting.views import atlas_views
 from neuromultiscale.study.fit import drafting
 from neuromultiscale.study.folder import check_folder
 from neuromultiscale.study.notes import Say, noting
@@ -35,7 +36,7 @@ def _comparison(planted: pd.DataFrame, model: Any, atlas: Atlas) -> pd.DataFrame
 
 def _figure(planted: pd.DataFrame, model: Any, atlas: Atlas) -> Figure:
     rows, truths = [], planted.assign(**{TOTAL: planted.sum(axis=1)})
-    for level, table in by_parcel(model, atlas):
+    for level, table in level_tables(model, atlas).items():
         truth, mean = truths[level].to_numpy(), table["mean"].to_numpy()
         if truth.any():
             regions, limits = pd.factorize(table["region"])[0], centred_limits(truth, mean)
@@ -45,7 +46,9 @@ def _figure(planted: pd.DataFrame, model: Any, atlas: Atlas) -> Figure:
             )
             rows.append(Row(f"Recovered {level}", mean, regions, selected, limits, "Slope"))
     caption = f"{CORRECTIONS} Bold outline: sign probability at least 0.95."
-    return draw_rows(rows, atlas, None, "Simulated cohort: planted and recovered effects", caption)
+    return draw_rows(
+        rows, atlas_views(atlas, None), "Simulated cohort: planted and recovered effects", caption
+    )
 
 
 def run_demo(

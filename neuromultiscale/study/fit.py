@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.files import staged
-from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRegressor
-from neuromultiscale.models.reading import CORRECTIONS, coefficient_meaning, surest_first
+from neuromultiscale.models.reading import coefficient_meaning, region_meaning, surest_first
 from neuromultiscale.parallel import cluster
 from neuromultiscale.study import outputs
 from neuromultiscale.study.analysis import Analysis
 from neuromultiscale.study.assessment import assess, plan, unfinished_folder
-from neuromultiscale.study.cohort import Cohort, build_cohort
+from neuromultiscale.study.cohort import build_cohort
+from neuromultiscale.study.estimators import build_estimator, check_flags
 from neuromultiscale.study.folder import RECORD, check_folder
+from neuromultiscale.study.layouts import in_space_of_layout
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.options import FitOptions, MapOptions
 from neuromultiscale.study.record import describe_run, input_files, write_json
 from neuromultiscale.study.report.page import write_report
-from neuromultiscale.study.sources import Source, open_source
+from neuromultiscale.study.sources import NO_ATLAS, Source, open_source
 from neuromultiscale.study.verdict import verdict
 
 
@@ -31,25 +32,12 @@ class Draft(NamedTuple):
     model: Any
 
 
-def _estimator(source: Source, cohort: Cohort, options: FitOptions) -> Any:
-    settings = {
-        "hierarchy": source.atlas.hierarchy,
-        "covariates": list(cohort.covariates) or None,
-        "prior": options.prior,
-        "link": options.link,
-        "n_chains": options.chains,
-        "n_draws": options.draws,
-        "random_state": options.seed,
-        "n_jobs": options.jobs,
-    }
-    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
-    if len(both := cohort.X.columns.intersection(cohort.covariates.columns)):
-        raise InputError(f"{listing(both)} is both a covariate and a parcel. Rename one.")
-    if classes := cohort.target.classes:
-        return MultiscaleClassifier(positive_class=classes[1], **given)
-    if options.link:
-        raise InputError(f"--link is for two classes, but {cohort.target.describe()} Leave it out.")
-    return MultiscaleRegressor(**given)
+def _open(where: MapOptions, options: FitOptions) -> Source:
+    if (where.atlas or "").casefold() != NO_ATLAS.name:
+        return open_source(where)
+    if options.model == "multiscale" or where.hierarchy:
+        raise InputError("--atlas none is for --model voronoi, without a --hierarchy.")
+    return open_source(where, NO_ATLAS)
 
 
 def _say_findings(model: Any, say: Say) -> None:
@@ -58,23 +46,33 @@ def _say_findings(model: Any, say: Say) -> None:
         found = surest_first(table[table["selected"]])
         signs = found["mean"].map(lambda mean: " (+)" if mean > 0 else " (-)").astype(str)
         say(f"  {level}, {len(found)} of {len(table):,}: {listing(found['region'] + signs) or '-'}")
-    say(f"{coefficient_meaning(model)} {CORRECTIONS}")
+    say(f"{coefficient_meaning(model)} {region_meaning(model)}")
 
 
 def _analyse(where: MapOptions, options: FitOptions, say: Say, simulated: bool) -> Analysis:
     """Every input is checked before the first draw."""
     check_folder(options.out, options.overwrite, [])
-    source = open_source(where)
-    check_folder(options.out, options.overwrite, input_files(source, where, options))
+    check_flags(options)
+    source = _open(where := in_space_of_layout(where, options), options)
+    check_folder(
+        options.out,
+        options.overwrite,
+        [*input_files(source, source.subjects, where, options), *source.atlas_files()],
+    )
     say(source.describe())
     kind = outputs.output_kind(source)
     cohort = build_cohort(source, options)
-    model = _estimator(source, cohort, options)
+    model = build_estimator(source, cohort, options)
     trial = plan(model, cohort, options)
     record = describe_run(source, cohort, where, options)
     record["simulated"] = simulated
 
-    say(f"Fitting {counted(len(cohort.X), 'subject')}. {cohort.target.describe()}")
+    points = (
+        f" by {counted(len(cohort.layout), 'point')} ({cohort.layout.name})"
+        if cohort.layout
+        else ""
+    )
+    say(f"Fitting {counted(len(cohort.X), 'subject')}{points}. {cohort.target.describe()}")
     if kinds := record["covariates"]:
         say(f"Adjusting for {listing((f'{name} (a {kinds[name]})' for name in kinds), 30)}.")
     if options.scheduler:

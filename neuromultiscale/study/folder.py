@@ -10,6 +10,7 @@ from neuromultiscale.files import check_destination
 RECORD = "run.json"
 TABLES = (
     "regions",
+    "levels",
     "covariates",
     "scores",
     "comparisons",

@@ -9,8 +9,9 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.models.reading import learns_regions
 from neuromultiscale.study.record import checksums, describe_space
-from neuromultiscale.study.sources import Source
+from neuromultiscale.study.sources import NO_ATLAS, Source
 
 # In training SDs.
 _UNUSUAL, _ALIEN = 3.0, 6.0
@@ -20,6 +21,11 @@ _MOST_ABSENT = 0.1
 def same_atlas(record: dict[str, Any], model: Any, moved_to: str | None) -> Atlas:
     """The atlas of the fit, with its hierarchy. A label file must have the same content."""
     name, source = record["atlas"]["name"], record["atlas"]["source"]
+    layout = record["layout"]
+    if layout and layout["name"] != "centroid":
+        if moved_to:
+            raise InputError(f"The {layout['name']} layout needs no atlas. Leave out --atlas.")
+        return NO_ATLAS
     if source is None:
         if moved_to:
             raise InputError("The model was fitted on a table with no atlas. Leave out --atlas.")
@@ -28,7 +34,7 @@ def same_atlas(record: dict[str, Any], model: Any, moved_to: str | None) -> Atla
     if moved_to and moved_to.casefold() != source and {source, moved_to.casefold()} & {*BUILTIN}:
         raise InputError(f"{another} Leave out --atlas.")
     try:
-        atlas = load_atlas(moved_to or source, model.hierarchy)
+        atlas = load_atlas(moved_to or source, model.regions if layout else model.hierarchy)
     except InputError as error:
         raise InputError(
             f"Cannot use {moved_to or source} as the atlas of the fit. {error} If {name} has "
@@ -56,7 +62,7 @@ def check_space(record: dict[str, Any], source: Source) -> None:
         if new["kind"] not in (fitted["kind"], "parcels"):
             raise InputError(
                 f"The model was fitted on {fitted['kind']} maps, and {source.path} holds "
-                f"{new['kind']} maps, whose parcel means differ. Give {fitted['kind']} maps."
+                f"{new['kind']} maps, whose values differ. Give {fitted['kind']} maps."
             )
         if new["kind"] == "volume" and (
             new["shape"] != fitted["shape"]
@@ -70,11 +76,12 @@ def check_space(record: dict[str, Any], source: Source) -> None:
 
 def check_values(model: Any, X: pd.DataFrame, source: str) -> None:
     """Another measure, or other units, would give predictions that look fine and mean nothing."""
-    used = model.coef_summary().index
+    used = model.features_in_use_
     if len(absent := used[X[used].isna().all()]) > _MOST_ABSENT * len(used):
         raise InputError(
-            f"{source} has no data in {len(absent):,} of the model's {len(used):,} parcels "
-            f"({listing(absent, 3)}). Give maps of the same atlas and coverage."
+            f"{source} has no data in {len(absent):,} of the model's {len(used):,} "
+            f"{'points' if learns_regions(model) else 'parcels'} ({listing(absent, 3)}). Give "
+            "maps of the same atlas and coverage."
         )
     for name, distance in model.distance_from_training(X).items():
         what = f"values in {source}" if name == "maps" else f"values of {name}"

@@ -35,7 +35,12 @@ class FitOptions:
     train_size: int | None = None
     permutations: int = 0
     model: str = "multiscale"
-    prior: str = "spike-slab"
+    prior: str | None = None
+    layout: str | None = None
+    size: tuple[int, ...] | None = None
+    resolution: float | None = None
+    cells: tuple[int, ...] | None = None
+    moves: int | None = None
     link: str | None = None
     chains: int | None = None
     draws: int | None = None

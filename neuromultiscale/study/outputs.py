@@ -1,21 +1,30 @@
 """A fitted model as tables, maps and figures."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from neuromultiscale.features.painting import SUFFIXES, save_parcel_maps, space_of
+from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.io.tables import write_table
-from neuromultiscale.models.reading import CORRECTIONS, coefficient_meaning, coefficient_unit
+from neuromultiscale.models.reading import (
+    coefficient_meaning,
+    coefficient_unit,
+    corrections,
+    learns_regions,
+    region_meaning,
+)
 from neuromultiscale.plotting.cortex import is_on_standard_mesh
 from neuromultiscale.plotting.intervals import plot_intervals
-from neuromultiscale.plotting.levels import by_parcel, plot_levels
+from neuromultiscale.plotting.levels import plot_levels
+from neuromultiscale.plotting.tables import atlas_of, level_tables
 from neuromultiscale.study.analysis import Analysis
 from neuromultiscale.study.assessment import Assessment
 from neuromultiscale.study.record import write_json
 from neuromultiscale.study.sources import Source
 
-COLUMNS = {
+_COLUMNS = {
     "level": "The resolution, from coarse to fine.",
     "region": "Regions that were left out for lack of data have no row.",
     "mean": "The posterior mean of the coefficient that the region adds to each of its parcels.",
@@ -29,13 +38,24 @@ COLUMNS = {
     "r_hat": "Agreement of the chains; at most 1.05 is good.",
     "ess": "The bulk effective sample size; at least 100 is good.",
 }
+_LEARNED_COLUMNS = {
+    "level": "The atlas's level, which is not one of the model's.",
+    "mean": "The posterior mean of the total coefficient, averaged over the region's points.",
+    "r_hat": "Its drift over the second half of the runs; at most 1.05 is good.",
+    "ess": "The number of independent runs; at least 100 is good.",
+}
+
+
+def region_columns(model: Any) -> dict[str, str]:
+    """What each column of `regions.tsv` means."""
+    return _COLUMNS | _LEARNED_COLUMNS if learns_regions(model) else _COLUMNS
 
 
 def output_kind(source: Source) -> str | None:
     """Whether maps are written as a `surface` or a `volume`. Checks that the labels are at hand."""
     atlas, space = source.atlas, space_of(source.maps)
     if not atlas.sources:
-        return None
+        return space.kind if space else None
     atlas.labels()
     return atlas.labels(space.kind if space else None).space.kind
 
@@ -48,10 +68,12 @@ def _write_regions(analysis: Analysis, folder: Path) -> None:
         "positive_class": analysis.record["positive_class"],
         "adjusted_for": list(analysis.record["covariates"]),
         "unit": coefficient_unit(model),
-        "how_to_read": f"{coefficient_meaning(model)} {CORRECTIONS}",
-        "columns": COLUMNS,
+        "how_to_read": f"{coefficient_meaning(model)} {region_meaning(model)}",
+        "columns": region_columns(model),
     }
     write_json(about, folder / "regions.json")
+    if learns_regions(model):
+        write_table(model.level_summary(), folder / "levels.tsv")
     if analysis.record["covariates"]:
         write_table(model.covariate_summary(), folder / "covariates.tsv")
 
@@ -75,27 +97,49 @@ def _write_scores(analysis: Analysis, assessment: Assessment, folder: Path) -> N
         write_table(scores.rename_axis("permutation").reset_index(), folder / "permutations.tsv")
 
 
-def _write_maps(analysis: Analysis, kind: str, folder: Path) -> None:
-    model, source = analysis.model, analysis.source
-    maps = {level: table["mean"] for level, table in by_parcel(model, source.atlas)}
-    meaning = f"{coefficient_unit(model)}. {coefficient_meaning(model)} {CORRECTIONS}"
-    description, path = f"{analysis.target}. {meaning}", folder / f"coefficients{SUFFIXES[kind]}"
-    save_parcel_maps(maps, source.atlas, path, like=source.maps, description=description)
-    if kind == "volume":
-        write_json({"maps": list(maps), "description": description}, folder / "coefficients.json")
+def _save_maps(analysis: Analysis, maps: dict[str, pd.Series], about: str, stem: Path) -> None:
+    source, layout = analysis.source, analysis.cohort.layout
+    path, description = (
+        stem.with_name(stem.name + SUFFIXES[str(analysis.kind)]),
+        f"{analysis.target}. {about}",
+    )
+    if layout and not layout.atlas:
+        layout.save_maps(maps, path, space=space_of(source.maps), description=description)
+    else:
+        save_parcel_maps(maps, source.atlas, path, like=source.maps, description=description)
+    if analysis.kind == "volume":
+        write_json({"maps": list(maps), "description": description}, stem.with_suffix(".json"))
+
+
+def _write_maps(analysis: Analysis, folder: Path) -> None:
+    model, tables = analysis.model, level_tables(analysis.model, analysis.where)
+    means = {level: table["mean"] for level, table in tables.items()}
+    meaning = f"{coefficient_unit(model)}. {coefficient_meaning(model)} {corrections(model)}"
+    _save_maps(analysis, means, meaning, folder / "coefficients")
+    if learns_regions(model):
+        total = tables.pop(TOTAL)
+        maps = {
+            name: total[name] for name in ("sd", "lower", "upper", "sign_probability", "pattern")
+        }
+        maps |= {f"{level} boundary": table["boundary"] for level, table in tables.items()}
+        about = (
+            "The total's SD, 95% interval, sign probability and pattern; each level's boundaries."
+        )
+        _save_maps(analysis, maps, about, folder / "uncertainty")
 
 
 def _write_figures(analysis: Analysis, folder: Path) -> None:
-    model, atlas, title = analysis.model, analysis.source.atlas, analysis.title
-    if analysis.kind != "volume" and not is_on_standard_mesh(atlas):
+    model, where, title = analysis.model, analysis.where, analysis.title
+    if analysis.kind != "volume" and not is_on_standard_mesh(where):
         plot_intervals(model, title=title).savefig(folder / "levels.png")
         return
     plot_intervals(model, title=title).savefig(folder / "intervals.png")
-    if analysis.kind == "volume":
-        plot_levels(model, atlas, surface="slices", title=title).savefig(folder / "slices.png")
-    for statistic in ("mean", "inclusion", "sign_probability"):
+    if analysis.kind == "volume" and atlas_of(where):
+        plot_levels(model, where, surface="slices", title=title).savefig(folder / "slices.png")
+    third = "boundary" if learns_regions(model) else "inclusion"
+    for statistic in ("mean", "sign_probability", third):
         name = "levels" if statistic == "mean" else statistic
-        plot_levels(model, atlas, statistic, title=title).savefig(folder / f"{name}.png")
+        plot_levels(model, where, statistic, title=title).savefig(folder / f"{name}.png")
 
 
 def write_results(analysis: Analysis, folder: Path) -> None:
@@ -104,5 +148,5 @@ def write_results(analysis: Analysis, folder: Path) -> None:
     if analysis.assessment:
         _write_scores(analysis, analysis.assessment, folder)
     if analysis.kind:
-        _write_maps(analysis, analysis.kind, folder)
+        _write_maps(analysis, folder)
     _write_figures(analysis, folder)

@@ -13,7 +13,11 @@ from neuromultiscale.study.sources import open_source
 def run_parcellate(where: MapOptions, out: Path, say: Say) -> None:
     with noting(say):
         source = open_source(where)
-        inputs = [*source.files(source.subjects), *filter(None, [where.hierarchy])]
+        inputs = [
+            *source.files(source.subjects),
+            *source.atlas_files(),
+            *filter(None, [where.hierarchy]),
+        ]
         check_file(out, (".csv", ".tsv"), inputs)
         say(source.describe())
         table = source.parcel_means(source.subjects)

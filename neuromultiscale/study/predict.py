@@ -8,12 +8,13 @@ from typing import Any
 
 import pandas as pd
 
+from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, choose, counted, listing
 from neuromultiscale.io.numbers import require_numbers
 from neuromultiscale.io.subject_tables import read_phenotypes
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.loading import load_model
-from neuromultiscale.study import likeness
+from neuromultiscale.study import layouts, likeness
 from neuromultiscale.study.cohort import leave_out, match_subjects, unusable_maps
 from neuromultiscale.study.covariates import as_labels
 from neuromultiscale.study.folder import RECORD, TABLES, check_file, is_result_folder
@@ -36,6 +37,29 @@ def _as_in_training(where: MapOptions, record: dict[str, Any]) -> MapOptions:
     if kind == "a path template":
         return replace(where, map_name=where.map_name or record["options"]["map_name"])
     return where
+
+
+def _open(where: MapOptions, record: dict[str, Any], atlas: Atlas) -> Source:
+    """Volumes get the mask of the fit unless given their own: it decides what is averaged."""
+    where = _as_in_training(where, record)
+    source = open_source(where, atlas)
+    if where.mask or not record["mask"] or source_kind(where.maps) != "a path template":
+        return source
+    try:
+        return open_source(replace(where, mask=record["mask"]), atlas)
+    except InputError as error:
+        raise InputError(
+            f"The model was fitted with the mask {record['mask']}. {error} Give --mask."
+        ) from error
+
+
+def _read_maps(
+    model: Any, source: Source, subjects: list[str], record: dict[str, Any]
+) -> pd.DataFrame:
+    if not (fitted := record["layout"]) or not subjects:
+        return source.parcel_means(subjects)
+    layout = layouts.plan(source, fitted["name"], fitted["size"], fitted["resolution"])
+    return layouts.read_points(source, subjects, layout)[0].reindex(columns=model.features_in_use_)
 
 
 def _respelled(column: pd.Series, known: list[str]) -> pd.Series:
@@ -90,7 +114,7 @@ def run_predict(
     record, model = json.loads((folder / RECORD).read_bytes()), load_model(folder / "model.nc")
     with noting(say):
         atlas = likeness.same_atlas(record, model, where.atlas)
-        source = open_source(_as_in_training(where, record), atlas)
+        source = _open(where, record, atlas)
         ours = [folder / f"{name}.tsv" for name in TABLES]
         check_file(out, (".csv", ".tsv"), [*ours, *phenotypes, *source.files(source.subjects)])
         say(source.describe())
@@ -99,7 +123,7 @@ def run_predict(
         covariates, exclusions = _covariates(model, source, phenotypes), dict[str, str]()
         for name, column in covariates.items():
             leave_out(exclusions, column.index[column.isna()], f"no {name}")
-        X = source.parcel_means([s for s in source.subjects if s not in exclusions])
+        X = _read_maps(model, source, [s for s in source.subjects if s not in exclusions], record)
         for reason, subjects in unusable_maps(X).items():
             leave_out(exclusions, subjects, reason)
         X = X.drop(list(exclusions), errors="ignore")

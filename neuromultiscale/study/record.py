@@ -15,6 +15,7 @@ from neuromultiscale.features.painting import space_of
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.cohort import Cohort
 from neuromultiscale.study.covariates import kind_of
+from neuromultiscale.study.layouts import describe_layout
 from neuromultiscale.study.options import FitOptions, MapOptions
 from neuromultiscale.study.sources import Source
 
@@ -32,9 +33,10 @@ def checksums(paths: Iterable[Path]) -> dict[str, str]:
     return sums
 
 
-def input_files(source: Source, where: MapOptions, options: FitOptions) -> list[Path]:
-    tables = [*options.phenotypes, *filter(None, [where.hierarchy])]
-    return [*tables, *source.files(source.subjects)]
+def input_files(
+    source: Source, subjects: list[str], where: MapOptions, options: FitOptions
+) -> list[Path]:
+    return [*options.phenotypes, *filter(None, [where.hierarchy]), *source.files(subjects)]
 
 
 def describe_space(source: Source) -> dict[str, Any]:
@@ -83,6 +85,8 @@ def describe_run(
         "exclusions": [{"subject": s, "reason": why} for s, why in cohort.exclusions.items()],
         "maps": source.maps.choices if source.maps else {},
         "space": describe_space(source),
+        "mask": where.mask and str(Path(where.mask).expanduser().absolute()),
+        "layout": describe_layout(cohort.layout, options) if cohort.layout else None,
         "atlas": {
             "name": atlas.name,
             "source": _atlas_source(source, where),
@@ -90,13 +94,7 @@ def describe_run(
             "hierarchy_sha256": hashlib.sha256(hierarchy).hexdigest(),
             "sha256": checksums(label_files),
         },
-        "inputs_sha256": checksums(
-            [
-                *options.phenotypes,
-                *filter(None, [where.hierarchy]),
-                *source.files([*cohort.X.index]),
-            ]
-        ),
+        "inputs_sha256": checksums(input_files(source, [*cohort.X.index], where, options)),
     }
 
 

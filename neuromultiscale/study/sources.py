@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.downloads import Download
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.features.parcel_tables import read_parcel_table
@@ -16,6 +17,7 @@ from neuromultiscale.io.maps import Maps, load_maps
 from neuromultiscale.study.options import MapOptions
 
 DEFAULT_ATLAS = "gordon333"
+NO_ATLAS = Atlas("none", pd.DataFrame())
 
 # The options that each kind of source takes.
 _OPTIONS = {
@@ -57,6 +59,11 @@ class Source(NamedTuple):
         own = self.maps.select(subjects).files.values()
         return [path for file in own for path in (*file.paths, file.mask) if path]
 
+    def atlas_files(self) -> list[Path]:
+        """The user's own label files, or those that are bundled."""
+        sources = self.atlas.sources.values()
+        return [path for paths in sources if not isinstance(paths, Download) for path in paths]
+
 
 def source_kind(maps: str) -> str:
     if "{" in maps or maps.lower().endswith((".nii", ".nii.gz", ".gii")) or "*" in maps:
@@ -82,6 +89,8 @@ def open_source(options: MapOptions, atlas: Atlas | None = None) -> Source:
         atlas = Atlas(options.hierarchy.name, load_hierarchy(options.hierarchy))
     atlas = atlas or load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
 
+    if kind == "a parcel table" and atlas is NO_ATLAS:
+        raise InputError(f"{options.maps} is a parcel table, so it needs an atlas. Give --atlas.")
     if kind == "a parcel table":
         return Source(atlas, read_parcel_table(options.maps, atlas), options.maps)
     if kind == "a path template":

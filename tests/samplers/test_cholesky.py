@@ -16,7 +16,9 @@ def test_factor_follows_its_members_as_they_come_and_go(toggles, seed):
             cholesky.remove(factor, index)
             members.remove(index)
         else:
-            cholesky.append(factor, index, *cholesky.probe(factor, matrix[index], index, right[index]))
+            cholesky.append(
+                factor, index, *cholesky.probe(factor, matrix[index], index, right[index])
+            )
             members.append(index)
     size = len(members)
     upper = np.triu(factor.upper[:size, :size])

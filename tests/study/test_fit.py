@@ -57,7 +57,7 @@ def test_exclusions_are_counted_and_listed(fit, files):
         "s1": "no map",
         "s2": "no phenotype row",
         "s3": "a missing score",
-        "s4": "no data in over half of the parcels",
+        "s4": "no data in over half of the brain",
         "s5": "a map that is zero everywhere",
     }
     assert (run.out.count("Left out 1 subject"), record()["n_subjects"]) == (5, 145)

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from neuromultiscale.errors import counted
-from neuromultiscale.memory import require_memory
+from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models import validation
 from neuromultiscale.models.covariates import covariate_names
 from neuromultiscale.models.diagnostics import falls_short
@@ -25,10 +25,6 @@ from neuromultiscale.models.linear import Design
 
 _BRIEF_DRAWS, _BRIEF_MOVES = 8, 300
 _BYTES_A_POINT = 300  # For its coordinates, its orders and the like.
-_SMALLER = (
-    "Use fewer points: a tighter mask, larger voxels (resolution=, or --resolution), or a smaller "
-    "image (size=, or --size)."
-)
 
 
 class LearnedModel(LearnedSummaries):
@@ -65,7 +61,7 @@ class LearnedModel(LearnedSummaries):
 
     def _require_memory(self, n_subjects: int, n_points: int, needed: float) -> None:
         job = f"Fitting {counted(n_subjects, 'subject')} by {counted(n_points, 'point')}"
-        require_memory(needed, job, _SMALLER)
+        require_memory(needed, job, FEWER_POINTS)
 
     def _design(self, X: Any) -> Design:
         X = as_subjects(X, 2)
@@ -104,10 +100,15 @@ class LearnedModel(LearnedSummaries):
         self._check_parameters()
         problem = self._set_up(X, y)
         n_cells = priors.cell_counts(self.n_cells, self.default_cells, problem.n_points)
-        n_moves = priors.move_counts(self.n_moves, self.default_moves, len(n_cells))
-        sampled = sample(self, problem.sampler(n_cells, n_moves), problem.maps, self.n_moves is None)
+        n_moves = priors.move_counts(self.n_moves, self.default_moves, n_cells)
+        sampled = sample(
+            self, problem.sampler(n_cells, n_moves), problem.maps, self.n_moves is None
+        )
         posterior, training = problem.results(sampled.draws)
-        training["r_hat"], training["n_moves"] = ("level", sampled.r_hat), ("level", sampled.n_moves)
+        training["r_hat"], training["n_moves"] = (
+            ("level", sampled.r_hat),
+            ("level", sampled.n_moves),
+        )
         training["prior_cells"] = "level", n_cells
         self._adopt(posterior, training)
         return self
@@ -119,7 +120,9 @@ class LearnedModel(LearnedSummaries):
         columns = np.sort(training["point_column"].values)
         self.features_in_use_ = pd.Index(training["column"].values[columns])
         names, means = posterior["level"].values.tolist(), training["level_mean"].values
-        self.level_coef_ = {name: self._shaped(mean) for name, mean in zip(names, means, strict=True)}
+        self.level_coef_ = {
+            name: self._shaped(mean) for name, mean in zip(names, means, strict=True)
+        }
         self.coef_ = self._shaped(means.sum(axis=0))
         short = falls_short(training["r_hat"].values, np.array(self._maps.n_draws))
         self.converged_ = not short.any()

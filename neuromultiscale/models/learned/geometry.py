@@ -35,7 +35,8 @@ class Cloud:
     copies = 1.34  # Of the values in single precision, that the sampler holds.
 
     def __init__(self, record: xr.Dataset) -> None:
-        self.coords = np.ascontiguousarray(record["point_coords"].values)
+        self.coords = record["point_coords"].values
+        self._by_axis = np.ascontiguousarray(self.coords.T)
         self.domains = record["point_domain"].values
         self.n_domains = int(self.domains.max()) + 1
 
@@ -60,7 +61,7 @@ class Cloud:
         targets = np.concatenate([levels[-1].anchor, points])
         cells, maps = self.domains[targets], []
         for level in levels:
-            cells = point_cloud.nearest_centres(self.coords, targets, cells, len(level.anchor))
+            cells = point_cloud.nearest_centres(self._by_axis, targets, cells, len(level.anchor))
             maps.append(level.value[cells[len(levels[-1].anchor) :]])
         return maps
 

@@ -69,7 +69,9 @@ def _read_mask(mask: Any) -> np.ndarray:
             "image.get_fdata() > 0."
         )
     if not values.any():
-        raise InputError("mask is empty: it is False everywhere. Make it True at the points to use.")
+        raise InputError(
+            "mask is empty: it is False everywhere. Make it True at the points to use."
+        )
     return values.astype(bool)
 
 

@@ -55,7 +55,7 @@ def _report_gaps(gaps: np.ndarray) -> None:
     if gaps.any():
         report(
             f"Filled {counted(gaps.sum(), 'missing value')} of "
-            f"{counted(np.count_nonzero(gaps), 'subject')} with the training mean."
+            f"{counted((gaps > 0).sum(), 'subject')} with the training mean."
         )
 
 
@@ -90,7 +90,10 @@ def prepare_points(X: Any, columns: np.ndarray, covariates: list[str]) -> Points
             "shape": ("axis", np.array(shape)),
         },
         {"column": column_names(X).to_numpy(str) if is_table else np.arange(math.prod(shape))},
-        {"names_from": "columns" if is_table else "none", "covariates": adjustment.coding.to_json()},
+        {
+            "names_from": "columns" if is_table else "none",
+            "covariates": adjustment.coding.to_json(),
+        },
     )
     return Points(centred[:n_used], adjustment, record)
 

@@ -22,6 +22,8 @@ _WIDEST_SLAB = 300.0
 # The first level starts with more cells than it expects. From few, each birth moves so many
 # points that a strong signal refuses it, and the run stays with a poor outline.
 _CROWDING = 2.5
+# A finer level with more cells than this makes local moves, whose cost does not grow with them.
+_MOST_JOINTLY = 100
 
 
 def _counts(name: str, setting: Any, least: int) -> list[int]:
@@ -48,10 +50,11 @@ def cell_counts(n_cells: Any, default: tuple[int, ...], n_points: int) -> list[i
     return counts
 
 
-def move_counts(n_moves: Any, default: int, n_levels: int) -> list[int]:
-    """By default the finer levels get fewer: they correct little, and their moves cost more."""
+def move_counts(n_moves: Any, default: int, n_cells: list[int]) -> list[int]:
+    """By default the finer levels get fewer, since they correct little."""
     if n_moves is None:
-        return [default] + [default // 8] * (n_levels - 1)
+        return [default] + [default // (4 if own > _MOST_JOINTLY else 8) for own in n_cells[1:]]
+    n_levels = len(n_cells)
     counts = _counts("n_moves", n_moves, 4 * MOVES_A_SWEEP)
     if len(counts) not in (1, n_levels):
         raise InputError(f"n_moves has {len(counts)} values. Give one, or {n_levels}: one a level.")
@@ -69,7 +72,9 @@ def slab_scale(values: np.ndarray, n_cells: int) -> float:
     Runs of the (points, subjects) values stand for cells. They are compared with their
     neighbours, since a signal that all cells share says nothing of the contrasts between them.
     """
-    means = np.array([run.mean(axis=0) for run in np.array_split(values, min(n_cells, len(values)))])
+    means = np.array(
+        [run.mean(axis=0) for run in np.array_split(values, min(n_cells, len(values)))]
+    )
     variance = float(means.var(axis=1).mean())
     if len(means) > 1:
         variance = float(np.diff(means, axis=0).var(axis=1).mean()) / 2 + 1e-3 * variance
@@ -85,5 +90,7 @@ def build_levels(
         log_count = stats.poisson.logpmf(np.arange(most_added(expected) + 1), expected)
         slab = Slab(scale, math.inf if outcome.family == GAUSSIAN else _WIDEST_SLAB * scale)
         n_seeds = expected if place else round(_CROWDING * expected)
-        levels.append(Level(log_count, slab, n_seeds, n_moves[place]))
+        levels.append(
+            Level(log_count, slab, n_seeds, n_moves[place], place > 0 and own > _MOST_JOINTLY)
+        )
     return levels

@@ -61,7 +61,9 @@ class LearnedSummaries(LinearModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper credible bounds at each point, shaped like `coef_`."""
         tails(prob)
-        lower, upper = np.hstack([interval(draws, prob) for draws in self._draws(self._place(level))])
+        lower, upper = np.hstack(
+            [interval(draws, prob) for draws in self._draws(self._place(level))]
+        )
         return self._shaped(lower), self._shaped(upper)
 
     def sign_probability(self, level: str | int = TOTAL) -> np.ndarray:

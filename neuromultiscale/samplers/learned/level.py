@@ -31,6 +31,7 @@ from neuromultiscale.samplers.learned.scales import (
     draw_slab,
     draw_weights,
     propose_stretch,
+    update_fit,
 )
 from neuromultiscale.samplers.likelihoods import Outcome, draw_variance
 from neuromultiscale.samplers.variates import draw_below
@@ -111,6 +112,8 @@ def _advance(
             n_moves = 2 * leg.n_seeds + cells.counts[IN_USE]
         draw_weights(outcome, regression, fit, rng)
         draw_slab(leg.slab, regression, rng)
+        if regression.local[0]:
+            draw_coefficients(regression, rng)
         for step in range(n_moves):
             if seeding:
                 move = _seed(leg, chain, step, rng)
@@ -122,10 +125,12 @@ def _advance(
                 regression.included[touch(regression, cells.roster[move.place])] = move.included
             draft_move(space, state, cells, regression, move, rng)
             if decide(regression, move.log_ratio, rng):
-                commit_move(space, state)
+                commit_move(space, state, cells, move)
                 apply_move(cells, move)
         update_edges(space, state, cells, regression, rng)
-        draw_coefficients(regression, fit, rng)
+        if not regression.local[0]:
+            draw_coefficients(regression, rng)
+        update_fit(regression, fit)
         propose_stretch(outcome, leg.slab, regression, fit, rng)
         variance = regression.scales[VARIANCE]
         regression.scales[VARIANCE] = draw_variance(outcome, fit.predictor, variance, 0.0, 0, rng)

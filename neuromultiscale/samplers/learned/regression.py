@@ -3,6 +3,9 @@
 A proposal `touch`es cells, which gives each a draft row, and writes its changes there. `decide`
 then accepts or discards the drafts. Cells whose coefficient is zero keep no sums, so moving
 points between them costs nothing.
+
+With many cells, a `local` regression is far cheaper: it integrates out only the coefficients of
+the touched cells, given all the others.
 """
 
 import math
@@ -30,6 +33,8 @@ class Regression(NamedTuple):
     touched: np.ndarray
     is_touched: np.ndarray
     n_touched: np.ndarray
+    n_included: np.ndarray
+    local: np.ndarray  # One flag. While it is set, `pull` is net of every coefficient's fit.
     scales: np.ndarray
     factor: Factor  # Of the coefficients' posterior precision. The fixed rows come first.
     trial: Factor
@@ -54,6 +59,8 @@ def empty_regression(capacity: int, fixed: np.ndarray, fixed_precision: np.ndarr
         touched=np.zeros(capacity, np.int64),
         is_touched=np.zeros(capacity, bool),
         n_touched=np.zeros(1, np.int64),
+        n_included=np.zeros(1, np.int64),
+        local=np.zeros(1, bool),
         scales=np.zeros(3),
         factor=empty_factor(capacity + n_fixed),
         trial=empty_factor(capacity + n_fixed),
@@ -68,7 +75,7 @@ def empty_regression(capacity: int, fixed: np.ndarray, fixed_precision: np.ndarr
 
 @kernel
 def count_included(regression: Regression) -> int:
-    return regression.factor.size[0] - regression.fixed_precision.size
+    return regression.n_included[0]
 
 
 @kernel
@@ -129,6 +136,7 @@ def fill_normal_equations(regression: Regression) -> None:
             regression.right[size] = dot(regression.sums[row], regression.pull)
             size += 1
     regression.trial.size[0] = size
+    regression.n_included[0] = size - regression.fixed_precision.size
 
 
 @kernel
@@ -142,39 +150,86 @@ def try_slab(regression: Regression, slab_sd: float) -> float:
 
 
 @kernel
-def _try_drafts(regression: Regression) -> float:
-    """The log evidence with the drafts in place of their cells, which `trial` then factors."""
-    factor, trial, capacity = regression.factor, regression.trial, regression.touched.size
-    cholesky.copy_factor(trial, factor)
+def shift_pull(regression: Regression, rows: np.ndarray, sign: float) -> None:
+    """Put these rows' fit back into `pull`, or with a negative sign take it out."""
+    for row in rows:
+        value, sums = sign * regression.coef[row], regression.sums[row]
+        for i in range(sums.size if value else 0):
+            regression.pull[i] += value * regression.weight[i] * sums[i]
+
+
+@kernel
+def _isolate_touched(regression: Regression) -> None:
+    """Make `factor` that of the touched cells alone, given every other coefficient."""
+    touched, factor = regression.touched[: regression.n_touched[0]], regression.factor
+    shift_pull(regression, touched, 1.0)
+    factor.size[0] = regression.trial.size[0] = 0
+    for cell in touched:
+        if regression.included[cell]:
+            _admit(regression, factor, cell)
+    regression.scales[EVIDENCE] = _log_evidence(factor, 0, regression.scales[SLAB_SD])
+
+
+@kernel
+def _remove_touched(regression: Regression) -> None:
+    """Make `trial` the factor of all but the touched cells."""
+    factor = regression.factor
+    cholesky.copy_factor(regression.trial, factor)
     for place in range(factor.size[0] - 1, regression.fixed_precision.size - 1, -1):
         if regression.is_touched[factor.members[place]]:
-            cholesky.remove(trial, factor.members[place])
+            cholesky.remove(regression.trial, factor.members[place])
+
+
+@kernel
+def _try_drafts(regression: Regression, n_fixed: int) -> float:
+    """The log evidence once the drafts have joined `trial`."""
+    capacity = regression.touched.size
     for cell in regression.touched[: regression.n_touched[0]]:
         if regression.included[cell + capacity]:
             if regression.included[cell]:
                 add_scaled(regression.sums[cell + capacity], 1.0, regression.sums[cell])
-            _admit(regression, trial, cell + capacity)
-    return _log_evidence(trial, regression.fixed_precision.size, regression.scales[SLAB_SD])
+            _admit(regression, regression.trial, cell + capacity)
+    return _log_evidence(regression.trial, n_fixed, regression.scales[SLAB_SD])
+
+
+@kernel
+def _adopt_drafts(regression: Regression, n_fixed: int, rng: Generator) -> None:
+    factor, capacity = regression.factor, regression.touched.size
+    cholesky.copy_factor(factor, regression.trial)
+    for place in range(n_fixed, factor.size[0]):
+        if factor.members[place] >= capacity:
+            factor.members[place] -= capacity
+    if regression.local[0]:
+        cholesky.draw_members(factor, regression.products, rng)
+    for cell in regression.touched[: regression.n_touched[0]]:
+        regression.n_included[0] += 1 * regression.included[cell + capacity]
+        regression.n_included[0] -= 1 * regression.included[cell]
+        regression.included[cell] = regression.included[cell + capacity]
+        assign(regression.sums[cell], regression.sums[cell + capacity])
+        if regression.local[0]:
+            regression.coef[cell] = regression.products[cell]
 
 
 @kernel
 def decide(regression: Regression, log_ratio: float, rng: Generator) -> bool:
     """Accept or discard the drafts. `log_ratio` is the Hastings ratio without the evidence."""
     needed = -rng.standard_exponential() - log_ratio
-    if regression.n_touched[0] == 0:
+    touched, local = regression.touched[: regression.n_touched[0]], regression.local[0]
+    if touched.size == 0:
         return needed < 0.0
-    evidence, capacity = _try_drafts(regression), regression.touched.size
+    if local:
+        _isolate_touched(regression)
+    else:
+        _remove_touched(regression)
+    n_fixed = 0 if local else regression.fixed_precision.size
+    evidence = _try_drafts(regression, n_fixed)
     accepted = needed < evidence - regression.scales[EVIDENCE]
     if accepted:
-        cholesky.copy_factor(regression.factor, regression.trial)
         regression.scales[EVIDENCE] = evidence
-        for place in range(regression.fixed_precision.size, regression.factor.size[0]):
-            if regression.factor.members[place] >= capacity:
-                regression.factor.members[place] -= capacity
-    for cell in regression.touched[: regression.n_touched[0]]:
+        _adopt_drafts(regression, n_fixed, rng)
+    if local:
+        shift_pull(regression, touched, -1.0)
+    for cell in touched:
         regression.is_touched[cell] = False
-        if accepted:
-            regression.included[cell] = regression.included[cell + capacity]
-            assign(regression.sums[cell], regression.sums[cell + capacity])
     regression.n_touched[0] = 0
     return accepted

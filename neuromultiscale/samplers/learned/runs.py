@@ -27,7 +27,7 @@ from neuromultiscale.samplers.likelihoods import Outcome
 from neuromultiscale.samplers.runner import Draws
 
 HALFWAY, END = 0, 1
-MOVES_A_SWEEP = 25
+MOVES_A_SWEEP, _LOCAL_MOVES_A_SWEEP = 25, 100
 _COVARIATE_SWEEPS = 100
 
 
@@ -36,6 +36,7 @@ class Level(NamedTuple):
     slab: Slab
     n_seeds: int  # How many it starts with.
     n_moves: int
+    local: bool  # A move integrates out only the coefficients of the cells that it changes.
 
 
 def _snapshot(chain: Chain) -> Draws:
@@ -81,12 +82,13 @@ class LearnedSampler(NamedTuple):
 
     def _legs(self, n_inherited: int, place: int, rng: Generator) -> tuple[Leg, Leg]:
         """The two halves of a module's chain. Place -1 is the covariates, where no cell is in."""
-        log_count, slab, n_seeds, n_moves = self.levels[max(place, 0)]
+        log_count, slab, n_seeds, n_moves, local = self.levels[max(place, 0)]
         if place < 0:
             leg = Leg(log_count, slab, 0, _COVARIATE_SWEEPS // 2, 0)
             return leg._replace(n_seeds=0), leg
-        n_sweeps = math.ceil(n_moves / MOVES_A_SWEEP / 2)
-        leg = Leg(log_count, slab, n_inherited * (place > 0), n_sweeps, MOVES_A_SWEEP)
+        a_sweep = _LOCAL_MOVES_A_SWEEP if local else MOVES_A_SWEEP
+        n_sweeps = max(math.ceil(n_moves / a_sweep / 2), 2)
+        leg = Leg(log_count, slab, n_inherited * (place > 0), n_sweeps, a_sweep)
         return leg._replace(n_seeds=n_seeds, share_included=rng.random()), leg
 
     def _run(self, regression: Regression, rng: Generator) -> Draws:
@@ -100,7 +102,12 @@ class LearnedSampler(NamedTuple):
         regression.scales[VARIANCE] = np.nan_to_num(self.outcome.known_variance, nan=1.0)
         for place in range(-self.covariates_alone, len(self.levels)):
             legs, stages = self._legs(int(cells.counts[IN_USE]), place, rng), []
-            regression.included[:], regression.scales[SLAB_SD] = False, legs[0].slab.scale
+            regression.included[:], regression.local[0] = (
+                False,
+                place >= 0 and self.levels[place].local,
+            )
+            left = min(regression.scales[VARIANCE], 1.0) ** 0.5  # What there is to explain.
+            regression.scales[SLAB_SD] = left * legs[0].slab.scale
             for leg in legs:
                 advance(self.outcome, leg, chain, self.space, state, rng)
                 stages.append(_snapshot(chain))

@@ -14,6 +14,7 @@ from neuromultiscale.samplers.learned.regression import (
     VARIANCE,
     Regression,
     fill_normal_equations,
+    shift_pull,
     try_slab,
 )
 from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, log_likelihood
@@ -67,13 +68,21 @@ def draw_slab(slab: Slab, regression: Regression, rng: Generator) -> None:
 
 
 @kernel
-def draw_coefficients(regression: Regression, fit: Fit, rng: Generator) -> None:
+def draw_coefficients(regression: Regression, rng: Generator) -> None:
+    """All at once, from the whole factor."""
     cholesky.draw_members(regression.factor, regression.coef, rng)
+    if regression.local[0]:
+        shift_pull(regression, regression.factor.members[: regression.factor.size[0]], -1.0)
+
+
+@kernel
+def update_fit(regression: Regression, fit: Fit) -> None:
     clear(fit.own)
     assign(fit.predictor, fit.offset)
-    for row in regression.factor.members[: regression.factor.size[0]]:
-        target = fit.own if row < regression.touched.size else fit.predictor
-        add_scaled(target, regression.coef[row], regression.sums[row])
+    for row in range(regression.coef.size):
+        if regression.coef[row]:
+            target = fit.own if row < regression.touched.size else fit.predictor
+            add_scaled(target, regression.coef[row], regression.sums[row])
     add_scaled(fit.predictor, 1.0, fit.own)
 
 

@@ -116,7 +116,7 @@ def draft_move(
 
 
 @kernel
-def commit_move(line: Line, state: None) -> None:
+def commit_move(line: Line, state: None, cells: Cells, move: Move) -> None:
     """There is no state to bring up to date."""
 
 

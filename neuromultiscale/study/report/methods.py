@@ -1,5 +1,7 @@
 """A methods paragraph with citations, from what really ran."""
 
+from typing import Any
+
 from neuromultiscale import __version__
 from neuromultiscale.errors import counted, listing
 from neuromultiscale.evaluation.names import METRICS
@@ -33,6 +35,12 @@ _PRIORS = {
     "conjugate": "a normal prior whose scale was learned",
     "g": f"Zellner's g-prior with g = n, and a model prior of exp(-{KAPPA:g} \u00d7 size)",
 }
+_POINTS = {
+    "surface": "{n_points:,} cortical vertices, placed on each hemisphere's sphere,",
+    "flat": "the {n_points:,} cortical pixels of a {size[0]} \u00d7 {size[1]} flat image",
+    "voxel": "the means in {n_points:,} blocks ({resolution:g} mm, or one voxel if larger)",
+    "centroid": "the parcel means",
+}
 _LIKELIHOODS = {
     "logit": "a logit link and P\u00f3lya-Gamma latent variables (Polson et al. 2013)",
     "probit": "a probit link and truncated normal latent variables",
@@ -40,49 +48,83 @@ _LIKELIHOODS = {
 }
 
 
+def _values(analysis: Analysis) -> str:
+    layout, choices = analysis.record["layout"], analysis.record["maps"]
+    if analysis.source.maps is None:
+        return "parcel values"
+    maps = "their maps"
+    if choices:
+        maps = (
+            "their {task} {contrast} {statistic} maps ({space}, {registration}, {smoothing} mm "
+            "smoothing)"
+        ).format(**choices)
+    what = _POINTS[layout["name"]].format(**layout) if layout else "the parcel means"
+    return f"{what} of {maps}"
+
+
 def _data(analysis: Analysis) -> list[str]:
     record, atlas, classes = analysis.record, analysis.source.atlas, analysis.cohort.target.classes
-    maps = "parcel values" if analysis.source.maps is None else "the parcel means of their maps"
-    if choices := record["maps"]:
-        maps = (
-            "the parcel means of their {task} {contrast} {statistic} maps ({space}, "
-            "{registration}, {smoothing} mm smoothing)"
-        ).format(**choices)
     outcome = analysis.target + (f" ({classes[1]} against {classes[0]})" if classes else "")
     who = counted(record["n_subjects"], "simulated subject" if record["simulated"] else "subject")
-    levels = listing((f"{level} ({n})" for level, n in atlas.hierarchy.nunique().items()), 20)
-    sentences = [
-        f"We predicted {outcome} in {who} from {maps}.",
-        f"The parcels of {atlas.name}{_ATLASES.get(atlas.name, '')} were nested in the levels "
-        f"{levels}.",
-    ]
-    in_use = analysis.cohort.X[analysis.model.coef_summary().index]
-    if lost := len(atlas.parcels) - in_use.shape[1]:
-        sentences.append(f"We left out {counted(lost, 'parcel')} for being missing or constant.")
-    if gaps := int(in_use.isna().sum().sum()):
-        sentences.append(f"The training mean filled {counted(gaps, 'missing parcel value')}.")
+    sentences = [f"We predicted {outcome} in {who} from {_values(analysis)}."]
+    cited, layout = atlas.name + _ATLASES.get(atlas.name, ""), analysis.cohort.layout
+    if layout is None:
+        levels = listing((f"{level} ({n})" for level, n in atlas.hierarchy.nunique().items()), 20)
+        sentences.append(f"The parcels of {cited} were nested in the levels {levels}.")
+    elif layout.atlas:
+        sentences.append(f"Each parcel of {cited} was placed at its centroid.")
+    elif atlas.sources:
+        sentences.append(f"The atlas {cited} served only to summarise the learned map.")
+    in_use, unit = analysis.model.features_in_use_, "point" if layout else "parcel"
+    if lost := len(layout or atlas.parcels) - len(in_use):
+        sentences.append(f"We left out {counted(lost, unit)} for being missing or constant.")
+    if gaps := int(analysis.cohort.X.isna().sum()[in_use].sum()):
+        sentences.append(f"The training mean filled {counted(gaps, f'missing {unit} value')}.")
     return sentences
 
 
+def _known_levels(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, str]:
+    """What a level was, and how it was sampled."""
+    return (
+        "Each level was a regression on the sums of its regions, given the coarser levels, under "
+        f"{_PRIORS[analysis.model.prior]}.",
+        f"We kept {sampling['n_draws']:,} draws from each of "
+        f"{counted(sampling['n_chains'], 'chain')} (seed {analysis.options.seed}); the largest "
+        f"R-hat was {sampling['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
+        f"{sampling['least_ess']:.0f} (Vehtari et al. 2021).",
+    )
+
+
+def _learned_levels(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, str]:
+    levels = analysis.model.level_summary()
+    return (
+        "Each level divided the Voronoi cells of the coarser one, with a truncated Poisson prior "
+        f"on their number (about {listing(levels['prior_cells'], 20)}), and was a regression on "
+        f"the sums of its cells, given the coarser levels, under {_PRIORS['spike-slab']}.",
+        f"We drew {sampling['n_chains'] * sampling['n_draws']:,} independent coarse-to-fine runs "
+        f"(seed {analysis.options.seed}), with {listing(levels['moves'], 20)} reversible-jump "
+        "moves at the successive levels; the largest R-hat between a level's map halfway and at "
+        f"the end was {sampling['worst_r_hat']:.3f}.",
+    )
+
+
 def _model(analysis: Analysis) -> list[str]:
-    model, sampling = analysis.model, analysis.outcome()["sampling"]
+    describe = _learned_levels if analysis.cohort.layout else _known_levels
+    levels, sampling = describe(analysis, analysis.outcome()["sampling"])
+    likelihood = _LIKELIHOODS[getattr(analysis.model, "link_", "gaussian")]
     sentences = [
         f"We fitted a Bayesian modular and multiscale regression (Peruzzi 2019) with "
-        f"neuromultiscale {__version__}, with {_LIKELIHOODS[getattr(model, 'link_', 'gaussian')]}. "
-        f"Each level was a regression on the sums of its regions, given the coarser levels, under "
-        f"{_PRIORS[model.prior]}."
+        f"neuromultiscale {__version__}, with {likelihood}. {levels}"
     ]
     if kinds := analysis.record["covariates"]:
         how = {"number": "linear", "category": "categorical"}
         named = listing((f"{name} ({how[kind]})" for name, kind in kinds.items()), 100)
         sentences.append(f"Every level was adjusted for {named}.")
+    what = "point, or a region's mean," if analysis.cohort.layout else "region"
     return [
         *sentences,
-        f"We kept {sampling['n_draws']:,} draws from each of "
-        f"{counted(sampling['n_chains'], 'chain')} (seed {analysis.options.seed}); the largest "
-        f"R-hat was {sampling['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
-        f"{sampling['least_ess']:.0f} (Vehtari et al. 2021).",
-        "A region was selected if the posterior probability of its sign was at least 0.95. "
+        sampling,
+        f"A {what} was selected if the posterior probability of its sign was at least 0.95. "
         "Activation patterns were also computed (Haufe et al. 2014).",
     ]
 
@@ -125,7 +167,7 @@ def _scores(analysis: Analysis) -> list[str]:
         sentences.append(
             f"For the permutation test, the {what} were exchanged {len(test.null):,} times "
             f"{how}, and the statistic was the cross-validated "
-            f"{METRICS[test.metric]} of one short chain."
+            f"{METRICS[test.metric]} of a brief fit."
         )
     return sentences
 

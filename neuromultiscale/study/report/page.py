@@ -11,17 +11,16 @@ from matplotlib.figure import Figure
 
 from neuromultiscale.evaluation.names import METRICS, ladder, model_label
 from neuromultiscale.models import reading
-from neuromultiscale.models.diagnostics import falls_short
 from neuromultiscale.plotting.cortex import is_on_standard_mesh
 from neuromultiscale.plotting.scores import plot_permutations, plot_predictions, plot_scores
 from neuromultiscale.study.analysis import Analysis
 from neuromultiscale.study.assessment import Assessment
-from neuromultiscale.study.outputs import COLUMNS
+from neuromultiscale.study.outputs import region_columns
 from neuromultiscale.study.report.methods import methods
 from neuromultiscale.study.report.viewer import viewer_data
 from neuromultiscale.study.verdict import verdict
 
-_FIGURES = ("levels", "slices", "sign_probability", "intervals", "planted")
+_FIGURES = ("levels", "slices", "sign_probability", "boundary", "intervals", "planted")
 
 
 def _embedded(picture: Figure | Path) -> str:
@@ -55,6 +54,7 @@ def _scores(analysis: Analysis, assessment: Assessment) -> dict[str, Any]:
             for model in ladder(evaluation.scores["model"].unique().tolist())
         ],
         "n_splits": evaluation.n_splits,
+        "ours": model_label(evaluation.model),
         "is_binary": label is not None,
         "figure": _embedded(plot_scores(evaluation)),
         "predictions": _embedded(
@@ -75,7 +75,7 @@ def _regions(analysis: Analysis) -> pd.DataFrame:
 
 def write_report(analysis: Analysis, notes: list[str], folder: Path) -> None:
     """The figures that are already in the folder are embedded."""
-    model, atlas, regions = analysis.model, analysis.source.atlas, _regions(analysis)
+    model, where, regions = analysis.model, analysis.where, _regions(analysis)
     exclusions = pd.Series(analysis.cohort.exclusions, dtype=object)
     levels = model.summary().groupby("level", sort=False)
     by_level = levels.agg(
@@ -101,15 +101,18 @@ def write_report(analysis: Analysis, notes: list[str], folder: Path) -> None:
         notes=notes,
         scores=analysis.assessment and _scores(analysis, analysis.assessment),
         figures={name: _embedded(path) for name, path in pictures.items() if path.exists()},
-        viewer=is_on_standard_mesh(atlas) and viewer_data(model, atlas),
+        viewer=is_on_standard_mesh(where) and viewer_data(model, where),
         meaning=reading.coefficient_meaning(model),
-        corrections=reading.CORRECTIONS,
+        corrections=reading.corrections(model),
+        region_meaning=reading.region_meaning(model),
+        learned=reading.learns_regions(model) and model.level_summary().to_dict("records"),
+        n_selected=reading.learns_regions(model) and model.coef_summary()["selected"].sum(),
         unit=reading.coefficient_unit(model),
         regions=regions.to_dict("records"),
-        columns=COLUMNS,
+        columns=region_columns(model),
         covariates=model.covariate_summary().to_dict("records"),
         levels=by_level.reset_index().to_dict("records"),
-        converged=not falls_short(regions["r_hat"], regions["ess"]).any(),
+        converged=model.converged_,
         methods=methods(analysis),
     )
     (folder / "report.html").write_text(page, "utf-8")

@@ -24,6 +24,27 @@
     light: unpack(side.light, Uint8Array),
   }));
 
+  const nameOf = unpack(data.nameOf ?? "", Int32Array);
+  for (const level of data.levels) {
+    level.means = unpack(level.means, Float32Array);
+    level.percents = unpack(level.percents, Uint8Array);
+    level.selected = unpack(level.selected, Uint8Array);
+    level.regions ??= level.selected; // Among points, only the selected have an outline.
+  }
+
+  function colourOf(level, parcel) {
+    const share = Math.max(0, Math.min(1, (level.means[parcel] / level.limit + 1) / 2));
+    return data.palette[Math.round(share * (data.palette.length - 1))] ?? data.noData;
+  }
+
+  function labelOf(level, parcel) {
+    if (!(parcel >= 0)) return hint;
+    if (level.labels) return level.labels[parcel];
+    const [name, mean] = [data.names[nameOf[parcel]] ?? "Outside the atlas", level.means[parcel]];
+    if (Number.isNaN(mean)) return `${name}: no data here`;
+    return `${name}: ${mean.toPrecision(3)} at this point, sign probability ${(level.percents[parcel] / 100).toFixed(2)}`;
+  }
+
   // Across, down and towards the viewer. Each hemisphere starts in its lateral view.
   function project(points, viewer) {
     const scale = height / 205 / data.stepsPerMm;
@@ -76,7 +97,7 @@
           shade = Math.min(shade, level.selected[parcel] || level.selected[neighbour] ? 0 : 0.65);
         }
       }
-      const colour = level.colours[parcel] ?? data.noData;
+      const colour = colourOf(level, parcel);
       for (let channel = 0; channel < 3; channel++) {
         image.data[4 * pixel + channel] = colour[channel] * shade;
       }
@@ -113,7 +134,7 @@
     if (event.buttons) return rotate(event.movementX / 120, event.movementY / 120);
     const zoom = width / canvas.clientWidth;
     const pixel = Math.floor(event.offsetY * zoom) * width + Math.floor(event.offsetX * zoom);
-    element("viewer-label").textContent = data.levels[chooser.selectedIndex].labels[parcelAt[pixel]] ?? hint;
+    element("viewer-label").textContent = labelOf(data.levels[chooser.selectedIndex], parcelAt[pixel]);
   });
   canvas.addEventListener("keydown", (event) => {
     const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
@@ -125,6 +146,6 @@
   chooser.addEventListener("change", draw);
   chooser.append(...data.levels.map((level) => new Option(level.name)));
   chooser.selectedIndex = data.levels.length - 1;
-  element("viewer-ramp").style.background = `linear-gradient(to right, ${data.ramp.join()})`;
+  element("viewer-ramp").style.background = `linear-gradient(to right, ${data.palette.map((rgb) => `rgb(${rgb})`).join()})`;
   draw();
 })();

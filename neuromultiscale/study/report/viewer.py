@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import Normalize, to_hex
 
 from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.plotting.cortex import sulcal_light, vertex_parcels
+from neuromultiscale.models.reading import learns_regions
+from neuromultiscale.plotting.cortex import sulcal_light, vertex_parts
 from neuromultiscale.plotting.grid import DIVERGING
-from neuromultiscale.plotting.levels import by_parcel, coefficient_limits
+from neuromultiscale.plotting.levels import coefficient_limits
 from neuromultiscale.plotting.panels import NO_DATA
+from neuromultiscale.plotting.tables import atlas_of, level_tables
 from neuromultiscale.spaces.standard import hemisphere
 
 _STEPS_PER_MM = 100
@@ -33,34 +35,43 @@ def _side(side: str, parcels: np.ndarray) -> dict[str, str]:
     }
 
 
-def _label(row: Any, level: str) -> str:
+def _label(row: Any, is_sum: bool) -> str:
     if np.isnan(row.mean):
         return f"{row.Index}: no data"
-    if level == TOTAL:
+    if is_sum:
         return f"{row.region}: {row.mean:.3g}, summed over the levels"
     bounds = f"({row.lower:.3g} to {row.upper:.3g})"
     return f"{row.region}: {row.mean:.3g} {bounds}, sign probability {row.sign_probability:.2f}"
 
 
-def _level(name: str, table: pd.DataFrame) -> dict[str, Any]:
-    limits, mean = coefficient_limits([table]), table["mean"].to_numpy(float)
-    colours = np.where(np.isnan(mean)[:, None], NO_DATA, DIVERGING(Normalize(*limits)(mean))[:, :3])
+def _level(name: str, table: pd.DataFrame, of_parcels: bool, is_sum: bool) -> dict[str, Any]:
+    """Points are too many for a label each, so the page writes theirs from the numbers."""
+    selected = table["selected"].eq(True).to_numpy()
     return {
         "name": name,
-        "limit": float(f"{limits[1]:.3g}"),
-        "colours": (255 * colours).round().astype(int).tolist(),
-        "regions": pd.factorize(table["region"])[0].tolist(),
-        "selected": table["selected"].eq(True).tolist(),
-        "labels": [_label(row, name) for row in table.itertuples()],
+        "limit": float(f"{coefficient_limits([table])[1]:.3g}"),
+        "means": _packed(table["mean"].to_numpy(float), "<f4"),
+        "percents": _packed((100 * table["sign_probability"].fillna(0)).round().to_numpy(), "u1"),
+        "selected": _packed(selected, "u1"),
+        "regions": pd.factorize(table["region"])[0].tolist() if of_parcels else None,
+        "labels": [_label(row, is_sum) for row in table.itertuples()] if of_parcels else None,
     }
 
 
-def viewer_data(model: Any, atlas: Atlas) -> dict[str, Any]:
-    left, right = vertex_parcels(atlas)
-    return {
+def viewer_data(model: Any, where: Atlas | Layout) -> dict[str, Any]:
+    atlas = atlas_of(where)
+    left, right = vertex_parts(atlas or where)
+    data = {
         "stepsPerMm": _STEPS_PER_MM,
         "sides": [_side("L", left), _side("R", right)],
-        "levels": [_level(name, table) for name, table in by_parcel(model, atlas)],
+        "levels": [
+            _level(name, table, atlas is not None, name == TOTAL and not learns_regions(model))
+            for name, table in level_tables(model, where).items()
+        ],
         "noData": [round(255 * channel) for channel in NO_DATA],
-        "ramp": [to_hex(DIVERGING(share)) for share in np.linspace(0, 1, 11)],
+        "palette": DIVERGING(np.arange(DIVERGING.N), bytes=True)[:, :3].tolist(),
     }
+    if atlas is None:
+        codes, names = pd.factorize(model.regions.iloc[:, -1])
+        data |= {"names": list(map(str, names)), "nameOf": _packed(codes, "<i4")}
+    return data
