@@ -19,13 +19,13 @@ SIDES = np.array(["Left", "Midline", "Right"])  # By `Space.sides()` + 1.
 
 
 def majority(point_of: np.ndarray, labels: np.ndarray, n_points: int) -> np.ndarray:
-    """For each point, the commonest label among its columns, or -1 if it has no column."""
-    span, inside = labels.max() + 2, point_of >= 0
-    pairs, counts = np.unique(point_of[inside] * span + labels[inside] + 1, return_counts=True)
+    """For each point, the commonest label among its columns, or -1 if none has a label."""
+    span, inside = max(int(labels.max()), 0) + 1, (point_of >= 0) & (labels >= 0)
+    pairs, counts = np.unique(point_of[inside] * span + labels[inside], return_counts=True)
     pairs = pairs[np.lexsort((-counts, pairs // span))]
     points, first = np.unique(pairs // span, return_index=True)
     found = np.full(n_points, -1)
-    found[points] = pairs[first] % span - 1
+    found[points] = pairs[first] % span
     return found
 
 
@@ -138,7 +138,7 @@ class Layout:
     def regions(self, atlas: Atlas | None = None) -> pd.DataFrame:
         """For `regions=`: each point's region at each level of an atlas, or else its hemisphere.
 
-        A point is in the parcel that holds most of its vertices or voxels, and may be in none.
+        A pixel or block is in the parcel that holds most of it, unless it touches none.
         """
         if atlas is None:
             sides = majority(self.point_of, self.space.sides().astype(int) + 1, len(self))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.hierarchy import TOTAL
@@ -61,7 +62,14 @@ def plot_image(model: Any, *, title: str | None = None) -> Figure:
                 interpolation="nearest",
             )
             axes.set(xticks=[], yticks=[])
-            bar = figure.colorbar(image, ax=axes, location="bottom", shrink=0.8, pad=0.03)
+            bar = figure.colorbar(
+                image,
+                ax=axes,
+                location="bottom",
+                shrink=0.8,
+                pad=0.03,
+                ticks=MaxNLocator(3, steps=[1, 2, 5, 10]),
+            )
             bar.set_label(label, fontsize=8)
             bar.ax.tick_params(labelsize=7)
     return figure

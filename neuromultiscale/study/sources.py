@@ -45,7 +45,8 @@ class Source(NamedTuple):
     def describe(self) -> str:
         choices = self.maps.choices if self.maps else {}
         details = "".join(f", {name} {value}" for name, value in choices.items())
-        return f"Found {counted(len(self.content), 'subject')}{details}. Atlas: {self.atlas.name}."
+        atlas = "" if self.atlas is NO_ATLAS else f" Atlas: {self.atlas.name}."
+        return f"Found {counted(len(self.content), 'subject')}{details}.{atlas}"
 
     def parcel_means(self, subjects: list[str]) -> pd.DataFrame:
         if not isinstance(self.content, Maps):

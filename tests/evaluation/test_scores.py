@@ -9,6 +9,7 @@ from toy import HIERARCHY, toy
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
+from neuromultiscale.evaluation import baselines
 from neuromultiscale.evaluation.baselines import baseline_predictions
 from neuromultiscale.evaluation.intervals import estimate, replicates
 from neuromultiscale.evaluation.metrics import HeldOut, score
@@ -168,3 +169,17 @@ def test_held_out_site_as_a_covariate():
     assert_allclose(result.predictions["covariates"], result.predictions["chance"], atol=0.05)
     r2 = result.scores.query("metric == 'r2'").set_index("model")["mean"]
     assert r2[["multiscale", "ridge", "lasso"]].between(0.6, 0.85).all()
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(is_binary, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((110, 400)) + rng.standard_normal((110, 1))
+    y = X[:, :3].sum(axis=1) - X[:, 3:6].sum(axis=1) + rng.standard_normal(110)
+    y, results = (1.0 * (y > 0) if is_binary else y), []
+    for wide in (10**6, 150):
+        monkeypatch.setattr(baselines, "_WIDE", wide)
+        arguments = X[:80], y[:80], np.arange(80), X[80:], is_binary
+        results.append(baselines.baseline_predictions(nms.VoronoiRegressor(), *arguments))
+    np.testing.assert_allclose(results[1]["ridge"], results[0]["ridge"], atol=1e-3)
+    np.testing.assert_allclose(results[1]["lasso"], results[0]["lasso"], atol=0.03)

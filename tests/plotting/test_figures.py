@@ -112,3 +112,28 @@ def test_mistakes_are_named(glasser, tmp_path):
         nms.plot_regions({"nowhere": 1}, glasser)
     with pytest.raises(nms.InputError, match="fs_LR 32k"):
         nms.plot_regions({"a": 1}, nms.load_atlas(tiny_atlas(tmp_path)))
+
+
+def test_a_curve_shows_each_level_its_jumps_and_the_total_with_its_band():
+    X = np.random.default_rng(0).standard_normal((120, 40))
+    y = X[:, 10:25].sum(axis=1) + np.random.default_rng(1).standard_normal(120)
+    model = nms.FunctionalRegressor(n_cells=(4, 8), n_moves=800, random_state=0).fit(X, y)
+    first, jumps, _, _, total = nms.plot_curve(model, 2.0 * np.arange(40)).axes
+    np.testing.assert_allclose(first.lines[1].get_ydata(), model.level_coef_["level 1"])
+    np.testing.assert_allclose(total.lines[1].get_ydata(), model.coef_)
+    tops = np.array(jumps.collections[0].get_segments())[:, 1]
+    assert tops[tops[:, 1] > 0.9, 0].tolist() == [19, 49]
+    assert (
+        total.collections[0].get_paths()[0].vertices[:, 1].max() == model.coef_interval()[1].max()
+    )
+
+
+def test_of_a_3d_tensor_the_slice_with_the_effect_is_drawn():
+    X = np.random.default_rng(0).standard_normal((120, 4, 5, 3))
+    model = nms.VoronoiRegressor(n_cells=(5, 9), n_moves=800, random_state=0)
+    model.fit(X, X[:, :2, :, 2].sum(axis=(1, 2)) + np.random.default_rng(1).standard_normal(120))
+    np.testing.assert_allclose(
+        nms.plot_image(model).axes[2].images[0].get_array(), model.coef_[..., 2]
+    )
+    with pytest.raises(nms.InputError, match="FunctionalRegressor"):
+        nms.plot_curve(model)

@@ -46,6 +46,8 @@ def blocks(n_points: int, values_a_point: int) -> Iterator[slice]:
 def _read(X: Any, columns: np.ndarray) -> np.ndarray:
     if isinstance(X, pd.DataFrame):
         values = X.iloc[:, columns]
+        if all(dtype.kind == "f" for dtype in set(values.dtypes)):  # It checks each column slowly.
+            values = values.to_numpy(float, na_value=np.nan)
     else:
         values = X[:, *np.unravel_index(columns, X.shape[1:])]
     return check_array(values, dtype=float, ensure_all_finite="allow-nan", input_name="X")

@@ -1,0 +1,135 @@
+"""The modular posterior over learned cells, by enumeration. Shares no code with the samplers.
+
+A partition is its prior weight, a (points, cells) basis, and what the next level inherits.
+"""
+
+from collections import defaultdict
+from itertools import combinations, product
+from math import comb
+
+import numpy as np
+from exact import log_half_cauchy, subsets
+from scipy import stats
+from scipy.special import betaln, expit, gammaln
+
+SLAB_SDS, NOISE_SDS = (
+    grid.ravel() for grid in np.meshgrid(np.geomspace(2e-3, 40, 22), np.geomspace(0.12, 2.2, 18))
+)
+
+
+def additions(taken, n_points):
+    """Each set of new anchors, with its prior weight, when one is expected."""
+    free = [point for point in range(n_points) if point not in taken]
+    for count in range(min(len(free), 4) + 1):
+        for new in combinations(free, count):
+            yield stats.poisson.pmf(count, 1) / comb(len(free), count), (*taken, *new)
+
+
+def voronoi_partitions(coords, rank):
+    """Of equally near centres, the one of least `rank` wins."""
+    n_points, gaps = len(coords), ((coords[:, None] - coords) ** 2).sum(axis=-1)
+
+    def partitions(inherited):
+        roots = [((root,), (0,) * n_points) for root in range(n_points)]
+        weights = defaultdict(float)
+        for taken, parent in [inherited] if inherited else roots:
+            for weight, centres in additions(taken, n_points):
+                owners = tuple(
+                    min((gaps[p, c], rank[c], c) for c in centres if parent[c] == parent[p])[2]
+                    for p in range(n_points)
+                )
+                weights[tuple(sorted(centres)), owners] += weight
+        for (centres, owners), weight in weights.items():
+            yield weight, np.equal.outer(owners, centres) * 1.0, (centres, owners)
+
+    return partitions
+
+
+def line_partitions(n_points, widths, concentrations):
+    def height(anchor, width):
+        gaps = np.arange(n_points) - anchor + 0.5
+        return ((expit(gaps / width) - 0.01) / 0.98).clip(0, 1) if width else 1.0 * (gaps > 0)
+
+    def partitions(inherited):
+        for weight, anchors in additions(inherited or (0,), n_points):
+            anchors = tuple(sorted(anchors))
+            for edges in product(range(len(widths)), repeat=len(anchors) - 1):
+                used = concentrations + np.bincount(np.array(edges, int), minlength=len(widths))
+                urn = gammaln(used).sum() - gammaln(used.sum())
+                rises = [height(a, widths[e]) for a, e in zip(anchors[1:], edges, strict=True)]
+                steps = np.array([np.ones(n_points), *rises, np.zeros(n_points)])
+                yield weight * np.exp(urn), (steps[:-1] - steps[1:]).T, anchors
+
+    return partitions
+
+
+def states(partitions):
+    """Each partition with each choice of included cells: log prior, basis, cells, inheritance."""
+    for weight, basis, inheritance in partitions:
+        size = basis.shape[1]
+        for flags in subsets(size):
+            log_prior = np.log(weight) + betaln(flags.sum() + 1, size - flags.sum() + 1)
+            yield log_prior, basis[:, flags], size, inheritance
+
+
+def draw_level(X, residuals, partitions, slab_scale, rng):
+    """An exact draw for each row of centred `residuals`: its map, cells and inheritance."""
+    rows, listed, parts = np.arange(len(residuals)), list(states(partitions)), []
+    common = log_half_cauchy(SLAB_SDS, slab_scale) + log_half_cauchy(NOISE_SDS, 1)
+    common = common - (len(X) - 1) * np.log(NOISE_SDS)
+    unique, copies = np.unique(residuals, axis=0, return_inverse=True)
+    common = common - (unique**2).sum(axis=1, keepdims=True) / NOISE_SDS**2 / 2
+
+    def weigh(basis):
+        eigenvalues, turn = np.linalg.eigh((X @ basis).T @ (X @ basis))
+        precision = eigenvalues[:, None] / NOISE_SDS**2 + SLAB_SDS**-2
+        projected = unique @ X @ basis @ turn
+        fit = projected**2 @ (1 / (NOISE_SDS**4 * precision))
+        weights = np.exp(common + (fit - np.log(precision * SLAB_SDS**2).sum(axis=0)) / 2)
+        return weights, basis @ turn, projected, precision
+
+    for log_prior, basis, _, _ in listed:
+        parts.append(np.exp(log_prior) * weigh(basis)[0].sum(axis=1))
+
+    def pick(weights):
+        total = weights.cumsum(axis=1)
+        return (total < rng.random((len(total), 1)) * total[:, -1:]).sum(axis=1)
+
+    chosen, maps = pick(np.transpose(parts)[copies]), np.zeros((len(rows), X.shape[1]))
+    for state in np.unique(chosen):
+        weights, basis, projected, precision = weigh(listed[state][1])
+        own = rows[chosen == state]
+        cell = pick(weights[copies[own]])
+        mean = projected[copies[own]] / (NOISE_SDS[cell] ** 2 * precision[:, cell]).T
+        maps[own] = rng.normal(mean, precision[:, cell].T ** -0.5) @ basis.T
+    return maps, np.array([listed[s][2] for s in chosen]), [listed[s][3] for s in chosen]
+
+
+def two_levels(X, y, partitions, slab_scale, n_draws):
+    """Exact draws of (levels, draws, points) maps, and of (levels, draws) numbers of cells."""
+    rng = np.random.default_rng(0)
+    maps, cells = np.zeros((2, n_draws, X.shape[1])), np.zeros((2, n_draws))
+    first = draw_level(X, np.tile(y, (n_draws, 1)), partitions(None), slab_scale, rng)
+    maps[0], cells[0], inheritances = first
+    for inherited in sorted(set(inheritances)):
+        own = np.array([each == inherited for each in inheritances])
+        second = draw_level(X, y - maps[0, own] @ X.T, partitions(inherited), slab_scale, rng)
+        maps[1, own], cells[1, own], _ = second
+    return maps, cells
+
+
+def binary_level(X, y, partitions, slab_scale, log_cdf, n_draws):
+    """Maps from the prior, and their posterior weights. The slab ends at 300 times its scale."""
+    rng, listed = np.random.default_rng(0), list(states(partitions(None)))
+    prior = np.exp([state[0] for state in listed])
+    counts = rng.multinomial(n_draws, prior / prior.sum())
+    maps = np.vstack(
+        [
+            rng.standard_normal((count, state[1].shape[1])) @ state[1].T
+            for count, state in zip(counts, listed, strict=True)
+        ]
+    )
+    maps *= slab_scale * np.tan(rng.uniform(0, np.arctan(300), (n_draws, 1)))
+    predictor = maps @ X.T + rng.uniform(-2.5, 2.5, (n_draws, 1))
+    weights = np.exp(log_cdf((2 * y - 1) * predictor).sum(axis=1))
+    return maps, weights / weights.sum()

@@ -1,0 +1,145 @@
+"""The samplers of learned cells against enumeration, and against their own priors."""
+
+from unittest import mock
+
+import exact
+import exact_cells
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import log_expit, log_ndtr
+
+import neuromultiscale as nms
+from neuromultiscale.models.learned import geometry, priors
+from neuromultiscale.samplers.learned import runs
+
+SCALE, DRAWS = 0.4, 6000
+RUNS = {"n_chains": 1, "n_draws": DRAWS, "n_jobs": 1, "random_state": 0}
+MASK = np.array([[1, 1, 1], [1, 1, 0]], bool)
+
+
+@pytest.fixture(autouse=True)
+def _known_settings(monkeypatch):
+    monkeypatch.setattr(priors, "slab_scale", lambda values, n_cells: SCALE)
+    monkeypatch.setattr(geometry, "_SMOOTH_WIDTHS", 1)
+
+
+def tiny(n_points, n=16):
+    rng = np.random.default_rng(3)
+    X = exact.standardise(rng.standard_normal((n, n_points)) + 0.5 * rng.standard_normal((n, 1)))
+    return X, exact.standardise(X @ [1, 1, -0.6, 0.3, 0][:n_points] + rng.standard_normal(n))
+
+
+def grid_partitions(model):
+    rank = np.argsort(model._training["point_column"].values)
+    return exact_cells.voronoi_partitions(np.argwhere(MASK), rank)
+
+
+def painted(model):
+    """(draws, levels, points), in the order of X."""
+    return model._maps.paint(np.argsort(model._training["point_column"].values), len(model.n_cells))
+
+
+def assert_same_draws(ours, theirs):
+    """Each point's distribution function, to within four Monte Carlo errors."""
+    for cut in (-0.3, -0.1, -1e-9, 1e-9, 0.1, 0.3, 0.6):
+        assert_allclose(
+            (ours > cut).mean(axis=0), (theirs > cut).mean(axis=0), atol=2 * (1.5 / DRAWS) ** 0.5
+        )
+
+
+def assert_two_levels(model, X, y, partitions):
+    """With joint moves at both levels, and then with local ones at the second."""
+    maps = None
+    for most_jointly, n_moves in [(100, 500), (0, 1200)]:
+        with mock.patch.object(priors, "_MOST_JOINTLY", most_jointly):
+            model.set_params(n_cells=(2, 3), n_moves=(500, n_moves), **RUNS).fit(X, y)
+        if maps is None:
+            maps, cells = exact_cells.two_levels(X, y, partitions(model), SCALE, 2 * DRAWS)
+        ours = painted(model)
+        for level in range(2):
+            assert_same_draws(ours[:, level], maps[level])
+        assert_same_draws(ours.sum(axis=1), maps.sum(axis=0))
+        assert_allclose(ours.sum(axis=1).mean(axis=0), model.coef_)
+        assert_allclose(model.level_summary()["cells"], cells.mean(axis=1), atol=0.055)
+
+
+def test_voronoi_matches_enumeration_on_a_masked_grid():
+    assert_two_levels(nms.VoronoiRegressor(mask=MASK), *tiny(5), grid_partitions)
+
+
+@pytest.mark.parametrize(
+    ("edges", "n_points", "widths"), [("step", 5, [0]), ("smooth", 3, [0, 0.5])]
+)
+def test_steps_match_enumeration(edges, n_points, widths):
+    partitions = exact_cells.line_partitions(n_points, widths, np.array([1.2, 2.8][: len(widths)]))
+    assert_two_levels(nms.FunctionalRegressor(edges=edges), *tiny(n_points), lambda _: partitions)
+
+
+@pytest.mark.parametrize(("link", "log_cdf"), [("logit", log_expit), ("probit", log_ndtr)])
+def test_two_classes_match_the_weighted_prior(link, log_cdf):
+    """The classes overlap well, or else few draws of the prior would carry any weight."""
+    X, score = tiny(5, n=20)
+    y = (score + 2.5 * np.random.default_rng(1).standard_normal(20) > 0) * 1
+    model = nms.VoronoiClassifier(mask=MASK, n_cells=[2], n_moves=1000, link=link, **RUNS).fit(X, y)
+    maps, weights = exact_cells.binary_level(X, y, grid_partitions(model), SCALE, log_cdf, 600_000)
+    ours = painted(model)[:, 0]
+    assert_same_draws(ours, np.random.default_rng(0).choice(maps, 10 * DRAWS, p=weights))
+
+
+@pytest.mark.parametrize("estimator", [nms.VoronoiRegressor, nms.FunctionalRegressor])
+@pytest.mark.parametrize("most_jointly", [0, 100])
+def test_without_the_likelihood_the_prior_comes_back(estimator, most_jointly, monkeypatch):
+    monkeypatch.setattr(priors, "_MOST_JOINTLY", most_jointly)
+    rng, on_line = np.random.default_rng(0), estimator is nms.FunctionalRegressor
+    X = rng.standard_normal((4, 36) if on_line else (4, 6, 6))
+    X = exact.standardise(X)
+    settings = RUNS | {"n_draws": 2000, "n_moves": [1000, 2400]}
+    model = estimator(n_cells=(2, 5), noise_variance=1e24, **settings).fit(X, [-1, 1, -1, 1])
+    draws = model.posterior_.isel(chain=0)
+    added = np.diff(draws["n_cells"].values, prepend=1)
+
+    def fits(counts, weights):
+        return stats.chisquare(counts, weights / np.sum(weights) * np.sum(counts)).pvalue > 1e-3
+
+    prior = stats.poisson.pmf(np.arange(5), 1)
+    assert fits(np.bincount(added[:, 0]), prior)  # The bounds are 0 and 4, and both are reached.
+    prior = np.append(stats.poisson.pmf(np.arange(8), 3), stats.poisson.pmf(range(8, 13), 3).sum())
+    assert fits(np.bincount(added[:, 1].clip(max=8)), prior)
+    anchors = draws["anchor"].values[:, 1]
+    assert fits(np.bincount(anchors[anchors >= 0])[on_line:], np.ones(36 - on_line))
+    shares = (draws["n_included"] + rng.random(added.shape)) / (draws["n_cells"] + 1)
+    values = draws["value"] / draws["slab_sd"]
+    for level in range(2):
+        own = values.values[:, level]
+        assert stats.kstest(shares[:, level], "uniform").pvalue > 1e-3
+        assert stats.kstest(draws["slab_sd"][:, level] / SCALE, "halfcauchy").pvalue > 1e-3
+        assert stats.kstest(own[own != 0], "norm").pvalue > 1e-3
+    if on_line:
+        assert_allclose(draws["edge"].values[:, 1][anchors > 0].mean(), 0.7, atol=0.025)
+
+
+@settings(max_examples=12)
+@given(
+    st.integers(1, 4), st.integers(40, 1500), st.integers(1, 3), st.booleans(), st.integers(0, 99)
+)
+def test_the_sums_kept_through_moves_are_those_of_the_painted_cells(
+    n_axes, n_points, n_domains, on_grid, seed
+):
+    """Clouds of many chunks, where a move looks only at the points near it."""
+    rng, fits, snapshot = np.random.default_rng(seed), [], runs._snapshot
+    coords = np.unique(rng.integers(0, 12 if on_grid else 10**5, (n_points, n_axes)), axis=0)
+    table = {**dict(enumerate(coords.T)), "part": rng.choice(list("abc")[:n_domains], len(coords))}
+    X = exact.standardise(rng.standard_normal((30, len(coords))))
+    y = exact.standardise(X[:, : len(coords) // 3].sum(axis=1))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runs, "_snapshot", lambda c: fits.append(c.fit.own.copy()) or snapshot(c))
+        model = nms.VoronoiRegressor(
+            coords=pd.DataFrame(table), n_cells=(6, 20, 120), n_jobs=1, random_state=seed
+        ).brief()
+        model.fit(X, y)
+    assert_allclose(np.reshape(fits[1::2], (-1, 3, 30)), painted(model) @ X.T, atol=1e-4)
