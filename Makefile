@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/neuromultiscale demo --out demo --overwrite
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -16,6 +16,7 @@ _HOMES = {
     "MultiscaleRegressor": "models.multiscale",
     "VoronoiClassifier": "models.voronoi",
     "VoronoiRegressor": "models.voronoi",
+    "centroid_layout": "features.arrangements",
     "cluster": "parallel",
     "evaluate": "evaluation.cross_validation",
     "load_atlas": "atlas.loading",

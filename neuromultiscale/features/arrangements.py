@@ -111,7 +111,10 @@ def _column_places(space: Any, columns: np.ndarray) -> pd.DataFrame:
 
 
 def centroid_layout(atlas: Atlas | None) -> Layout:
-    """Parcels at their centres: on the sphere if the atlas has a surface, or else in its volume."""
+    """Parcels at their centres: on the sphere if the atlas has a surface, or else in its volume.
+
+    Its `coords` place the columns of any table of the atlas's parcels.
+    """
     if not isinstance(atlas, Atlas) or not atlas.sources:
         raise InputError(
             "The centroid layout needs an atlas that says where its parcels are. Give one with "

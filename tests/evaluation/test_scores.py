@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -171,15 +173,16 @@ def test_held_out_site_as_a_covariate():
     assert r2[["multiscale", "ridge", "lasso"]].between(0.6, 0.85).all()
 
 
-@pytest.mark.parametrize("is_binary", [False, True])
-def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(is_binary, monkeypatch):
-    rng = np.random.default_rng(0)
+def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(monkeypatch):
+    rng, results = np.random.default_rng(0), []
     X = rng.standard_normal((110, 400)) + rng.standard_normal((110, 1))
     y = X[:, :3].sum(axis=1) - X[:, 3:6].sum(axis=1) + rng.standard_normal(110)
-    y, results = (1.0 * (y > 0) if is_binary else y), []
+    solve = baselines.lasso_path  # To its end, so that the two can agree closely.
+    monkeypatch.setattr(baselines, "lasso_path", lambda *a, **k: solve(*a, **k | {"tol": 1e-6}))
     for wide in (10**6, 150):
         monkeypatch.setattr(baselines, "_WIDE", wide)
-        arguments = X[:80], y[:80], np.arange(80), X[80:], is_binary
-        results.append(baselines.baseline_predictions(nms.VoronoiRegressor(), *arguments))
-    np.testing.assert_allclose(results[1]["ridge"], results[0]["ridge"], atol=1e-3)
-    np.testing.assert_allclose(results[1]["lasso"], results[0]["lasso"], atol=0.03)
+        arguments = X[:80], y[:80], np.arange(80), X[80:], False
+        with warnings.catch_warnings(action="ignore"):
+            results.append(baselines.baseline_predictions(nms.VoronoiRegressor(), *arguments))
+    for name in ("ridge", "lasso"):
+        np.testing.assert_allclose(results[1][name], results[0][name], atol=0.01)

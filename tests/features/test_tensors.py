@@ -41,9 +41,7 @@ def test_vertices_lie_on_their_spheres_and_go_back_unchanged(cortex, tmp_path):
     X, layout = nms.tensorize(cortex)
     assert_array_equal(X.T, XYZ)
     assert_array_equal(layout.to_brain(X.loc["y"][::-1]), XYZ[:, 1])
-    assert_array_equal(
-        layout.coords.loc["R,100"], [*MESHES[1].sphere[100], "R"] * np.ones(1, object)
-    )
+    assert layout.coords.loc["R,100"].tolist() == [*MESHES[1].sphere[100], "R"]
     pair = [
         save_gifti(tmp_path / f"{s}.func.gii", m.midthickness[:, 0])
         for s, m in zip("LR", MESHES, strict=True)
@@ -108,7 +106,7 @@ def test_blocks_are_means_however_a_volume_is_stored(tmp_path_factory, order, fl
 def test_a_mask_makes_zero_a_value_and_thresholded_maps_need_one(tmp_path):
     arrays = np.zeros((3, 6, 2, 2))
     arrays[0, :2], arrays[1, 2:4], arrays[2, 4:] = 1, 2, 3
-    with pytest.raises(nms.InputError, match="zero in 67%.*--mask"):
+    with pytest.raises(nms.InputError, match=r"zero in 67%.*--mask"):
         nms.tensorize(volumes(tmp_path, arrays))
     mask = save_volume(tmp_path / "mask.nii", arrays[:2].sum(axis=0), np.diag([2.0, 2, 2, 1]))
     assert nms.tensorize(volumes(tmp_path, arrays, mask=mask))[0].values.tolist() == [
@@ -145,5 +143,5 @@ def test_mismatches_are_named(cortex, tmp_path):
 def test_too_many_values_are_refused_after_one_map(cortex, monkeypatch):
     monkeypatch.setattr(memory, "available_memory", lambda: 1e6)
     broken = type(cortex)(cortex.files | {"z": cortex.files["z"]._replace(paths=(None,))})
-    with pytest.raises(nms.InputError, match="3 maps of 59,412 points needs.*--size"):
+    with pytest.raises(nms.InputError, match=r"3 maps of 59,412 points needs.*--size"):
         nms.tensorize(broken)

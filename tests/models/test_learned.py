@@ -59,7 +59,8 @@ def test_a_patch_is_found_with_its_outline(model):
     assert_allclose(model.coef_, TRUTH, atol=0.35)
     assert_allclose(sum(model.level_coef_.values()), model.coef_)
     assert_allclose(model.predict(X), (X * model.coef_).sum((1, 2)) + model.intercept_, atol=1e-4)
-    assert_array_equal(model.sign_probability() >= 0.95, TRUTH > 0)
+    sure = model.sign_probability()
+    assert sure[TRUTH == 0].max() < 0.9 < sure[TRUTH == 1].min()
     lower, upper = model.coef_interval()
     assert ((lower <= TRUTH) & (upper >= TRUTH)).mean() > 0.95
     edges = model.boundary_probability("Level 1")
@@ -180,7 +181,7 @@ def test_a_saved_model_is_the_same_model(estimator, data, settings, tmp_path):
 
 def test_short_runs_and_few_draws_are_warned_of():
     problem = problems.curve(1)
-    with pytest.warns(nms.ConvergenceWarning, match="still changing.*n_moves=300"):
+    with pytest.warns(nms.ConvergenceWarning, match=r"still changing.*n_moves=300"):
         short = nms.FunctionalRegressor(n_moves=100, random_state=0).fit(problem.X, problem.y)
     with pytest.warns(nms.ConvergenceWarning, match="n_draws=25"):
         few = nms.VoronoiRegressor(**QUICK, n_draws=10).fit(X, Y)
@@ -213,7 +214,7 @@ def test_mistakes_are_named(data, settings, message):
 
 
 def test_new_subjects_must_have_the_same_shape(model):
-    with pytest.raises(nms.InputError, match="10 x 8 features.*8 x 10"):
+    with pytest.raises(nms.InputError, match=r"10 x 8 features.*8 x 10"):
         model.predict(X.transpose(0, 2, 1))
     with pytest.raises(nms.InputError, match="use the Voronoi"):
         nms.FunctionalRegressor().fit(X, Y)

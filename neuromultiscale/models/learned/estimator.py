@@ -13,13 +13,13 @@ from neuromultiscale.errors import counted
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models import validation
 from neuromultiscale.models.covariates import covariate_names
-from neuromultiscale.models.diagnostics import falls_short
+from neuromultiscale.models.diagnostics import LEAST_ESS
 from neuromultiscale.models.learned import priors
 from neuromultiscale.models.learned.fitting import Problem, stored_maps
 from neuromultiscale.models.learned.geometry import Geometry
 from neuromultiscale.models.learned.places import Places
 from neuromultiscale.models.learned.points import as_subjects, centre_points, prepare_points
-from neuromultiscale.models.learned.sampling import sample
+from neuromultiscale.models.learned.sampling import Settling, sample
 from neuromultiscale.models.learned.summaries import LearnedSummaries
 from neuromultiscale.models.linear import Design
 
@@ -105,11 +105,8 @@ class LearnedModel(LearnedSummaries):
             self, problem.sampler(n_cells, n_moves), problem.maps, self.n_moves is None
         )
         posterior, training = problem.results(sampled.draws)
-        training["r_hat"], training["n_moves"] = (
-            ("level", sampled.r_hat),
-            ("level", sampled.n_moves),
-        )
-        training["prior_cells"] = "level", n_cells
+        by_level = sampled.settling._asdict() | {"n_moves": sampled.n_moves, "prior_cells": n_cells}
+        training = training.assign({name: ("level", own) for name, own in by_level.items()})
         self._adopt(posterior, training)
         return self
 
@@ -124,8 +121,8 @@ class LearnedModel(LearnedSummaries):
             name: self._shaped(mean) for name, mean in zip(names, means, strict=True)
         }
         self.coef_ = self._shaped(means.sum(axis=0))
-        short = falls_short(training["r_hat"].values, np.array(self._maps.n_draws))
-        self.converged_ = not short.any()
+        settling = Settling(training["r_hat"].values, training["gain"].values)
+        self.converged_ = self._maps.n_draws >= LEAST_ESS and not settling.unsettled().any()
 
     def _centre(self, X: Any) -> np.ndarray:
         return centre_points(X, self._training, type(self).__name__)

@@ -151,6 +151,7 @@ class LearnedSummaries(LinearModel):
                 "selected": [int(self._pointwise(name)["selected"].sum()) for name in names],
                 "moves": training["n_moves"].values,
                 "r_hat": training["r_hat"].values,
+                "gain": training["gain"].values,
                 "ess": float(self._maps.n_draws),
             }
         )

@@ -23,7 +23,13 @@ from neuromultiscale.samplers.learned.cells import (
     propose_flip,
     propose_shift,
 )
-from neuromultiscale.samplers.learned.regression import VARIANCE, Regression, decide, touch
+from neuromultiscale.samplers.learned.regression import (
+    DEVIANCE,
+    VARIANCE,
+    Regression,
+    decide,
+    touch,
+)
 from neuromultiscale.samplers.learned.scales import (
     Fit,
     Slab,
@@ -33,7 +39,7 @@ from neuromultiscale.samplers.learned.scales import (
     propose_stretch,
     update_fit,
 )
-from neuromultiscale.samplers.likelihoods import Outcome, draw_variance
+from neuromultiscale.samplers.likelihoods import Outcome, draw_variance, log_likelihood
 from neuromultiscale.samplers.variates import draw_below
 
 # The shares of moves that are births (and as many deaths), and flips. The rest are shifts.
@@ -134,6 +140,7 @@ def _advance(
         propose_stretch(outcome, leg.slab, regression, fit, rng)
         variance = regression.scales[VARIANCE]
         regression.scales[VARIANCE] = draw_variance(outcome, fit.predictor, variance, 0.0, 0, rng)
+    regression.scales[DEVIANCE] = -2.0 * log_likelihood(outcome, fit.predictor, 1.0) / fit.own.size
 
 
 @entry_point

@@ -20,7 +20,7 @@ from neuromultiscale.samplers.compilation import kernel
 from neuromultiscale.samplers.vectors import add_scaled, assign, clear, dot
 
 # Positions in `Regression.scales`.
-VARIANCE, SLAB_SD, EVIDENCE = range(3)
+VARIANCE, SLAB_SD, EVIDENCE, DEVIANCE = range(4)
 
 
 class Regression(NamedTuple):
@@ -61,7 +61,7 @@ def empty_regression(capacity: int, fixed: np.ndarray, fixed_precision: np.ndarr
         n_touched=np.zeros(1, np.int64),
         n_included=np.zeros(1, np.int64),
         local=np.zeros(1, bool),
-        scales=np.zeros(3),
+        scales=np.zeros(4),
         factor=empty_factor(capacity + n_fixed),
         trial=empty_factor(capacity + n_fixed),
         weight=np.zeros(n_subjects),

@@ -17,6 +17,7 @@ from neuromultiscale.samplers.learned.cells import IN_USE, NOWHERE, first_cells
 from neuromultiscale.samplers.learned.level import Chain, Leg, advance_steps, advance_tessellation
 from neuromultiscale.samplers.learned.point_cloud import Cloud
 from neuromultiscale.samplers.learned.regression import (
+    DEVIANCE,
     SLAB_SD,
     VARIANCE,
     Regression,
@@ -48,6 +49,7 @@ def _snapshot(chain: Chain) -> Draws:
         "value": regression.coef[cells.roster],
         "fixed": regression.coef[regression.included.size :].copy(),
         "variance": regression.scales[VARIANCE],
+        "deviance": regression.scales[DEVIANCE],  # For each subject, as if the variance were 1.
         "slab_sd": regression.scales[SLAB_SD],
     }
 
