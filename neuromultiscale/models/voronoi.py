@@ -88,7 +88,7 @@ class VoronoiRegressor(Regressor, VoronoiModel):
         For each chain. Every draw is an independent run from coarse to fine. By default there are
         100 in all, and 200 if the mean map is noisy.
     n_moves : int, or one for each level, optional
-        How long a run samples a level. By default 4,000 for the first and 500 for the others,
+        How long a run samples a level. By default 4,000, 500 and 1,000,
         and up to nine times that for a level whose map is still changing.
     random_state : int, optional
         Fixes the result, whatever `n_jobs` is.

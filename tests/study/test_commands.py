@@ -2,7 +2,6 @@
 
 import json
 import os
-import runpy
 import shutil
 import subprocess
 import sys
@@ -150,10 +149,3 @@ def test_no_display_and_nowhere_to_cache(fit, tmp_path):
     assert fit(out="cached").status == 0
     assert freshly_compiled.posterior_.identical(nms.load_model("cached/model.nc").posterior_)
     assert not list(install.rglob("*.nbi"))
-
-
-def test_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = runpy.run_path(ROOT / "examples/task_maps.py", run_name="__main__")
-    assert names["evaluation"].scores["mean"].iloc[0] > 0.75
-    assert (tmp_path / "levels.png").exists()

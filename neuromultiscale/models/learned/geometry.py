@@ -43,6 +43,8 @@ class Cloud:
     @staticmethod
     def arrange(coords: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, xr.Dataset]:
         """The sampler's order, and what to record of the points in their present one."""
+        if len(coords) > point_cloud.MOST_POINTS:
+            raise InputError(f"A fit takes at most {point_cloud.MOST_POINTS:,} points. Use fewer.")
         lattice = point_cloud.on_lattice(coords.astype(float))
         domains = np.unique(domains, return_inverse=True)[1]
         if repeats := len(lattice) - len(np.unique(np.c_[domains, lattice], axis=0)):

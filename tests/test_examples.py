@@ -1,0 +1,32 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda name: runpy.run_path(EXAMPLES / f"{name}.py", run_name="__main__")
+
+
+def test_task_maps(example):
+    assert example("task_maps")["evaluation"].scores["mean"].iloc[0] > 0.75
+    assert Path("levels.png").exists()
+
+
+def test_cortex(example):
+    names = example("cortex")
+    planted, found = names["cohort"].planted.sum(axis=1), names["model"].summary()
+    found = found.query("level == 'parcel'").set_index("region")["mean"]
+    assert found.corr(planted) > 0.4
+
+
+@pytest.mark.parametrize("name", ["images", "curves"])
+def test_tensors(example, name):
+    names = example(name)
+    assert np.corrcoef(names["model"].coef_.ravel(), names["truth"].ravel())[0, 1] > 0.85
+    assert Path(f"{name}.png").exists()
