@@ -18,6 +18,15 @@ def _collect(kind: Any, given: dict[str, Any]) -> Any:
     return kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
 
 
+def _with_lists(given: dict[str, Any]) -> dict[str, Any]:
+    return given | {
+        "phenotypes": tuple(given["phenotypes"]),
+        "classes": None if given["classes"] is None else flags.comma_list(given["classes"]),
+        "covariates": flags.comma_list(",".join(given["covariates"] or [])),
+        "categorical": flags.comma_list(",".join(given["categorical"] or [])),
+    }
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         typer.echo(__version__)
@@ -53,14 +62,11 @@ def fit(
     phenotypes: Annotated[
         list[Path], Option(metavar="FILE", help="CSV, TSV or xlsx. Repeat it to join tables.")
     ],
-    target: Annotated[str, Option(metavar="COLUMN", help="A number, or two classes.")],
+    target: flags.Target,
     out: Annotated[Path, Option(metavar="DIR", help="The result folder.")],
     atlas: flags.Atlas = None,
     hierarchy: flags.Hierarchy = None,
-    classes: Annotated[
-        str | None,
-        Option(metavar="NEG,POS", help="By default the later label in sorted order is positive."),
-    ] = None,
+    classes: flags.Classes = None,
     task: flags.Task = None,
     contrast: flags.Contrast = None,
     statistic: flags.Statistic = None,
@@ -72,24 +78,16 @@ def fit(
     covariates: Annotated[
         list[str] | None, flags.model(metavar="A,B", help="Phenotypes to adjust for.")
     ] = None,
-    categorical: Annotated[
-        list[str] | None, flags.model(metavar="A,B", help="Covariates whose numbers are codes.")
+    categorical: flags.Categorical = None,
+    covariate_model: Annotated[
+        Literal["monomer", "linear"] | None,
+        flags.model(help="Whether numbers may act along curves, as by default, or only linearly."),
     ] = None,
-    groups: Annotated[
-        str | None, flags.scores(metavar="COLUMN", help="Families or sites, which are never split.")
-    ] = None,
-    cv: Annotated[
-        int | None, flags.scores(min=0, metavar="K", help="Folds; 5 by default, and 0 skips them.")
-    ] = None,
-    repeats: Annotated[
-        int | None, flags.scores(min=1, metavar="N", help="1 by default; 50 with --train-size.")
-    ] = None,
-    train_size: Annotated[
-        int | None, flags.scores(metavar="N", help="Train on N subjects, and test on the rest.")
-    ] = None,
-    permutations: Annotated[
-        int, flags.scores(min=0, metavar="N", help="For a permutation test; 999 is usual.")
-    ] = 0,
+    groups: flags.Groups = None,
+    cv: flags.Folds = None,
+    repeats: flags.Repeats = None,
+    train_size: flags.TrainSize = None,
+    permutations: flags.Permutations = 0,
     model: Annotated[
         Literal["multiscale", "voronoi"],
         flags.model(help="Use the atlas's regions, or learn regions from the data."),
@@ -118,31 +116,18 @@ def fit(
             min=100, metavar="N", help="At each level; by default until the map settles."
         ),
     ] = None,
-    link: Annotated[
-        Literal["logit", "probit"] | None, flags.model(help="For two classes; logit by default.")
-    ] = None,
-    chains: Annotated[int | None, flags.model(min=1, metavar="N", help="4 by default.")] = None,
-    draws: Annotated[
-        int | None,
-        flags.model(min=8, metavar="N", help="For each chain; by default until they agree."),
-    ] = None,
+    link: flags.Link = None,
+    chains: flags.Chains = None,
+    draws: flags.Draws = None,
     seed: flags.Seed = 0,
-    jobs: Annotated[
-        int, Option(metavar="N", callback=flags.not_zero, help="Cores to use; -1 is all.")
-    ] = -1,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
-    ] = None,
+    jobs: flags.Jobs = -1,
+    scheduler: flags.Scheduler = None,
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Fit and cross-validate a model of a phenotype, and write a result folder with a report."""
-    given = locals() | {
-        "phenotypes": tuple(phenotypes),
-        "classes": None if classes is None else flags.comma_list(classes),
+    given = _with_lists(locals()) | {
         "size": flags.whole_numbers(size, "--size"),
         "cells": flags.whole_numbers(cells, "--cells"),
-        "covariates": flags.comma_list(",".join(covariates or [])),
-        "categorical": flags.comma_list(",".join(categorical or [])),
     }
     from neuromultiscale.study.fit import run_fit
 
@@ -150,8 +135,42 @@ def fit(
 
 
 @app.command()
+def phenotypes(
+    phenotypes: Annotated[
+        list[Path],
+        Argument(metavar="FILE", help="CSV, TSV or xlsx. Several are joined by subject."),
+    ],
+    target: flags.Target,
+    covariates: Annotated[list[str], Option(metavar="A,B", help="The columns to predict it from.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The result folder.")],
+    classes: flags.Classes = None,
+    categorical: flags.Categorical = None,
+    groups: flags.Groups = None,
+    cv: flags.Folds = None,
+    repeats: flags.Repeats = None,
+    train_size: flags.TrainSize = None,
+    permutations: flags.Permutations = 0,
+    link: flags.Link = None,
+    chains: flags.Chains = None,
+    draws: flags.Draws = None,
+    moves: Annotated[
+        int | None, flags.model(min=60, metavar="N", help="By default until the curves settle.")
+    ] = None,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = -1,
+    scheduler: flags.Scheduler = None,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Find how phenotypes act on another, along curves and with no brain (MONOMER)."""
+    options = _collect(FitOptions, _with_lists(locals()) | {"model": "monomer"})
+    from neuromultiscale.study.phenotypes import run_phenotypes
+
+    run_phenotypes(options, typer.echo)
+
+
+@app.command()
 def predict(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A result folder of fit.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="A result folder of fit or phenotypes.")],
     maps: flags.Maps,
     out: Annotated[Path, Option(metavar="FILE", help="A .csv or .tsv file.")],
     phenotypes: Annotated[

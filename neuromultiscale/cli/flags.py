@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -77,3 +77,38 @@ Mask = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes the result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result folder.")]
+Target = Annotated[str, Option(metavar="COLUMN", help="A number, or two classes.")]
+Classes = Annotated[
+    str | None,
+    Option(metavar="NEG,POS", help="By default the later label in sorted order is positive."),
+]
+Categorical = Annotated[
+    list[str] | None, model(metavar="A,B", help="Covariates whose numbers are codes.")
+]
+Groups = Annotated[
+    str | None, scores(metavar="COLUMN", help="Families or sites, which are never split.")
+]
+Folds = Annotated[
+    int | None, scores(min=0, metavar="K", help="Folds; 5 by default, and 0 skips them.")
+]
+Repeats = Annotated[
+    int | None, scores(min=1, metavar="N", help="1 by default; 50 with --train-size.")
+]
+TrainSize = Annotated[
+    int | None, scores(metavar="N", help="Train on N subjects, and test on the rest.")
+]
+Permutations = Annotated[
+    int, scores(min=0, metavar="N", help="For a permutation test; 999 is usual.")
+]
+Link = Annotated[
+    Literal["logit", "probit"] | None, model(help="For two classes; logit by default.")
+]
+Chains = Annotated[int | None, model(min=1, metavar="N", help="4 by default.")]
+Draws = Annotated[
+    int | None,
+    model(min=8, metavar="N", help="For each chain; by default enough."),
+]
+Jobs = Annotated[int, Option(metavar="N", callback=not_zero, help="Cores to use; -1 is all.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]

@@ -27,3 +27,13 @@ def twins(seed: int, n_families: int = 100) -> tuple[pd.DataFrame, np.ndarray, n
     X = _maps(n_families, rng)[family] + 0.2 * _maps(len(family), rng)
     label = rng.permutation(np.arange(n_families) % 2)[family]
     return pd.DataFrame(X, None, _PARCELS), label, family
+
+
+def u_shaped(seed: int, n: int = 200) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """As `confounded`, but the column is `age`, and everything follows a U in it."""
+    rng = np.random.default_rng(seed)
+    age = rng.uniform(20, 80, n)
+    bend = ((age - 50) ** 2 - 300) / 268  # Of mean 0 and SD 1.
+    X = pd.DataFrame(_maps(n, rng) + np.outer(bend, rng.normal(0.5, 0.5, 60)), None, _PARCELS)
+    label = (2 * bend > rng.logistic(size=n)).astype(int)
+    return X.assign(age=age), bend + 0.7 * rng.standard_normal(n), label

@@ -94,7 +94,7 @@ def baseline_predictions(
     model: Any, X: Any, y: np.ndarray, groups: np.ndarray, X_test: Any, is_binary: bool
 ) -> dict[str, np.ndarray]:
     """Least squares on standardised columns, with the covariates unpenalised."""
-    Z, adjustment, _, centre = model._design(X)
+    Z, adjustment, _, centre = model._design(X, y)
     new_basis = adjustment.coding.encode(X_test)[0] @ adjustment.to_terms
     new = centre(X_test) - new_basis.astype(Z.dtype) @ adjustment.slopes(Z)
     least_sd, Z = 1e-5 * Z.std(axis=0), adjustment.residuals(Z)

@@ -73,7 +73,7 @@ def _fold(trial: Trial, number: int) -> Result:
         "chance": np.full(len(test), y.mean()),
         **{m if m == COVARIATES else f"{model.family}_to_{m}": own for m, own in earlier},
     }
-    summary = model.summary()
+    summary = model._findings()
     return {
         "models": np.array(list(predictions)),
         "predictions": np.array(list(predictions.values())),

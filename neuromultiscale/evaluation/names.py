@@ -13,8 +13,8 @@ LOSSES = {"log_loss", "mae"}
 def model_label(model: str) -> str:
     family, cut, level = model.partition("_to_")
     if cut:
-        return f"{family.capitalize()}, down to {level}"
-    return {"covariates": "Covariates alone"}.get(model, model.capitalize())
+        return f"{model_label(family)}, down to {level}"
+    return {"covariates": "Covariates alone", "monomer": "MONOMER"}.get(model, model.capitalize())
 
 
 def ladder(models: list[str]) -> list[str]:

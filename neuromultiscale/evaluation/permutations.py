@@ -77,7 +77,7 @@ def dealt(trial: Trial, source: np.ndarray) -> Any:
     """`X` with each subject's own fit to the covariates, and the rest of the map of `source`."""
     if not covariate_names(trial.model.covariates):
         return rows(trial.X, source)
-    centred, adjustment, columns, _ = trial.model._design(trial.X)
+    centred, adjustment, columns, _ = trial.seeded(trial.model.brief(), 3)._design(trial.X, trial.y)
     X, explained = trial.X.rename(columns=str), centred - adjustment.residuals(centred)
     values = X[columns].to_numpy(centred.dtype, na_value=np.nan) - explained
     dealt = pd.DataFrame(values[source] + explained, X.index, columns)

@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.evaluation.folds import Split, make_splits
-from neuromultiscale.models.covariates import Adjustment, covariate_names
+from neuromultiscale.models.covariates import Adjustment, Coding, covariate_names
 from neuromultiscale.models.outcomes import ScalarModel
 from neuromultiscale.models.validation import check_count, check_subjects, check_target
 
@@ -59,7 +59,7 @@ def _group_numbers(groups: Any, n_subjects: int) -> np.ndarray:
 
 def _check_covariates(X: Any, names: list[str]) -> None:
     try:
-        Adjustment.learn(X, names)
+        Adjustment.learn(X, Coding.learn(X, names))
     except InputError as error:
         raise InputError(f"In a training set of {counted(len(X), 'subject')}: {error}") from error
 

@@ -10,7 +10,7 @@ from nibabel.affines import apply_affine, voxel_sizes
 from scipy.spatial import KDTree
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.errors import InputError
+from neuromultiscale.errors import InputError, listing
 from neuromultiscale.features.layout import Layout, majority
 from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
 from neuromultiscale.spaces.standard import hemisphere, is_standard, standard_cortex
@@ -74,23 +74,21 @@ def flat_layout(size: Any) -> Layout:
 def voxel_layout(grid: VoxelGrid, resolution: Any) -> Layout:
     """Blocks of the grid's voxels, left to right, back to front and bottom to top.
 
-    A voxel is in the block that holds its centre. No block is smaller than a voxel.
+    A block's side is the whole number of voxels nearest to the resolution, so that all are alike.
     """
     if not isinstance(resolution, Real) or not 0 < float(resolution) < math.inf:
         raise InputError(f"The resolution must be a positive number of mm, not {resolution!r}.")
     upright = grid.upright()
     sizes = voxel_sizes(upright.affine)
-    widths = np.maximum(float(resolution) / sizes, 1).round(3)  # In voxels. Headers are inexact.
-    axes = [
-        ((np.arange(n) + 0.5) / w).astype(int) for n, w in zip(upright.shape, widths, strict=True)
-    ]
+    widths = np.maximum((float(resolution) / sizes + 0.499).astype(int), 1)  # Ties round down.
+    axes = [np.arange(n) // width for n, width in zip(upright.shape, widths, strict=True)]
     shape = tuple(int(axis[-1]) + 1 for axis in axes)
     block_of = np.ravel_multi_index(np.ix_(*axes), shape).ravel()
     indices = np.indices(shape).reshape(3, -1).T
+    centres = apply_affine(upright.affine, (indices + 0.5) * widths - 0.5)
+    digits = 1 + max(-math.floor(math.log10(sizes.min())), 0)
     places = pd.DataFrame(
-        apply_affine(upright.affine, (indices + 0.5) * widths - 0.5),
-        pd.MultiIndex.from_arrays(list(indices.T)),
-        _AXES,
+        centres, pd.MultiIndex.from_arrays(list(centres.round(digits).T + 0)), _AXES
     )
     sides = "x".join(dict.fromkeys(f"{side:.3g}" for side in widths * sizes))
     point_of = upright.resample(block_of, grid, outside=-1)
@@ -108,6 +106,22 @@ def _column_places(space: Any, columns: np.ndarray) -> pd.DataFrame:
     if (below := space.voxel_columns).size:
         coords[below] = apply_affine(space.axis.affine, space.axis.voxel[below])
     return pd.DataFrame(coords[columns], columns=_AXES).assign(part=parts[columns])
+
+
+def _refuse_bilateral(atlas: Atlas, space: Any, point_of: np.ndarray) -> None:
+    """A parcel in two halves has no middle. One that lies across the midline has."""
+    sides, inside = space.sides(), point_of >= 0
+    counts = [
+        np.bincount(point_of[inside & (sides == side)], minlength=len(atlas.parcels))
+        for side in (-1, 1)
+    ]
+    bilateral = np.minimum(*counts) > 0.25 * np.add(*counts)
+    if bilateral.mean() > 0.5:
+        raise InputError(
+            f"Most parcels of {atlas.name} ({listing(atlas.parcels[bilateral], 3)}) lie on both "
+            "sides, so their centroids mean nothing. Use another layout, or an atlas that keeps "
+            "left and right apart."
+        )
 
 
 def centroid_layout(atlas: Atlas | None) -> Layout:
@@ -130,6 +144,7 @@ def centroid_layout(atlas: Atlas | None) -> Layout:
     columns = np.flatnonzero(point_of >= 0)
     members, parcels = _column_places(space, columns), point_of[columns]
     codes, parts = pd.factorize(members["part"])
+    _refuse_bilateral(atlas, space, point_of)
     main_part = majority(parcels, codes, count)
     centres = (
         members[_AXES][codes == main_part[parcels]]

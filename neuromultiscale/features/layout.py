@@ -141,7 +141,9 @@ class Layout:
         A pixel or block is in the parcel that holds most of it, unless it touches none.
         """
         if atlas is None:
-            sides = majority(self.point_of, self.space.sides().astype(int) + 1, len(self))
+            inside = self.point_of >= 0
+            balance = np.bincount(self.point_of[inside], self.space.sides()[inside], len(self))
+            sides = np.sign(balance).astype(int) + 1
             return pd.DataFrame({"hemisphere": pd.Categorical(SIDES[sides])}, self.points)
         parcels = majority(self.point_of, atlas.parcels_on(self.space), len(self))
         if (parcels < 0).all():

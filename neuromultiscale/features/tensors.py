@@ -182,7 +182,7 @@ def tensorize(
     size : (rows, columns)
         For `flat`. By default (69, 180).
     resolution : float
-        For `voxel`: the side of a block in mm. By default 4.
+        For `voxel`: the side of a block in mm, to the nearest whole voxels. By default 4.
 
     Returns
     -------

@@ -50,9 +50,14 @@ def _id_column(table: Table) -> str:
     return first
 
 
-def read_subject_table(path: PathLike) -> pd.DataFrame:
-    """Typed columns, indexed by the subject IDs as the file spells them."""
+def read_subject_table(path: PathLike, needs_ids: bool = True) -> pd.DataFrame:
+    """Typed columns, indexed by the subject IDs as the file spells them.
+
+    Unless it `needs_ids`, a table with no usual name for them has its rows named by their lines.
+    """
     table = read_table(path, _ID_COLUMNS)
+    if not needs_ids and not table.cells.columns.str.casefold().isin(_ID_COLUMNS).any():
+        return typed_columns(table).rename(index="line {}".format).rename_axis("subject")
     column = _id_column(table)
     ids = table.cells[column]
     for line in ids.index[ids.str.casefold().isin(MISSING)]:
@@ -91,11 +96,11 @@ def _join(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return joined
 
 
-def read_phenotypes(paths: Sequence[PathLike]) -> pd.DataFrame:
+def read_phenotypes(paths: Sequence[PathLike], needs_ids: bool = True) -> pd.DataFrame:
     """The tables joined by subject, whose IDs keep their first spelling."""
     if not paths:
         raise InputError("Give at least one phenotype table.")
-    table = reduce(_join, map(read_subject_table, paths))
+    table = reduce(_join, (read_subject_table(path, needs_ids or len(paths) > 1) for path in paths))
     for name in table.columns[table.columns.str.casefold().isin(["sex", "gender"])]:
         table[name] = _unify_sex(table[name])
     return table

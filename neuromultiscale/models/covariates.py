@@ -18,11 +18,19 @@ class Covariate(NamedTuple):
     categories: list[str] | None  # None for a number.
     means: list[float]  # The number's mean, or each category's share of the subjects.
     sd: float = 0.0  # Of a number.
+    grid: Sequence[float] = ()  # Values of a number, if its curve is to be drawn.
+    bends: Sequence[Sequence[float]] = ()  # More terms, by their values there. Their means are 0.
+
+    def at(self, values: np.ndarray) -> np.ndarray:
+        """A number's centred terms. A curve that bends is flat beyond the training range."""
+        values = values.clip(self.grid[0], self.grid[-1]) if self.bends else values
+        bent = (np.interp(values, self.grid, bend) for bend in self.bends)
+        return np.nan_to_num(np.column_stack([values - self.means[0], *bent]))
 
     @property
     def terms(self) -> list[str]:
         if self.categories is None:
-            return [self.name]
+            return [self.name, *(f"{self.name}: bend {n + 1}" for n in range(len(self.bends)))]
         return [f"{self.name}: {category}" for category in self.categories]
 
 
@@ -40,11 +48,11 @@ def _column(X: Any, name: str) -> pd.Series:
     return X.iloc[:, X.columns.map(str).get_loc(name)].infer_objects()
 
 
-def _is_number(column: pd.Series) -> bool:
+def is_numeric(column: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
 
 
-def _labels(column: pd.Series) -> np.ndarray:
+def labels_of(column: pd.Series) -> np.ndarray:
     """Site 1 is the same site whether a missing value made its column floats or not."""
 
     def label(value: Any) -> str:
@@ -55,8 +63,8 @@ def _labels(column: pd.Series) -> np.ndarray:
     return np.array([label(value) for value in column.tolist()])
 
 
-def _numbers(column: pd.Series) -> np.ndarray:
-    if not _is_number(column) and column.notna().any():
+def as_numbers(column: pd.Series) -> np.ndarray:
+    if not is_numeric(column) and column.notna().any():
         raise InputError(f"The covariate {column.name} was a number in training, but is text here.")
     values = column.to_numpy(float, na_value=np.nan)
     if np.isinf(values).any():
@@ -67,12 +75,12 @@ def _numbers(column: pd.Series) -> np.ndarray:
 def _learn(column: pd.Series, name: str) -> Covariate:
     if column.isna().all():
         raise InputError(f"The covariate {name} is missing for everyone. Leave it out.")
-    if _is_number(column):
-        values = _numbers(column)
+    if is_numeric(column):
+        values = as_numbers(column)
         constant = np.nanmin(values) == np.nanmax(values)
         mean = np.nanmin(values) if constant else np.nanmean(values)
         return Covariate(name, None, [float(mean)], float(np.nanstd(values - mean)))
-    categories, counts = np.unique(_labels(column), return_counts=True)
+    categories, counts = np.unique(labels_of(column), return_counts=True)
     if len(categories) > max(0.8 * len(column), _FEW_CATEGORIES):
         raise InputError(
             f"The covariate {name} is text with {len(categories):,} categories for "
@@ -83,7 +91,7 @@ def _learn(column: pd.Series, name: str) -> Covariate:
 
 
 class Coding(NamedTuple):
-    """A number is one term, and each category another. All are centred on the training means."""
+    """A number is one term or more, and each category another. All are centred as in training."""
 
     covariates: Sequence[Covariate]
 
@@ -124,14 +132,15 @@ class Coding(NamedTuple):
         n_subjects = X.shape[0] if hasattr(X, "shape") else len(X)
         terms = np.zeros((n_subjects, len(self.terms)))
         unseen = np.zeros((n_subjects, len(self.covariates)), bool)
-        for place, ((name, categories, means, _), span) in enumerate(self.spans()):
+        for place, (covariate, span) in enumerate(self.spans()):
+            name, categories, means = covariate[:3]
             if categories is None:
-                values = _numbers(_column(X, name))
+                values = as_numbers(_column(X, name))
                 if gaps := int(np.isnan(values).sum()):
                     report(f"Filled {name} with its training mean for {counted(gaps, 'subject')}.")
-                terms[:, span] = np.nan_to_num(values - means)[:, None]
+                terms[:, span] = covariate.at(values)
                 continue
-            labels = _labels(_column(X, name))
+            labels = labels_of(_column(X, name))
             flags = labels[:, None] == np.array(categories)
             new = unseen[:, place] = ~flags.any(axis=1)
             terms[~new, span] = flags[~new] - np.array(means)
@@ -144,8 +153,12 @@ class Coding(NamedTuple):
 
     def z_scores(self, X: Any) -> dict[str, np.ndarray]:
         """Of each number that varied in training."""
-        terms = self.encode(X)[0]
-        return {c.name: terms[:, span.start] / c.sd for c, span in self.spans() if c.sd}
+        numbers = {c: as_numbers(_column(X, c)) for c in (c.name for c in self.covariates if c.sd)}
+        return {
+            c.name: np.nan_to_num(numbers[c.name] - c.means[0]) / c.sd
+            for c in self.covariates
+            if c.sd
+        }
 
     def unseen_shifts(self, coef: np.ndarray) -> np.ndarray:
         """From (draws, terms) to (covariates, draws): the effect of a category picked at random.
@@ -169,8 +182,8 @@ class Adjustment(NamedTuple):
     to_terms: np.ndarray  # (terms, rank): `terms @ to_terms` is the basis.
 
     @classmethod
-    def learn(cls, X: Any, names: Sequence[str]) -> "Adjustment":
-        coding = Coding.learn(X, names)
+    def learn(cls, X: Any, coding: Coding) -> "Adjustment":
+        names = [covariate.name for covariate in coding.covariates]
         terms, _ = coding.encode(X)
         sd = np.where(terms.any(axis=0), terms.std(axis=0), np.inf)
         _, sizes, directions = np.linalg.svd(terms / sd / np.sqrt(len(terms)), full_matrices=False)

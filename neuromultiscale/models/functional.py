@@ -66,7 +66,7 @@ class FunctionalRegressor(Regressor, FunctionalModel):
     n_moves : int, or one for each level, optional
         How long a run samples a level. By default 6,000 for the first and 750 for the others,
         and up to nine times that for a level whose curve is still changing.
-    covariates, noise_variance, n_chains, n_draws, random_state, n_jobs, progress
+    covariates, covariate_model, noise_variance, n_chains, n_draws, random_state, n_jobs, progress
         As in `VoronoiRegressor`.
 
     Attributes
@@ -92,6 +92,7 @@ class FunctionalRegressor(Regressor, FunctionalModel):
         self,
         *,
         covariates: Any = None,
+        covariate_model: str = "monomer",
         edges: str = "smooth",
         n_cells: Any = None,
         noise_variance: float | None = None,
@@ -103,6 +104,7 @@ class FunctionalRegressor(Regressor, FunctionalModel):
         progress: bool = True,
     ) -> None:
         self.covariates = covariates
+        self.covariate_model = covariate_model
         self.edges = edges
         self.n_cells = n_cells
         self.noise_variance = noise_variance
@@ -125,6 +127,7 @@ class FunctionalClassifier(Classifier, FunctionalModel):
         self,
         *,
         covariates: Any = None,
+        covariate_model: str = "monomer",
         edges: str = "smooth",
         n_cells: Any = None,
         link: str = "logit",
@@ -137,6 +140,7 @@ class FunctionalClassifier(Classifier, FunctionalModel):
         progress: bool = True,
     ) -> None:
         self.covariates = covariates
+        self.covariate_model = covariate_model
         self.edges = edges
         self.n_cells = n_cells
         self.link = link

@@ -13,9 +13,10 @@ from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.models import validation
 from neuromultiscale.models.diagnostics import falls_short
 from neuromultiscale.models.levels import build_levels, membership
-from neuromultiscale.models.linear import Design, LinearModel
+from neuromultiscale.models.linear import LinearModel
 from neuromultiscale.models.multiscale_fit import as_posterior, build_sampler, describe_regions
 from neuromultiscale.models.multiscale_priors import level_priors
+from neuromultiscale.models.outcomes import Design
 from neuromultiscale.models.posterior import interval, pooled, summarise
 from neuromultiscale.models.predictors import centre_like, prepare_predictors
 
@@ -43,7 +44,7 @@ class HierarchyModel(LinearModel):
         """
         self._check_parameters()
         validation.check_subjects(X, y)
-        predictors = prepare_predictors(X, self.hierarchy, self.covariates)
+        predictors = prepare_predictors(X, self.hierarchy, self._code(X, y))
         n_subjects = len(predictors.centred)
         target = self._encode(validation.check_target(y, n_subjects))
         levels = build_levels(predictors)
@@ -58,9 +59,9 @@ class HierarchyModel(LinearModel):
         self._adopt(posterior, predictors.record.assign(regions).assign_attrs(target.notes))
         return self
 
-    def _design(self, X: Any) -> Design:
+    def _design(self, X: Any, y: Any) -> Design:
         centred, _, adjustment, table, record = prepare_predictors(
-            X, self.hierarchy, self.covariates
+            X, self.hierarchy, self._code(X, y)
         )
         used = record["parcel_used"].values
         centre = partial(centre_like, record=record, estimator=type(self).__name__)

@@ -4,8 +4,8 @@ Their samplers see the brain with the covariates regressed out. The covariates s
 module, so this only changes what their coefficients mean, and `module_terms` changes it back.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,23 +14,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.hierarchy import COVARIATES
-from neuromultiscale.models.covariates import Adjustment, Coding, covariate_names
+from neuromultiscale.models.bends import with_bends
+from neuromultiscale.models.covariates import Adjustment, Coding, Covariate, covariate_names
 from neuromultiscale.models.outcomes import ScalarModel, Target
-from neuromultiscale.models.posterior import pooled, summarise
+from neuromultiscale.models.posterior import interval, pooled, summarise
+from neuromultiscale.models.validation import check_choice, check_target
 from neuromultiscale.samplers.likelihoods import GAUSSIAN, Outcome
 from neuromultiscale.samplers.runner import Draws
 
 _SUBJECTS_AT_ONCE = 1000
 _COVARIATE_SD = 5.0
-
-
-class Design(NamedTuple):
-    """Training subjects as a model sees them, for baselines and permutations to see them alike."""
-
-    centred: np.ndarray  # (subjects, columns in use), with missing values as zero.
-    adjustment: Adjustment
-    columns: pd.Index
-    centre: Callable[[Any], np.ndarray]  # The same for new subjects.
+_CURVE_COLUMNS = ["model", "covariate", "value", "mean", "lower", "upper"]
 
 
 def covariate_precision(outcome: Outcome) -> float:
@@ -69,6 +63,7 @@ def module_terms(
 
 class LinearModel(ScalarModel):
     covariates: Any
+    covariate_model: str
     _sd: np.ndarray  # Of the columns in use, in training.
 
     def __sklearn_tags__(self) -> Tags:
@@ -76,8 +71,13 @@ class LinearModel(ScalarModel):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _design(self, X: Any) -> Design:
-        raise NotImplementedError
+    def _code(self, X: Any, y: Any) -> Coding:
+        """The covariates' terms, with the bends that MONOMER finds in the numbers."""
+        check_choice("covariate_model", self.covariate_model, ("monomer", "linear"))
+        coding = Coding.learn(X, covariate_names(self.covariates))
+        if self.covariate_model == "linear" or not coding.covariates:
+            return coding
+        return with_bends(self, coding, X, self._encode(check_target(y, len(X))).outcome)
 
     def _centre(self, X: Any) -> np.ndarray:
         """New subjects' values of the columns in use, less the training means."""
@@ -126,16 +126,33 @@ class LinearModel(ScalarModel):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame({"maps": maps, **self._coding.z_scores(X)}, index).abs()
 
-    def covariate_summary(self) -> pd.DataFrame:
-        """Covariates' effects alone and beside the brain. A category's is relative to the mean."""
+    def _covariate_draws(self) -> Iterator[tuple[str, Covariate, np.ndarray]]:
         check_is_fitted(self)
+        for model, module in [("alone", 0), ("with the brain", -1)]:
+            for covariate, span in self._coding.spans():
+                yield model, covariate, pooled(self.posterior_["covariate_coef"])[:, module, span]
+
+    def covariate_summary(self) -> pd.DataFrame:
+        """Covariates' effects alone and beside the brain. A category's is relative to the mean.
+
+        A number's is its slope: that of the best straight line, if its curve `bends`.
+        """
         rows = []
-        for model, module in [("alone", 0), ("with the brain", -1)] if self._coding.terms else []:
-            draws = pooled(self.posterior_["covariate_coef"])[:, module]
-            rows.append(
-                pd.DataFrame({"model": model, "term": self._coding.terms, **summarise(draws)})
-            )
-        columns = ["model", "term", "mean", "sd", "lower", "upper", "sign_probability"]
+        for model, covariate, draws in self._covariate_draws():
+            own = slice(1 if covariate.bends else None)
+            facts = {"term": covariate.terms[own], **summarise(draws[:, own])}
+            rows.append(pd.DataFrame({"model": model, **facts, "bends": bool(covariate.bends)}))
+        columns = ["model", "term", "mean", "sd", "lower", "upper", "sign_probability", "bends"]
         return (
             pd.concat(rows, ignore_index=True)[columns] if rows else pd.DataFrame(columns=columns)
         )
+
+    def covariate_curves(self, prob: float = 0.95) -> pd.DataFrame:
+        """MONOMER's curve for each number, alone and beside the brain, relative to the mean."""
+        rows = []
+        for model, covariate, draws in self._covariate_draws():
+            if covariate.grid:
+                curves = draws @ covariate.at(np.array(covariate.grid)).T
+                own = covariate.name, covariate.grid, curves.mean(axis=0), *interval(curves, prob)
+                rows.append(pd.DataFrame(dict(zip(_CURVE_COLUMNS, (model, *own), strict=True))))
+        return pd.concat(rows, ignore_index=True) if rows else pd.DataFrame(columns=_CURVE_COLUMNS)

@@ -4,7 +4,9 @@ from typing import Any
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.files import PathLike
+from neuromultiscale.models.free_knot import FreeKnotRegressor
 from neuromultiscale.models.functional import FunctionalClassifier, FunctionalRegressor
+from neuromultiscale.models.monomer import MonomerClassifier, MonomerRegressor
 from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRegressor
 from neuromultiscale.models.storage import read_model
 from neuromultiscale.models.voronoi import VoronoiClassifier, VoronoiRegressor
@@ -12,8 +14,11 @@ from neuromultiscale.models.voronoi import VoronoiClassifier, VoronoiRegressor
 _ESTIMATORS = {
     kind.__name__: kind
     for kind in (
+        FreeKnotRegressor,
         FunctionalClassifier,
         FunctionalRegressor,
+        MonomerClassifier,
+        MonomerRegressor,
         MultiscaleClassifier,
         MultiscaleRegressor,
         VoronoiClassifier,

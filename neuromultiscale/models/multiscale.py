@@ -21,8 +21,10 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         Without it there is one level.
     covariates : list of str, optional
         Columns of `X` to adjust for. They are fitted alone first, and then stay, unpenalised, in
-        every level. Numbers enter linearly; text, categorical and boolean columns are categories.
+        every level. Text, categorical and boolean columns are categories.
         A category unseen in training counts as a random draw from those that were seen.
+    covariate_model : {"monomer", "linear"}
+        Numeric covariates act along curves, where MONOMER finds any; or only linearly.
     prior : {"spike-slab", "g", "conjugate"}
         Each region is zero or normal; or selected under Zellner's g-prior; or always normal.
     slab_scale : float, or one for each level, optional
@@ -85,6 +87,7 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         hierarchy: Any = None,
         *,
         covariates: Any = None,
+        covariate_model: str = "monomer",
         prior: str = "spike-slab",
         slab_scale: PerLevel = None,
         inclusion_rate: PerLevel = None,
@@ -100,6 +103,7 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
     ) -> None:
         self.hierarchy = hierarchy
         self.covariates = covariates
+        self.covariate_model = covariate_model
         self.prior = prior
         self.slab_scale = slab_scale
         self.inclusion_rate = inclusion_rate
@@ -150,6 +154,7 @@ class MultiscaleClassifier(Classifier, HierarchyModel):
         hierarchy: Any = None,
         *,
         covariates: Any = None,
+        covariate_model: str = "monomer",
         link: str = "logit",
         positive_class: Any = None,
         prior: str = "spike-slab",
@@ -166,6 +171,7 @@ class MultiscaleClassifier(Classifier, HierarchyModel):
     ) -> None:
         self.hierarchy = hierarchy
         self.covariates = covariates
+        self.covariate_model = covariate_model
         self.link = link
         self.positive_class = positive_class
         self.prior = prior

@@ -1,10 +1,12 @@
 """Continuous and binary outcomes: how they enter a sampler, and how they are predicted."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.optimize.elementwise import find_root
 from scipy.special import expit, ndtr
@@ -15,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.models.base import BayesianModel
+from neuromultiscale.models.covariates import Adjustment
 from neuromultiscale.models.posterior import interval, pooled, tails
 from neuromultiscale.models.validation import check_between, check_choice
 from neuromultiscale.samplers.likelihoods import FAMILIES, GAUSSIAN, Outcome
@@ -31,6 +34,15 @@ class Target(NamedTuple):
     notes: dict[str, str]  # Kept as attributes of the training dataset.
 
 
+class Design(NamedTuple):
+    """Training subjects as a model sees them, for baselines and permutations to see them alike."""
+
+    centred: np.ndarray  # (subjects, columns in use), with missing values as zero.
+    adjustment: Adjustment
+    columns: pd.Index
+    centre: Callable[[Any], np.ndarray]  # The same for new subjects.
+
+
 class ScalarModel(BayesianModel):
     """A model of one value for each subject."""
 
@@ -40,6 +52,13 @@ class ScalarModel(BayesianModel):
     def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
         """The linear predictor up to a module, as (subjects, draws) arrays of a few subjects."""
         raise NotImplementedError
+
+    def _design(self, X: Any, y: Any) -> Design:
+        raise NotImplementedError
+
+    def _findings(self) -> pd.DataFrame:
+        """The `level`, `region`, `mean` and `selected` that folds are compared by."""
+        return self.summary()
 
     def _expected(self, predictor: np.ndarray) -> np.ndarray:
         """The outcome's mean, or the positive class's probability, given the linear predictor."""
@@ -62,9 +81,10 @@ class ScalarModel(BayesianModel):
 
 def _mixture_quantile(means: np.ndarray, sds: np.ndarray, level: float) -> np.ndarray:
     """For each row of `means`, a quantile of the equal mixture of normals."""
+    sds = np.broadcast_to(sds, means.shape)
 
     def excess(value: np.ndarray, row: np.ndarray) -> np.ndarray:
-        return ndtr((value[..., None] - means[row]) / sds).mean(axis=-1) - level
+        return ndtr((value[..., None] - means[row]) / sds[row]).mean(axis=-1) - level
 
     bracket = (means - 10 * sds).min(axis=1), (means + 10 * sds).max(axis=1)
     return find_root(excess, bracket, args=(np.arange(len(means)),), tolerances={"fatol": 1e-9}).x
@@ -75,9 +95,9 @@ class Regressor(RegressorMixin, ScalarModel):
 
     noise_variance: float | None
 
-    def _noise_draws(self) -> np.ndarray:
-        """The noise SD that goes with each draw of the linear predictor."""
-        return pooled(self.posterior_["noise_sd"])[:, -1]
+    def _noise_draws(self, X: Any) -> Iterator[np.ndarray]:
+        """The noise SDs that go with each array of `_predictor_draws`."""
+        return repeat(pooled(self.posterior_["noise_sd"])[:, -1])
 
     def _encode(self, y: np.ndarray) -> Target:
         if y.dtype.kind in "US":
@@ -101,9 +121,10 @@ class Regressor(RegressorMixin, ScalarModel):
 
     def predict_interval(self, X: Any, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds that hold a new subject's outcome with probability `prob`."""
+        check_is_fitted(self)
         bounds = [
-            [_mixture_quantile(draws, self._noise_draws(), level) for level in tails(prob)]
-            for draws in self._predictor_draws(X)
+            [_mixture_quantile(draws, noise, level) for level in tails(prob)]
+            for draws, noise in zip(self._predictor_draws(X), self._noise_draws(X), strict=False)
         ]
         lower, upper = np.hstack(bounds)
         return lower, upper

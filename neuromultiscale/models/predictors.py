@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.hierarchy import check_hierarchy
-from neuromultiscale.models.covariates import Adjustment, covariate_names
+from neuromultiscale.models.covariates import Adjustment, Coding
 
 # Averaging a constant map leaves rounding error about this large, relative to the constant.
 _ROUNDING = 1e-13
@@ -77,10 +77,10 @@ def _report_gaps(values: np.ndarray, parcels: pd.Index) -> None:
         )
 
 
-def prepare_predictors(X: Any, hierarchy: Any, covariates: Any) -> Predictors:
+def prepare_predictors(X: Any, hierarchy: Any, coding: Coding) -> Predictors:
     """Match a DataFrame to the hierarchy by name, and anything else by position."""
     table = None if hierarchy is None else check_hierarchy(hierarchy)
-    covariates = covariate_names(covariates)
+    covariates = [covariate.name for covariate in coding.covariates]
     if isinstance(X, pd.DataFrame):
         names = column_names(X)
         brain = names[~names.isin(covariates)]
@@ -98,7 +98,7 @@ def prepare_predictors(X: Any, hierarchy: Any, covariates: Any) -> Predictors:
                 f"X has {counted(values.shape[1], 'column')}, but the hierarchy has "
                 f"{counted(len(table), 'parcel')}. Pass a DataFrame to match them by name."
             )
-    adjustment = Adjustment.learn(X if covariates else values, covariates)
+    adjustment = Adjustment.learn(X if covariates else values, coding)
     used = is_informative(values)
     if not used.any():
         raise InputError("Every parcel is constant, or missing for most subjects. Check the maps.")

@@ -50,6 +50,13 @@ def coefficient_unit(model: Any) -> str:
     return {"logit": "Log odds per unit", "probit": "Probits per unit"}.get(str(link), "Slope")
 
 
+def effect_unit(model: Any) -> str:
+    if not hasattr(model, "classes_"):
+        return "Change in the outcome"
+    scale = "log odds" if model.link_ == "logit" else "probit"
+    return f"Change in the {scale} of {model.positive_class_}"
+
+
 def coefficient_meaning(model: Any) -> str:
     names = covariate_names(model.covariates)
     adjusted = f" Coefficients are adjusted for {listing(names)}." if names else ""

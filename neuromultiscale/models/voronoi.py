@@ -68,19 +68,19 @@ class VoronoiRegressor(Regressor, VoronoiModel):
     ----------
     coords : array or DataFrame of shape (n_points, D), optional
         Where each column of `X` lies, such as `layout.coords`. A DataFrame with named rows is
-        matched to a DataFrame `X` by name. A column of text, such as the hemisphere, names domains
-        that no cell spans.
+        matched to a DataFrame `X` by name, and `coef_` then follows its rows. A column of text,
+        such as the hemisphere, names domains that no cell spans.
     mask : boolean array, optional
         The points to use, shaped like one subject. For a table of flattened tensors it also gives
         their shape: the columns are all its positions in C order, or only those inside it.
-    covariates : list of str, optional
-        Columns of `X` to adjust for, as in `MultiscaleRegressor`.
+    covariates, covariate_model
+        Columns of `X` to adjust for, and how, as in `MultiscaleRegressor`.
     regions : DataFrame, optional
         A row for each point and a column of names for each level, such as `layout.regions(atlas)`.
         `summary` then averages the map over each named region. The fit does not use them.
     n_cells : sequence of int, optional
         About how many cells each level has a priori, from coarse to fine. By default (20, 80, 320),
-        or fewer if there are few points. A strong signal adds cells, up to about four times these.
+        or fewer if there are few points. A strong signal adds cells, up to about 80, 230 and 650.
     noise_variance : float, optional
         A known variance of the errors, in the units of `y`. Learned by default.
     n_chains : int
@@ -129,6 +129,7 @@ class VoronoiRegressor(Regressor, VoronoiModel):
         coords: Any = None,
         mask: Any = None,
         covariates: Any = None,
+        covariate_model: str = "monomer",
         regions: Any = None,
         n_cells: Any = None,
         noise_variance: float | None = None,
@@ -142,6 +143,7 @@ class VoronoiRegressor(Regressor, VoronoiModel):
         self.coords = coords
         self.mask = mask
         self.covariates = covariates
+        self.covariate_model = covariate_model
         self.regions = regions
         self.n_cells = n_cells
         self.noise_variance = noise_variance
@@ -166,6 +168,7 @@ class VoronoiClassifier(Classifier, VoronoiModel):
         coords: Any = None,
         mask: Any = None,
         covariates: Any = None,
+        covariate_model: str = "monomer",
         regions: Any = None,
         n_cells: Any = None,
         link: str = "logit",
@@ -180,6 +183,7 @@ class VoronoiClassifier(Classifier, VoronoiModel):
         self.coords = coords
         self.mask = mask
         self.covariates = covariates
+        self.covariate_model = covariate_model
         self.regions = regions
         self.n_cells = n_cells
         self.link = link

@@ -23,7 +23,7 @@ def _along(values: Any, name: str, size: int) -> np.ndarray:
 def _draw_band(axes: Axes, model: Any, level: str, positions: np.ndarray, prob: float) -> None:
     left_out = np.where(np.isnan(model.sign_probability()), np.nan, 0)
     mean = model.coef_ if level == TOTAL else model.level_coef_[level]
-    lower, upper = (bound + left_out for bound in model.coef_interval(prob, level))
+    lower, upper = model.coef_interval(prob, level)
     axes.axhline(0, color="0.6", linewidth=0.6)
     axes.fill_between(positions, lower, upper, color=_CURVE, alpha=0.22, linewidth=0)
     axes.plot(positions, mean + left_out, color=_CURVE, linewidth=1.2, label="Posterior mean")

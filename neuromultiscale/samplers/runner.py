@@ -39,6 +39,11 @@ def join(parts: Sequence[Draws], axis: int) -> Draws:
     return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
 
 
+def stack(parts: Sequence[Draws]) -> Draws:
+    """Along a new first axis."""
+    return {name: np.array([part[name] for part in parts]) for name in parts[0]}
+
+
 def _run_chain(sampler: Sampler, position: Any, n_draws: int, line: _Line) -> tuple[Any, Draws]:
     """Leaves its arguments as they are, so a cluster may run it again."""
     (state, rng), batches = copy.deepcopy(position), []
@@ -77,4 +82,4 @@ class Chains:
         finally:
             line.abandoned = True
         self._positions = [position for position, _ in results]
-        return {name: np.stack([draws[name] for _, draws in results]) for name in results[0][1]}
+        return stack([draws for _, draws in results])

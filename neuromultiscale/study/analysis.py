@@ -1,8 +1,7 @@
 """Everything that a finished study knows, for the files and the report that are made from it."""
 
-from typing import Any, NamedTuple
-
-import pandas as pd
+from dataclasses import dataclass
+from typing import Any
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.features.layout import Layout
@@ -12,9 +11,8 @@ from neuromultiscale.study.options import FitOptions
 from neuromultiscale.study.sources import Source
 
 
-class Analysis(NamedTuple):
-    source: Source
-    kind: str | None  # Of the maps to write: `surface`, `volume`, or None without geometry.
+@dataclass(frozen=True)
+class Study:
     cohort: Cohort
     options: FitOptions
     model: Any
@@ -26,32 +24,24 @@ class Analysis(NamedTuple):
         return str(self.cohort.target.values.name)
 
     @property
-    def where(self) -> Atlas | Layout:
-        """What the model is drawn on."""
-        return self.cohort.layout or self.source.atlas
-
-    @property
-    def diagnostics(self) -> pd.DataFrame:
-        """The `r_hat` and `ess` that convergence is judged by, with the `level` of each."""
-        return self.model.level_summary() if self.cohort.layout else self.model.summary()
-
-    @property
     def title(self) -> str:
         simulated = "Simulated " if self.record["simulated"] else ""
         adjusted = ", adjusted" if self.record["covariates"] else ""
         contrast = self.cohort.target.contrast
         return f"{simulated}{self.target}{contrast}{adjusted}, n = {len(self.cohort.X):,}"
 
+    def _diagnostics(self) -> dict[str, Any]:
+        facts = self.model.diagnostics_
+        return {"worst_r_hat": facts["r_hat"], "gain": facts["gain"], "moves": facts["n_moves"]}
+
     def outcome(self) -> dict[str, Any]:
         """What `run.json` records of how the run went."""
-        summary, sizes = self.diagnostics, self.model.posterior_.sizes
-        evaluation, test = self.assessment or (None, None)
+        sizes, (evaluation, test) = self.model.posterior_.sizes, self.assessment or (None, None)
         return {
             "sampling": {
                 "n_chains": sizes["chain"],
                 "n_draws": sizes["draw"],
-                "worst_r_hat": float(summary["r_hat"].fillna(1).max()),
-                "least_ess": float(summary["ess"].fillna(sizes["chain"] * sizes["draw"]).min()),
+                **self._diagnostics(),
             },
             "cross_validation": evaluation
             and {"n_splits": evaluation.n_splits, "n_repeats": evaluation.n_repeats},
@@ -62,4 +52,25 @@ class Analysis(NamedTuple):
                 "metric": test.metric,
                 "observed": test.observed,
             },
+        }
+
+
+@dataclass(frozen=True)
+class Analysis(Study):
+    """A study of maps."""
+
+    source: Source
+    kind: str | None  # Of the maps to write: `surface`, `volume`, or None without geometry.
+
+    @property
+    def where(self) -> Atlas | Layout:
+        """What the model is drawn on."""
+        return self.cohort.layout or self.source.atlas
+
+    def _diagnostics(self) -> dict[str, Any]:
+        table = self.model.level_summary() if self.cohort.layout else self.model.summary()
+        n_draws = self.model.posterior_["intercept"][..., 0].size
+        return {
+            "worst_r_hat": float(table["r_hat"].fillna(1).max()),
+            "least_ess": float(table["ess"].fillna(n_draws).min()),
         }

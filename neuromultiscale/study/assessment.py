@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +16,12 @@ from neuromultiscale.evaluation.permutations import (
     run_permutations,
 )
 from neuromultiscale.evaluation.trial import Trial, make_trial
+from neuromultiscale.parallel import cluster
 from neuromultiscale.study.cohort import Cohort
+from neuromultiscale.study.folder import unfinished_folder
 from neuromultiscale.study.notes import Say
 from neuromultiscale.study.options import FitOptions
+from neuromultiscale.study.verdict import verdict
 
 _FOLDS, _LEAST_SUBJECTS = 5, 10
 _NO_BEARING_ON_RESULTS = {"out", "jobs", "scheduler", "overwrite"}
@@ -47,30 +52,24 @@ def plan(model: Any, cohort: Cohort, options: FitOptions) -> Trial | None:
     return trial
 
 
-def unfinished_folder(out: Path) -> Path:
-    """Beside the result folder, which must appear whole or not at all."""
-    out = out.resolve()
-    return out.with_name(f".{out.name}.unfinished")
-
-
 def _checkpoints(record: dict[str, Any], out: Path) -> Path:
     """A folder for these inputs and options. Any for others is removed."""
     options = {k: v for k, v in record["options"].items() if k not in _NO_BEARING_ON_RESULTS}
-    identity = json.dumps([options, record["inputs_sha256"], record["atlas"]], default=str)
+    identity = json.dumps([options, record["inputs_sha256"], record.get("atlas")], default=str)
     folder = unfinished_folder(out) / hashlib.sha256(identity.encode()).hexdigest()[:16]
     if not folder.exists():
         shutil.rmtree(folder.parent, ignore_errors=True)
     return folder
 
 
-def assess(trial: Trial, record: dict[str, Any], options: FitOptions, say: Say) -> Assessment:
+def _assess(trial: Trial, record: dict[str, Any], options: FitOptions, say: Say) -> Assessment:
     running = options.jobs, _checkpoints(record, options.out), True
     say(f"Cross-validating on {counted(len(trial.splits), 'split')}.")
     evaluation, test = run_folds(trial, *running), None
     if evaluation.n_unconverged:
         report(
             f"The draws fell short in {evaluation.n_unconverged} of {evaluation.n_splits} folds, "
-            "which makes the stability of regions less sure. Raise --draws"
+            "which makes the stability of effects less sure. Raise --draws"
             f"{'' if options.model == 'multiscale' else ' or --moves'}."
         )
     if options.permutations:
@@ -79,3 +78,23 @@ def assess(trial: Trial, record: dict[str, Any], options: FitOptions, say: Say) 
     if resumed := evaluation.n_resumed + (test.n_resumed if test else 0):
         say(f"Resumed {resumed:,} folds and permutations from an earlier, interrupted run.")
     return Assessment(evaluation, test)
+
+
+def fit_and_assess(
+    model: Any,
+    cohort: Cohort,
+    trial: Trial | None,
+    record: dict[str, Any],
+    options: FitOptions,
+    say: Say,
+    say_findings: Callable[[Any, Say], None],
+) -> Assessment | None:
+    if options.scheduler:
+        say(f"Waiting for a worker of {options.scheduler}.")
+    with cluster(options.scheduler) if options.scheduler else nullcontext():
+        model.fit(cohort.predictors, cohort.target.values)
+        say_findings(model, say)
+        assessment = _assess(trial, record, options, say) if trial else None
+    for sentence in verdict(assessment) if assessment else []:
+        say(sentence)
+    return assessment

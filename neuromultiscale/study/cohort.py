@@ -63,7 +63,7 @@ def unusable_maps(X: pd.DataFrame) -> dict[str, pd.Index]:
     }
 
 
-def _check_size(target: Target, exclusions: dict[str, str]) -> None:
+def check_size(target: Target, exclusions: dict[str, str]) -> None:
     values = target.values
     smallest = min((values == label).sum() for label in target.classes) if target.classes else None
     if len(values) < LEAST_SUBJECTS or (smallest is not None and smallest < LEAST_IN_CLASS):
@@ -107,14 +107,14 @@ def build_cohort(source: Source, options: FitOptions) -> Cohort:
     for name, needed in pd.concat([covariates, groups], axis=1).items():
         leave_out(exclusions, mapped[needed[mapped].isna()], f"a missing {name}")
     target = target._replace(values=target.values.drop(list(exclusions), errors="ignore"))
-    _check_size(target, exclusions)
+    check_size(target, exclusions)
 
     X, layout = _read_maps(source, list(target.values.index), options)
     for reason, subjects in unusable_maps(X).items():
         leave_out(exclusions, subjects, reason)
     kept = ~X.index.isin(list(exclusions))
     target = target._replace(values=target.values[kept])
-    _check_size(target, exclusions)
+    check_size(target, exclusions)
     subjects = X.index[kept]
     groups = None if groups is None else groups[subjects]
     return Cohort(X[kept], target, covariates.loc[subjects], groups, exclusions, layout)

@@ -36,11 +36,11 @@ def _structure(source: Source, cohort: Cohort) -> dict[str, Any]:
     return {"coords": cohort.layout.coords, "regions": regions}
 
 
-def build_estimator(source: Source, cohort: Cohort, options: FitOptions) -> Any:
-    settings = _structure(source, cohort) | {
-        "covariates": list(cohort.covariates) or None,
-        "prior": options.prior,
-        "n_cells": options.cells,
+def for_target(
+    regressor: Any, classifier: Any, cohort: Cohort, options: FitOptions, own: dict[str, Any]
+) -> Any:
+    """With its `own` settings and those that all models share. None leaves the default."""
+    settings = own | {
         "n_moves": options.moves,
         "link": options.link,
         "n_chains": options.chains,
@@ -49,11 +49,21 @@ def build_estimator(source: Source, cohort: Cohort, options: FitOptions) -> Any:
         "n_jobs": options.jobs,
     }
     given = {name: value for name, value in settings.items() if value is not None}
-    if len(both := cohort.X.columns.intersection(cohort.covariates.columns)):
-        raise InputError(f"{listing(both)} is both a covariate and a parcel. Rename one.")
-    regressor, classifier = _ESTIMATORS[options.model]
     if classes := cohort.target.classes:
         return classifier(positive_class=classes[1], **given)
     if options.link:
         raise InputError(f"--link is for two classes, but {cohort.target.describe()} Leave it out.")
     return regressor(**given)
+
+
+def build_estimator(source: Source, cohort: Cohort, options: FitOptions) -> Any:
+    if len(both := cohort.X.columns.intersection(cohort.covariates.columns)):
+        raise InputError(f"{listing(both)} is both a covariate and a parcel. Rename one.")
+    own = _structure(source, cohort) | {
+        "covariates": list(cohort.covariates) or None,
+        "covariate_model": options.covariate_model,
+        "prior": options.prior,
+        "n_cells": options.cells,
+    }
+    regressor, classifier = _ESTIMATORS[options.model]
+    return for_target(regressor, classifier, cohort, options, own)

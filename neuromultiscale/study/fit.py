@@ -1,28 +1,24 @@
 """The `fit` command."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.files import staged
 from neuromultiscale.models.reading import coefficient_meaning, region_meaning, surest_first
-from neuromultiscale.parallel import cluster
 from neuromultiscale.study import outputs
 from neuromultiscale.study.analysis import Analysis
-from neuromultiscale.study.assessment import assess, plan, unfinished_folder
+from neuromultiscale.study.assessment import fit_and_assess, plan
 from neuromultiscale.study.cohort import build_cohort
 from neuromultiscale.study.estimators import build_estimator, check_flags
-from neuromultiscale.study.folder import RECORD, check_folder
+from neuromultiscale.study.folder import check_folder, publishing
 from neuromultiscale.study.layouts import in_space_of_layout
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.options import FitOptions, MapOptions
-from neuromultiscale.study.record import describe_run, input_files, write_json
-from neuromultiscale.study.report.page import write_report
+from neuromultiscale.study.record import describe_run, input_files, write_record
+from neuromultiscale.study.report.brain import write_report
 from neuromultiscale.study.sources import NO_ATLAS, Source, open_source
-from neuromultiscale.study.verdict import verdict
 
 
 class Draft(NamedTuple):
@@ -75,15 +71,8 @@ def _analyse(where: MapOptions, options: FitOptions, say: Say, simulated: bool) 
     say(f"Fitting {counted(len(cohort.X), 'subject')}{points}. {cohort.target.describe()}")
     if kinds := record["covariates"]:
         say(f"Adjusting for {listing((f'{name} (a {kinds[name]})' for name in kinds), 30)}.")
-    if options.scheduler:
-        say(f"Waiting for a worker of {options.scheduler}.")
-    with cluster(options.scheduler) if options.scheduler else nullcontext():
-        model.fit(cohort.predictors, cohort.target.values)
-        _say_findings(model, say)
-        assessment = assess(trial, record, options, say) if trial else None
-    for sentence in verdict(assessment) if assessment else []:
-        say(sentence)
-    return Analysis(source, kind, cohort, options, model, assessment, record)
+    assessment = fit_and_assess(model, cohort, trial, record, options, say, _say_findings)
+    return Analysis(cohort, options, model, assessment, record, source, kind)
 
 
 @contextmanager
@@ -93,15 +82,11 @@ def drafting(
     """Run the analysis. The caller may add to the draft before it becomes `options.out`."""
     with noting(say) as notes:
         analysis = _analyse(where, options, say, simulated)
-        with staged(options.out) as folder:
-            folder.mkdir()
+        with publishing(options.out, options.overwrite, say) as folder:
             outputs.write_results(analysis, folder)
             yield Draft(folder, analysis.model)
             write_report(analysis, notes, folder)
-            write_json(analysis.record | analysis.outcome() | {"notes": notes}, folder / RECORD)
-            check_folder(options.out, options.overwrite, [])  # It may have appeared meanwhile.
-    shutil.rmtree(unfinished_folder(options.out), ignore_errors=True)
-    say(f"Results are in {options.out}. Start with {options.out / 'report.html'}.")
+            write_record(analysis.record | analysis.outcome() | {"notes": notes}, folder)
 
 
 def run_fit(where: MapOptions, options: FitOptions, say: Say) -> None:

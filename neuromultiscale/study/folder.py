@@ -1,16 +1,21 @@
 """Where results may be written."""
 
 import json
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from neuromultiscale.errors import InputError, listing
-from neuromultiscale.files import check_destination
+from neuromultiscale.files import check_destination, staged
+from neuromultiscale.study.notes import Say
 
 RECORD = "run.json"
 TABLES = (
     "regions",
     "levels",
+    "effects",
+    "curves",
     "covariates",
     "scores",
     "comparisons",
@@ -43,6 +48,23 @@ def check_folder(out: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
     if any(out.iterdir()) and not overwrite:
         raise InputError(f"{out} already holds results. Add --overwrite, or change --out.")
     _refuse_inputs(out, [Path.cwd(), *inputs])
+
+
+def unfinished_folder(out: Path) -> Path:
+    """For checkpoints: beside the result folder, which must appear whole or not at all."""
+    out = out.resolve()
+    return out.with_name(f".{out.name}.unfinished")
+
+
+@contextmanager
+def publishing(out: Path, overwrite: bool, say: Say) -> Iterator[Path]:
+    """A folder to fill, which then becomes `out`."""
+    with staged(out) as folder:
+        folder.mkdir()
+        yield folder
+        check_folder(out, overwrite, [])  # It may have appeared meanwhile.
+    shutil.rmtree(unfinished_folder(out), ignore_errors=True)
+    say(f"Results are in {out}. Start with {out / 'report.html'}.")
 
 
 def check_file(out: Path, suffixes: tuple[str, ...], inputs: Iterable[Path]) -> None:

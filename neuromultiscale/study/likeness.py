@@ -95,3 +95,22 @@ def check_values(model: Any, X: pd.DataFrame, source: str) -> None:
                 f"For {counted(len(unusual), 'subject')}, the {what} lie over {_UNUSUAL:g} SDs "
                 f"from those of the fit, so the prediction is an extrapolation: {listing(unusual)}."
             )
+
+
+def check_ranges(model: Any, X: pd.DataFrame) -> None:
+    """A curve is flat beyond its range, so other units would give everyone one prediction."""
+    for name in (name for name, known in model.covariate_categories_.items() if known is None):
+        fitted, values = (
+            model.effect(name).query("ordered")["value"].astype(float),
+            X[name].dropna(),
+        )
+        low, high = fitted.min(), fitted.max()
+        margin, span = (high - low) / 10, f"the range of the fit ({low:g} to {high:g})"
+        outside = values.index[(values < low - margin) | (values > high + margin)]
+        if len(outside) == len(values) > 4 and margin > 0:
+            raise InputError(f"Every {name} lies outside {span}. Give it in the same units.")
+        if len(outside):
+            report(
+                f"For {counted(len(outside), 'subject')}, {name} lies well outside {span}, where "
+                f"its curve is taken to be flat: {listing(outside)}."
+            )

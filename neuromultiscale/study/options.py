@@ -29,6 +29,7 @@ class FitOptions:
     classes: tuple[str, ...] | None = None  # Negative, then positive.
     covariates: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()  # Covariates whose numbers are only codes.
+    covariate_model: str | None = None
     groups: str | None = None
     cv: int | None = None  # None: five folds, unless the cohort is too small to score.
     repeats: int | None = None

@@ -16,10 +16,11 @@ from neuromultiscale.models.reading import (
     region_meaning,
 )
 from neuromultiscale.plotting.cortex import is_on_standard_mesh
+from neuromultiscale.plotting.effects import plot_covariates
 from neuromultiscale.plotting.intervals import plot_intervals
 from neuromultiscale.plotting.levels import plot_levels
 from neuromultiscale.plotting.tables import atlas_of, level_tables
-from neuromultiscale.study.analysis import Analysis
+from neuromultiscale.study.analysis import Analysis, Study
 from neuromultiscale.study.assessment import Assessment
 from neuromultiscale.study.record import write_json
 from neuromultiscale.study.sources import Source
@@ -76,9 +77,12 @@ def _write_regions(analysis: Analysis, folder: Path) -> None:
         write_table(model.level_summary(), folder / "levels.tsv")
     if analysis.record["covariates"]:
         write_table(model.covariate_summary(), folder / "covariates.tsv")
+    if len(curves := model.covariate_curves()):
+        write_table(curves, folder / "curves.tsv")
+        plot_covariates(model, title=analysis.title).savefig(folder / "covariates.png")
 
 
-def _write_scores(analysis: Analysis, assessment: Assessment, folder: Path) -> None:
+def write_scores(analysis: Study, assessment: Assessment, folder: Path) -> None:
     """No table says which family or fold a subject is in: HCP restricts family structure."""
     evaluation, test = assessment
     predicted = evaluation.predictions[evaluation.model]
@@ -146,7 +150,7 @@ def write_results(analysis: Analysis, folder: Path) -> None:
     analysis.model.save(folder / "model.nc")
     _write_regions(analysis, folder)
     if analysis.assessment:
-        _write_scores(analysis, analysis.assessment, folder)
+        write_scores(analysis, analysis.assessment, folder)
     if analysis.kind:
         _write_maps(analysis, folder)
     _write_figures(analysis, folder)

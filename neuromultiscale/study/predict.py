@@ -1,7 +1,7 @@
 """The `predict` command."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -71,20 +71,25 @@ def _respelled(column: pd.Series, known: list[str]) -> pd.Series:
     return as_labels(column).map(respell, na_action="ignore")
 
 
+def _as_fitted(table: pd.DataFrame, known: dict[str, Any], files: str) -> pd.DataFrame:
+    """The columns that are `known` by their categories, or by None if they were numbers."""
+    columns = {}
+    for name, categories in known.items():
+        column = table[choose(name, list(table), f"column in {files}")]
+        if categories is None:
+            require_numbers(column, files, "subject")
+        columns[name] = column if categories is None else _respelled(column, categories)
+    return pd.DataFrame(columns)
+
+
 def _covariates(model: Any, source: Source, paths: Sequence[Path]) -> pd.DataFrame:
     if not model.covariate_categories_:
         return pd.DataFrame(index=source.subjects)
     if not paths:
         names = listing(model.covariate_categories_)
         raise InputError(f"The model adjusts for {names}. Give a table of them with --phenotypes.")
-    files, covariates = listing(paths), {}
-    phenotypes = match_subjects(source, read_phenotypes(paths), files)
-    for name, known in model.covariate_categories_.items():
-        column = phenotypes[choose(name, list(phenotypes), f"column in {files}")]
-        if known is None:
-            require_numbers(column, files, "subject")
-        covariates[name] = column if known is None else _respelled(column, known)
-    return pd.DataFrame(covariates).reindex(source.subjects)
+    phenotypes = match_subjects(source, read_phenotypes(paths), files := listing(paths))
+    return _as_fitted(phenotypes, model.covariate_categories_, files).reindex(source.subjects)
 
 
 def _predictions(model: Any, X: pd.DataFrame) -> pd.DataFrame:
@@ -106,31 +111,52 @@ def _predictions(model: Any, X: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, X.index)
 
 
+def _new_maps(
+    model: Any,
+    record: dict[str, Any],
+    where: MapOptions,
+    phenotypes: Sequence[Path],
+    check_out: Callable[[list[Path]], None],
+    say: Say,
+) -> pd.DataFrame:
+    source = _open(where, record, likeness.same_atlas(record, model, where.atlas))
+    check_out(source.files(source.subjects))
+    say(source.describe())
+    likeness.check_space(record, source)
+
+    covariates, exclusions = _covariates(model, source, phenotypes), dict[str, str]()
+    for name, column in covariates.items():
+        leave_out(exclusions, column.index[column.isna()], f"no {name}")
+    X = _read_maps(model, source, [s for s in source.subjects if s not in exclusions], record)
+    for reason, subjects in unusable_maps(X).items():
+        leave_out(exclusions, subjects, reason)
+    X = X.drop(list(exclusions), errors="ignore")
+    if X.empty:
+        raise InputError(f"No subject is left to predict: {listing(set(exclusions.values()))}.")
+    likeness.check_values(model, X := X.join(covariates), source.path)
+    return X
+
+
 def run_predict(
     folder: Path, where: MapOptions, phenotypes: Sequence[Path], out: Path, say: Say
 ) -> None:
+    """For a model of phenotypes alone, their table takes the place of the maps."""
     if not is_result_folder(folder):
         raise InputError(f"{folder} is not a result folder. Give the --out folder of a fit.")
     record, model = json.loads((folder / RECORD).read_bytes()), load_model(folder / "model.nc")
-    with noting(say):
-        atlas = likeness.same_atlas(record, model, where.atlas)
-        source = _open(where, record, atlas)
-        ours = [folder / f"{name}.tsv" for name in TABLES]
-        check_file(out, (".csv", ".tsv"), [*ours, *phenotypes, *source.files(source.subjects)])
-        say(source.describe())
-        likeness.check_space(record, source)
 
-        covariates, exclusions = _covariates(model, source, phenotypes), dict[str, str]()
-        for name, column in covariates.items():
-            leave_out(exclusions, column.index[column.isna()], f"no {name}")
-        X = _read_maps(model, source, [s for s in source.subjects if s not in exclusions], record)
-        for reason, subjects in unusable_maps(X).items():
-            leave_out(exclusions, subjects, reason)
-        X = X.drop(list(exclusions), errors="ignore")
-        if X.empty:
-            raise InputError(f"No subject is left to predict: {listing(set(exclusions.values()))}.")
-        X = X.join(covariates)
-        likeness.check_values(model, X, source.path)
+    def check_out(inputs: list[Path]) -> None:
+        ours = [folder / f"{name}.tsv" for name in TABLES]
+        check_file(out, (".csv", ".tsv"), [*ours, *phenotypes, *inputs])
+
+    with noting(say):
+        if model.family == "monomer":
+            check_out(paths := [Path(where.maps), *phenotypes])
+            table = read_phenotypes(paths, needs_ids=False)
+            X = _as_fitted(table, model.covariate_categories_, listing(paths))
+            likeness.check_ranges(model, X)
+        else:
+            X = _new_maps(model, record, where, phenotypes, check_out, say)
         write_table(_predictions(model, X).rename_axis("subject").reset_index(), out)
     positive = record["positive_class"]
     what = (

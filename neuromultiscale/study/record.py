@@ -15,6 +15,7 @@ from neuromultiscale.features.painting import space_of
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.cohort import Cohort
 from neuromultiscale.study.covariates import kind_of
+from neuromultiscale.study.folder import RECORD
 from neuromultiscale.study.layouts import describe_layout
 from neuromultiscale.study.options import FitOptions, MapOptions
 from neuromultiscale.study.sources import Source
@@ -60,15 +61,12 @@ def _atlas_source(source: Source, where: MapOptions) -> str | None:
     return name if name in BUILTIN else str(Path(str(where.atlas)).expanduser().absolute())
 
 
-def describe_run(
-    source: Source, cohort: Cohort, where: MapOptions, options: FitOptions
-) -> dict[str, Any]:
-    atlas, classes = source.atlas, cohort.target.classes
-    label_files = [path for kind in atlas.opened for path in atlas.paths(kind)]
-    hierarchy = atlas.hierarchy.to_csv(index=False, lineterminator="\n").encode()
+def describe_cohort(cohort: Cohort, options: FitOptions) -> dict[str, Any]:
+    classes = cohort.target.classes
     return {
         "format_version": FORMAT_VERSION,
-        "options": asdict(where) | asdict(options),
+        "options": asdict(options),
+        "simulated": False,
         "seed": options.seed,
         "versions": {
             "neuromultiscale": __version__,
@@ -83,6 +81,17 @@ def describe_run(
         "n_groups": None if cohort.groups is None else cohort.groups.nunique(),
         "n_subjects": len(cohort.X),
         "exclusions": [{"subject": s, "reason": why} for s, why in cohort.exclusions.items()],
+    }
+
+
+def describe_run(
+    source: Source, cohort: Cohort, where: MapOptions, options: FitOptions
+) -> dict[str, Any]:
+    atlas = source.atlas
+    label_files = [path for kind in atlas.opened for path in atlas.paths(kind)]
+    hierarchy = atlas.hierarchy.to_csv(index=False, lineterminator="\n").encode()
+    return describe_cohort(cohort, options) | {
+        "options": asdict(where) | asdict(options),
         "maps": source.maps.choices if source.maps else {},
         "space": describe_space(source),
         "mask": where.mask and str(Path(where.mask).expanduser().absolute()),
@@ -100,3 +109,7 @@ def describe_run(
 
 def write_json(content: dict[str, Any], path: Path) -> None:
     path.write_text(json.dumps(content, indent=2, ensure_ascii=False, default=str) + "\n", "utf-8")
+
+
+def write_record(record: dict[str, Any], folder: Path) -> None:
+    write_json(record, folder / RECORD)

@@ -91,7 +91,7 @@ def open_source(options: MapOptions, atlas: Atlas | None = None) -> Source:
     atlas = atlas or load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
 
     if kind == "a parcel table" and atlas is NO_ATLAS:
-        raise InputError(f"{options.maps} is a parcel table, so it needs an atlas. Give --atlas.")
+        raise InputError(f"{options.maps} is a parcel table, but this model needs whole maps.")
     if kind == "a parcel table":
         return Source(atlas, read_parcel_table(options.maps, atlas), options.maps)
     if kind == "a path template":

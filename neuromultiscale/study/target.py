@@ -21,6 +21,11 @@ class Target(NamedTuple):
         """For titles."""
         return f": {self.classes[1]} (+) against {self.classes[0]} (\u2212)" if self.classes else ""
 
+    @property
+    def against(self) -> str:
+        """For prose."""
+        return f" ({self.classes[1]} against {self.classes[0]})" if self.classes else ""
+
     def describe(self) -> str:
         name, values = self.values.name, self.values
         if self.classes is None:
@@ -79,7 +84,7 @@ def read_target(
     values, name = column.loc[subjects].dropna(), column.name
     is_numeric = pd.api.types.is_numeric_dtype(values)
     if values.empty:
-        raise InputError(f"{name} in {source} is empty for every subject with a map. Pick another.")
+        raise InputError(f"{name} in {source} is empty for every subject. Pick another.")
     if is_numeric and values.nunique() <= 10 * _FEW_VALUES and (values % 1 == 0).all():
         values = values.astype(int)
     if not is_numeric and (values.nunique() > 2 or values.str.casefold().nunique() == 1):
@@ -88,9 +93,7 @@ def read_target(
         return _pick_classes(values, classes)
     labels = sorted(values.drop_duplicates().tolist(), key=None if is_numeric else str.casefold)
     if len(labels) == 1:
-        raise InputError(
-            f"{name} is {labels[0]} for every subject with a map. Pick another target."
-        )
+        raise InputError(f"{name} is {labels[0]} for every subject. Pick another target.")
     if len(labels) == 2:
         return Target(values, (labels[0], labels[1]))
     if is_numeric:

@@ -4,8 +4,8 @@ import pandas as pd
 
 from neuromultiscale.evaluation.cross_validation import Evaluation
 from neuromultiscale.evaluation.names import METRICS
+from neuromultiscale.evaluation.permutations import PermutationTest
 from neuromultiscale.hierarchy import COVARIATES
-from neuromultiscale.study.assessment import Assessment
 
 
 def _with_interval(row: pd.Series, sign: str = "") -> str:
@@ -19,7 +19,11 @@ def _main(table: pd.DataFrame, evaluation: Evaluation) -> pd.DataFrame:
     return table[table["metric"] == evaluation.metric].set_index("model")
 
 
-def verdict(assessment: Assessment) -> list[str]:
+def inputs_of(model: str) -> str:
+    return "the covariates" if model == "monomer" else "the maps"
+
+
+def verdict(assessment: tuple[Evaluation, PermutationTest | None]) -> list[str]:
     evaluation, test = assessment
     scores, gains = _main(evaluation.scores, evaluation), _main(evaluation.comparisons, evaluation)
     metric, ours = METRICS[evaluation.metric], scores.loc[evaluation.model]
@@ -49,9 +53,9 @@ def verdict(assessment: Assessment) -> list[str]:
             f"{'is clear' if clear else 'could be chance'}."
         )
     if test:
-        null = "adds nothing to the covariates" if floor == COVARIATES else "predicts nothing"
+        null = "add nothing to the covariates" if floor == COVARIATES else "predict nothing"
         sentences.append(
-            f"Against the hypothesis that the brain {null}, p = {test.p_value:.3g} "
-            f"({len(test.null):,} permutations)."
+            f"Against the hypothesis that {inputs_of(evaluation.model)} {null}, "
+            f"p = {test.p_value:.3g} ({len(test.null):,} permutations)."
         )
     return sentences

@@ -91,7 +91,7 @@ def test_blocks_are_means_however_a_volume_is_stored(tmp_path_factory, order, fl
     turned = nib.Nifti1Image(values, affine).as_reoriented(np.c_[order, flips])
     maps = volumes(folder, [turned.get_fdata(), values], [turned.affine, affine])
     X, layout = nms.tensorize(maps, resolution=resolution)
-    inside, side = np.argwhere(values), max(resolution, 2)
+    inside, side = np.argwhere(values), {1: 2, 4: 4, 5: 4, 6: 6}[resolution]
     expected = pd.Series(values[values != 0]).groupby(list(((2 * inside + 1) // side).T)).mean()
     assert_allclose(X, [expected, expected], atol=1e-6)
     assert_array_equal(np.argwhere(layout.mask), expected.index.to_frame())
@@ -145,3 +145,17 @@ def test_too_many_values_are_refused_after_one_map(cortex, monkeypatch):
     broken = type(cortex)(cortex.files | {"z": cortex.files["z"]._replace(paths=(None,))})
     with pytest.raises(nms.InputError, match=r"3 maps of 59,412 points needs.*--size"):
         nms.tensorize(broken)
+
+
+def test_points_are_named_by_place_so_another_field_of_view_cannot_be_misread(tmp_path):
+    values, affine = np.random.default_rng(0).normal(size=(4, 4, 4)), np.diag([2.0, 2, 2, 1])
+    X, _ = nms.tensorize(volumes(tmp_path, [values]))
+    affine[:3, 3] = -4
+    assert_frame_equal(nms.tensorize(volumes(tmp_path, [np.pad(values, 2)], [affine]))[0], X)
+
+
+def test_bilateral_parcels_have_no_centroid(tmp_path):
+    labels = np.array([1, 2, 2, 1])[:, None, None] * np.ones((4, 2, 2))
+    affine = nib.affines.from_matvec(np.eye(3), [-1.5, 0, 0])
+    with pytest.raises(nms.InputError, match="both sides"):
+        nms.centroid_layout(nms.load_atlas(save_volume(tmp_path / "atlas.nii", labels, affine)))

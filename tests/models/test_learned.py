@@ -14,7 +14,7 @@ import neuromultiscale as nms
 from neuromultiscale import memory
 from neuromultiscale.datasets import problems
 from neuromultiscale.models import functional, voronoi
-from neuromultiscale.models.learned.sampling import drift
+from neuromultiscale.models.settling import drift
 
 QUICK = {"n_cells": (6, 14), "n_moves": (1000, 200), "random_state": 0}
 TRUTH = np.zeros((8, 10))
@@ -77,11 +77,13 @@ def test_tensors_tables_and_workers_give_one_result(model):
         (X, {"n_jobs": 1}),
         (TABLE.to_numpy(), {"coords": COORDS.to_numpy()}),
         (TABLE, {"mask": np.ones(TRUTH.shape)}),
-        (TABLE, {"coords": COORDS[::-1]}),
+        (TABLE, {"coords": COORDS.set_axis([*range(80)][::-1])}),
+        (shuffled, {"coords": COORDS}),
     ]:
         other = nms.VoronoiRegressor(**QUICK, **settings).fit(data, Y)
         assert_array_equal(other.coef_.ravel(), model.coef_.ravel())
-    assert_allclose(other.predict(shuffled), model.predict(X))
+    assert_allclose(other.predict(TABLE), model.predict(X))
+    assert_allclose(other.coef_summary()["mean"][NAMES], model.coef_.ravel())
 
 
 @pytest.mark.parametrize("scale", [1e-8, 1e8])
@@ -102,6 +104,20 @@ def test_what_is_masked_constant_or_missing_takes_no_part():
     ]
     assert_allclose(fitted.coef_, TRUTH, atol=0.35)
     assert (fitted.coef_[7].any(), np.isnan(fitted.sign_probability()).sum()) == (False, 11)
+
+
+def test_a_masked_array_keeps_its_mask(model):
+    spoilt = X.copy()
+    spoilt[:5, 2, 6] = -999
+    with pytest.warns(nms.DataWarning, match="Filled 5 missing"):
+        fitted = nms.VoronoiRegressor(**QUICK).fit(np.ma.masked_equal(spoilt, -999), Y)
+    assert_allclose(fitted.coef_[2, 6], 1, atol=0.2)
+
+
+def test_boundaries_are_found_along_an_axis_with_wider_spacing():
+    fitted = nms.VoronoiRegressor(coords=COORDS * [2.5, 1], **QUICK).fit(TABLE, Y)
+    edges = fitted.boundary_probability().reshape(TRUTH.shape)
+    assert min(edges[0, 6], edges[4, 6]) > 0.9 > 0.4 > edges[6, 6]
 
 
 def test_no_cell_spans_two_domains():
@@ -203,6 +219,7 @@ def test_drift_measures_a_shift_in_units_of_the_spread():
         (TABLE, {"coords": np.zeros((80, 2))}, "79 points repeat"),
         (TABLE, {"coords": np.full((80, 2), np.nan)}, "none missing"),
         (TABLE, {"coords": COORDS.add_prefix("other", axis=0)}, "No column of X"),
+        (TABLE, {"coords": COORDS.assign(name=NAMES)}, "80 separate surfaces"),
         (X, {"n_cells": (20, 10)}, "must rise"),
         (X, {"n_moves": (500, 500)}, "Give one, or 3"),
         (X * 0, {}, "Every point is constant"),

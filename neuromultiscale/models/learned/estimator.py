@@ -12,16 +12,16 @@ import xarray as xr
 from neuromultiscale.errors import counted
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models import validation
-from neuromultiscale.models.covariates import covariate_names
 from neuromultiscale.models.diagnostics import LEAST_ESS
 from neuromultiscale.models.learned import priors
 from neuromultiscale.models.learned.fitting import Problem, stored_maps
 from neuromultiscale.models.learned.geometry import Geometry
 from neuromultiscale.models.learned.places import Places
 from neuromultiscale.models.learned.points import as_subjects, centre_points, prepare_points
-from neuromultiscale.models.learned.sampling import Settling, sample
+from neuromultiscale.models.learned.sampling import sample
 from neuromultiscale.models.learned.summaries import LearnedSummaries
-from neuromultiscale.models.linear import Design
+from neuromultiscale.models.outcomes import Design
+from neuromultiscale.models.settling import Settling
 
 _BRIEF_DRAWS, _BRIEF_MOVES = 8, 300
 _BYTES_A_POINT = 300  # For its coordinates, its orders and the like.
@@ -63,10 +63,12 @@ class LearnedModel(LearnedSummaries):
         job = f"Fitting {counted(n_subjects, 'subject')} by {counted(n_points, 'point')}"
         require_memory(needed, job, FEWER_POINTS)
 
-    def _design(self, X: Any) -> Design:
+    def _design(self, X: Any, y: Any) -> Design:
         X = as_subjects(X, 2)
-        places, names = self._locate(X), covariate_names(self.covariates)
-        centred, adjustment, record = prepare_points(X, places.columns[places.inside], names)
+        places = self._locate(X)
+        centred, adjustment, record = prepare_points(
+            X, places.columns[places.inside], self._code(X, y)
+        )
         columns = pd.Index(record["column"].values[record["point_column"].values])
         centre = partial(centre_points, record=record, estimator=type(self).__name__)
         return Design(centred.T, adjustment, columns, centre)
@@ -76,14 +78,14 @@ class LearnedModel(LearnedSummaries):
         X = as_subjects(X, 2)
         n_values = math.prod(X.shape[1:])
         self._require_memory(len(X), n_values, 16 * X.ndim * n_values)  # To say where each lies.
-        places, names = self._locate(X), covariate_names(self.covariates)
+        places = self._locate(X)
         regions = self._name_regions(X, places)
         target = self._encode(validation.check_target(y, len(X)))
         columns = places.columns[places.inside]
         self._require_memory(len(X), len(columns), self.memory_needed(len(X), len(columns)))
 
-        points = prepare_points(X, columns, names)
-        entries = np.searchsorted(places.columns, points.record["point_column"].values)
+        points = prepare_points(X, columns, self._code(X, y))
+        entries = pd.Index(places.columns).get_indexer(points.record["point_column"].values)
         order, geometry = self._arrange(places, entries)
         record = points.record.assign(point_entry=("point", entries)).assign(geometry)
         record = record.isel(point=order).assign(regions)
@@ -105,7 +107,8 @@ class LearnedModel(LearnedSummaries):
             self, problem.sampler(n_cells, n_moves), problem.maps, self.n_moves is None
         )
         posterior, training = problem.results(sampled.draws)
-        by_level = sampled.settling._asdict() | {"n_moves": sampled.n_moves, "prior_cells": n_cells}
+        by_level = {"r_hat": sampled.settling.r_hat, "gain": sampled.settling.gain}
+        by_level |= {"n_moves": np.array(sampled.n_moves), "prior_cells": np.array(n_cells)}
         training = training.assign({name: ("level", own) for name, own in by_level.items()})
         self._adopt(posterior, training)
         return self
@@ -114,7 +117,7 @@ class LearnedModel(LearnedSummaries):
         super()._adopt(posterior, training)
         self._maps = stored_maps(self._geometry(training), posterior, training)
         self._sd, self._tables = training["point_sd"].values, {}
-        columns = np.sort(training["point_column"].values)
+        columns = training["point_column"].values[np.argsort(training["point_entry"].values)]
         self.features_in_use_ = pd.Index(training["column"].values[columns])
         names, means = posterior["level"].values.tolist(), training["level_mean"].values
         self.level_coef_ = {

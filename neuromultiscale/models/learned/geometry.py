@@ -17,8 +17,7 @@ from neuromultiscale.samplers.learned import point_cloud, steps
 
 # Edges on a line: how many smooth widths there are, and the Dirichlet prior on their use.
 _SMOOTH_WIDTHS, _CONCENTRATION, _SHARP_SHARE = 7, 4.0, 0.3
-# A neighbour is at most this many times as far as the nearest. On a grid, diagonals are not.
-_NEIGHBOURHOOD = 1.35
+_CANDIDATES, _POINTS_AT_ONCE = 48, 2000  # For neighbours.
 
 
 class Drawn(NamedTuple):
@@ -69,11 +68,25 @@ class Cloud:
 
     @cached_property
     def _neighbours(self) -> np.ndarray:
-        """(points, a few). Where a point has fewer, it stands in for the rest itself."""
+        """(points, a few). Where a point has fewer, it stands in for the rest itself.
+
+        Two points are neighbours if no other lies in the ball between them (Gabriel and Sokal
+        1969). On a grid those are the next along each axis, however unequal the spacings.
+        """
         apart = np.c_[self.coords, self.domains * 1e9]
-        gaps, found = KDTree(apart).query(apart, np.arange(2, 2 * self.coords.shape[1] + 2))
-        near = (gaps <= _NEIGHBOURHOOD * gaps[:, :1]) & (gaps < 1e9)
-        return np.where(near, found, np.arange(len(apart))[:, None])
+        tree, own = KDTree(apart), np.arange(len(apart))[:, None]
+        found = np.tile(own, min(_CANDIDATES, len(apart) - 1))
+        for some in (
+            np.array_split(own[:, 0], 1 + len(own) // _POINTS_AT_ONCE) if found.size else []
+        ):
+            near = tree.query(apart[some], np.arange(2, found.shape[1] + 2))[1]
+            steps = apart[near] - apart[some, None]
+            products = steps @ steps.transpose(0, 2, 1)
+            inside = products >= (1 - 1e-3) * np.einsum("pii->pi", products)[:, None]
+            is_neighbour = (inside.sum(axis=2) == 1) & (steps[..., -1] == 0)  # Only itself.
+            found[some] = np.where(is_neighbour, near, own[some])
+        found = np.take_along_axis(found, np.argsort(found == own, axis=1, kind="stable"), axis=1)
+        return found[:, : (found != own).sum(axis=1).max()]
 
     def boundaries(self, levels: Sequence[Drawn]) -> np.ndarray:
         """Where the last level's coefficient differs from a neighbouring point's."""

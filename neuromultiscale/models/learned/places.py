@@ -30,9 +30,12 @@ def brain_columns(X: Any, covariates: list[str]) -> np.ndarray:
 
 
 def is_by_name(table: Any, X: Any) -> bool:
-    """A table with a row for each point is matched by name, if both it and `X` have names."""
+    """A table with a row for each point is matched by name, if both it and `X` have names.
+
+    Whole numbers are not names: sorting or sampling a table leaves them behind.
+    """
     tables = isinstance(table, pd.DataFrame) and isinstance(X, pd.DataFrame)
-    return tables and not isinstance(table.index, pd.RangeIndex)
+    return tables and not pd.api.types.is_integer_dtype(table.index)
 
 
 def rows_by_name(table: pd.DataFrame, names: pd.Index, what: str) -> np.ndarray:
@@ -58,6 +61,11 @@ def _read_coords(coords: Any) -> tuple[np.ndarray, np.ndarray]:
         raise InputError("coords must hold numbers, with none missing or infinite.")
     text = table.select_dtypes(exclude="number")
     domains = text.groupby(list(text)).ngroup().to_numpy() if text.size else np.zeros(len(table))
+    if domains.max() >= max(len(table) // 4, 2):
+        raise InputError(
+            f"The text in coords ({listing(text.columns)}) splits {counted(len(table), 'point')} "
+            f"into {domains.max() + 1:,.0f} separate surfaces. Put names in the index instead."
+        )
     return numbers, domains.astype(np.int64)
 
 
@@ -107,7 +115,8 @@ def locate(X: Any, covariates: list[str], coords: Any, mask: Any) -> Places:
         rows = rows_by_name(coords, names, "coords")
         if len(extra := names[rows < 0]):
             report(f"Ignored {counted(len(extra), 'column')} with no coords: {listing(extra)}.")
-        columns, rows = columns[rows >= 0], rows[rows >= 0]
+        order = np.argsort(rows)[len(extra) :]  # `coef_` follows coords, as its layout expects.
+        columns, rows = columns[order], rows[order]
         if not inside[rows].any():
             raise InputError("mask is False for every column of X.")
         return Places(columns.shape, columns, inside[rows], numbers[rows], domains[rows])

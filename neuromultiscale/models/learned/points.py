@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.models.covariates import Adjustment
+from neuromultiscale.models.covariates import Adjustment, Coding
 from neuromultiscale.models.predictors import column_names, is_informative
 
 _VALUES_AT_ONCE = 2**21
@@ -25,6 +25,8 @@ class Points(NamedTuple):
 
 def as_subjects(X: Any, least: int) -> Any:
     """A DataFrame or an array with a row for each subject. A large one is not copied."""
+    if np.ma.is_masked(X):
+        X = X.astype(np.result_type(X, np.float32)).filled(np.nan)
     if sparse.issparse(X) or not isinstance(X, pd.DataFrame | np.ndarray):
         X = check_array(X, allow_nd=True, ensure_all_finite=False, ensure_min_samples=least)
     if X.ndim < 2 or len(X) < least or not X.size:
@@ -61,9 +63,9 @@ def _report_gaps(gaps: np.ndarray) -> None:
         )
 
 
-def prepare_points(X: Any, columns: np.ndarray, covariates: list[str]) -> Points:
+def prepare_points(X: Any, columns: np.ndarray, coding: Coding) -> Points:
     """`columns` are the brain's, counted through a DataFrame's columns or a tensor in C order."""
-    adjustment, n_used = Adjustment.learn(X, covariates), 0
+    adjustment, n_used = Adjustment.learn(X, coding), 0
     centred, gaps = np.empty((len(columns), len(X)), np.float32), np.zeros(len(X), int)
     used, (mean, sd) = np.zeros(len(columns), bool), np.zeros((2, len(columns)))
     for block in blocks(len(columns), len(X)):

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.errors import InputError, choose
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.learned.maps import DrawnMaps
-from neuromultiscale.models.learned.sampling import drift
 from neuromultiscale.models.linear import LinearModel
 from neuromultiscale.models.posterior import interval, pooled, summarise, tails
+from neuromultiscale.models.settling import drift
 
 
 class LearnedSummaries(LinearModel):
@@ -51,20 +51,20 @@ class LearnedSummaries(LinearModel):
         tables = (pd.DataFrame(summarise(draws)) for draws in self._draws(place))
         return self._remembered(place, lambda: pd.concat(tables, ignore_index=True))
 
-    def _by_column(self, table: pd.DataFrame) -> pd.DataFrame:
-        """From the sampler's order of the points to that of `X`."""
-        order = np.argsort(self._training["point_column"].values)
+    def _by_entry(self, table: pd.DataFrame) -> pd.DataFrame:
+        """From the sampler's order of the points to that of `coef_`."""
+        order = np.argsort(self._training["point_entry"].values)
         return table.iloc[order].set_axis(self.features_in_use_.rename("point"))
 
     def coef_interval(
         self, prob: float = 0.95, level: str | int = TOTAL
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper credible bounds at each point, shaped like `coef_`."""
+        """Lower and upper credible bounds at each point, shaped like `coef_`. NaN if left out."""
         tails(prob)
         lower, upper = np.hstack(
             [interval(draws, prob) for draws in self._draws(self._place(level))]
         )
-        return self._shaped(lower), self._shaped(upper)
+        return self._shaped(lower, np.nan), self._shaped(upper, np.nan)
 
     def sign_probability(self, level: str | int = TOTAL) -> np.ndarray:
         """The probability of each point's likelier sign. NaN where a point was left out."""
@@ -91,8 +91,8 @@ class LearnedSummaries(LinearModel):
         """
         table = self._pointwise(level)
         if self._place(level) < self._maps.n_levels:
-            return self._by_column(table.assign(boundary=self._boundaries(level)))
-        return self._by_column(table.assign(pattern=self._training["point_pattern"].values))
+            return self._by_entry(table.assign(boundary=self._boundaries(level)))
+        return self._by_entry(table.assign(pattern=self._training["point_pattern"].values))
 
     def _regions(self) -> tuple[pd.DataFrame, sparse.csr_array]:
         """The level and name of each region, and the (points, regions) weights of its mean."""
@@ -101,7 +101,7 @@ class LearnedSummaries(LinearModel):
             own = training["entry_region"].values[training["point_entry"].values]
             names = {"level": training["region_level"].values, "region": training["name"].values}
         else:
-            own = np.argsort(np.argsort(training["point_column"].values))[:, None]
+            own = np.argsort(np.argsort(training["point_entry"].values))[:, None]
             names = {"level": np.full(n_points, "point"), "region": self.features_in_use_.map(str)}
         points, regions = np.nonzero(own >= 0)[0], own[own >= 0]
         present, places, sizes = np.unique(regions, return_inverse=True, return_counts=True)

@@ -21,6 +21,8 @@ from neuromultiscale.samplers.vectors import add_scaled, assign, clear, dot
 
 # Positions in `Regression.scales`.
 VARIANCE, SLAB_SD, EVIDENCE, DEVIANCE = range(4)
+# A row's own product is raised by this share, or nearly equal rows would break the factor.
+_JITTER = 1e-11
 
 
 class Regression(NamedTuple):
@@ -103,8 +105,9 @@ def _admit(regression: Regression, factor: Factor, row: int) -> None:
     own, weighted, products = regression.sums[row], regression.weighted, regression.products
     for member in factor.members[: factor.size[0]]:
         products[member] = dot(weighted, regression.sums[member])
-    precision = regression.scales[SLAB_SD] ** -2
-    products[row] = dot(weighted, own) + precision
+    products[row] = dot(weighted, own)
+    precision = regression.scales[SLAB_SD] ** -2 + _JITTER * products[row]
+    products[row] += precision
     pivot, right = cholesky.probe(factor, products, row, dot(own, regression.pull))
     cholesky.append(factor, row, max(pivot, precision), right)  # Rounding could take it below.
 
@@ -145,6 +148,7 @@ def try_slab(regression: Regression, slab_sd: float) -> float:
     n_fixed, diagonal = regression.fixed_precision.size, regression.products
     for place in range(regression.trial.size[0]):
         diagonal[place] = regression.fixed_precision[place] if place < n_fixed else slab_sd**-2
+        diagonal[place] += _JITTER * regression.gram[place, place] * (place >= n_fixed)
     cholesky.factorise(regression.trial, regression.gram, diagonal, regression.right)
     return _log_evidence(regression.trial, n_fixed, slab_sd)
 

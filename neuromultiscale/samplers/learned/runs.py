@@ -25,7 +25,7 @@ from neuromultiscale.samplers.learned.regression import (
 )
 from neuromultiscale.samplers.learned.scales import Fit, Slab
 from neuromultiscale.samplers.likelihoods import Outcome
-from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.samplers.runner import Draws, stack
 
 HALFWAY, END = 0, 1
 MOVES_A_SWEEP, _LOCAL_MOVES_A_SWEEP = 25, 100
@@ -52,10 +52,6 @@ def _snapshot(chain: Chain) -> Draws:
         "deviance": regression.scales[DEVIANCE],  # For each subject, as if the variance were 1.
         "slab_sd": regression.scales[SLAB_SD],
     }
-
-
-def _stack(parts: Sequence[Draws]) -> Draws:
-    return {name: np.array([part[name] for part in parts]) for name in parts[0]}
 
 
 class LearnedSampler(NamedTuple):
@@ -114,9 +110,9 @@ class LearnedSampler(NamedTuple):
                 advance(self.outcome, leg, chain, self.space, state, rng)
                 stages.append(_snapshot(chain))
             fit.offset[:] += fit.own
-            modules.append(_stack(stages))
-        return _stack(modules)
+            modules.append(stack(stages))
+        return stack(modules)
 
     def step(self, state: None, n_draws: int, rng: Generator) -> Draws:
         regression = empty_regression(self.capacity, self.fixed, self.fixed_precision)
-        return _stack([self._run(regression, rng) for _ in range(n_draws)])
+        return stack([self._run(regression, rng) for _ in range(n_draws)])

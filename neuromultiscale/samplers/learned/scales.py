@@ -48,7 +48,7 @@ def draw_weights(outcome: Outcome, regression: Regression, fit: Fit, rng: Genera
 
 
 @kernel
-def _log_slab_prior(slab: Slab, sd: float) -> float:
+def log_slab_prior(slab: Slab, sd: float) -> float:
     """Of the SD's logarithm."""
     return math.log(sd / (1.0 + (sd / slab.scale) ** 2)) if sd < slab.widest else -math.inf
 
@@ -61,9 +61,9 @@ def draw_slab(slab: Slab, regression: Regression, rng: Generator) -> None:
     for attempt in range(2):  # The first is the SD as it stands, and cannot fail.
         sd = scales[SLAB_SD] * math.exp(attempt * 0.8 * rng.standard_normal())
         evidence = try_slab(regression, sd)
-        if evidence + _log_slab_prior(slab, sd) > standing - rng.standard_exponential():
+        if evidence + log_slab_prior(slab, sd) > standing - rng.standard_exponential():
             scales[SLAB_SD], scales[EVIDENCE] = sd, evidence
-            standing = evidence + _log_slab_prior(slab, sd)
+            standing = evidence + log_slab_prior(slab, sd)
             cholesky.copy_factor(regression.factor, regression.trial)
 
 
@@ -97,7 +97,7 @@ def propose_stretch(
     factor, scales = math.exp(draw_step(rng)), regression.scales
     assign(fit.spare, fit.predictor)
     add_scaled(fit.spare, factor - 1.0, fit.own)
-    gain = _log_slab_prior(slab, factor * scales[SLAB_SD]) - _log_slab_prior(slab, scales[SLAB_SD])
+    gain = log_slab_prior(slab, factor * scales[SLAB_SD]) - log_slab_prior(slab, scales[SLAB_SD])
     gain += log_likelihood(outcome, fit.spare, scales[VARIANCE])
     gain -= log_likelihood(outcome, fit.predictor, scales[VARIANCE])
     if gain > -rng.standard_exponential():

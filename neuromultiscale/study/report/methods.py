@@ -6,7 +6,7 @@ from neuromultiscale import __version__
 from neuromultiscale.errors import counted, listing
 from neuromultiscale.evaluation.names import METRICS
 from neuromultiscale.models.multiscale_priors import KAPPA
-from neuromultiscale.study.analysis import Analysis
+from neuromultiscale.study.analysis import Analysis, Study
 
 # Each is listed if the paragraph cites it.
 _REFERENCES = {
@@ -38,10 +38,10 @@ _PRIORS = {
 _POINTS = {
     "surface": "{n_points:,} cortical vertices, placed on each hemisphere's sphere,",
     "flat": "the {n_points:,} cortical pixels of a {size[0]} \u00d7 {size[1]} flat image",
-    "voxel": "the means in {n_points:,} blocks ({resolution:g} mm, or one voxel if larger)",
+    "voxel": "the means in {n_points:,} blocks ({resolution:g} mm, to the nearest whole voxels)",
     "centroid": "the parcel means",
 }
-_LIKELIHOODS = {
+LIKELIHOODS = {
     "logit": "a logit link and P\u00f3lya-Gamma latent variables (Polson et al. 2013)",
     "probit": "a probit link and truncated normal latent variables",
     "gaussian": "Gaussian errors",
@@ -63,8 +63,8 @@ def _values(analysis: Analysis) -> str:
 
 
 def _data(analysis: Analysis) -> list[str]:
-    record, atlas, classes = analysis.record, analysis.source.atlas, analysis.cohort.target.classes
-    outcome = analysis.target + (f" ({classes[1]} against {classes[0]})" if classes else "")
+    record, atlas = analysis.record, analysis.source.atlas
+    outcome = analysis.target + analysis.cohort.target.against
     who = counted(record["n_subjects"], "simulated subject" if record["simulated"] else "subject")
     sentences = [f"We predicted {outcome} in {who} from {_values(analysis)}."]
     cited, layout = atlas.name + _ATLASES.get(atlas.name, ""), analysis.cohort.layout
@@ -111,15 +111,25 @@ def _learned_levels(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, 
 def _model(analysis: Analysis) -> list[str]:
     describe = _learned_levels if analysis.cohort.layout else _known_levels
     levels, sampling = describe(analysis, analysis.outcome()["sampling"])
-    likelihood = _LIKELIHOODS[getattr(analysis.model, "link_", "gaussian")]
+    likelihood = LIKELIHOODS[getattr(analysis.model, "link_", "gaussian")]
     sentences = [
         f"We fitted a Bayesian modular and multiscale regression (Peruzzi 2019) with "
         f"neuromultiscale {__version__}, with {likelihood}. {levels}"
     ]
     if kinds := analysis.record["covariates"]:
         how = {"number": "linear", "category": "categorical"}
-        named = listing((f"{name} ({how[kind]})" for name, kind in kinds.items()), 100)
+        bent = set(analysis.model.covariate_summary().query("bends")["term"])
+        named = listing(
+            (f"{name} ({'curved' if name in bent else how[kind]})" for name, kind in kinds.items()),
+            100,
+        )
         sentences.append(f"Every level was adjusted for {named}.")
+        if len(analysis.model.covariate_curves()):
+            sentences.append(
+                "The shapes of numeric covariates were learned by an additive model of the "
+                "covariates alone (MONOMER), whose main directions of curvature, if any, stayed in "
+                "every level unpenalised."
+            )
     what = "point, or a region's mean," if analysis.cohort.layout else "region"
     return [
         *sentences,
@@ -129,7 +139,7 @@ def _model(analysis: Analysis) -> list[str]:
     ]
 
 
-def _scores(analysis: Analysis) -> list[str]:
+def describe_scores(analysis: Study) -> list[str]:
     if analysis.assessment is None:
         return ["Predictive performance was not assessed."]
     (evaluation, test), record = analysis.assessment, analysis.record
@@ -159,7 +169,8 @@ def _scores(analysis: Analysis) -> list[str]:
         "training data.",
     ]
     if test:
-        what = "maps, less their linear fit to the covariates," if record["covariates"] else "maps"
+        what = "maps, less their fit to the covariates," if record["covariates"] else "maps"
+        what = "covariates" if "predictors" in record else what
         how = "within groups and between whole groups of one size (Winkler et al. 2015)"
         how = how if groups else "between subjects"
         if "category" in record["covariates"].values():
@@ -172,7 +183,11 @@ def _scores(analysis: Analysis) -> list[str]:
     return sentences
 
 
-def methods(analysis: Analysis) -> tuple[str, list[str]]:
+def cited(*sentences: str) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
-    text = " ".join([*_data(analysis), *_model(analysis), *_scores(analysis)])
+    text = " ".join(sentences)
     return text, [reference for key, reference in _REFERENCES.items() if key in text]
+
+
+def methods(analysis: Analysis) -> tuple[str, list[str]]:
+    return cited(*_data(analysis), *_model(analysis), *describe_scores(analysis))

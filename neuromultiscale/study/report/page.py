@@ -10,20 +10,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from neuromultiscale.evaluation.names import METRICS, ladder, model_label
-from neuromultiscale.models import reading
-from neuromultiscale.plotting.cortex import is_on_standard_mesh
 from neuromultiscale.plotting.scores import plot_permutations, plot_predictions, plot_scores
-from neuromultiscale.study.analysis import Analysis
+from neuromultiscale.study.analysis import Study
 from neuromultiscale.study.assessment import Assessment
-from neuromultiscale.study.outputs import region_columns
-from neuromultiscale.study.report.methods import methods
-from neuromultiscale.study.report.viewer import viewer_data
-from neuromultiscale.study.verdict import verdict
-
-_FIGURES = ("levels", "slices", "sign_probability", "boundary", "intervals", "planted")
+from neuromultiscale.study.verdict import inputs_of, verdict
 
 
-def _embedded(picture: Figure | Path) -> str:
+def embedded(picture: Figure | Path) -> str:
     if isinstance(picture, Path):
         content = picture.read_bytes()
     else:
@@ -36,11 +29,11 @@ def _number(value: float, form: str = ".3g") -> str:
     return "" if pd.isna(value) else format(value, form).replace("-", "\u2212")
 
 
-def _scores(analysis: Analysis, assessment: Assessment) -> dict[str, Any]:
+def _scores(study: Study, assessment: Assessment) -> dict[str, Any]:
     evaluation, test = assessment
     scores = evaluation.scores.groupby("model", sort=False)
     gains = evaluation.comparisons.query("metric == @evaluation.metric").set_index("model")
-    label = analysis.record["positive_class"]
+    label = study.record["positive_class"]
     return {
         "verdict": verdict(assessment),
         "metrics": [METRICS[metric] for metric in evaluation.scores["metric"].unique()],
@@ -56,35 +49,17 @@ def _scores(analysis: Analysis, assessment: Assessment) -> dict[str, Any]:
         "n_splits": evaluation.n_splits,
         "ours": model_label(evaluation.model),
         "is_binary": label is not None,
-        "figure": _embedded(plot_scores(evaluation)),
-        "predictions": _embedded(
-            plot_predictions(evaluation, analysis.target if label is None else str(label))
+        "figure": embedded(plot_scores(evaluation)),
+        "predictions": embedded(
+            plot_predictions(evaluation, study.target if label is None else str(label))
         ),
-        "permutations": test and _embedded(plot_permutations(test)),
+        "permutations": test and embedded(plot_permutations(test)),
     }
 
 
-def _regions(analysis: Analysis) -> pd.DataFrame:
-    table = analysis.model.summary()
-    if analysis.assessment:
-        folds = table[["level", "region"]].merge(analysis.assessment.evaluation.stability, "left")
-        table["folds_selected"] = folds["selected"]
-        table["folds_same_sign"] = folds["positive"].where(table["mean"] > 0, folds["negative"])
-    return reading.surest_first(table)
-
-
-def write_report(analysis: Analysis, notes: list[str], folder: Path) -> None:
-    """The figures that are already in the folder are embedded."""
-    model, where, regions = analysis.model, analysis.where, _regions(analysis)
-    exclusions = pd.Series(analysis.cohort.exclusions, dtype=object)
-    levels = model.summary().groupby("level", sort=False)
-    by_level = levels.agg(
-        regions=("region", "size"),
-        selected=("selected", "sum"),
-        r_hat=("r_hat", "max"),
-        ess=("ess", "min"),
-    )
-    pictures = {name: folder / f"{name}.png" for name in _FIGURES}
+def render(template: str, study: Study, notes: list[str], folder: Path, **own: Any) -> None:
+    """Write `report.html`, from what every study has and what is the template's own."""
+    exclusions = pd.Series(study.cohort.exclusions, dtype=object)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -93,26 +68,15 @@ def write_report(analysis: Analysis, notes: list[str], folder: Path) -> None:
         lstrip_blocks=True,
     )
     environment.filters["number"] = _number
-    page = environment.get_template("report.html").render(
-        title=analysis.title,
-        record=analysis.record | analysis.outcome(),
-        target=analysis.cohort.target.describe(),
-        exclusions={why: list(own.index) for why, own in exclusions.groupby(exclusions)},
+    page = environment.get_template(template).render(
+        title=study.title,
+        record=study.record | study.outcome(),
+        target=study.cohort.target.describe(),
+        inputs=inputs_of(study.options.model),
+        exclusions={why: list(some.index) for why, some in exclusions.groupby(exclusions)},
         notes=notes,
-        scores=analysis.assessment and _scores(analysis, analysis.assessment),
-        figures={name: _embedded(path) for name, path in pictures.items() if path.exists()},
-        viewer=is_on_standard_mesh(where) and viewer_data(model, where),
-        meaning=reading.coefficient_meaning(model),
-        corrections=reading.corrections(model),
-        region_meaning=reading.region_meaning(model),
-        learned=reading.learns_regions(model) and model.level_summary().to_dict("records"),
-        n_selected=reading.learns_regions(model) and model.coef_summary()["selected"].sum(),
-        unit=reading.coefficient_unit(model),
-        regions=regions.to_dict("records"),
-        columns=region_columns(model),
-        covariates=model.covariate_summary().to_dict("records"),
-        levels=by_level.reset_index().to_dict("records"),
-        converged=model.converged_,
-        methods=methods(analysis),
+        scores=study.assessment and _scores(study, study.assessment),
+        converged=study.model.converged_,
+        **own,
     )
     (folder / "report.html").write_text(page, "utf-8")

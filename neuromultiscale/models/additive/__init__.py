@@ -1,0 +1,1 @@
+"""What the models of curves over covariates share."""

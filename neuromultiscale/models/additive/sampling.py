@@ -1,0 +1,50 @@
+"""Doubles the length of independent runs until their curves and their fit have settled."""
+
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from neuromultiscale.models.base import seed_sequence
+from neuromultiscale.models.diagnostics import LEAST_ESS
+from neuromultiscale.models.settling import Settling, drift, gain, warn_unless_settled
+from neuromultiscale.progress import progress_bar
+from neuromultiscale.samplers.additive.runs import AdditiveSampler
+from neuromultiscale.samplers.runner import Chains, Draws
+
+_MOVES_IN_ALL, _LEAST_MOVES, _DOUBLINGS = 6000, 600, 4
+# Curves keep gaining small pieces long after their shape is clear, so this is twice what maps get.
+_MOST_GAIN = 0.02
+
+
+def sample(model: Any, sampler: AdditiveSampler) -> tuple[Draws, xr.Dataset]:
+    """The runs' ends, and what to record of their diagnostics."""
+    n_terms, n_subjects = sampler.terms.bins.shape
+    # A covariate's turn passes over the subjects, so with many of them more moves cost little.
+    a_turn = min(12 + n_subjects // 250, 100)
+    n_moves = model.n_moves or max(_MOVES_IN_ALL // n_terms, _LEAST_MOVES, 30 * a_turn)
+    a_turn = min(a_turn, math.ceil(n_moves / 30))
+    plan = sampler.plan._replace(n_sweeps=math.ceil(n_moves / a_turn / 2), n_moves=a_turn)
+    n_runs = model.n_draws or math.ceil(LEAST_ESS / model.n_chains)
+    sampler = sampler._replace(plan=plan, n_runs=n_runs)
+    chains = Chains(sampler, model.n_chains, seed_sequence(model.random_state), model.n_jobs)
+
+    with progress_bar("Sampling", 2 * model.n_chains * n_runs, model.progress) as advance:
+        halfway, end = chains.run(n_runs, advance), chains.run(n_runs, advance)
+    for doubling in range(_DOUBLINGS * (model.n_moves is None) + 1):
+        if doubling:
+            with progress_bar(
+                "Sampling further", model.n_chains * n_runs, model.progress
+            ) as advance:
+                halfway, end, n_moves = end, chains.run(n_runs, advance), 2 * n_moves
+        late, early = (np.concatenate(draws["curves"]) for draws in (end, halfway))
+        fall = gain(end["deviance"].reshape(-1, 1), halfway["deviance"].reshape(-1, 1))
+        settling = Settling(drift(late[:, None], early[:, None], pooled=True), fall, _MOST_GAIN)
+        if not settling.unsettled().any():
+            break
+    if model._diagnosing:
+        warn_unless_settled(settling, ["The fit"], [n_moves], n_runs, model.n_chains)
+    converged = model.n_chains * n_runs >= LEAST_ESS and not settling.unsettled().any()
+    facts = {"r_hat": settling.r_hat[0], "gain": settling.gain[0], "n_moves": n_moves}
+    return end, xr.Dataset(facts | {"converged": int(converged)})
