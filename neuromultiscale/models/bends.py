@@ -2,7 +2,8 @@
 
 It is fitted to the covariates alone. The few directions in which its draws of a number's curve
 bend then become terms, which stay unpenalised in every module. Subtracting one fitted curve would
-not do: maps that follow the covariate closely would predict that curve's error.
+not do: it would shrink the brain's coefficients, and maps that follow the covariate closely would
+predict that curve's error.
 """
 
 import warnings
@@ -10,88 +11,90 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial import Polynomial
+from scipy.special import expit
 
-from neuromultiscale.models.additive.axes import Axis, learn_axis
+from neuromultiscale.models.additive.axes import MOST_CATEGORIES, Axis, learn_axis
 from neuromultiscale.models.additive.priors import monomer_sampler
 from neuromultiscale.models.additive.sampling import sample
 from neuromultiscale.models.covariates import Coding, Covariate
 from neuromultiscale.models.monomer import MonomerRegressor
-from neuromultiscale.samplers.likelihoods import GAUSSIAN, LOGIT, Outcome
+from neuromultiscale.models.outcomes import Target
+from neuromultiscale.models.posterior import interval
+from neuromultiscale.samplers.likelihoods import GAUSSIAN, LOGIT
 
-_BINS, _MOST_BENDS, _SUBJECTS_A_BEND, _RUNS, _BRIEF_RUNS, _MOVES = 64, 10, 10, 64, 24, 600
-# A direction is kept if the draws' mean square along it is this share of the sampling variance of
-# an unpenalised term. A straight or absent effect then gets few bends, or none.
-_LEAST_SIZE = 0.25
-
-
-def _directions(axis: Axis, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mean squares, and (directions, bins) of unit variance, once each draw's line is taken out."""
-    root = np.sqrt(axis.shares)
-    line = np.linalg.qr(root[:, None] * np.c_[np.ones(len(root)), axis.values])[0]
-    bent = curves * root - curves * root @ line @ line.T
-    _, sizes, directions = np.linalg.svd(bent, full_matrices=False)
-    return sizes[:_MOST_BENDS] ** 2 / len(curves), directions[:_MOST_BENDS] / root
-
-
-def _information(outcome: Outcome, variance: np.ndarray, curves: np.ndarray) -> float:
-    """That the subjects hold on a term of unit variance."""
-    if outcome.family == GAUSSIAN:
-        return outcome.n_subjects / float(np.median(variance))
-    spread = outcome.values.var() / (1 + 0.15 * curves.var())  # Sure classes say less.
-    return outcome.n_subjects * spread * (1 if outcome.family == LOGIT else 2.5)
+_BINS, _MOST_BENDS, _SUBJECTS_A_BEND = 64, 10, 10
+_RUNS, _BRIEF_RUNS, _MOVES = 100, 24, 600
+# A direction is kept if the draws' mean square along it exceeds the sampling variance of an
+# unpenalised term, times this. A straight or absent effect then gets few bends, or none.
+_LEAST_SIZE = 1.0
 
 
 def _column(covariate: Covariate, terms: np.ndarray) -> pd.Series:
-    """As the brain model sees it: a missing number is the mean. Categories go by their number."""
+    """As the brain model sees it: a missing number is the mean. The rarest categories are one."""
     if covariate.categories is None:
         return pd.Series(terms[:, 0] + covariate.means[0])
-    return pd.Series((terms + covariate.means).argmax(axis=1) % 100, dtype="category")
+    ranks = np.argsort(np.argsort(covariate.means))[(terms + covariate.means).argmax(axis=1)]
+    return pd.Series(ranks.clip(len(covariate.means) - MOST_CATEGORIES), dtype="category")
 
 
-def with_bends(model: Any, coding: Coding, X: Any, outcome: Outcome) -> Coding:
+def _information(family: int, predictor: np.ndarray, variance: float) -> np.ndarray:
+    """That each subject holds on the predictor. A probit is about a logit over 1.6."""
+    if family == GAUSSIAN:
+        return np.full(len(predictor), 1 / variance)
+    slope = 1.0 if family == LOGIT else 1.6
+    return slope**2 * (expit(slope * predictor) * expit(-slope * predictor)).clip(0.01)
+
+
+def _directions(
+    axis: Axis, curves: np.ndarray, information: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sizes, and (directions, bins), once each draw's straight line is taken out."""
+    root = np.sqrt(information)
+    centred = np.array(axis.values) - np.mean(axis.values)
+    line = np.linalg.qr(root[:, None] * np.c_[np.ones(len(root)), centred])[0]
+    _, sizes, directions = np.linalg.svd(curves * root - curves * root @ line @ line.T, False)
+    return sizes[:_MOST_BENDS] ** 2 / len(curves), directions[:_MOST_BENDS] / root
+
+
+def _bent(
+    covariate: Covariate, values: np.ndarray, axis: Axis, curves: np.ndarray, directions: np.ndarray
+) -> Covariate:
+    """Each bend loses its best line over the subjects, so that the slope keeps its meaning."""
+    grid, bends = np.unique([values.min(), *axis.values, values.max()]), []
+    for direction in directions:
+        line = Polynomial.fit(values, np.interp(values, axis.values, direction), 1)
+        bends.append((np.interp(grid, axis.values, direction) - line(grid)).tolist())
+    band = [
+        np.interp(grid, axis.values, own).tolist()
+        for own in (curves.mean(axis=0), *interval(curves, 0.95))
+    ]
+    means = [*covariate.means, *[0.0] * len(bends)]
+    return covariate._replace(means=means, grid=grid.tolist(), bends=bends, band=band)
+
+
+def with_bends(model: Any, coding: Coding, X: Any, target: Target) -> Coding:
+    """There is at most one bend for every ten subjects."""
     with warnings.catch_warnings(action="ignore"):  # The model itself reports missing values.
         terms = coding.encode(X)[0]
-    learned = [learn_axis(_column(c, terms[:, span]), c.name, _BINS) for c, span in coding.spans()]
-    axes, bins = [axis for axis, _ in learned], [own for _, own in learned]
-    if not any(len(axis.values) > 2 for axis in axes):
+    columns = [_column(covariate, terms[:, span]) for covariate, span in coding.spans()]
+    axes, bins = zip(*(learn_axis(column, "", _BINS) for column in columns), strict=True)
+    if not (numbers := [place for place, axis in enumerate(axes) if len(axis.values) > 2]):
         return coding
-    runs = _RUNS if model._diagnosing else _BRIEF_RUNS
     settings = MonomerRegressor(random_state=model.random_state, n_jobs=1, progress=False).brief()
-    settings.set_params(n_draws=runs, n_moves=_MOVES)
-    draws, _ = sample(settings, monomer_sampler(axes, bins, outcome, "smooth"))
+    settings.set_params(n_draws=_RUNS if model._diagnosing else _BRIEF_RUNS, n_moves=_MOVES)
+    draws, _ = sample(settings, monomer_sampler(axes, bins, target.outcome, "smooth"))
 
-    information = _information(outcome, draws["variance"], draws["curves"])
     curves = np.split(draws["curves"][0], np.cumsum([len(axis.counts) for axis in axes])[:-1], 1)
-    found = {
-        a.name: _directions(a, own)
-        for a, own in zip(axes, curves, strict=True)
-        if len(a.values) > 2
-    }
-    room = max((outcome.n_subjects - terms.shape[1] - 3) // _SUBJECTS_A_BEND, 0)
-    sizes = np.sort(np.concatenate([sizes for sizes, _ in found.values()]))[::-1]
-    least = max([_LEAST_SIZE / information, *sizes[room : room + 1]])
-
-    covariates = []
-    for covariate, axis, column in zip(
-        coding.covariates, axes, terms.T[[s.start for _, s in coding.spans()]], strict=True
-    ):
-        if covariate.name in found:
-            sizes, directions = found[covariate.name]
-            values = column + covariate.means[0]
-            grid = np.unique([values.min(), *axis.values, values.max()])
-            bends = _orthogonal(
-                grid, [np.interp(grid, axis.values, d) for d in directions[sizes > least]], values
-            )
-            covariate = covariate._replace(
-                grid=grid.tolist(), bends=bends, means=[*covariate.means, *[0.0] * len(bends)]
-            )
-        covariates.append(covariate)
-    return Coding(covariates)
-
-
-def _orthogonal(grid: np.ndarray, bends: list[np.ndarray], values: np.ndarray) -> list[list[float]]:
-    """Less their best straight lines over the subjects, so that the slope keeps its meaning."""
-    lines = (
-        np.polynomial.Polynomial.fit(values, np.interp(values, grid, bend), 1) for bend in bends
+    predictor = draws["intercept"].mean() + sum(
+        c.mean(axis=0)[b] for c, b in zip(curves, bins, strict=True)
     )
-    return [(bend - line(grid)).tolist() for bend, line in zip(bends, lines, strict=True)]
+    information = _information(target.outcome.family, predictor, draws["deviance"].mean() + 1e-10)
+    found = [_directions(axes[n], curves[n], np.bincount(bins[n], information)) for n in numbers]
+    room = max((len(terms) - terms.shape[1] - 3) // _SUBJECTS_A_BEND, 0)
+    least = max([_LEAST_SIZE, *np.sort(np.concatenate([own[0] for own in found]))[::-1][room:]])
+    covariates = list(coding.covariates)
+    for n, (sizes, directions) in zip(numbers, found, strict=True):
+        own = columns[n].to_numpy(), axes[n], target.scale * curves[n], directions[sizes > least]
+        covariates[n] = _bent(covariates[n], *own)
+    return Coding(covariates)

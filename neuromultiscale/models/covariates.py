@@ -20,6 +20,7 @@ class Covariate(NamedTuple):
     sd: float = 0.0  # Of a number.
     grid: Sequence[float] = ()  # Values of a number, if its curve is to be drawn.
     bends: Sequence[Sequence[float]] = ()  # More terms, by their values there. Their means are 0.
+    band: Sequence[Sequence[float]] = ()  # MONOMER's mean curve there, and its 95% bounds.
 
     def at(self, values: np.ndarray) -> np.ndarray:
         """A number's centred terms. A curve that bends is flat beyond the training range."""

@@ -77,7 +77,7 @@ class LinearModel(ScalarModel):
         coding = Coding.learn(X, covariate_names(self.covariates))
         if self.covariate_model == "linear" or not coding.covariates:
             return coding
-        return with_bends(self, coding, X, self._encode(check_target(y, len(X))).outcome)
+        return with_bends(self, coding, X, self._encode(check_target(y, len(X))))
 
     def _centre(self, X: Any) -> np.ndarray:
         """New subjects' values of the columns in use, less the training means."""
@@ -147,12 +147,20 @@ class LinearModel(ScalarModel):
             pd.concat(rows, ignore_index=True)[columns] if rows else pd.DataFrame(columns=columns)
         )
 
-    def covariate_curves(self, prob: float = 0.95) -> pd.DataFrame:
-        """MONOMER's curve for each number, alone and beside the brain, relative to the mean."""
+    def covariate_curves(self) -> pd.DataFrame:
+        """Each number's curve with its 95% band, relative to the average subject.
+
+        `alone` is MONOMER's. `with the brain` is the fit of its slope and bends beside the maps.
+        """
         rows = []
         for model, covariate, draws in self._covariate_draws():
             if covariate.grid:
                 curves = draws @ covariate.at(np.array(covariate.grid)).T
-                own = covariate.name, covariate.grid, curves.mean(axis=0), *interval(curves, prob)
+                band = (
+                    covariate.band
+                    if model == "alone"
+                    else (curves.mean(axis=0), *interval(curves, 0.95))
+                )
+                own = covariate.name, covariate.grid, *band
                 rows.append(pd.DataFrame(dict(zip(_CURVE_COLUMNS, (model, *own), strict=True))))
         return pd.concat(rows, ignore_index=True) if rows else pd.DataFrame(columns=_CURVE_COLUMNS)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from neuromultiscale.plotting.canvas import plain
 
@@ -60,9 +60,16 @@ def label_axis(axes: Axes, table: pd.DataFrame, name: str) -> None:
         )
         ticks, labels = (
             np.append(round_ones, ticks),
-            [f"{tick:.4g}" for tick in round_ones] + labels,
+            [
+                EngFormatter(sep="")(tick) if abs(tick) >= 1e4 else f"{tick:.4g}"
+                for tick in round_ones
+            ]
+            + labels,
         )
-    every, upright = -(-len(ticks) // _MOST_LABELS), sum(map(len, labels)) > 26
+    every, upright = (
+        -(-len(ticks) // _MOST_LABELS),
+        len(labels) * (1 + max(map(len, labels), default=0)) > 150 * axes.get_position().width,
+    )
     axes.set_xticks(
         ticks[::every], labels[::every], rotation=90 * upright, fontsize=8 if len(ticks) < 13 else 6
     )

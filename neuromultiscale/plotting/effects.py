@@ -88,6 +88,8 @@ def plot_resolutions(
     )
     panels = figure.subplots(len(levels), 3, sharex=True, squeeze=False, width_ratios=[3, 2, 4])
     for level, (share, factor, whole) in zip(levels, panels, strict=True):
+        share.sharey(panels[0, 0])
+        whole.sharey(panels[0, 2])
         draw_band(share, model.effect(name, level))
         draw_band(factor, model.noise(level), BLUE)
         table, noise = (
@@ -116,8 +118,6 @@ def plot_resolutions(
                 rasterized=True,
             )
         share.set_ylabel(level.capitalize())
-        share.sharey(panels[0, 0])
-        whole.sharey(panels[0, 2])
     for axes, bottom, heading in zip(
         panels[0], panels[-1], ("The level's share", "Noise", "The sum so far"), strict=True
     ):
@@ -138,8 +138,8 @@ def plot_covariates(model: Any, *, title: str | None = None) -> Figure:
     figure = captioned_figure(
         0.3 + 2.4 * down,
         title,
-        "Posterior means with pointwise 95% bands, relative to the average subject. Blue: the "
-        "covariates alone. Red: beside the brain, at equal maps.",
+        "Posterior means with pointwise 95% bands, relative to the average subject. Blue: "
+        "MONOMER on the covariates alone. Red: the fit of its main shapes beside the brain.",
     )
     panels = figure.subplots(down, across, sharey=True, squeeze=False)
     for axes, (name, table) in zip(panels.flat, by_name, strict=False):

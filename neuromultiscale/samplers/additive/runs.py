@@ -68,6 +68,8 @@ class AdditiveSampler(NamedTuple):
         by_subject[0] = run.intercept + sum(map(np.take, run.curves, self.terms.bins))
         chain = Chain._make([*run[:5], *by_subject, regression._replace(scales=run.scales)])
         plan = self.plan._replace(n_sweeps=run.n_sweeps or self.plan.n_sweeps)
+        if plan.variance_cuts and not run.n_sweeps:  # Or a narrow bump would pass for noise.
+            advance_curves(self.outcome, self.terms, plan._replace(variance_cuts=0.0), chain, rng)
         advance_curves(self.outcome, self.terms, plan, chain, rng)
         runs.append(run._replace(n_sweeps=run.n_sweeps + plan.n_sweeps))
         return {
