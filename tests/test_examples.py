@@ -30,3 +30,10 @@ def test_tensors(example, name):
     names = example(name)
     assert np.corrcoef(names["model"].coef_.ravel(), names["truth"].ravel())[0, 1] > 0.85
     assert Path(f"{name}.png").exists()
+
+
+def test_ageing(example, data, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["", str(data / "cohorts/fcon1000_destrieux_thickness.csv")])
+    changes = example("ageing")["model"].summary().query("covariate == 'age'")
+    assert changes["selected"].all()
+    assert -0.6 < changes["mean"].sum() < -0.3

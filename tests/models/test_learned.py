@@ -16,7 +16,7 @@ from neuromultiscale.datasets import problems
 from neuromultiscale.models import functional, voronoi
 from neuromultiscale.models.settling import drift
 
-QUICK = {"n_cells": (6, 14), "n_moves": (1000, 200), "random_state": 0}
+QUICK = {"n_cells": (6, 14), "n_moves": (2000, 200), "random_state": 0}
 TRUTH = np.zeros((8, 10))
 TRUTH[1:4, 5:9] = 1
 
@@ -143,7 +143,9 @@ def test_a_confound_is_not_credited_to_the_brain():
     age = rng.normal(50, 10, len(X))
     table, outcome = TABLE + np.outer(age / 10, TRUTH), 0.2 * age + rng.standard_normal(len(X))
     naive = nms.VoronoiRegressor(coords=COORDS, **QUICK).fit(table, outcome)
-    adjusted = nms.VoronoiRegressor(coords=COORDS, covariates=["age"], **QUICK)
+    adjusted = nms.VoronoiRegressor(
+        coords=COORDS, covariates=["age"], covariate_model="linear", **QUICK
+    )
     adjusted.fit(table := table.assign(age=age), outcome)
     assert [each.coef_summary()["selected"].any() for each in (naive, adjusted)] == [True, False]
     effect = adjusted.covariate_summary().set_index("model")["mean"]

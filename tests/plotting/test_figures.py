@@ -137,3 +137,20 @@ def test_of_a_3d_tensor_the_slice_with_the_effect_is_drawn():
     )
     with pytest.raises(nms.InputError, match="FunctionalRegressor"):
         nms.plot_curve(model)
+
+
+def test_effects_are_drawn_by_level_and_free_knots_with_their_density():
+    x = np.linspace(0, 1, 120)[:, None]
+    y = 2 * (x[:, 0] > 0.5) + x[:, 0] + 0.2 * np.random.default_rng(0).standard_normal(120)
+    model = nms.MonomerRegressor(random_state=0).fit(x, y)
+    for cumulative, rows in [(False, [1, 2, 3, "total"]), (True, [1, 2, "total"])]:
+        for axes, level in zip(
+            nms.plot_effects(model, cumulative=cumulative).axes, rows, strict=True
+        ):
+            expected = model.effect("x0", level, cumulative=cumulative)["mean"]
+            np.testing.assert_allclose(axes.lines[1].get_ydata(), expected)
+    *_, noise, whole = nms.plot_resolutions(model, x, y).axes
+    np.testing.assert_allclose(whole.lines[0].get_ydata(), model.predict(x))
+    np.testing.assert_allclose(noise.lines[0].get_ydata(), model.noise(3)["mean"])
+    knots = nms.plot_knots(nms.FreeKnotRegressor(random_state=0).fit(x, y)).axes[2]
+    assert abs(max(knots.patches, key=lambda bar: bar.get_height()).get_center()[0] - 0.5) < 0.01

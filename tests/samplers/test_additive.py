@@ -1,0 +1,150 @@
+"""MONOMER's and the free-knot sampler against enumeration, and against their own priors."""
+
+import exact
+import exact_pieces
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import log_expit, softmax
+
+import neuromultiscale as nms
+from neuromultiscale.models.additive import priors
+from neuromultiscale.samplers.additive.pieces import EDGE, Shapes
+
+RUNS = {"n_chains": 1, "n_draws": 5000, "n_moves": 400, "n_jobs": 1, "random_state": 0}
+BINS = np.repeat(np.arange(4), 5)
+Y = exact.standardise(
+    np.array([0, 0.3, 1.5, 1.2])[BINS]
+    + (0.4 + 0.3 * BINS) * np.random.default_rng(1).normal(size=20)
+)
+COUNT_PRIOR = np.array([1, *0.7 ** np.arange(3) / 2.19]) / 2
+
+
+@pytest.fixture
+def sets(monkeypatch):
+    """Up to three pieces, which are steps or wide edges, on four evenly spaced values."""
+    concentrations = np.array([0.5, 0.3])
+    monkeypatch.setattr(priors, "_MOST_PIECES", 3)
+    monkeypatch.setitem(
+        priors.SHAPES, "smooth", Shapes(np.full(2, EDGE), np.array([0, 1.0]), concentrations)
+    )
+    past = [np.arange(4) / 3 - knot for knot in (1 / 6, 1 / 2, 5 / 6)]
+    pieces = [(0, 1.0 * (own > 0)) for own in past] + [
+        (1, stats.beta.cdf(own + 0.5, 2, 2)) for own in past
+    ]
+    return exact_pieces.piece_sets(pieces, COUNT_PRIOR, concentrations)
+
+
+def fitted_means(model):
+    return (model.posterior_["effect"] + model.posterior_["intercept"]).values[0]
+
+
+def shares(counts, size):
+    return np.bincount(np.ravel(counts), minlength=size) / np.size(counts)
+
+
+def fits(counts, weights):
+    return stats.chisquare(counts, weights / np.sum(weights) * np.sum(counts)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("uneven", [False, True])
+def test_one_covariate_matches_enumeration(sets, uneven, monkeypatch):
+    if uneven:
+        variances = exact_pieces.uneven_noise(4, 2.0, 6000, np.random.default_rng(0))
+        variances = variances[((variances > 0.01) & (variances < 12)).all(axis=1)]
+        log_priors = 0
+    else:
+        monkeypatch.setattr(priors, "_VARIANCE_CUTS", 0.0)
+        variances = exact_pieces.NOISE_SDS[:, None] ** 2 * np.ones(4)
+        log_priors = np.log(exact_pieces.half_cauchy(exact_pieces.NOISE_SDS, 1))
+    mean, sd, n_pieces, cases = exact_pieces.posterior(BINS, Y, sets, variances, log_priors)
+    model = nms.MonomerRegressor(**RUNS).fit(BINS[:, None], Y)
+    assert_allclose(fitted_means(model).mean(axis=0), mean, atol=0.02)
+    assert_allclose(fitted_means(model).std(axis=0), sd, rtol=0.05)
+    assert_allclose(shares(model.posterior_["n_pieces"], 4), n_pieces, atol=0.02)
+    noise = np.log(model.posterior_["noise_sd"]).mean(["chain", "draw"])
+    assert_allclose(noise, cases @ np.log(variances) / 2, atol=0.03)
+
+
+def test_two_classes_match_the_weighted_prior(sets):
+    rng, labels = (
+        np.random.default_rng(0),
+        np.array([0, 0, 1, 0, 0, 1, 0, 0, 1, 0] + [1, 1, 0, 1, 1] * 2),
+    )
+    counts = rng.multinomial(300_000, [weight for weight, _ in sets])
+    curves = np.vstack(
+        [rng.normal(size=(n, b.shape[1])) @ b.T for n, (_, b) in zip(counts, sets, strict=True)]
+    )
+    curves *= 0.5 * np.tan(rng.uniform(0, np.arctan(20), (len(curves), 1)))
+    curves += rng.uniform(-3, 3, (len(curves), 1)) - curves.mean(axis=1, keepdims=True)
+    weights = softmax(log_expit((2 * labels - 1) * curves[:, BINS]).sum(axis=1))
+    ours = fitted_means(nms.MonomerClassifier(**RUNS | {"n_moves": 800}).fit(BINS[:, None], labels))
+    assert_allclose(ours.mean(axis=0), weights @ curves, atol=0.05)
+    assert_allclose(np.abs(ours).mean(axis=0), weights @ np.abs(curves), atol=0.04)
+
+
+def test_without_the_likelihood_the_prior_of_several_covariates_comes_back():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "a": rng.random(60),
+            "b": np.resize([*range(20), np.nan], 60),
+            "c": np.resize([*"xyz"], 60),
+        }
+    )
+    settings = RUNS | {"n_draws": 2000, "n_moves": 1500}
+    model = nms.MonomerRegressor(noise_variance=1e24, **settings).fit(
+        X, exact.standardise(rng.random(60))
+    )
+    counts = model.posterior_["n_pieces"].values[0]
+    assert fits(np.bincount((counts > 0).sum(axis=1)), np.ones(4))
+    for own in counts.T:
+        assert fits(np.bincount(own[own > 0].clip(max=8))[1:], [*0.3 * 0.7 ** np.arange(7), 0.7**7])
+    assert stats.kstest(model.posterior_["slab_sd"].values[0] / 0.5, "halfcauchy").pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("max_pieces", "order_prior", "weights"),
+    [(1, "uniform", [1, 1, 1, 1]), (2, "uniform", [1, 1, 1, 1]), (6, "poisson", [6, 6, 3, 1])],
+)
+def test_without_the_likelihood_free_knots_recover_their_prior_at_both_bounds(
+    max_pieces, order_prior, weights
+):
+    x, settings = np.linspace(2, 5, 8)[:, None], RUNS | {"n_draws": 3000, "noise_variance": 1e24}
+    model = nms.FreeKnotRegressor(max_pieces=max_pieces, order_prior=order_prior, **settings)
+    draws = model.fit(x, np.resize([-1, 1], 8)).posterior_
+    assert model.n_pieces_.index.tolist() == [*range(1, max_pieces + 1)]
+    assert_allclose(model.n_pieces_, 1 / max_pieces, atol=0.025)
+    knot, order, side = (
+        draws[name].values[draws["side"].values != 0] for name in ("knot", "order", "side")
+    )
+    assert fits(np.bincount(order), np.array(weights))
+    assert fits(np.bincount(side > 0), np.ones(2))
+    assert stats.kstest(knot, stats.uniform(2, 3).cdf).pvalue > 1e-3
+    if max_pieces > 1:  # Pairs are born near each other, which must leave no trace.
+        gaps = np.abs(np.diff(draws["knot"].values[draws["n_pieces"].values == 2][:, :2]))
+        assert stats.kstest(gaps.ravel() / 3, stats.beta(1, 2).cdf).pvalue > 1e-3
+
+
+def test_one_free_knot_matches_quadrature():
+    x = np.linspace(0, 8, 20)
+    knots, logs, means = np.linspace(0, 8, 201)[1::2], [], []
+    slab, noise = (g.ravel() for g in np.meshgrid(exact_pieces.SLAB_SDS, exact_pieces.NOISE_SDS))
+    for order, side, knot in np.ndindex(3, 2, 100):
+        past = (2 * side - 1) * (x - knots[knot])
+        piece = np.where(past > 0, past**order, 0)
+        piece -= piece.mean()
+        precision, pull = piece @ piece / noise**2 + slab**-2, piece @ Y / noise**2
+        log = (
+            pull**2 / precision - np.log(precision * slab**2) - Y @ Y / noise**2
+        ) / 2 - 19 * np.log(noise)
+        logs.append(log + exact.log_half_cauchy(slab, 0.5) + exact.log_half_cauchy(noise, 1))
+        means.append(np.outer(pull / precision, piece))
+    weights = softmax(np.array(logs))
+    model = nms.FreeKnotRegressor(
+        orders=[0, 1, 2], max_pieces=1, **RUNS | {"n_moves": 3000, "n_draws": 2000}
+    ).fit(x[:, None], Y)
+    assert_allclose(model.orders_, weights.reshape(3, -1).sum(axis=1), atol=0.035)
+    assert_allclose(model.predict(x[:, None]), np.einsum("ab,abc->c", weights, means), atol=0.035)
