@@ -3,12 +3,12 @@
 The peers are in the `benchmarks` extra.
 """
 
+import resource
 import tracemalloc
 import warnings
 
 import numpy as np
 import pandas as pd
-import psutil
 from interpret.glassbox import ExplainableBoostingRegressor
 from measure import cpu_seconds, data_folder, run
 from stochtree import BARTModel
@@ -103,9 +103,7 @@ def irrelevant() -> None:
         )
         rows.append([*errors, len(found)])
     plain, wide, n_false = np.mean(rows, axis=0)
-    print(
-        f"MSE {plain:.3f} and {wide:.3f}: {wide / plain - 1:+.1%}. Reported: {10 * n_false:.0f} of 200."
-    )
+    print(f"MSE {plain:.3f} and {wide:.3f}: {wide / plain - 1:+.1%}. {10 * n_false:.0f} reported.")
 
 
 def confound() -> None:
@@ -147,7 +145,7 @@ def knots() -> None:
 
 
 def rows() -> None:
-    """ten covariates, six of them noise: CPU seconds, allocated MB, and the process's MB."""
+    """ten covariates, six of them noise: CPU seconds, allocated MB, and the process's peak MB."""
     monomer(problems.additive(0), 0)
     for n in (10_000, 100_000):
         rng = np.random.default_rng(0)
@@ -156,10 +154,14 @@ def rows() -> None:
         y += problems.heavisine(X[:, 3]) / 3 + rng.standard_normal(n)
         tracemalloc.start()
         cpu = cpu_seconds((model := nms.MonomerRegressor(random_state=0)).fit, X, y)
-        peak, held = tracemalloc.get_traced_memory()[1], psutil.Process().memory_info().rss
+        peak, held = (
+            tracemalloc.get_traced_memory()[1],
+            1e3 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        )
         tracemalloc.stop()
         print(
-            f"{n:,} rows: {cpu:.1f} s, {peak / 1e6:.0f} MB, {held / 1e6:.0f} MB, {model.diagnostics_}"
+            f"{n:,} rows: {cpu:.1f} s, {peak / 1e6:.0f} MB, {held / 1e6:.0f} MB,",
+            model.diagnostics_,
         )
 
 

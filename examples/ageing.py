@@ -1,6 +1,6 @@
 """Cortical thickness over age in 1,078 people of the 1000 Functional Connectomes Project.
 
-python examples/ageing.py FILE, where FILE is fcon1000.csv from the PCNtoolkit-demo repository.
+python examples/ageing.py FILE, where FILE is that cohort's FreeSurfer table from PCNtoolkit-demo.
 """
 
 import sys

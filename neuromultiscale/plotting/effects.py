@@ -92,6 +92,8 @@ def plot_resolutions(
         whole.sharey(panels[0, 2])
         draw_band(share, model.effect(name, level))
         draw_band(factor, model.noise(level), BLUE)
+        low, high = (0, 0) if level == levels[0] else (0.5, 1.5)  # A factor near 1 should look it.
+        factor.set_ylim(min(low, max(factor.get_ylim()[0], 0)), max(high, factor.get_ylim()[1]))
         table, noise = (
             model.effect(name, level, cumulative=True),
             model.noise(level, cumulative=True),

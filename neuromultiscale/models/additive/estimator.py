@@ -26,7 +26,7 @@ from neuromultiscale.models.posterior import interval, pooled
 from neuromultiscale.samplers.likelihoods import GAUSSIAN
 from neuromultiscale.samplers.runner import Draws
 
-_MOST_BINS, _MOST_JUMPS, _SUBJECTS_AT_ONCE = 256, 100, 2000
+_LEAST_BINS, _BINS_IN_ALL, _MOST_JUMPS, _SUBJECTS_AT_ONCE = 256, 1024, 100, 2000
 
 
 def _at(curves: np.ndarray, axis: Axis, found: np.ndarray) -> np.ndarray:
@@ -99,7 +99,9 @@ class MonomerModel(ScalarModel):
         return super().brief().set_params(n_draws=16, n_moves=400)
 
     def _learn_axes(self, X: Any) -> tuple[list[Axis], list[np.ndarray]]:
-        learned = [learn_axis(own, name, _MOST_BINS) for name, own in as_table(X, 2).items()]
+        table = as_table(X, 2)
+        most_bins = max(_BINS_IN_ALL // table.shape[1], _LEAST_BINS)
+        learned = [learn_axis(own, name, most_bins) for name, own in table.items()]
         if len(constant := [axis.name for axis, _ in learned if len(axis.counts) == 1]) == len(
             learned
         ):
