@@ -97,7 +97,7 @@ def baseline_predictions(
     Z, adjustment, _, centre = model._design(X, y)
     new_basis = adjustment.coding.encode(X_test)[0] @ adjustment.to_terms
     new = centre(X_test) - new_basis.astype(Z.dtype) @ adjustment.slopes(Z)
-    least_sd, Z = 1e-5 * Z.std(axis=0), adjustment.residuals(Z)
+    least_sd, Z = 1e-5 * Z.std(axis=0) + ~Z.any(axis=0), adjustment.residuals(Z)
     sd, residual = np.maximum(Z.std(axis=0), least_sd), adjustment.residuals(y - y.mean())
     Z /= sd
     new /= sd

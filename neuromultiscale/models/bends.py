@@ -17,7 +17,7 @@ from scipy.special import expit
 from neuromultiscale.models.additive.axes import MOST_CATEGORIES, Axis, learn_axis
 from neuromultiscale.models.additive.priors import monomer_sampler
 from neuromultiscale.models.additive.sampling import sample
-from neuromultiscale.models.covariates import Coding, Covariate
+from neuromultiscale.models.covariates import Coding, Covariate, as_numbers, column_of
 from neuromultiscale.models.monomer import MonomerRegressor
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.posterior import interval
@@ -30,10 +30,10 @@ _RUNS, _BRIEF_RUNS, _MOVES = 100, 24, 600
 _LEAST_SIZE = 1.0
 
 
-def _column(covariate: Covariate, terms: np.ndarray) -> pd.Series:
-    """As the brain model sees it: a missing number is the mean. The rarest categories are one."""
+def _column(X: Any, covariate: Covariate, terms: np.ndarray) -> pd.Series:
+    """Past the most that MONOMER takes, the rarest categories are one."""
     if covariate.categories is None:
-        return pd.Series(terms[:, 0] + covariate.means[0])
+        return pd.Series(as_numbers(column_of(X, covariate.name)))
     ranks = np.argsort(np.argsort(covariate.means))[(terms + covariate.means).argmax(axis=1)]
     return pd.Series(ranks.clip(len(covariate.means) - MOST_CATEGORIES), dtype="category")
 
@@ -50,7 +50,7 @@ def _directions(
     axis: Axis, curves: np.ndarray, information: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sizes, and (directions, bins), once each draw's straight line is taken out."""
-    root = np.sqrt(information)
+    root = np.sqrt(information[: len(axis.values)])
     centred = np.array(axis.values) - np.mean(axis.values)
     line = np.linalg.qr(root[:, None] * np.c_[np.ones(len(root)), centred])[0]
     _, sizes, directions = np.linalg.svd(curves * root - curves * root @ line @ line.T, False)
@@ -77,7 +77,7 @@ def with_bends(model: Any, coding: Coding, X: Any, target: Target) -> Coding:
     """There is at most one bend for every ten subjects."""
     with warnings.catch_warnings(action="ignore"):  # The model itself reports missing values.
         terms = coding.encode(X)[0]
-    columns = [_column(covariate, terms[:, span]) for covariate, span in coding.spans()]
+    columns = [_column(X, covariate, terms[:, span]) for covariate, span in coding.spans()]
     axes, bins = zip(*(learn_axis(column, "", _BINS) for column in columns), strict=True)
     if not (numbers := [place for place, axis in enumerate(axes) if len(axis.values) > 2]):
         return coding
@@ -90,11 +90,17 @@ def with_bends(model: Any, coding: Coding, X: Any, target: Target) -> Coding:
         c.mean(axis=0)[b] for c, b in zip(curves, bins, strict=True)
     )
     information = _information(target.outcome.family, predictor, draws["deviance"].mean() + 1e-10)
+    curves = [own[:, : len(axis.values)] for axis, own in zip(axes, curves, strict=True)]
     found = [_directions(axes[n], curves[n], np.bincount(bins[n], information)) for n in numbers]
     room = max((len(terms) - terms.shape[1] - 3) // _SUBJECTS_A_BEND, 0)
     least = max([_LEAST_SIZE, *np.sort(np.concatenate([own[0] for own in found]))[::-1][room:]])
     covariates = list(coding.covariates)
     for n, (sizes, directions) in zip(numbers, found, strict=True):
-        own = columns[n].to_numpy(), axes[n], target.scale * curves[n], directions[sizes > least]
+        own = (
+            columns[n].dropna().to_numpy(),
+            axes[n],
+            target.scale * curves[n],
+            directions[sizes > least],
+        )
         covariates[n] = _bent(covariates[n], *own)
     return Coding(covariates)

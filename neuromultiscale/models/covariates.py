@@ -23,8 +23,7 @@ class Covariate(NamedTuple):
     band: Sequence[Sequence[float]] = ()  # MONOMER's mean curve there, and its 95% bounds.
 
     def at(self, values: np.ndarray) -> np.ndarray:
-        """A number's centred terms. A curve that bends is flat beyond the training range."""
-        values = values.clip(self.grid[0], self.grid[-1]) if self.bends else values
+        """A number's centred terms. Beyond the training range only its slope goes on."""
         bent = (np.interp(values, self.grid, bend) for bend in self.bends)
         return np.nan_to_num(np.column_stack([values - self.means[0], *bent]))
 
@@ -40,7 +39,7 @@ def covariate_names(covariates: Any) -> list[str]:
     return list(dict.fromkeys(map(str, listed)))
 
 
-def _column(X: Any, name: str) -> pd.Series:
+def column_of(X: Any, name: str) -> pd.Series:
     if not isinstance(X, pd.DataFrame) or name not in X.columns.map(str):
         raise InputError(
             f"The covariate {name!r} is not a column of X. Pass a DataFrame that holds the "
@@ -98,7 +97,7 @@ class Coding(NamedTuple):
 
     @classmethod
     def learn(cls, X: Any, names: Sequence[str]) -> "Coding":
-        return cls([_learn(_column(X, name), name) for name in names])
+        return cls([_learn(column_of(X, name), name) for name in names])
 
     @classmethod
     def from_json(cls, text: str) -> "Coding":
@@ -136,12 +135,12 @@ class Coding(NamedTuple):
         for place, (covariate, span) in enumerate(self.spans()):
             name, categories, means = covariate[:3]
             if categories is None:
-                values = as_numbers(_column(X, name))
+                values = as_numbers(column_of(X, name))
                 if gaps := int(np.isnan(values).sum()):
                     report(f"Filled {name} with its training mean for {counted(gaps, 'subject')}.")
                 terms[:, span] = covariate.at(values)
                 continue
-            labels = labels_of(_column(X, name))
+            labels = labels_of(column_of(X, name))
             flags = labels[:, None] == np.array(categories)
             new = unseen[:, place] = ~flags.any(axis=1)
             terms[~new, span] = flags[~new] - np.array(means)
@@ -154,7 +153,9 @@ class Coding(NamedTuple):
 
     def z_scores(self, X: Any) -> dict[str, np.ndarray]:
         """Of each number that varied in training."""
-        numbers = {c: as_numbers(_column(X, c)) for c in (c.name for c in self.covariates if c.sd)}
+        numbers = {
+            c: as_numbers(column_of(X, c)) for c in (c.name for c in self.covariates if c.sd)
+        }
         return {
             c.name: np.nan_to_num(numbers[c.name] - c.means[0]) / c.sd
             for c in self.covariates

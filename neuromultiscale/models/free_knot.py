@@ -11,16 +11,18 @@ import xarray as xr
 from scipy import stats
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from neuromultiscale.errors import InputError, counted
+from neuromultiscale.errors import InputError, counted, report
 from neuromultiscale.models import validation
 from neuromultiscale.models.additive.axes import build_terms, learn_axis
-from neuromultiscale.models.additive.sampling import sample
-from neuromultiscale.models.outcomes import Regressor
+from neuromultiscale.models.additive.sampling import noise_terms, sample
+from neuromultiscale.models.outcomes import Regressor, Target
 from neuromultiscale.models.posterior import interval, pooled
 from neuromultiscale.samplers.additive.backfitting import Plan
-from neuromultiscale.samplers.additive.pieces import LEFT_POWER, RIGHT_POWER, Shapes
+from neuromultiscale.samplers.additive.outliers import far_out
+from neuromultiscale.samplers.additive.pieces import LEFT_POWER, RIGHT_POWER, Shapes, Terms
 from neuromultiscale.samplers.additive.runs import AdditiveSampler
 from neuromultiscale.samplers.learned.scales import Slab
+from neuromultiscale.samplers.runner import Draws
 
 _MOST_BINS, _KNOTS, _MOST_PIECES, _HIGHEST_ORDER = 4096, 8192, 200, 5
 _UNITS_ACROSS = 8.0  # Powers are of distances in units of which the range has this many.
@@ -45,6 +47,45 @@ def _column(X: Any, least_subjects: int) -> np.ndarray:
     return values[:, 0]
 
 
+def _check_spread(x: np.ndarray) -> None:
+    if not np.ptp(x):
+        raise InputError(f"X is {x[0]:g} for every subject, so there is no curve to fit.")
+    if np.histogram(values := np.unique(x), 100)[0].max() > max(len(values) / 3, 10):
+        report(
+            "Over a third of the values of X lie in a hundredth of its range, where few knots can "
+            "fall. Transform X, as by its logarithm, or use MonomerRegressor."
+        )
+
+
+def _posterior(draws: Draws, terms: Terms, target: Target, low: float, unit: float) -> xr.Dataset:
+    """In the user's units, and with pieces that are no longer centred."""
+    count, shapes = draws["number"][..., 0], terms.shapes
+    shape, position, coef = (
+        draws[name][:, :, 0, : count.max()] for name in ("shape", "position", "coef")
+    )
+    in_use = np.arange(count.max()) < count[..., None]
+    knot, order = terms.knots[0, position * in_use], shapes.size[shape].astype(int)
+    side = np.where(shapes.kind[shape] == RIGHT_POWER, 1, -1) * in_use
+    intercept = draws["intercept"].copy()
+    for at in np.ndindex(count.shape):
+        intercept[at] -= (
+            terms.share[0] @ _powers(terms.place[0], knot[at], order[at], side[at]) @ coef[at]
+        )
+    pieces = {
+        "knot": low + unit * knot,
+        "order": order,
+        "side": side,
+        "coef": target.scale * coef / unit**order,
+    }
+    posterior = xr.Dataset(
+        {name: (("chain", "draw", "piece"), own * in_use) for name, own in pieces.items()},
+        {"chain": range(count.shape[0]), "draw": range(count.shape[1]), "module": ["total"]},
+    )
+    posterior["intercept"] = ("chain", "draw"), target.centre + target.scale * intercept
+    posterior["n_pieces"] = ("chain", "draw"), count
+    return posterior.assign(noise_terms(draws, target))
+
+
 class FreeKnotRegressor(Regressor):
     """Fit a curve as a sum of piecewise polynomials, averaging over all their choices (Graziani).
 
@@ -60,14 +101,14 @@ class FreeKnotRegressor(Regressor):
     sides : {"both", "right"}
     max_pieces : int
         The number of pieces is uniform from 1 to this.
-    noise_variance, n_chains, n_draws, n_moves, random_state, n_jobs, progress
+    outliers, noise_variance, n_chains, n_draws, n_moves, random_state, n_jobs, progress
         As in `MonomerRegressor`.
 
     Attributes
     ----------
     posterior_ : xarray.Dataset
-        Draws of `n_pieces`, `noise_sd` and `intercept`, and by piece of `knot`, `order`, `side`
-        (1 is right) and `coef`. The order of pieces means nothing, and spare ones have `side` 0.
+        Draws of `n_pieces`, `n_outliers`, `noise_sd` and `intercept`, and of each piece's `knot`,
+        `order`, `coef` and `side`: 1 is right, and 0 a spare place. Their order means nothing.
     n_pieces_ : Series
         The posterior probability of each number of pieces.
     orders_ : Series
@@ -93,6 +134,7 @@ class FreeKnotRegressor(Regressor):
         order_prior: str = "uniform",
         sides: str = "both",
         max_pieces: int = 50,
+        outliers: bool = True,
         noise_variance: float | None = None,
         n_chains: int = 4,
         n_draws: int | None = None,
@@ -105,6 +147,7 @@ class FreeKnotRegressor(Regressor):
         self.order_prior = order_prior
         self.sides = sides
         self.max_pieces = max_pieces
+        self.outliers = outliers
         self.noise_variance = noise_variance
         self.n_chains = n_chains
         self.n_draws = n_draws
@@ -137,56 +180,23 @@ class FreeKnotRegressor(Regressor):
         """Sample the posterior given one column of numbers, and the outcomes."""
         self._check_parameters()
         validation.check_subjects(X, y)
-        x, shapes = _column(X, 2), self._shapes()
+        x = _column(X, 2)
         target = self._encode(validation.check_target(y, len(x)))
-        if not (unit := np.ptp(x) / _UNITS_ACROSS):
-            raise InputError(f"X is {x[0]:g} for every subject, so there is no curve to fit.")
-        axis, bins = learn_axis(pd.Series(x), "X", _MOST_BINS)
-        place, knots = (
-            (axis.values - x.min()) / unit,
-            (np.arange(_KNOTS) + 0.5) / _KNOTS * _UNITS_ACROSS,
+        _check_spread(x)
+        (axis, bins), unit = learn_axis(pd.Series(x), "X", _MOST_BINS), np.ptp(x) / _UNITS_ACROSS
+        knots = (np.arange(_KNOTS) + 0.5) / _KNOTS * _UNITS_ACROSS
+        terms = build_terms(
+            [axis], [bins], [(axis.values - x.min()) / unit], [knots], self._shapes()
         )
-        plan = Plan(np.array([[-math.inf] + [0.0] * self.max_pieces]), Slab(0.5, math.inf), 0.0)
-        terms = build_terms([axis], [bins], [place], [knots], shapes)
+        log_count = np.array([[-math.inf] + [0.0] * self.max_pieces])
+        has_outliers = bool(self.outliers) and self.noise_variance is None
+        suspects = far_out(target.outcome.values)[: None if has_outliers else 0]
+        plan = Plan(log_count, Slab(0.5, math.inf), 0.0, suspects)
         draws, training = sample(self, AdditiveSampler(target.outcome, terms, plan))
-
-        count, shape = draws["number"][..., 0], draws["shape"][:, :, 0]
-        in_use = np.arange(shape.shape[-1]) < count[..., None]
-        order, side = (
-            shapes.size[shape].astype(int),
-            np.where(shapes.kind[shape] == RIGHT_POWER, 1, -1) * in_use,
+        self._adopt(
+            _posterior(draws, terms, target, x.min(), unit),
+            training.assign(low=x.min(), high=x.max()),
         )
-        knot, coef = (
-            knots[draws["position"][:, :, 0].clip(0, _KNOTS - 1)],
-            draws["coef"][:, :, 0] * in_use,
-        )
-        means = [
-            axis.shares @ _powers(place, knot[at], order[at], side[at]) @ coef[at]
-            for at in np.ndindex(count.shape)
-        ]
-        intercept = target.centre + target.scale * (
-            draws["intercept"] - np.reshape(means, count.shape)
-        )
-        pieces = {
-            "knot": x.min() + unit * knot,
-            "order": order,
-            "side": side,
-            "coef": target.scale * coef / unit**order,
-        }
-        whole = {
-            "intercept": intercept,
-            "n_pieces": count,
-            "noise_sd": target.scale * np.sqrt(draws["variance"]),
-        }
-        posterior = xr.Dataset(
-            {
-                name: (("chain", "draw", "piece"), (own * in_use)[..., : count.max()])
-                for name, own in pieces.items()
-            }
-            | {name: (("chain", "draw"), own) for name, own in whole.items()},
-            {"chain": range(count.shape[0]), "draw": range(count.shape[1]), "module": ["total"]},
-        )
-        self._adopt(posterior, training.assign(low=x.min(), high=x.max()))
         return self
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:

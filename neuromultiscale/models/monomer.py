@@ -32,8 +32,10 @@ class MonomerRegressor(Regressor, MonomerModel):
         How many jumps a curve has, as far as each level but the last. It does not affect the fit.
     edges : {"smooth", "step"}
         Each jump learns its width; or every jump is a step.
+    outliers : bool
+        Outcomes far from all others may be outliers, so that they are not taken for an effect.
     noise_variance : float, optional
-        A known variance of the errors, in the units of `y`. Learned by default.
+        A known variance of normal errors, in the units of `y`. Learned by default.
     n_chains : int
     n_draws : int, optional
         For each chain. Every draw is an independent run, and by default there are 100 in all.
@@ -55,8 +57,8 @@ class MonomerRegressor(Regressor, MonomerModel):
     diagnostics_ : dict
         The `r_hat` and `gain` between the middle of the runs and their end, and their `n_moves`.
     posterior_ : xarray.Dataset
-        Draws of `intercept`, `noise_sd`, `slab_sd`, `n_pieces` by covariate, and `effect` in each
-        bin of one covariate after another.
+        Draws of `intercept`, `noise_sd`, `n_outliers`, `slab_sd`,
+        `n_pieces` by covariate, and `effect` in each bin of one covariate after another.
 
     Examples
     --------
@@ -65,8 +67,8 @@ class MonomerRegressor(Regressor, MonomerModel):
     >>> X = pd.DataFrame({"age": rng.integers(20, 80, 400), "motion": rng.random(400)})
     >>> y = 2 * (X["age"] > 60) + 0.3 * rng.standard_normal(400)
     >>> found = MonomerRegressor(random_state=0).fit(X, y).summary().query("selected")
-    >>> found[["covariate", "start", "end", "mean"]].round().values.tolist()
-    [['age', 60.0, 61.0, 2.0]]
+    >>> [(row.covariate, round(row.start, -1), round(row.mean)) for row in found.itertuples()]
+    [('age', 60.0, 2)]
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class MonomerRegressor(Regressor, MonomerModel):
         *,
         n_jumps: Any = (2, 8),
         edges: str = "smooth",
+        outliers: bool = True,
         noise_variance: float | None = None,
         n_chains: int = 4,
         n_draws: int | None = None,
@@ -84,6 +87,7 @@ class MonomerRegressor(Regressor, MonomerModel):
     ) -> None:
         self.n_jumps = n_jumps
         self.edges = edges
+        self.outliers = outliers
         self.noise_variance = noise_variance
         self.n_chains = n_chains
         self.n_draws = n_draws

@@ -19,7 +19,7 @@ GAUSSIAN, LOGIT, PROBIT = 0, 1, 2
 FAMILIES = {"gaussian": GAUSSIAN, "logit": LOGIT, "probit": PROBIT}
 
 # Keeps the weights finite when a standardised outcome is fitted without any error.
-_LEAST_VARIANCE = 1e-10
+LEAST_VARIANCE = 1e-10
 
 
 class Outcome(NamedTuple):
@@ -107,4 +107,4 @@ def draw_variance(
         return outcome.known_variance
     squares = prior_squares - 2.0 * log_likelihood(outcome, predictor, 1.0)
     count = outcome.n_subjects + prior_count
-    return max(draw_half_cauchy_variance(variance, 1.0, squares, count, rng), _LEAST_VARIANCE)
+    return max(draw_half_cauchy_variance(variance, 1.0, squares, count, rng), LEAST_VARIANCE)

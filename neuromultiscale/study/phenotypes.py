@@ -61,7 +61,7 @@ def _cohort(options: FitOptions) -> Cohort:
 
 def _say_changes(model: Any, say: Say) -> None:
     sure = model.summary().query("selected")
-    say(f"Sure changes (sign probability at least 0.95): {len(sure) or 'none'}")
+    say("Main changes (sign probability at least 0.95):" + " none" * sure.empty)
     for row in sure.itertuples():
         start, end = (f"{at:.4g}" if isinstance(at, float) else at for at in (row.start, row.end))
         change = f"{row.mean:+.3g} ({row.lower:.3g} to {row.upper:.3g})"
@@ -106,7 +106,10 @@ def run_phenotypes(options: FitOptions, say: Say) -> None:
             "inputs_sha256": checksums(options.phenotypes),
         }
         say(f"Fitting {counted(len(cohort.X), 'subject')}. {cohort.target.describe()}")
-        say(f"Covariates: {listing((f'{name} (a {kinds[name]})' for name in kinds), 30)}.")
+        named = (
+            f"{name} ({'a number' if kinds[name] == 'number' else 'labels'})" for name in kinds
+        )
+        say(f"Covariates: {listing(named, 30)}.")
         assessment = fit_and_assess(model, cohort, trial, record, options, say, _say_changes)
         study = Study(cohort, options, model, assessment, record)
         with publishing(options.out, options.overwrite, say) as folder:

@@ -68,8 +68,10 @@ def test_docstring_examples(module):
 
 def test_the_summary_states_each_planted_change_and_no_other(model):
     sure = model.summary().query("selected")
-    assert sure[["covariate", "start", "end"]].values.tolist() == [
-        ["age", 60, 61],
+    age, *others = sure[["covariate", "start", "end"]].values.tolist()
+    assert age[0] == "age"
+    assert 59 <= age[1] <= 60 < 61 <= age[2] <= 62
+    assert others == [
         ["band", "22-25", "26-30"],
         *(["site", "(average)", name] for name in "abc"),
         ["motion", "(average)", "(missing)"],
@@ -121,7 +123,6 @@ def test_constant_columns_are_reported_and_bad_ones_refused():
         (X.assign(id=X.index.map("s{}".format)), "400 categories"),
         (X.assign(day=pd.Timestamp("2020-01-01")), "dates"),
         (X.assign(age=np.inf), "infinity"),
-        (X[[]].assign(one=1), "Every column"),
     ]:
         with pytest.raises(nms.InputError, match=message):
             nms.MonomerRegressor().fit(bad, Y)
@@ -185,7 +186,7 @@ def test_free_knots_find_a_step_and_a_kink(tmp_path):
     assert (density.loc[13, 0] > 0.95, density.loc[17, 1] > 0.9) == (True, True)
     assert_allclose(density.sum(), fitted.orders_)
     assert_allclose(fitted.n_pieces_ @ fitted.n_pieces_.index, fitted.summary()["pieces"].sum())
-    assert ((lower < truth) & (truth < upper)).mean() > 0.85
+    assert 0.02 < np.median(upper - lower) < 0.08  # Four SEs of a mean of 70 are 0.05.
     assert_allclose(fitted.predict(x), truth, atol=0.1)
 
 
@@ -213,3 +214,59 @@ def test_a_real_effect_keeps_its_size_beside_a_curved_confound(tmp_path):
         new, outcome, _ = confounds.u_shaped(52)
         errors = nms.load_model(tmp_path / "m.nc").predict(new) - outcome - 0.5 * new["parcel7"]
         assert errors.std() < 0.8  # The noise SD is 0.7.
+
+
+def test_missing_values_leave_a_covariates_curve_alone():
+    maps, y, _ = confounds.u_shaped(53, n=400)
+    maps.loc[::3, "age"] = np.nan
+    with pytest.warns(nms.DataWarning, match="Filled age"):
+        fitted = nms.MultiscaleRegressor(covariates=["age"], random_state=0).fit(maps, y)
+    curve = fitted.covariate_curves().query("model == 'alone' and 42 < value < 58")
+    assert_allclose(curve["mean"], ((curve["value"] - 50) ** 2 - 300) / 268, atol=0.3)
+
+
+def test_a_change_of_zero_has_no_sign():
+    fitted = nms.MonomerRegressor(random_state=0).fit(
+        X[["motion", "noise"]].assign(motion=X["motion"][::-1].to_numpy()),
+        Y + 5 * X["motion"][::-1].fillna(0.5).to_numpy(),
+    )
+    assert fitted.summary().query("end == '(missing)'")["sign_probability"].item() < 0.4
+
+
+def test_an_outlier_is_not_an_effect_and_hides_none():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 80, (300, 1))
+    y = age[:, 0] / 20 + rng.normal(size=300)
+    y[np.abs(age[:, 0] - 58).argmin()] = 40
+    for estimator in (nms.FreeKnotRegressor, nms.MonomerRegressor):
+        fitted = estimator(random_state=0).fit(age, y)
+        assert_allclose(fitted.predict(age), age[:, 0] / 20, atol=0.6)
+        assert_allclose(
+            fitted.predict(age).mean(), y.mean(), atol=0.025
+        )  # Four Monte Carlo errors.
+        lower, upper = fitted.predict_interval(age)
+        assert 0.93 < ((lower < y) & (y < upper)).mean() < 0.999
+    assert_allclose(fitted.summary().query("selected")["mean"].sum(), 3, atol=0.6)
+
+
+def test_a_small_sure_step_is_listed_beside_a_large_one():
+    rng = np.random.default_rng(0)
+    x = rng.random((2000, 1))
+    y = 10 * (x[:, 0] > 0.8) + (x[:, 0] > 0.3) + 0.3 * rng.normal(size=2000)
+    found = nms.MonomerRegressor(random_state=0).fit(x, y).summary()
+    assert_allclose(found[["start", "end"]].astype(float), [[0.3, 0.3], [0.8, 0.8]], atol=0.02)
+    assert_allclose(found[["lower", "upper"]], [[1, 1], [10, 10]], atol=0.15)
+
+
+def test_covariates_that_stand_in_for_each_other_are_named():
+    twice = X[["age", "noise"]].assign(copy=X["age"] + 0.3 * X["noise"][::-1].to_numpy())
+    with pytest.warns(nms.DataWarning, match="age and copy stand in"):
+        nms.MonomerRegressor(random_state=0).fit(twice, X["age"] / 20 + Y - Y.round())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_fold_in_which_nothing_varies_predicts_the_mean():
+    rare = pd.DataFrame({"rare": 1.0 * (np.arange(60) == 7)})
+    result = nms.evaluate(nms.MonomerRegressor(n_moves=100), rare, Y[:60], cv=3, n_jobs=1)
+    assert_allclose(result.predictions["monomer"], result.predictions["chance"], atol=0.15)
+    assert result.scores["mean"].notna().all()

@@ -12,6 +12,7 @@ from scipy.special import log_expit, softmax
 import neuromultiscale as nms
 from neuromultiscale.models.additive import priors
 from neuromultiscale.samplers.additive.pieces import EDGE, Shapes
+from neuromultiscale.samplers.additive.variances import draw_factors
 
 RUNS = {"n_chains": 1, "n_draws": 5000, "n_moves": 400, "n_jobs": 1, "random_state": 0}
 BINS = np.repeat(np.arange(4), 5)
@@ -60,7 +61,7 @@ def test_one_covariate_matches_enumeration(sets, uneven, monkeypatch):
         variances = exact_pieces.NOISE_SDS[:, None] ** 2 * np.ones(4)
         log_priors = np.log(exact_pieces.half_cauchy(exact_pieces.NOISE_SDS, 1))
     mean, sd, n_pieces, cases = exact_pieces.posterior(BINS, Y, sets, variances, log_priors)
-    model = nms.MonomerRegressor(**RUNS).fit(BINS[:, None], Y)
+    model = nms.MonomerRegressor(outliers=False, **RUNS).fit(BINS[:, None], Y)
     assert_allclose(fitted_means(model).mean(axis=0), mean, atol=0.02)
     assert_allclose(fitted_means(model).std(axis=0), sd, rtol=0.05)
     assert_allclose(shares(model.posterior_["n_pieces"], 4), n_pieces, atol=0.02)
@@ -68,21 +69,50 @@ def test_one_covariate_matches_enumeration(sets, uneven, monkeypatch):
     assert_allclose(noise, cases @ np.log(variances) / 2, atol=0.03)
 
 
-def test_two_classes_match_the_weighted_prior(sets):
-    rng, labels = (
-        np.random.default_rng(0),
-        np.array([0, 0, 1, 0, 0, 1, 0, 0, 1, 0] + [1, 1, 0, 1, 1] * 2),
-    )
-    counts = rng.multinomial(300_000, [weight for weight, _ in sets])
+def prior_curves(sets, widest, reach, rng, n_draws=300_000):
+    """With an intercept that is uniform within `reach` of zero."""
+    counts = rng.multinomial(n_draws, [weight for weight, _ in sets])
     curves = np.vstack(
         [rng.normal(size=(n, b.shape[1])) @ b.T for n, (_, b) in zip(counts, sets, strict=True)]
     )
-    curves *= 0.5 * np.tan(rng.uniform(0, np.arctan(20), (len(curves), 1)))
-    curves += rng.uniform(-3, 3, (len(curves), 1)) - curves.mean(axis=1, keepdims=True)
+    curves *= 0.5 * np.tan(rng.uniform(0, np.arctan(2 * widest), (n_draws, 1)))
+    return curves + rng.uniform(-reach, reach, (n_draws, 1)) - curves.mean(axis=1, keepdims=True)
+
+
+def test_two_classes_match_the_weighted_prior(sets):
+    curves = prior_curves(sets, 10, 3, np.random.default_rng(0))
+    labels = np.array([0, 0, 1, 0, 0, 1, 0, 0, 1, 0] + [1, 1, 0, 1, 1] * 2)
     weights = softmax(log_expit((2 * labels - 1) * curves[:, BINS]).sum(axis=1))
     ours = fitted_means(nms.MonomerClassifier(**RUNS | {"n_moves": 800}).fit(BINS[:, None], labels))
     assert_allclose(ours.mean(axis=0), weights @ curves, atol=0.05)
     assert_allclose(np.abs(ours).mean(axis=0), weights @ np.abs(curves), atol=0.04)
+
+
+def test_outliers_match_the_weighted_prior(sets, monkeypatch):
+    monkeypatch.setattr(priors, "_VARIANCE_CUTS", 0.0)
+    monkeypatch.setattr(priors, "far_out", lambda values: np.arange(len(values)))
+    rng, y = np.random.default_rng(0), exact.standardise(Y + 3.5 * (np.arange(20) == 2))
+    curves = prior_curves(sets, np.inf, 1.2, rng, 600_000)
+    scales = np.tan(rng.uniform(np.arctan(0.2), np.arctan(2), len(curves)))
+    usual = stats.norm.pdf(y[:, None], curves.T[BINS], scales)
+    outlying = stats.t.pdf(y[:, None], 3, curves.T[BINS], 5 * scales) / 50
+    weights = softmax(np.log(usual + outlying).sum(axis=0))
+    model = nms.MonomerRegressor(**RUNS | {"n_moves": 800}).fit(BINS[:, None], y)
+    expected = (outlying / (usual + outlying)).sum(axis=0) @ weights
+    assert_allclose(model.posterior_["n_outliers"].mean(), expected, atol=0.04)
+    centred = curves - curves.mean(axis=1, keepdims=True)
+    assert_allclose(model.effect("x0")["mean"], weights @ centred, atol=0.025)
+
+
+def test_without_data_the_steps_of_the_noise_follow_their_prior():
+    rng, cuts, nothing = np.random.default_rng(0), np.arange(13) == 12, np.zeros(13)
+    factors, counts, firsts = np.ones(13), [], []
+    for _ in range(3000):
+        draw_factors(cuts, 12, 2.0, nothing, nothing, factors, rng)
+        counts.append(cuts[:12].sum())
+        firsts.append(factors[0])
+    assert_allclose(shares(counts, 13), stats.binom.pmf(range(13), 12, 1 / 7), atol=0.025)
+    assert stats.kstest(firsts, stats.gamma(2, scale=0.5).cdf).pvalue > 1e-3
 
 
 def test_without_the_likelihood_the_prior_of_several_covariates_comes_back():
@@ -144,7 +174,7 @@ def test_one_free_knot_matches_quadrature():
         means.append(np.outer(pull / precision, piece))
     weights = softmax(np.array(logs))
     model = nms.FreeKnotRegressor(
-        orders=[0, 1, 2], max_pieces=1, **RUNS | {"n_moves": 3000, "n_draws": 2000}
+        orders=[0, 1, 2], outliers=False, max_pieces=1, **RUNS | {"n_moves": 3000, "n_draws": 2000}
     ).fit(x[:, None], Y)
     assert_allclose(model.orders_, weights.reshape(3, -1).sum(axis=1), atol=0.035)
     assert_allclose(model.predict(x[:, None]), np.einsum("ab,abc->c", weights, means), atol=0.035)

@@ -15,10 +15,10 @@ from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models import validation
 from neuromultiscale.models.additive import axes as axis_records
 from neuromultiscale.models.additive.axes import Axis, learn_axis
-from neuromultiscale.models.additive.changes import main_changes
+from neuromultiscale.models.additive.changes import main_changes, report_rivals
 from neuromultiscale.models.additive.priors import SHAPES, monomer_sampler
 from neuromultiscale.models.additive.resolutions import by_resolution
-from neuromultiscale.models.additive.sampling import sample
+from neuromultiscale.models.additive.sampling import noise_terms, sample
 from neuromultiscale.models.additive.tables import as_table, columns_like, linear_terms
 from neuromultiscale.models.covariates import Adjustment, Coding
 from neuromultiscale.models.outcomes import Design, ScalarModel, Target
@@ -64,10 +64,7 @@ def _posterior(draws: Draws, axes: list[Axis], target: Target, levels: list[str]
             "covariate": [axis.name for axis in axes],
         },
     )
-    if target.outcome.family == GAUSSIAN:
-        noise = target.scale * np.sqrt(draws["variance"])
-        posterior["noise_sd"] = (*by_draw, "bin")[: noise.ndim], noise
-    return posterior
+    return posterior.assign(noise_terms(draws, target) if target.outcome.family == GAUSSIAN else {})
 
 
 class MonomerModel(ScalarModel):
@@ -77,6 +74,7 @@ class MonomerModel(ScalarModel):
     covariates = None  # There is nothing else to adjust for.
 
     edges: str
+    outliers = False  # Two classes have none.
     n_jumps: Any
     n_moves: int | None
 
@@ -102,11 +100,7 @@ class MonomerModel(ScalarModel):
         table = as_table(X, 2)
         most_bins = max(_BINS_IN_ALL // table.shape[1], _LEAST_BINS)
         learned = [learn_axis(own, name, most_bins) for name, own in table.items()]
-        if len(constant := [axis.name for axis, _ in learned if len(axis.counts) == 1]) == len(
-            learned
-        ):
-            raise InputError("Every column of X is constant or missing, so none can predict.")
-        if constant:
+        if constant := [axis.name for axis, _ in learned if len(axis.counts) == 1]:
             report(f"{listing(constant)} can have no effect, being constant or missing throughout.")
         return [axis for axis, _ in learned], [bins for _, bins in learned]
 
@@ -116,7 +110,9 @@ class MonomerModel(ScalarModel):
         validation.check_subjects(X, y)
         axes, bins = self._learn_axes(X)
         target = self._encode(validation.check_target(y, len(bins[0])))
-        draws, training = sample(self, monomer_sampler(axes, bins, target.outcome, self.edges))
+        draws, training = sample(
+            self, monomer_sampler(axes, bins, target.outcome, self.edges, self.outliers)
+        )
         training["n_jumps"] = "coarse_level", np.ravel(self.n_jumps).astype(int)
         names = "columns" if isinstance(X, pd.DataFrame) else "none"
         training = training.assign_attrs(
@@ -124,6 +120,8 @@ class MonomerModel(ScalarModel):
         )
         levels = [f"level {number + 1}" for number in range(np.size(self.n_jumps) + 1)]
         self._adopt(_posterior(draws, axes, target, levels), training)
+        if self._diagnosing:
+            report_rivals(self._axes, list(self._curves.values()), bins)
         return self
 
     def _design(self, X: Any, y: Any) -> Design:

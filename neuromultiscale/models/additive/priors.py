@@ -8,16 +8,17 @@ from scipy.special import logsumexp
 
 from neuromultiscale.models.additive.axes import Axis, build_terms
 from neuromultiscale.samplers.additive.backfitting import Plan
+from neuromultiscale.samplers.additive.outliers import far_out
 from neuromultiscale.samplers.additive.pieces import EDGE, LINE, Shapes
 from neuromultiscale.samplers.additive.runs import AdditiveSampler
 from neuromultiscale.samplers.learned.scales import Slab
 from neuromultiscale.samplers.likelihoods import GAUSSIAN, Outcome
 
 # Widths are shares of a covariate's range. The widest edge is nearly a parabola or a line.
-_WIDTHS = np.array([0, 0.02, 0.05, 0.12, 0.25, 0.5, 1.0, 2.0])
+_WIDTHS = np.array([0, 0.006, 0.02, 0.05, 0.12, 0.25, 0.5, 1.0, 2.0])
 SHAPES = {
     "smooth": Shapes(
-        np.array([EDGE] * 8 + [LINE]), np.append(_WIDTHS, 0), np.array([3] + [1] * 7 + [2]) / 15
+        np.array([EDGE] * 9 + [LINE]), np.append(_WIDTHS, 0), np.array([3] + [1] * 8 + [2]) / 15
     ),
     "step": Shapes(np.array([EDGE]), np.zeros(1), np.ones(1)),
 }
@@ -46,14 +47,20 @@ def _log_counts(axes: Sequence[Axis]) -> np.ndarray:
 
 
 def monomer_sampler(
-    axes: Sequence[Axis], bins: Sequence[np.ndarray], outcome: Outcome, edges: str
+    axes: Sequence[Axis],
+    bins: Sequence[np.ndarray],
+    outcome: Outcome,
+    edges: str,
+    outliers: bool = True,
 ) -> AdditiveSampler:
     places = [positions(axis) for axis in axes]
     knots = [(place[1:] + place[:-1]) / 2 for place in places]
     is_gaussian = outcome.family == GAUSSIAN
+    learns_noise = is_gaussian and math.isnan(outcome.known_variance)
     plan = Plan(
         _log_counts(axes),
         Slab(_SLAB_SCALE, math.inf if is_gaussian else _WIDEST_SLAB),
-        _VARIANCE_CUTS * (is_gaussian and len(axes) == 1 and math.isnan(outcome.known_variance)),
+        _VARIANCE_CUTS * (learns_noise and len(axes) == 1),
+        far_out(outcome.values)[: None if learns_noise and outliers else 0],
     )
     return AdditiveSampler(outcome, build_terms(axes, bins, places, knots, SHAPES[edges]), plan)

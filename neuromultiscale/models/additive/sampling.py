@@ -8,6 +8,7 @@ import xarray as xr
 
 from neuromultiscale.models.base import seed_sequence
 from neuromultiscale.models.diagnostics import LEAST_ESS
+from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.settling import Settling, drift, gain, warn_unless_settled
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.samplers.additive.runs import AdditiveSampler
@@ -48,3 +49,12 @@ def sample(model: Any, sampler: AdditiveSampler) -> tuple[Draws, xr.Dataset]:
     converged = model.n_chains * n_runs >= LEAST_ESS and not settling.unsettled().any()
     facts = {"r_hat": settling.r_hat[0], "gain": settling.gain[0], "n_moves": n_moves}
     return end, xr.Dataset(facts | {"converged": int(converged)})
+
+
+def noise_terms(draws: Draws, target: Target) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
+    """For the posterior: the SD of the errors, in each bin if it is uneven, and the outliers."""
+    noise, by_draw = target.scale * np.sqrt(draws["variance"]), ("chain", "draw")
+    return {
+        "noise_sd": ((*by_draw, "bin")[: noise.ndim], noise),
+        "n_outliers": (by_draw, draws["n_outliers"]),
+    }

@@ -60,4 +60,4 @@ def linear_terms(axes: Sequence[Axis], columns: Sequence[pd.Series]) -> np.ndarr
             )
         for place in range(n_ordered, len(axis.counts) * (len(axis.counts) > 1)):
             terms.append(np.where(np.isnan(found), 0, (found == place) - axis.shares[place]))
-    return np.transpose(terms)
+    return np.transpose(terms or [np.zeros(len(found))])

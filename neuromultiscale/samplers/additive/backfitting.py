@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers import cholesky
+from neuromultiscale.samplers.additive.outliers import draw_trust
 from neuromultiscale.samplers.additive.pieces import (
     NONE,
     Pieces,
@@ -30,13 +31,14 @@ from neuromultiscale.samplers.learned.regression import (
 )
 from neuromultiscale.samplers.learned.scales import Slab, log_slab_prior
 from neuromultiscale.samplers.likelihoods import (
+    GAUSSIAN,
+    LEAST_VARIANCE,
     Outcome,
     draw_latents,
-    draw_variance,
     log_likelihood,
 )
 from neuromultiscale.samplers.variates import draw_half_cauchy_variance, draw_step
-from neuromultiscale.samplers.vectors import add_scaled, assign, clear
+from neuromultiscale.samplers.vectors import add_scaled, assign, clear, dot
 
 
 class Plan(NamedTuple):
@@ -45,6 +47,7 @@ class Plan(NamedTuple):
     log_count: np.ndarray  # (covariates, counts): the prior of how many pieces there are.
     slab: Slab
     variance_cuts: float  # How many steps the noise is expected to take. Zero keeps it even.
+    suspects: np.ndarray  # The subjects who may be outliers.
     n_sweeps: int = 0
     n_moves: int = 0
 
@@ -56,6 +59,7 @@ class Chain(NamedTuple):
     cuts: np.ndarray  # With `factors`, the noise in the first covariate's bins.
     factors: np.ndarray
     predictor: np.ndarray
+    trust: np.ndarray  # Each subject's own factor on the precision.
     weight: np.ndarray
     score: np.ndarray
     regression: Regression  # Its subjects are the bins of the covariate whose turn it is.
@@ -163,9 +167,19 @@ def _draw_slab(slab: Slab, chain: Chain, rng: Generator) -> None:
 
 
 @kernel
-def _draw_uneven_noise(
-    outcome: Outcome, terms: Terms, plan: Plan, chain: Chain, rng: Generator
-) -> None:
+def _draw_weights(outcome: Outcome, terms: Terms, plan: Plan, chain: Chain, rng: Generator) -> None:
+    variance, bins = chain.regression.scales[VARIANCE], terms.bins[0]
+    draw_latents(outcome, chain.predictor, variance, chain.weight, chain.score, rng)
+    for i in plan.suspects:
+        square = chain.score[i] ** 2 * variance * chain.factors[bins[i]]
+        chain.trust[i] = draw_trust(square, bins.size, rng)
+    for i in range(bins.size):
+        chain.weight[i] *= chain.trust[i] * chain.factors[bins[i]]
+        chain.score[i] *= chain.trust[i] * chain.factors[bins[i]]
+
+
+@kernel
+def _draw_noise(outcome: Outcome, terms: Terms, plan: Plan, chain: Chain, rng: Generator) -> None:
     counts, squares, scales = (
         chain.regression.weight,
         chain.regression.pull,
@@ -174,36 +188,29 @@ def _draw_uneven_noise(
     clear(counts)
     clear(squares)
     for i in range(outcome.values.size):
+        error = outcome.values[i] - chain.predictor[i]
         counts[terms.bins[0, i]] += 1.0
-        squares[terms.bins[0, i]] += (outcome.values[i] - chain.predictor[i]) ** 2 / scales[
-            VARIANCE
-        ]
-    n_free = max(terms.n_ordered[0] - 1, 0)
-    draw_factors(chain.cuts, n_free, plan.variance_cuts, counts, squares, chain.factors, rng)
-    total = 0.0
-    for i in range(squares.size):
-        total += chain.factors[i] * squares[i] * scales[VARIANCE]
+        squares[terms.bins[0, i]] += chain.trust[i] * error * error / scales[VARIANCE]
+    if plan.variance_cuts:
+        n_free = max(terms.n_ordered[0] - 1, 0)
+        draw_factors(chain.cuts, n_free, plan.variance_cuts, counts, squares, chain.factors, rng)
+    total = dot(chain.factors, squares) * scales[VARIANCE]
     drawn = draw_half_cauchy_variance(scales[VARIANCE], 1.0, total, outcome.n_subjects, rng)
-    scales[VARIANCE] = max(drawn, 1e-10)
+    scales[VARIANCE] = max(drawn, LEAST_VARIANCE)
 
 
 @entry_point
 def advance_curves(
     outcome: Outcome, terms: Terms, plan: Plan, chain: Chain, rng: Generator
 ) -> None:
-    scales, predictor = chain.regression.scales, chain.predictor
     for _ in range(plan.n_sweeps):
-        draw_latents(outcome, predictor, scales[VARIANCE], chain.weight, chain.score, rng)
-        for i in range(predictor.size if plan.variance_cuts else 0):
-            chain.weight[i] *= chain.factors[terms.bins[0, i]]
-            chain.score[i] *= chain.factors[terms.bins[0, i]]
+        _draw_weights(outcome, terms, plan, chain, rng)
         for term in range(len(terms.bins)):
             _gather(terms, chain, term)
             _move_pieces(terms, plan, chain, term, rng)
             _scatter(terms, chain, term, rng)
         _draw_slab(plan.slab, chain, rng)
-        if plan.variance_cuts:
-            _draw_uneven_noise(outcome, terms, plan, chain, rng)
-        else:
-            scales[VARIANCE] = draw_variance(outcome, predictor, scales[VARIANCE], 0.0, 0, rng)
-    scales[DEVIANCE] = -2.0 * log_likelihood(outcome, predictor, 1.0) / predictor.size
+        if outcome.family == GAUSSIAN and math.isnan(outcome.known_variance):
+            _draw_noise(outcome, terms, plan, chain, rng)
+    deviance = -2.0 * log_likelihood(outcome, chain.predictor, 1.0)
+    chain.regression.scales[DEVIANCE] = deviance / outcome.n_subjects

@@ -117,6 +117,15 @@ def _draw_shape(shapes: Shapes, used: np.ndarray, skipped: int, rng: Generator) 
 
 
 @kernel
+def _log_favour(shapes: Shapes, used: np.ndarray, skipped: int, shape: int) -> float:
+    """How much likelier the other pieces make a shape, up to a constant."""
+    alike = 0
+    for slot in range(used.size):
+        alike += slot != skipped and used[slot] == shape
+    return math.log1p(alike / shapes.weight[shape])
+
+
+@kernel
 def log_odds_of_any(pieces: Pieces, term: int) -> float:
     """That this covariate has any piece, given the others. The rate is uniform, integrated out."""
     with_some = 0
@@ -176,7 +185,14 @@ def propose(
         return REFUSED
     shapes[count], positions[count] = shapes[slot], positions[slot]
     if choice < 2 * _BIRTHS + _RESHAPES:
-        shapes[count] = _draw_shape(terms.shapes, shapes[:count], slot, rng)
-        return REFUSED if shapes[count] == shapes[slot] else Move(1, (slot, NONE), 0.0)
+        # Half are drawn as if there were no other pieces, or an unused shape would stay unused.
+        is_blind = rng.random() < 0.5
+        shapes[count] = _draw_shape(terms.shapes, shapes[: 0 if is_blind else count], slot, rng)
+        ratio = _log_favour(terms.shapes, shapes[:count], slot, shapes[count])
+        ratio -= _log_favour(terms.shapes, shapes[:count], slot, shapes[slot])
+        if is_blind and rng.random() < 0.5:  # A sharper edge needs a more exact place.
+            positions[count] += draw_leap(1.0 + n_knots / 100, rng)
+        changed = shapes[count] != shapes[slot] and 0 <= positions[count] < n_knots
+        return Move(1, (slot, NONE), ratio * is_blind) if changed else REFUSED
     positions[count] += draw_leap(1.0 + n_knots / 8, rng)
     return Move(1, (slot, NONE), 0.0) if 0 <= positions[count] < n_knots else REFUSED

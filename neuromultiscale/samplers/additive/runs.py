@@ -56,15 +56,14 @@ class AdditiveSampler(NamedTuple):
             self.plan.slab.scale,
             np.arange(n_bins) >= self.terms.n_ordered[0] - 1,
         )
-        return Run(
-            pieces, np.zeros((n_terms, n_bins)), np.zeros(1), cuts, np.ones(n_bins), scales, 0
-        )
+        curves, factors = np.zeros((n_terms, n_bins)), np.ones(n_bins)
+        return Run(pieces, curves, np.zeros(1), cuts, factors, scales, 0)
 
     def init(self, rng: Generator) -> deque[Run]:
         return deque(self._new_run() for _ in range(self.n_runs))
 
     def _advance(self, runs: deque[Run], regression: Regression, rng: Generator) -> Draws:
-        run, by_subject = runs.popleft(), np.zeros((3, self.outcome.values.size))
+        run, by_subject = runs.popleft(), np.ones((4, self.outcome.values.size))
         by_subject[0] = run.intercept + sum(map(np.take, run.curves, self.terms.bins))
         chain = Chain._make([*run[:5], *by_subject, regression._replace(scales=run.scales)])
         plan = self.plan._replace(n_sweeps=run.n_sweeps or self.plan.n_sweeps)
@@ -72,11 +71,14 @@ class AdditiveSampler(NamedTuple):
             advance_curves(self.outcome, self.terms, plan._replace(variance_cuts=0.0), chain, rng)
         advance_curves(self.outcome, self.terms, plan, chain, rng)
         runs.append(run._replace(n_sweeps=run.n_sweeps + plan.n_sweeps))
+        errors = self.outcome.values - chain.predictor
         return {
             **run.pieces._asdict(),
             "curves": run.curves[np.arange(len(run.cuts)) < self.terms.n_bins[:, None]],
-            "intercept": run.intercept[0],
+            # The curves discount outliers, but the outcome's mean does not.
+            "intercept": run.intercept[0] + errors[chain.trust != 1].sum() / errors.size,
             "variance": run.scales[VARIANCE] / (run.factors if plan.variance_cuts else 1),
+            "n_outliers": (chain.trust != 1).sum(),
             "slab_sd": run.scales[SLAB_SD],
             "deviance": run.scales[DEVIANCE],
         }

@@ -12,14 +12,14 @@ from neuromultiscale.study.report.page import embedded, render
 
 def _methods(study: Study) -> tuple[str, list[str]]:
     model, sampling = study.model, study.outcome()["sampling"]
-    uneven = " whose variance changed in steps along it" * (
-        "bin" in model.posterior_.get("noise_sd", model.posterior_["intercept"]).dims
-    )
+    is_number = "noise_sd" in model.posterior_
+    likelihood = "normal errors (but for rare outliers)" if is_number else LIKELIHOODS[model.link_]
+    uneven = " whose scale changed in steps" * (is_number and model.n_features_in_ == 1)
     return cited(
         f"We predicted {study.target}{study.cohort.target.against} in "
         f"{counted(len(study.cohort.X), 'subject')} from {listing(study.cohort.X, 500)}.",
         f"We fitted an additive model after MONOMER (Peruzzi 2019) with neuromultiscale "
-        f"{__version__}, with {LIKELIHOODS[getattr(model, 'link_', 'gaussian')]}{uneven}.",
+        f"{__version__}, with {likelihood}{uneven}.",
         "Each effect was a sum of steps and smooth edges of unknown number, place and width, and "
         "could be absent. Missing values formed a category of their own.",
         f"We drew {sampling['n_chains'] * sampling['n_draws']:,} independent runs (seed "
