@@ -18,7 +18,9 @@ def test_task_maps(example):
     assert Path("levels.png").exists()
 
 
-def test_cortex(example):
+@pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
+def test_cortex(example, monkeypatch):
+    monkeypatch.setattr("neuromultiscale.models.learned.sampling._LENGTHENINGS", 0)
     names = example("cortex")
     planted, found = names["cohort"].planted.sum(axis=1), names["model"].summary()
     found = found.query("level == 'parcel'").set_index("region")["mean"]

@@ -61,7 +61,7 @@ class HierarchyModel(LinearModel):
 
     def _design(self, X: Any, y: Any) -> Design:
         centred, _, adjustment, table, record = prepare_predictors(
-            X, self.hierarchy, self._code(X, y)
+            X, self.hierarchy, self._training_code(X, y)
         )
         used = record["parcel_used"].values
         centre = partial(centre_like, record=record, estimator=type(self).__name__)

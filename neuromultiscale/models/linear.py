@@ -79,6 +79,10 @@ class LinearModel(ScalarModel):
             return coding
         return with_bends(self, coding, X, self._encode(check_target(y, len(X))))
 
+    def _training_code(self, X: Any, y: Any) -> Coding:
+        """For `_design`, whose subjects are those of the fit if there has been one."""
+        return self._coding if hasattr(self, "posterior_") else self._code(X, y)
+
     def _centre(self, X: Any) -> np.ndarray:
         """New subjects' values of the columns in use, less the training means."""
         raise NotImplementedError

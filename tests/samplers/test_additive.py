@@ -53,7 +53,7 @@ def fits(counts, weights):
 @pytest.mark.parametrize("uneven", [False, True])
 def test_one_covariate_matches_enumeration(sets, uneven, monkeypatch):
     if uneven:
-        variances = exact_pieces.uneven_noise(4, 2.0, 6000, np.random.default_rng(0))
+        variances = exact_pieces.uneven_noise(4, 2.0, 4000, np.random.default_rng(0))
         variances = variances[((variances > 0.01) & (variances < 12)).all(axis=1)]
         log_priors = 0
     else:

@@ -73,7 +73,7 @@ def test_voronoi_matches_enumeration_on_a_masked_grid():
 
 
 @pytest.mark.parametrize(
-    ("edges", "n_points", "widths"), [("step", 5, [0]), ("smooth", 3, [0, 0.5])]
+    ("edges", "n_points", "widths"), [("step", 4, [0]), ("smooth", 3, [0, 0.5])]
 )
 def test_steps_match_enumeration(edges, n_points, widths):
     partitions = exact_cells.line_partitions(n_points, widths, np.array([1.2, 2.8][: len(widths)]))

@@ -119,7 +119,12 @@ def test_covariates_stay_unpenalised_in_every_module():
     fixed = np.c_[np.ones(30), age, site == "y"]
     spread = (X - fixed @ np.linalg.lstsq(fixed, X)[0]).std(ddof=0).to_numpy()
     model = nms.MultiscaleRegressor(
-        covariates=["age", "site"], prior="conjugate", slab_scale=slab, noise_variance=noise, **LONG
+        covariates=["age", "site"],
+        covariate_model="linear",
+        prior="conjugate",
+        slab_scale=slab,
+        noise_variance=noise,
+        **LONG,
     ).fit(X.assign(age=age, site=site), y)
 
     for module, design, penalty in [

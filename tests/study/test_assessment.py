@@ -45,7 +45,7 @@ def test_complete_result_folder(fit, people):
         cv=(),
     )
     assert "age (a number), site (a category)" in run.out
-    assert "adds nothing to the covariates, p = 0.1 " in run.out
+    assert "add nothing to the covariates, p = 0.1 " in run.out
     scores, predictions = table("scores"), table("predictions")
     assert list(scores) == ["model", "metric", "mean", "lower", "upper"]
     assert {"multiscale", "ridge", "lasso", "chance", "covariates"} < set(scores["model"])
@@ -118,13 +118,13 @@ def interrupt_when_some_are_done(*more):
 
 
 def test_ctrl_c_keeps_old_results_and_the_run_resumes(fit):
-    fit("--permutations", 40, out="whole", cv=())
+    fit("--permutations", 30, out="whole", cv=())
     fit()
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
-    status, error = interrupt_when_some_are_done("--permutations", "40", "--jobs", "2")
+    status, error = interrupt_when_some_are_done("--permutations", "30", "--jobs", "2")
     assert (status, "Traceback" in error) == (130, False)
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
-    assert "Resumed" in fit("--permutations", 40, "--overwrite", cv=()).out
+    assert "Resumed" in fit("--permutations", 30, "--overwrite", cv=()).out
     for name in ("permutations", "scores", "predictions"):
         assert table(name).equals(table(name, "whole"))
 

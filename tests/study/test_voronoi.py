@@ -92,9 +92,12 @@ def test_a_cortical_patch_shows_where_it_was_planted(cli, layout, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     xyz = np.vstack([hemisphere(side).midthickness[hemisphere(side).cortex] for side in "LR"])
     patch, axis = np.linalg.norm(xyz - [50, 20, 20], axis=1) < 22, standard_cortex().axis
-    cohort(
-        tmp_path, patch, lambda stem, values: save_cifti(Path(f"{stem}.dscalar.nii"), values, axis)
-    )
+    header = save_cifti(Path("one.dscalar.nii"), patch, axis).read_bytes()[: -4 * patch.size]
+
+    def save(stem, values):
+        Path(f"{stem}.dscalar.nii").write_bytes(header + values.astype("f4").tobytes())
+
+    cohort(tmp_path, patch, save)
     more = ["--layout", layout, "--atlas", "glasser360", "--cv", 0] + ["--size", "30x80"] * (
         layout == "flat"
     )

@@ -67,7 +67,7 @@ class LearnedModel(LearnedSummaries):
         X = as_subjects(X, 2)
         places = self._locate(X)
         centred, adjustment, record = prepare_points(
-            X, places.columns[places.inside], self._code(X, y)
+            X, places.columns[places.inside], self._training_code(X, y)
         )
         columns = pd.Index(record["column"].values[record["point_column"].values])
         centre = partial(centre_points, record=record, estimator=type(self).__name__)
