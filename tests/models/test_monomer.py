@@ -225,6 +225,14 @@ def test_missing_values_leave_a_covariates_curve_alone():
     assert_allclose(curve["mean"], ((curve["value"] - 50) ** 2 - 300) / 268, atol=0.3)
 
 
+def test_in_the_gap_that_holds_a_jump_either_side_is_possible():
+    x = np.r_[np.linspace(0, 4, 40), np.linspace(6, 10, 40)][:, None]
+    y = 5 * (x[:, 0] > 5) + 0.1 * np.random.default_rng(0).normal(size=80)
+    fitted = nms.MonomerRegressor(random_state=0).fit(x, y)
+    assert_allclose(fitted.predict([[5.0]]), 2.5, atol=0.1)
+    assert_allclose(fitted.predict_interval([[5.0]]), [[0], [5]], atol=0.3)
+
+
 def test_a_change_of_zero_has_no_sign():
     fitted = nms.MonomerRegressor(random_state=0).fit(
         X[["motion", "noise"]].assign(motion=X["motion"][::-1].to_numpy()),

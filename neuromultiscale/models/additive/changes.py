@@ -39,9 +39,9 @@ def _widen(curves: np.ndarray, places: np.ndarray, corners: list[int]) -> None:
     reach = max(len(places) // 80, 3)  # In bins, at either end.
     for corner in corners[1:-1]:  # A jump takes in its own short shoulders.
         around = corners[corners.index(corner) - 1 : corners.index(corner) + 2]
-        sizes, lengths = np.diff(curves.mean(axis=0)[around]), np.diff(around)
+        sizes, length = np.diff(curves.mean(axis=0)[around]), np.ptp(places[around])
         lesser = np.abs(sizes).argmin()
-        if 0 < sizes[lesser] / (sizes[1 - lesser] or 1) < 0.2 and lengths.max() <= 2 * reach:
+        if 0 < sizes[lesser] / (sizes[1 - lesser] or 1) < 0.2 and length < 0.05:
             corners.remove(corner)
     slopes = np.abs(np.diff(curves.mean(axis=0)[corners]) / np.diff(places[corners]))
     for place in np.argsort(-slopes):

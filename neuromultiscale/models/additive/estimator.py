@@ -1,6 +1,7 @@
 """What MONOMER's regressor and classifier share."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import pairwise
 from typing import Any, Self
 
@@ -30,15 +31,18 @@ _LEAST_BINS, _BINS_IN_ALL, _MOST_JUMPS, _SUBJECTS_AT_ONCE = 256, 1024, 100, 2000
 
 
 def _at(curves: np.ndarray, axis: Axis, found: np.ndarray) -> np.ndarray:
-    """(subjects, draws). For what training never saw, the draws take turns over the bins."""
-    known = np.nan_to_num(found)[:, None]
-    below, above = np.floor(known[:, 0]).astype(int), np.ceil(known[:, 0]).astype(int)
-    values = curves.T[below] * (1 - known % 1) + curves.T[above] * (known % 1)
-    if np.isnan(found).any():
-        turns = (np.random.default_rng(0).permutation(len(curves)) + 0.5) / len(curves)
-        picked = curves[np.arange(len(curves)), np.searchsorted(axis.shares.cumsum(), turns)]
-        values[np.isnan(found)] = picked - picked.mean() + (curves @ axis.shares).mean()
-    return values
+    """(subjects, draws). Between two bins, the mean is interpolated.
+
+    A jump may lie anywhere in that gap, so the draws take turns over its places. For what training
+    never saw, they take turns over the bins.
+    """
+    known, draws = np.nan_to_num(found), np.arange(len(curves))
+    turns = (np.random.default_rng(0).permutation(draws) + 0.5) / len(draws)
+    values = curves[draws, (known[:, None] + turns).astype(int)]
+    means = np.interp(known, range(curves.shape[1]), curves.mean(axis=0))
+    values[np.isnan(found)] = curves[draws, np.searchsorted(axis.shares.cumsum(), turns)]
+    means[np.isnan(found)] = curves.mean(axis=0) @ axis.shares
+    return values + (means - values.mean(axis=1))[:, None]
 
 
 def _posterior(draws: Draws, axes: list[Axis], target: Target, levels: list[str]) -> xr.Dataset:
@@ -164,9 +168,8 @@ class MonomerModel(ScalarModel):
     def _summed(self, found: list[np.ndarray], curves: list[np.ndarray]) -> Iterator[np.ndarray]:
         for start in range(0, len(found[0]), _SUBJECTS_AT_ONCE):
             parts = zip(curves, self._axes, found, strict=True)
-            yield sum(
-                _at(own, axis, at[start : start + _SUBJECTS_AT_ONCE]) for own, axis, at in parts
-            )  # type: ignore[misc]
+            some = slice(start, start + _SUBJECTS_AT_ONCE)
+            yield reduce(np.add, (_at(own, axis, at[some]) for own, axis, at in parts))
 
     def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
         found, curves = self._locate(X), list(self._curves.values())
