@@ -68,7 +68,7 @@ def table() -> None:
 def curve() -> None:
     """curve(1), once compiled, for five seeds of the sampler."""
     fits = [errors(nms.FunctionalRegressor, problems.curve(1), seed) for seed in range(6)]
-    print(pd.DataFrame(fits[1:]).astype(float).agg(["min", "median", "max"]).round(4))
+    print(pd.DataFrame(fits[1:]).astype(float).agg(["min", "median", "max"]).round(4).T)
 
 
 def space_net(problem) -> dict[str, float]:
@@ -86,7 +86,7 @@ def space_net(problem) -> dict[str, float]:
 
 
 def images() -> None:
-    """simulated images and volumes, beside nilearn's SpaceNet TV-L1, once compiled."""
+    """simulated images and volumes, once compiled; and nilearn's SpaceNet TV-L1 on the first."""
     nms.VoronoiRegressor().brief().fit(*problems.image()[:2])
     rows = {}
     for name, problem in {
@@ -95,7 +95,7 @@ def images() -> None:
         "volume()": problems.volume(),
     }.items():
         rows[name, "Voronoi"] = errors(nms.VoronoiRegressor, problem)
-        rows[name, "SpaceNet"] = space_net(problem)
+    rows["image()", "SpaceNet"] = space_net(problems.image())
     print(pd.DataFrame(rows).T.astype(float).to_string(float_format="{:.4g}".format))
 
 
