@@ -107,7 +107,9 @@ def _p_value(seed, families: bool, confound: bool) -> float:
     if families and confound:
         shared = y + np.random.default_rng(seed).standard_normal(40)[groups]
         X = X.add(shared, axis=0).assign(confound=shared)
-    model = nms.MultiscaleClassifier(LEVELS, covariates="confound" if confound else None)
+    model = nms.MultiscaleClassifier(
+        LEVELS, covariates="confound" if confound else None, covariate_model="linear"
+    )
     settings = {"n_permutations": 19, "cv": 2, "random_state": seed, "n_jobs": 1}
     return nms.permutation_test(model, X, y, groups=groups, **settings).p_value
 

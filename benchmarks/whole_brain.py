@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import nibabel as nib
@@ -108,7 +109,8 @@ def growth() -> None:
         model = nms.VoronoiRegressor(coords=points, n_draws=25, n_jobs=1, random_state=0)
         cpu = cpu_seconds(model.fit, X, y)
         tracemalloc.start()
-        model.set_params(n_moves=100).fit(X, y)
+        with warnings.catch_warnings(action="ignore"):  # Memory does not depend on the length.
+            model.set_params(n_moves=100).fit(X, y)
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         rows[X.shape] = {"cpu": cpu, "MB": peak, "estimate": model.memory_needed(*X.shape) / 1e6}
