@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 from neuromultiscale import __version__
 from neuromultiscale.errors import InputError
@@ -62,6 +64,18 @@ def cluster(address: str) -> Iterator[None]:
                 yield
             finally:
                 _ACTIVE.reset(token)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own, which must be loaded to be found.
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Chains fill the cores already, and sums that threads share round differently."""
+    return _libraries().limit(limits=1)
 
 
 class _Sealed:

@@ -70,6 +70,11 @@ class Layout:
         return self.places.set_axis(self.points)
 
     @property
+    def indices(self) -> pd.DataFrame:
+        """Each point's place in the tensor, for the `coords=` of a PARAFAC model."""
+        return pd.DataFrame(np.transpose(np.unravel_index(self.entries, self.shape)), self.points)
+
+    @property
     def mask(self) -> np.ndarray:
         """Which entries of the tensor are points, for `mask=`."""
         return np.isin(np.arange(np.prod(self.shape)), self.entries).reshape(self.shape)

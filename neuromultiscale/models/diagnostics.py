@@ -11,6 +11,7 @@ from arviz_stats.base import array_stats
 WORST_R_HAT = 1.05
 LEAST_ESS = 100
 AMPLE_ESS = 200
+_WATCHED = 100
 
 
 class ConvergenceWarning(sklearn.exceptions.ConvergenceWarning):
@@ -25,6 +26,13 @@ class Diagnostics(NamedTuple):
         """About how many times as many draws would be ample. At most 1 if these are."""
         disagreement = (np.fmax.reduce(self.r_hat, initial=1.0) - 1) / (WORST_R_HAT - 1)
         return max(disagreement, AMPLE_ESS / np.fmin.reduce(self.ess, initial=np.inf))
+
+    def worst(self, n_draws: int) -> dict[str, float]:
+        r_hat, ess = (
+            np.fmax.reduce(self.r_hat, initial=1),
+            np.fmin.reduce(self.ess, initial=n_draws),
+        )
+        return {"worst_r_hat": float(r_hat), "least_ess": float(ess)}
 
 
 def diagnose(draws: np.ndarray) -> Diagnostics:
@@ -43,6 +51,13 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
             r_hat[moving] = array_stats.rhat(chains, chain_axis=0, draw_axis=1)
             ess[moving] = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
     return Diagnostics(r_hat, ess)
+
+
+def watched_entries(mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """Of a map too large to diagnose whole: its largest entries, its least sure, and a spread."""
+    spread = np.random.default_rng(0).permutation(mean.size)
+    orders = np.argsort(-abs(mean), kind="stable"), np.argsort(-sd, kind="stable"), spread
+    return np.unique([order[:_WATCHED] for order in orders])
 
 
 def falls_short(r_hat: np.ndarray, ess: np.ndarray) -> np.ndarray:

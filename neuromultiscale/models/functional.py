@@ -9,8 +9,8 @@ from neuromultiscale.errors import InputError
 from neuromultiscale.models.covariates import covariate_names
 from neuromultiscale.models.learned.estimator import LearnedModel
 from neuromultiscale.models.learned.geometry import Line
-from neuromultiscale.models.learned.places import Places, locate
 from neuromultiscale.models.outcomes import Classifier, Regressor
+from neuromultiscale.models.points.places import Places, locate
 from neuromultiscale.models.posterior import pooled
 from neuromultiscale.models.validation import check_choice
 

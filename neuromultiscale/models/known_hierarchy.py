@@ -1,6 +1,7 @@
 """What the multiscale regressor and classifier share."""
 
 from functools import partial
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.models import validation
+from neuromultiscale.models.base import Schedule
 from neuromultiscale.models.diagnostics import falls_short
 from neuromultiscale.models.levels import build_levels, membership
 from neuromultiscale.models.linear import LinearModel
@@ -52,7 +54,7 @@ class HierarchyModel(LinearModel):
         priors = level_priors(self.get_params(), n_regions, n_subjects)
 
         sampler = build_sampler(predictors, target, levels, priors, self.n_sweeps)
-        draws, diagnostics = self._sample(sampler, watched="regions")
+        draws, diagnostics = self._sample(sampler, itemgetter("regions"), Schedule())
         posterior = as_posterior(draws, predictors, target, levels, priors[0])
         coef = posterior["coef"].values
         regions = describe_regions(coef, diagnostics, levels, predictors.adjusted)

@@ -23,13 +23,13 @@ from neuromultiscale.samplers.likelihoods import GAUSSIAN, Outcome
 from neuromultiscale.samplers.runner import Draws
 
 _SUBJECTS_AT_ONCE = 1000
-_COVARIATE_SD = 5.0
+COVARIATE_SD = 5.0
 _CURVE_COLUMNS = ["model", "covariate", "value", "mean", "lower", "upper"]
 
 
 def covariate_precision(outcome: Outcome) -> float:
     """Of a standardised covariate's prior. If flat, a site with one class has no posterior."""
-    return 0.0 if outcome.family == GAUSSIAN else _COVARIATE_SD**-2
+    return 0.0 if outcome.family == GAUSSIAN else COVARIATE_SD**-2
 
 
 def module_terms(

@@ -8,7 +8,10 @@ from neuromultiscale.models.free_knot import FreeKnotRegressor
 from neuromultiscale.models.functional import FunctionalClassifier, FunctionalRegressor
 from neuromultiscale.models.monomer import MonomerClassifier, MonomerRegressor
 from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRegressor
+from neuromultiscale.models.network_response import NetworkResponseRegressor
+from neuromultiscale.models.parafac import ParafacClassifier, ParafacRegressor
 from neuromultiscale.models.storage import read_model
+from neuromultiscale.models.tensor_response import TensorResponseRegressor
 from neuromultiscale.models.voronoi import VoronoiClassifier, VoronoiRegressor
 
 _ESTIMATORS = {
@@ -21,6 +24,10 @@ _ESTIMATORS = {
         MonomerRegressor,
         MultiscaleClassifier,
         MultiscaleRegressor,
+        NetworkResponseRegressor,
+        ParafacClassifier,
+        ParafacRegressor,
+        TensorResponseRegressor,
         VoronoiClassifier,
         VoronoiRegressor,
     )

@@ -28,6 +28,10 @@ class Settling(NamedTuple):
     def unsettled(self) -> np.ndarray:
         return (self.r_hat > WORST_R_HAT) | (self.gain > self.most_gain)
 
+    def supports(self, n_runs: int) -> bool:
+        """Whether so many runs can be summarised."""
+        return n_runs >= LEAST_ESS and not self.unsettled().any()
+
 
 def drift(end: np.ndarray, halfway: np.ndarray, pooled: bool = False) -> np.ndarray:
     """R-hat between two (draws, ..., points) stages of the same runs. NaN where nothing varies.

@@ -12,9 +12,14 @@ from sklearn.utils.validation import column_or_1d
 from neuromultiscale.errors import InputError, counted, listing
 
 
-def check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, but it is {value!r}.")
+def check_count(name: str, value: Any, least: int, most: float = math.inf) -> None:
+    if (
+        not isinstance(value, Integral)
+        or isinstance(value, bool)
+        or not least <= int(value) <= most
+    ):
+        allowed = f"{least} or more" if most == math.inf else f"from {least} to {most}"
+        raise InputError(f"{name} must be a whole number, {allowed}, but it is {value!r}.")
 
 
 def check_between(name: str, value: Any, low: float, high: float = math.inf) -> None:

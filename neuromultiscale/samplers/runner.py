@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.random import Generator, SeedSequence
 
-from neuromultiscale.parallel import share
+from neuromultiscale.parallel import one_blas_thread, share
 
 Draws = dict[str, np.ndarray]
 
@@ -75,10 +75,11 @@ class Chains:
         """The next draws, shaped (chain, draw, ...). `advance` is told of every batch."""
         line = _Line(advance)
         try:
-            results = Parallel(self._n_jobs, prefer="threads", batch_size=1, max_nbytes=None)(
-                delayed(_run_chain)(self._sampler, position, n_draws, line)
-                for position in self._positions
-            )
+            with one_blas_thread():
+                results = Parallel(self._n_jobs, prefer="threads", batch_size=1, max_nbytes=None)(
+                    delayed(_run_chain)(self._sampler, position, n_draws, line)
+                    for position in self._positions
+                )
         finally:
             line.abandoned = True
         self._positions = [position for position, _ in results]

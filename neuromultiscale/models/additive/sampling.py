@@ -46,7 +46,7 @@ def sample(model: Any, sampler: AdditiveSampler) -> tuple[Draws, xr.Dataset]:
             break
     if model._diagnosing:
         warn_unless_settled(settling, ["The fit"], [n_moves], n_runs, model.n_chains)
-    converged = model.n_chains * n_runs >= LEAST_ESS and not settling.unsettled().any()
+    converged = settling.supports(model.n_chains * n_runs)
     facts = {"r_hat": settling.r_hat[0], "gain": settling.gain[0], "n_moves": n_moves}
     return end, xr.Dataset(facts | {"converged": int(converged)})
 

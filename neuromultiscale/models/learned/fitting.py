@@ -3,48 +3,33 @@
 import numpy as np
 import xarray as xr
 
-from neuromultiscale.errors import InputError
 from neuromultiscale.models.learned.geometry import Drawn, Geometry
 from neuromultiscale.models.learned.maps import DrawnMaps
-from neuromultiscale.models.learned.points import Points, blocks
 from neuromultiscale.models.learned.priors import build_levels
 from neuromultiscale.models.linear import covariate_precision, module_terms
 from neuromultiscale.models.outcomes import Target
+from neuromultiscale.models.points.adjusted import Adjusted
+from neuromultiscale.models.points.values import Points
 from neuromultiscale.samplers.learned.runs import END, HALFWAY, LearnedSampler
 from neuromultiscale.samplers.runner import Draws
 
 _BY_LEVEL = ("chain", "draw", "level")
 
 
-class Problem:
-    """The points with the covariates regressed out, on one scale. It takes over their array."""
-
+class Problem(Adjusted):
     def __init__(self, points: Points, geometry: Geometry, target: Target) -> None:
-        self.values, self.adjustment, self.record = points
+        super().__init__(points)
         self.geometry, self.target = geometry, target
-        self.n_points, n_subjects = self.values.shape
-        self.slopes, squares = np.zeros((self.adjustment.basis.shape[1], self.n_points)), 0.0
-        for block in blocks(self.n_points, n_subjects):
-            centred = self.values[block].T.astype(float)
-            self.slopes[:, block] = self.adjustment.slopes(centred)
-            adjusted = self.adjustment.residuals(centred)
-            self.values[block], squares = adjusted.T, squares + (adjusted**2).sum()
-        self.scale = np.sqrt(squares / self.values.size)
-        if self.scale <= 1e-5 * np.sqrt((self.record["point_sd"].values ** 2).mean()):
-            raise InputError("The covariates explain every point exactly. Use fewer covariates.")
-        self.values /= self.scale
-        self.first_level = int(bool(self.adjustment.coding.covariates))  # Among the modules.
 
     def sampler(self, n_cells: list[int], n_moves: list[int]) -> LearnedSampler:
         outcome, n_domains = self.target.outcome, self.geometry.n_domains
-        fixed = np.vstack([np.ones(outcome.n_subjects), self.adjustment.basis.T])
         return LearnedSampler(
             outcome,
             self.geometry.space(self.values),
             self.n_points,
             n_domains,
-            fixed,
-            covariate_precision(outcome) * (np.arange(len(fixed)) > 0),
+            self.fixed,
+            covariate_precision(outcome) * (np.arange(len(self.fixed)) > 0),
             bool(self.first_level),
             build_levels(self.values, outcome, n_domains, n_cells, n_moves),
         )
@@ -58,23 +43,15 @@ class Problem:
     def maps(self, draws: Draws) -> DrawnMaps:
         return DrawnMaps(self.geometry, self.n_points, self._cells(draws))
 
-    def _pattern(self, coef: np.ndarray) -> np.ndarray:
-        """The slope of each point on the fitted predictor (Haufe et al. 2014)."""
-        parts = list(blocks(*self.values.shape))
-        predictor = self.scale * sum(coef[block] @ self.values[block] for block in parts)
-        weights = self.scale * predictor / (predictor @ predictor or 1.0)
-        return np.concatenate([self.values[block] @ weights for block in parts])
-
     def results(self, draws: Draws) -> tuple[xr.Dataset, xr.Dataset]:
         """The posterior, and what else is to be kept."""
         maps, cells = self.maps(draws), self._cells(draws)
-        taken_out = np.vstack([self.record["point_mean"].values, self.slopes])
         means = np.zeros((maps.n_levels, self.n_points))
-        shifts = np.zeros((maps.n_draws, self.first_level + maps.n_levels, len(taken_out)))
+        shifts = np.zeros((maps.n_draws, self.first_level + maps.n_levels, len(self.taken_out)))
         for points in maps.blocks():
             painted = maps.paint(points, maps.n_levels)
             means[:, points] = painted.mean(axis=0)
-            shifts[:, self.first_level :] += painted @ taken_out[:, points].T
+            shifts[:, self.first_level :] += painted @ self.taken_out[:, points].T
 
         ends = {name: draws[name][:, :, :, END] for name in ("fixed", "variance", "slab_sd")}
         shifts = shifts.cumsum(axis=1).reshape(ends["fixed"].shape)
@@ -86,7 +63,7 @@ class Problem:
         posterior["n_included"] = _BY_LEVEL, (cells["value"][..., END, :] != 0).sum(axis=-1)
         training = self.record.assign(
             level_mean=(("level", "point"), means),
-            point_pattern=("point", self._pattern(means.sum(axis=0))),
+            point_pattern=("point", self.pattern(means.sum(axis=0))),
         )
         for name, own in cells.items():
             posterior[name] = (*_BY_LEVEL, "cell"), own[..., END, :]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from neuromultiscale.models.learned.geometry import Drawn, Geometry
-from neuromultiscale.models.learned.points import blocks
+from neuromultiscale.models.points.values import blocks
 from neuromultiscale.samplers.learned.runs import END, HALFWAY
 from neuromultiscale.samplers.runner import Draws
 

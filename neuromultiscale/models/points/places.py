@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.models.learned.points import shape_text
+from neuromultiscale.models.points.values import shape_text
 from neuromultiscale.models.predictors import column_names
 
 
@@ -69,7 +69,7 @@ def _read_coords(coords: Any) -> tuple[np.ndarray, np.ndarray]:
     return numbers, domains.astype(np.int64)
 
 
-def _read_mask(mask: Any) -> np.ndarray:
+def read_mask(mask: Any) -> np.ndarray:
     values = np.asarray(mask)
     if values.dtype.kind not in "biuf" or not values.ndim or not np.isin(values, (0, 1)).all():
         raise InputError(
@@ -85,7 +85,7 @@ def _read_mask(mask: Any) -> np.ndarray:
 
 def _on_grid(shape: tuple[int, ...], columns: np.ndarray, mask: Any) -> Places:
     """A table's columns are all the mask's positions in C order, or only those inside it."""
-    grid = np.ones(shape, bool) if mask is None else _read_mask(mask)
+    grid = np.ones(shape, bool) if mask is None else read_mask(mask)
     if shape in (grid.shape, (grid.size,)):
         inside, coords = grid.ravel(), np.indices(grid.shape).reshape(grid.ndim, -1).T
     elif shape == (grid.sum(),):
@@ -104,7 +104,7 @@ def locate(X: Any, covariates: list[str], coords: Any, mask: Any) -> Places:
     if coords is None:
         return _on_grid(shape, columns, mask)
     numbers, domains = _read_coords(coords)
-    inside = np.ones(len(numbers), bool) if mask is None else _read_mask(mask)
+    inside = np.ones(len(numbers), bool) if mask is None else read_mask(mask)
     if inside.shape != (len(numbers),):
         raise InputError(
             f"mask is {shape_text(inside.shape)}, but coords has {counted(len(numbers), 'row')}. "

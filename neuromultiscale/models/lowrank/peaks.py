@@ -1,0 +1,64 @@
+"""The strongest signal that a map of z scores holds, as a squared z score."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial.distance import squareform
+
+_STARTS, _STEPS = 24, 5
+
+
+def _halvings(values: np.ndarray, axis: int) -> Iterator[np.ndarray]:
+    """Sums over runs of 1, 2, 4 and so on along an axis."""
+    yield values
+    while (size := values.shape[axis]) > 1:
+        pairs = values[(np.s_[:],) * axis + (np.s_[::2],)].copy()
+        pairs[(np.s_[:],) * axis + (np.s_[: size // 2],)] += values[
+            (np.s_[:],) * axis + (np.s_[1::2],)
+        ]
+        yield (values := pairs)
+
+
+def _box_sums(values: np.ndarray, axis: int) -> Iterator[np.ndarray]:
+    if axis == values.ndim:
+        yield values.reshape(len(values), -1)
+    else:
+        for halved in _halvings(values, axis):
+            yield from _box_sums(halved, axis + 1)
+
+
+def box_peaks(maps: np.ndarray, in_use: np.ndarray) -> np.ndarray:
+    """For boxes of about 1, 8, 64 and so on entries, in any proportions."""
+    stacked = np.vstack([in_use.ravel(), maps]).reshape(-1, *in_use.shape)
+    peaks = np.zeros((len(maps), in_use.size.bit_length() // 3 + 1))
+    for sums in _box_sums(stacked, 1):
+        own = peaks[:, (in_use.size // sums.shape[1]).bit_length() // 3]
+        np.maximum(own, (sums[1:] ** 2 / np.maximum(sums[0], 1)).max(axis=1), out=own)
+    return peaks
+
+
+def _subnetwork_peak(matrix: np.ndarray, starts: np.ndarray, size: int) -> float:
+    """The largest eigenvalue among so many nodes that a truncated power iteration finds."""
+    vectors = matrix[starts].copy()
+    vectors[np.arange(len(starts)), starts] = abs(vectors).max(axis=1) * 1.01
+    peak = 0.0
+    for _ in range(_STEPS):
+        vectors *= abs(vectors) >= np.partition(abs(vectors), -size, axis=1)[:, [-size]]
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-20
+        images = vectors @ matrix
+        values = (images * vectors).sum(axis=1, keepdims=True)
+        peak, vectors = max(peak, (values**2).max() / 2), images + values * vectors / 2
+    return peak
+
+
+def subnetwork_peaks(maps: np.ndarray) -> np.ndarray:
+    """For single edges, for sets of 4, 8, 16 and so on nodes, and for one node's edges."""
+    peaks = []
+    for edges in maps:
+        matrix = squareform(edges)
+        strengths = (matrix**2).sum(axis=1)
+        starts = np.argsort(-strengths)[:_STARTS]
+        sizes = np.minimum(2 ** np.arange(2, len(matrix).bit_length() + 1), len(matrix))
+        sets = [_subnetwork_peak(matrix, starts, size) for size in sizes]
+        peaks.append([(edges**2).max(), *sets, strengths.max()])
+    return np.array(peaks)

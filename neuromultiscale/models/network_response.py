@@ -1,0 +1,231 @@
+"""Bayesian symmetric tensor response regression: which nodes relate to a phenotype."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.spatial.distance import squareform
+from scipy.special import expit
+from sklearn.utils.validation import check_is_fitted
+
+from neuromultiscale.errors import InputError, counted
+from neuromultiscale.memory import require_memory
+from neuromultiscale.models.base import Schedule
+from neuromultiscale.models.diagnostics import diagnose
+from neuromultiscale.models.lowrank.calibration import calibrate, count_shams
+from neuromultiscale.models.lowrank.design import Design, as_table, learn_design
+from neuromultiscale.models.lowrank.diagnosed import as_variables
+from neuromultiscale.models.lowrank.edges import Edges, regress_edges
+from neuromultiscale.models.lowrank.peaks import subnetwork_peaks
+from neuromultiscale.models.lowrank.products import Products
+from neuromultiscale.models.lowrank.response import (
+    NEGLIGIBLE,
+    ResponseModel,
+    as_responses,
+    record_of,
+)
+from neuromultiscale.models.points.values import blocks
+from neuromultiscale.models.posterior import SELECTION_THRESHOLD
+from neuromultiscale.samplers.lowrank.network import NetworkSampler
+from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.symmetric import edges_of
+
+_SWEEPS = 10  # For each draw.
+_SCHEDULE = Schedule(warmup=100, most=4000, kept=500)
+_SD_RANGE = 2.0  # An edge whose noise is further than this factor from typical is rescaled.
+
+
+def require_room(n_subjects: int, n_nodes: int, bytes_a_value: float = 0) -> None:
+    """For a fit, and for `bytes_a_value` more."""
+    require_memory(
+        n_nodes**2 * ((7 + bytes_a_value) * n_subjects + 1000) + 20 * n_subjects**2,
+        f"Fitting {counted(n_subjects, 'subject')} by {counted(n_nodes, 'node')}",
+        "Use an atlas with fewer parcels.",
+    )
+
+
+def _build_sampler(
+    edges: Edges, design: Design, is_binary: bool, rank: int, rng: np.random.Generator
+) -> tuple[NetworkSampler, np.ndarray, float]:
+    """Also returns the (predictors, edges) units of its effects, and the inflation."""
+    (in_use, coef, sd), own = edges.separate, design.matrix[:, : design.n_predictors]
+    shams = [rng.permutation(own[:, n % own.shape[1]]) for n in range(count_shams(design.n_spare))]
+    shams = np.transpose(shams) + rng.normal(0, 1e-3, (len(own), len(shams)))  # None repeats.
+    calibration = calibrate(edges.residuals, design.matrix, shams, subnetwork_peaks, rng)
+
+    typical, sd = np.median(sd[in_use]), np.where(in_use, sd, 1.0)
+    relative = sd / typical if is_binary else (sd / typical).clip(1 / _SD_RANGE, _SD_RANGE)
+    errors = np.sqrt(calibration.inflation * np.linalg.inv(own.T @ own).diagonal())
+    units, precision = np.outer(errors, sd / relative), own.T @ own * np.outer(errors, errors)
+    noise = calibration.as_noise(in_use / relative**2, precision)
+    estimates = coef[: own.shape[1]] / units
+    sampler = NetworkSampler(estimates, precision / calibration.inflation, noise, rank, _SWEEPS)
+    return sampler, units / design.scales[:, None], calibration.inflation
+
+
+def _products(draws: Any, predictor: int) -> Products:
+    loadings, heights = (
+        np.asarray(draws[name])[:, :, predictor] for name in ("loadings", "heights")
+    )
+    margins = np.concatenate([loadings * heights[..., None], loadings], axis=-1)
+    return Products(margins, loadings.shape[-1:] * 2)
+
+
+def _related(loadings: np.ndarray, in_use: np.ndarray) -> np.ndarray:
+    """Whether each node has an effect on an edge that is in use. A node alone has none."""
+    included = loadings.any(axis=-2)
+    return included & (included.astype(np.float32) @ squareform(in_use.astype(np.float32)) > 0)
+
+
+class NetworkResponseRegressor(ResponseModel):
+    """DOC"""
+
+    def __init__(
+        self,
+        *,
+        nodes: Any = None,
+        covariates: Any = None,
+        rank: int = 6,
+        n_chains: int = 4,
+        n_draws: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+        progress: bool = True,
+    ) -> None:
+        self.nodes = nodes
+        self.covariates = covariates
+        self.rank = rank
+        self.n_chains = n_chains
+        self.n_draws = n_draws
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def _names(self, n_nodes: int) -> np.ndarray:
+        names = pd.Index(range(1, n_nodes + 1) if self.nodes is None else self.nodes).map(str)
+        if len(names) != n_nodes or names.has_duplicates:
+            raise InputError(
+                f"The matrices have {counted(n_nodes, 'node')}, but nodes holds "
+                f"{counted(names.nunique(), 'different name')} in {len(names):,}."
+            )
+        return names.to_numpy(str)
+
+    def _stored_parameters(self) -> dict[str, Any]:
+        return super()._stored_parameters() | {"nodes": None if self.nodes is None else self.nodes_}
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Sample the posterior given (subjects, terms) `X` and (subjects, nodes, nodes) matrices.
+
+        The diagonal is ignored, and a matrix may fill only one triangle. Edges that have a
+        missing value, or hardly vary, are left out. A `DataWarning` reports them.
+        """
+        self._check_parameters()
+        table = as_table(X)
+        Y = as_responses(y, len(table), "matrix")
+        require_room(len(Y), Y.shape[1])
+        design = learn_design(table, self.covariates)
+        values = np.array(
+            [edges_of(own, f"Y[{row}] ({table.index[row]})") for row, own in enumerate(Y)]
+        )
+        names = self._names(Y.shape[1])
+        is_binary = bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+        edges, rng = regress_edges(values, design, is_binary), self._calibration_rng()
+        training, in_use = record_of(design, edges.separate, table), edges.separate.in_use
+        sampler, units, inflation = _build_sampler(edges, design, is_binary, self.rank, rng)
+        cells = np.flatnonzero(~np.tri(len(names), dtype=bool))[in_use]
+        del values, edges
+
+        def watch(draws: Draws) -> np.ndarray:
+            effects = (_products(draws, n).watched(cells) for n in range(design.n_predictors))
+            related = _related(draws["loadings"], in_use).reshape(*draws["heights"].shape[:2], -1)
+            return np.dstack([related, *(np.round(own / NEGLIGIBLE) for own in effects)])
+
+        draws, diagnostics = self._sample(sampler, watch, _SCHEDULE)
+        axes = "chain", "draw", "predictor"
+        posterior = xr.Dataset(
+            {
+                "related": ((*axes, "node"), _related(draws["loadings"], in_use).astype(np.int8)),
+                "loadings": ((*axes, "rank", "node"), draws["loadings"]),
+                "heights": ((*axes, "rank"), draws["heights"]),
+            },
+            {"node": names},
+        )
+        training = training.assign(as_variables(diagnostics)).assign(
+            cell=("entry_in_use", cells),
+            unit=(("predictor", "entry_in_use"), units[:, in_use]),
+            inflation=inflation,
+            is_binary=int(is_binary),
+        )
+        self._finish(posterior, training)
+        return self
+
+    def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
+        self.nodes_, self.binary_ = posterior["node"].values.tolist(), bool(training["is_binary"])
+        super()._adopt(posterior, training)
+        self._ends = np.divmod(training["cell"].values, len(self.nodes_))
+        has_data = np.isin(np.arange(len(self.nodes_)), self._ends)
+        related = posterior["related"].values.mean(axis=(0, 1))
+        self.node_probability_ = np.where(has_data, related, np.nan)
+
+    def _draws(self, predictor: int) -> Iterator[np.ndarray]:
+        cells, units = self._training["cell"].values, self._training["unit"].values[predictor]
+        products, sizes = _products(self.posterior_, predictor), self.posterior_.sizes
+        for block in blocks(cells.size, sizes["chain"] * sizes["draw"]):
+            yield units[block] * products.at(cells[block])
+
+    def _shaped(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
+        rows, columns = np.divmod(self._training["cell"].values, size := len(self.nodes_))
+        shaped = np.full((len(values), size, size), elsewhere)
+        shaped[:, rows, columns] = shaped[:, columns, rows] = values
+        shaped[:, *np.diag_indices(size)] = 0
+        return shaped
+
+    def _expected(self, predictor: np.ndarray) -> np.ndarray:
+        return expit(predictor) if self.binary_ else predictor
+
+    def predict_interval(self, X: Any, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Bounds that hold each weighted edge of a new subject with probability `prob`."""
+        check_is_fitted(self)
+        if self.binary_:
+            raise InputError("A binary edge is 0 or 1. For its probability, use predict.")
+        return super().predict_interval(X, prob)
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each predictor and node.
+
+        `probability` is that of the node being related to the predictor, and `selected` means that
+        it is at least 0.95. `strength` is the root sum of squares of the effects on its edges, and
+        `sum` their sum. `chain_gap` is the largest difference between two chains' probabilities.
+        """
+        check_is_fitted(self)
+        related = self.posterior_["related"].values
+        index = pd.MultiIndex.from_product([self.predictors_, self.nodes_])
+        columns = {
+            "probability": self.node_probability_,
+            "selected": self.node_probability_ >= SELECTION_THRESHOLD,
+            "strength": np.linalg.norm(self.coef_, axis=-1),
+            "sum": self.coef_.sum(axis=-1),
+            "chain_gap": np.ptp(related.mean(axis=1), axis=0),
+            **diagnose(1.0 * related.reshape(*related.shape[:2], -1))._asdict(),
+        }
+        table = pd.DataFrame({name: own.ravel() for name, own in columns.items()}, index)
+        return table.rename_axis(["predictor", "node"]).reset_index()
+
+    def edge_summary(self) -> pd.DataFrame:
+        """A row for each predictor and edge in use.
+
+        `selected` means that `sign_probability` is at least 0.95. `separate` is the estimate from
+        that edge alone.
+        """
+        check_is_fitted(self)
+        training, names, tables = self._training, np.array(self.nodes_), []
+        for place, predictor in enumerate(self.predictors_):
+            ends = {"node_1": names[self._ends[0]], "node_2": names[self._ends[1]]}
+            table = pd.DataFrame({"predictor": predictor, **ends})
+            for name in ("mean", "sd", "lower", "upper", "sign_probability"):
+                table[name] = training[name].values[place]
+            table["selected"] = table["sign_probability"] >= SELECTION_THRESHOLD
+            tables.append(table.assign(separate=training["separate"].values[place]))
+        return pd.concat(tables, ignore_index=True)

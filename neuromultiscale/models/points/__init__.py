@@ -1,0 +1,1 @@
+"""What models share whose predictors are points in space: vertices, pixels, voxels."""

@@ -1,0 +1,1 @@
+"""Coefficients that are sums of outer products: of a tensor predictor, response, or network."""

@@ -1,0 +1,66 @@
+"""The generalised double Pareto prior within a margin.
+
+Each entry is normal with a variance of its own, which is exponential with rate `lambda**2 / 2`.
+The margin's `lambda` is Gamma(3, `rate`).
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.lowrank.scales import RankPrior, Scales, trade_scale
+from neuromultiscale.samplers.variates import draw_step
+
+SHAPE = 3.0
+
+
+@kernel
+def _absolute_sum(entries: np.ndarray) -> float:
+    total = 0.0
+    for entry in entries:
+        total += abs(entry)
+    return total
+
+
+@kernel
+def draw_lambda(entries: np.ndarray, rate: float, rng: Generator) -> float:
+    """With the entries' variances integrated out."""
+    return rng.standard_gamma(SHAPE + entries.size) / (rate + _absolute_sum(entries))
+
+
+@kernel
+def draw_entry_variance(entry: float, lambda_: float, rng: Generator) -> float:
+    """The reciprocal of an inverse Gaussian (Michael et al. 1976), in a form that holds at zero."""
+    centre, spread = abs(entry) / lambda_, 0.5 * (rng.standard_normal() / lambda_) ** 2
+    larger = centre + spread + math.sqrt(spread * (spread + 2.0 * centre))
+    return larger if rng.random() * (larger + centre) <= larger else centre**2 / larger
+
+
+@kernel
+def rebalance(
+    prior: RankPrior,
+    scales: Scales,
+    rank: int,
+    power: float,
+    entries: np.ndarray,
+    rate: float,
+    level: float,
+    rng: Generator,
+) -> float:
+    """Multiply a margin by the factor that is returned, and let its rank's variance undo that.
+
+    `level` is a standard normal that the caller scales with the entries, or NaN if there is none.
+    """
+    step, total = draw_step(rng), _absolute_sum(entries)
+    factor = math.exp(step)
+    log_ratio = entries.size * step
+    log_ratio -= (SHAPE + entries.size) * math.log((rate + factor * total) / (rate + total))
+    if not math.isnan(level):
+        log_ratio += step - 0.5 * level**2 * (factor**2 - 1.0)
+    if not trade_scale(prior, scales, rank, -step / power, log_ratio, rng):
+        return 1.0
+    for place in range(entries.size):
+        entries[place] *= factor
+    return factor

@@ -1,0 +1,61 @@
+"""A symmetric matrix on a vector, with a spike and slab on each node."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.distance import squareform
+
+from neuromultiscale.samplers.lowrank.estimates import Noise, draw_amounts, own_error
+from neuromultiscale.samplers.lowrank.nodes import Nodes, first_nodes, sweep_nodes
+from neuromultiscale.samplers.lowrank.scales import RankPrior, amplitude, stick_prior
+from neuromultiscale.samplers.runner import Draws, stack
+
+
+def heights(nodes: Nodes) -> np.ndarray:
+    return nodes.signs * [amplitude(value, 1.0) for value in nodes.scales.log_variance]
+
+
+def effects(nodes: Nodes) -> np.ndarray:
+    """On each edge."""
+    return squareform((nodes.loadings.T * heights(nodes)) @ nodes.loadings, checks=False)
+
+
+@dataclass(frozen=True)
+class NetworkSampler:
+    """Edges are in the order of the upper triangle's rows."""
+
+    estimates: np.ndarray  # (predictors, edges)
+    precision: np.ndarray
+    noise: Noise
+    rank: int
+    sweeps: int  # For each draw.
+    batch = 10
+
+    @cached_property
+    def prior(self) -> RankPrior:
+        """An inverse-gamma total. If it could vanish, a node's inclusion would mean nothing."""
+        return stick_prior(self.rank, -2.0, 0.0, 1.0)
+
+    def init(self, rng: Generator) -> list[Nodes]:
+        n_nodes = len(squareform(self.noise.weight))
+        return [first_nodes(self.rank, n_nodes, rng) for _ in self.estimates]
+
+    def _draw(self, state: list[Nodes], rng: Generator) -> Draws:
+        noise, precision, fitted = self.noise, self.precision, np.array(list(map(effects, state)))
+        weights = [own * squareform(noise.weight) for own in precision.diagonal()]
+        for _ in range(self.sweeps):
+            amounts = draw_amounts(noise, self.estimates - fitted, precision, rng)
+            cleaned = self.estimates - amounts @ noise.patterns
+            for predictor, nodes in enumerate(state):
+                target = own_error(cleaned - fitted, precision, predictor) + fitted[predictor]
+                sweep_nodes(nodes, self.prior, squareform(target), weights[predictor], rng)
+                fitted[predictor] = effects(nodes)
+        return {
+            "loadings": np.array([nodes.loadings for nodes in state], "f4"),
+            "heights": np.array(list(map(heights, state)), "f4"),
+        }
+
+    def step(self, state: list[Nodes], n_draws: int, rng: Generator) -> Draws:
+        return stack([self._draw(state, rng) for _ in range(n_draws)])

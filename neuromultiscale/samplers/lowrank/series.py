@@ -1,0 +1,115 @@
+"""Stationary AR(1) errors, from sufficient statistics whose size does not grow with the scans."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+
+def lagged(values: np.ndarray) -> np.ndarray:
+    """Each row's two neighbours, added."""
+    total = np.zeros_like(values)
+    total[1:] += values[:-1]
+    total[:-1] += values[1:]
+    return total
+
+
+def whiten(values: np.ndarray, phi: float) -> np.ndarray:
+    """Rows with AR(1) errors, to rows with independent ones."""
+    return np.vstack([math.sqrt(1 - phi**2) * values[:1], values[1:] - phi * values[:-1]])
+
+
+class Solved(NamedTuple):
+    """Generalised least squares at one AR coefficient."""
+
+    phi: float
+    shift: np.ndarray  # Times an entry's statistics: what it adds to the ordinary estimates.
+    precision: np.ndarray  # Of the estimates, with the nuisance terms integrated out.
+    squares: float  # The weighted sum of squared innovations.
+    log_normaliser: float  # For each entry.
+
+
+class Series(NamedTuple):
+    """The errors' precision matrix is `I - phi * lagged(I) + phi**2 * (I without its ends)`.
+
+    So of an entry's least-squares residuals, only its `statistics` matter: their lagged products
+    with the design, and their first and last values.
+    """
+
+    n_predictors: int  # The first columns of the design. The others are nuisance terms.
+    n_free: int  # Scans, less nuisance terms.
+    grams: np.ndarray  # (3, columns, columns): the design's, for each power of phi.
+    ends: np.ndarray  # (columns, 2): its first and last rows.
+    residual_sums: np.ndarray  # (3,): weighted over the entries, for each power of phi.
+    statistics_gram: np.ndarray  # Weighted likewise.
+
+    def rescaled(self, stretch: np.ndarray, weight: float) -> "Series":
+        """With the design's columns times `stretch`, and every entry's weight times `weight`."""
+        longer = np.append(stretch, [1, 1])
+        return self._replace(
+            grams=self.grams * np.outer(stretch, stretch),
+            ends=self.ends * stretch[:, None],
+            residual_sums=self.residual_sums * weight,
+            statistics_gram=self.statistics_gram * np.outer(longer, longer) * weight,
+        )
+
+    def solve(self, phi: float) -> Solved:
+        powers, own = phi ** np.arange(3), slice(self.n_predictors)
+        gram = np.tensordot(powers, self.grams, 1)
+        crossed = -np.hstack([phi * np.eye(len(gram)), phi**2 * self.ends])
+        inverse = np.linalg.inv(gram)
+        shift = inverse @ crossed
+        squares = powers @ self.residual_sums - ((crossed.T @ shift) * self.statistics_gram).sum()
+        nuisance = np.linalg.slogdet(gram[own.stop :, own.stop :])[1]
+        normaliser = 0.5 * (math.log1p(-(phi**2)) - nuisance)
+        return Solved(phi, shift[own], np.linalg.inv(inverse[own, own]), squares, normaliser)
+
+
+def reduce_series(
+    design: np.ndarray, n_predictors: int, residuals: np.ndarray, weight: np.ndarray
+) -> tuple[Series, np.ndarray]:
+    """From (scans, entries) least-squares residuals. Also returns each entry's statistics."""
+    neighbours, ends = lagged(design), design[[0, -1]].T
+    statistics = np.vstack([neighbours.T.astype(residuals.dtype) @ residuals, residuals[[0, -1]]])
+    squares = np.einsum("tv,tv->v", residuals, residuals, dtype=float)
+    products = np.einsum("tv,tv->v", residuals[1:], residuals[:-1], dtype=float)
+    sums = np.array([squares, -2 * products, squares - (statistics[-2:] ** 2).sum(axis=0)]) @ weight
+    grams = np.array([design.T @ design, -design.T @ neighbours, design[1:-1].T @ design[1:-1]])
+    scaled = statistics * np.sqrt(weight, dtype=float)
+    n_free = len(design) - design.shape[1] + n_predictors
+    return Series(n_predictors, n_free, grams, ends, sums, scaled @ scaled.T), statistics
+
+
+def draw_errors(
+    series: Series,
+    current: Solved,
+    gram: np.ndarray,
+    crossed: np.ndarray,
+    n_entries: int,
+    inflation: float,
+    rng: Generator,
+) -> tuple[Solved, float]:
+    """The AR coefficient, which is uniform a priori, and then the inverse-gamma(2, 1) variance.
+
+    `gram` is the weighted one of the ordinary estimates' errors, and `crossed` their products
+    with the statistics. The likelihood is raised to the power `1 / inflation`.
+    """
+    count = n_entries * series.n_free / inflation
+
+    def weigh(solved: Solved) -> tuple[float, float]:
+        shift = solved.shift
+        errors = gram + 2 * crossed @ shift.T + shift @ series.statistics_gram @ shift.T
+        rate = 1 + 0.5 * (solved.squares + (solved.precision * errors).sum()) / inflation
+        normaliser = n_entries * solved.log_normaliser / inflation
+        return normaliser - (2 + count / 2) * math.log(rate), rate
+
+    density, rate = weigh(current)
+    for _ in range(3):
+        phi = current.phi + rng.standard_normal() * 3 * 0.1 ** rng.random() / math.sqrt(count)
+        if abs(phi) < 1:
+            proposed = series.solve(phi)
+            other, its_rate = weigh(proposed)
+            if -rng.standard_exponential() < other - density:
+                current, density, rate = proposed, other, its_rate
+    return current, rate / rng.standard_gamma(2 + count / 2)
