@@ -1,6 +1,5 @@
 """Each command, and the flags that are its own."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,14 +7,10 @@ import typer
 from typer import Argument, Option
 
 from neuromultiscale import __version__
-from neuromultiscale.cli import flags
+from neuromultiscale.cli import flags, responses
 from neuromultiscale.study.options import FitOptions, MapOptions
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-def _collect(kind: Any, given: dict[str, Any]) -> Any:
-    return kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
 
 
 def _with_lists(given: dict[str, Any]) -> dict[str, Any]:
@@ -45,7 +40,7 @@ def _root(
 @app.command()
 def demo(
     atlas: Annotated[str, Option(metavar="NAME|FILE", help="As for fit.")] = "glasser360",
-    out: Annotated[Path, Option(metavar="DIR", help="The result folder.")] = Path("demo"),
+    out: flags.Folder = Path("demo"),
     subjects: Annotated[int, Option(min=20, max=5000, metavar="N", help="Cohort size.")] = 300,
     seed: flags.Seed = 0,
     overwrite: flags.Overwrite = False,
@@ -59,11 +54,9 @@ def demo(
 @app.command()
 def fit(
     maps: flags.Maps,
-    phenotypes: Annotated[
-        list[Path], Option(metavar="FILE", help="CSV, TSV or xlsx. Repeat it to join tables.")
-    ],
+    phenotypes: flags.Phenotypes,
     target: flags.Target,
-    out: Annotated[Path, Option(metavar="DIR", help="The result folder.")],
+    out: flags.Folder,
     atlas: flags.Atlas = None,
     hierarchy: flags.Hierarchy = None,
     classes: flags.Classes = None,
@@ -89,8 +82,8 @@ def fit(
     train_size: flags.TrainSize = None,
     permutations: flags.Permutations = 0,
     model: Annotated[
-        Literal["multiscale", "voronoi"],
-        flags.model(help="Use the atlas's regions, or learn regions from the data."),
+        Literal["multiscale", "voronoi", "parafac"],
+        flags.model(help="Use the atlas's regions, learn regions, or fit a map of low rank."),
     ] = "multiscale",
     prior: Annotated[
         Literal["spike-slab", "g", "conjugate"] | None,
@@ -98,23 +91,24 @@ def fit(
     ] = None,
     layout: Annotated[
         Literal["surface", "flat", "voxel", "centroid"] | None,
-        flags.voronoi(help="By default surface, voxel or centroid, as suits the maps."),
+        flags.points(help="By default what suits the maps. PARAFAC takes flat or voxel."),
     ] = None,
     size: Annotated[
-        str | None, flags.voronoi(metavar="ROWSxCOLUMNS", help="For flat; 69x180 by default.")
+        str | None, flags.points(metavar="ROWSxCOLUMNS", help="For flat; 69x180 by default.")
     ] = None,
     resolution: Annotated[
-        float | None, flags.voronoi(metavar="MM", help="For voxel; 4 by default.")
+        float | None, flags.points(metavar="MM", help="For voxel; 4 by default.")
     ] = None,
     cells: Annotated[
         str | None,
-        flags.voronoi(metavar="A,B", help="Expected at each level; 20,80,320 by default."),
+        flags.points(metavar="A,B", help="Voronoi cells at each level; 20,80,320 by default."),
     ] = None,
     moves: Annotated[
         int | None,
-        flags.voronoi(
-            min=100, metavar="N", help="At each level; by default until the map settles."
-        ),
+        flags.points(min=100, metavar="N", help="Voronoi moves at each level; by default enough."),
+    ] = None,
+    rank: Annotated[
+        int | None, flags.points(min=1, metavar="N", help="For PARAFAC; 10 by default.")
     ] = None,
     link: flags.Link = None,
     chains: flags.Chains = None,
@@ -131,7 +125,7 @@ def fit(
     }
     from neuromultiscale.study.fit import run_fit
 
-    run_fit(_collect(MapOptions, given), _collect(FitOptions, given), typer.echo)
+    run_fit(flags.collect(MapOptions, given), flags.collect(FitOptions, given), typer.echo)
 
 
 @app.command()
@@ -142,7 +136,7 @@ def phenotypes(
     ],
     target: flags.Target,
     covariates: Annotated[list[str], Option(metavar="A,B", help="The columns to predict it from.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The result folder.")],
+    out: flags.Folder,
     classes: flags.Classes = None,
     categorical: flags.Categorical = None,
     groups: flags.Groups = None,
@@ -162,10 +156,14 @@ def phenotypes(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Find how phenotypes act on another, along curves and with no brain (MONOMER)."""
-    options = _collect(FitOptions, _with_lists(locals()) | {"model": "monomer"})
+    options = flags.collect(FitOptions, _with_lists(locals()) | {"model": "monomer"})
     from neuromultiscale.study.phenotypes import run_phenotypes
 
     run_phenotypes(options, typer.echo)
+
+
+app.command()(responses.activation)
+app.command()(responses.connectome)
 
 
 @app.command()
@@ -183,7 +181,7 @@ def predict(
     mask: flags.Mask = None,
 ) -> None:
     """Predict new subjects from a result folder, with 95% intervals."""
-    where = _collect(MapOptions, locals())
+    where = flags.collect(MapOptions, locals())
     from neuromultiscale.study.predict import run_predict
 
     run_predict(folder, where, phenotypes or [], out, typer.echo)
@@ -205,7 +203,7 @@ def parcellate(
     mask: flags.Mask = None,
 ) -> None:
     """Write each subject's mean in each parcel."""
-    where = _collect(MapOptions, locals())
+    where = flags.collect(MapOptions, locals())
     from neuromultiscale.study.parcellate import run_parcellate
 
     run_parcellate(where, out, typer.echo)

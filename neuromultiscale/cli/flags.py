@@ -1,6 +1,7 @@
 """The arguments and flags that several commands share."""
 
 import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,11 @@ def _panel(title: str) -> Any:
 
 hcp, template = _panel("HCP folders"), _panel("Path templates")
 model, scores = _panel("Model"), _panel("Scores and tests")
-voronoi = _panel("Voronoi model")
+points = _panel("Voronoi and PARAFAC models")
+
+
+def collect(kind: Any, given: dict[str, Any]) -> Any:
+    return kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
 
 
 def comma_list(text: str | None) -> tuple[str, ...]:
@@ -48,7 +53,7 @@ Atlas = Annotated[
     str | None,
     Option(
         metavar="NAME|FILE",
-        help="gordon333 (the default), glasser360 or a label file. Voronoi also takes none.",
+        help="gordon333 (the default), glasser360, a label file, or for models of points, none.",
     ),
 ]
 Hierarchy = Annotated[
@@ -75,6 +80,10 @@ Mask = Annotated[
     str | None,
     template(metavar="FILE", help="The voxels that hold data. It may have {subject} in it."),
 ]
+Phenotypes = Annotated[
+    list[Path], Option(metavar="FILE", help="CSV, TSV or xlsx. Repeat it to join tables.")
+]
+Folder = Annotated[Path, Option(metavar="DIR", help="The result folder.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes the result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result folder.")]
 Target = Annotated[str, Option(metavar="COLUMN", help="A number, or two classes.")]
@@ -83,7 +92,7 @@ Classes = Annotated[
     Option(metavar="NEG,POS", help="By default the later label in sorted order is positive."),
 ]
 Categorical = Annotated[
-    list[str] | None, model(metavar="A,B", help="Covariates whose numbers are codes.")
+    list[str] | None, model(metavar="A,B", help="Phenotypes whose numbers are codes.")
 ]
 Groups = Annotated[
     str | None, scores(metavar="COLUMN", help="Families or sites, which are never split.")

@@ -24,7 +24,7 @@ class Connectomes(NamedTuple):
 
     @property
     def related(self) -> np.ndarray:
-        return self.truth.any(axis=1)
+        return np.asarray(self.truth.any(axis=1))
 
 
 def _blobs(side: int, rng: np.random.Generator) -> np.ndarray:
@@ -66,7 +66,7 @@ def fmri_run(
         return values / values.std()
 
     patterns = np.array([field(side / 4) for _ in range(networks)]).reshape(networks, *shape)
-    Y, noise, courses = np.empty((n_scans, *shape), np.float32), 0.0, 0.0
+    Y, noise, courses = np.empty((n_scans, *shape), np.float32), np.zeros(shape), np.zeros(networks)
     for scan in range(n_scans):
         noise = ar * noise + field(smoothness) * np.sqrt(1 - ar**2 * (scan > 0))
         courses = 0.8 * courses + rng.standard_normal(networks) * (0.6 if scan else 1)

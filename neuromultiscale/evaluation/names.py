@@ -8,13 +8,14 @@ METRICS = {
     "mae": "Mean absolute error",
 }
 LOSSES = {"log_loss", "mae"}
+_LABELS = {"covariates": "Covariates alone", "monomer": "MONOMER", "parafac": "PARAFAC"}
 
 
 def model_label(model: str) -> str:
     family, cut, level = model.partition("_to_")
     if cut:
         return f"{model_label(family)}, down to {level}"
-    return {"covariates": "Covariates alone", "monomer": "MONOMER"}.get(model, model.capitalize())
+    return _LABELS.get(model, model.capitalize())
 
 
 def ladder(models: list[str]) -> list[str]:

@@ -48,7 +48,7 @@ def _parse_axis(xml: bytes, dimension: int) -> Any:
     return Grayordinates(axis) if isinstance(axis, cifti2.BrainModelAxis) else axis
 
 
-def open_cifti(path: Path) -> Cifti:
+def _open(path: Path) -> tuple[Any, Any, Any]:
     """Opened as plain NIfTI-2, because nibabel's CIFTI reader refuses HCP's all-zero pixdim."""
     with reading(path, "a CIFTI file"):
         image = nib.Nifti2Image.from_filename(path)
@@ -68,6 +68,25 @@ def open_cifti(path: Path) -> Cifti:
         maps, space = axes[0], axes[1]
         if image.shape[4:] != (maps.size, space.size):
             raise ValueError(f"its data is {image.shape[4:]}, unlike its header")
+    return maps, space, image.dataobj
+
+
+def read_pconn(path: Path) -> tuple[np.ndarray, list[str]]:
+    """The matrix, and its parcels' names."""
+    rows, columns, data = _open(path)
+    if not all(isinstance(axis, cifti2.ParcelsAxis) for axis in (rows, columns)) or (
+        list(rows.name) != list(columns.name)
+    ):
+        raise InputError(
+            f"{path} is not a pconn with the same parcels in its rows and columns. Make one from "
+            "a ptseries with wb_command -cifti-correlation."
+        )
+    with reading(path, "a CIFTI file"):
+        return np.array(data, float)[0, 0, 0, 0], list(map(str, rows.name))
+
+
+def open_cifti(path: Path) -> Cifti:
+    maps, space, data = _open(path)
     if not isinstance(maps, cifti2.ScalarAxis | cifti2.SeriesAxis | cifti2.LabelAxis):
         raise InputError(
             f"{path} is a connectivity matrix, or has its axes swapped. Give a dscalar or "
@@ -77,7 +96,7 @@ def open_cifti(path: Path) -> Cifti:
         space = tuple(map(str, space.name))
     elif not isinstance(space, Grayordinates):
         raise InputError(f"{path} has no vertices or parcels. Give a dscalar or pscalar.")
-    return Cifti(maps, space, image.dataobj)
+    return Cifti(maps, space, data)
 
 
 def read_cifti_map(path: Path, map_name: str | None) -> BrainMap:

@@ -18,16 +18,20 @@ def sidecar(path: Path, suffix: str) -> Path:
     return path.with_name(path.name.removesuffix(".gz")).with_suffix(suffix)
 
 
+def check_orientation(image: Any, path: Path) -> None:
+    if not (image.header["sform_code"] or image.header["qform_code"]):
+        raise InputError(
+            f"{path} does not say which way is left (its sform and qform codes are 0). "
+            "Restore its orientation, for example with fslorient."
+        )
+
+
 def read_volume(path: Path, map_name: str | None = None) -> tuple[np.ndarray, VoxelGrid]:
     with reading(path, "a NIfTI file"):
         image: Any = nib.load(path)
         if len(image.shape) < 3:
             raise InputError(f"{path} has shape {image.shape}. Give a 3D image.")
-        if not (image.header["sform_code"] or image.header["qform_code"]):
-            raise InputError(
-                f"{path} does not say which way is left (its sform and qform codes are 0). "
-                "Restore its orientation, for example with fslorient."
-            )
+        check_orientation(image, path)
         index = pick_map(path, [""] * int(np.prod(image.shape[3:])), map_name)
         values = np.asarray(image.dataobj).reshape(*image.shape[:3], -1)[..., index]
         return values.ravel(), VoxelGrid.from_affine(values.shape, image.affine)

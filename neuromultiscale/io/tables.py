@@ -114,13 +114,25 @@ def _body(rows: list[Row], header: list[str], path: Path) -> dict[int, list[str]
     return body
 
 
-def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
-    """Read CSV, TSV or xlsx. `known` holds lower-case names that mark the header."""
-    path = Path(path).expanduser()
+def read_rows(path: Path) -> tuple[list[Row], str]:
+    """Those of a CSV, TSV or xlsx file that are not empty or comments, and its separator."""
     require_file(path)
     is_workbook = path.suffix.lower() in {".xlsx", ".xlsm"}
     rows, separator = (_workbook_rows(path), "") if is_workbook else _text_rows(path)
-    rows = [(line, row) for line, row in rows if not (len(row) == 1 and row[0].startswith("#"))]
+    return [(line, row) for line, row in rows if len(row) > 1 or row[0][0] != "#"], separator
+
+
+def read_lines(path: Path) -> list[str]:
+    """A list with one name on each line. A name may hold spaces."""
+    rows, separator = read_rows(path.expanduser())
+    if not rows or (separator != " " and any(sum(map(bool, row)) > 1 for _, row in rows)):
+        raise InputError(f"{path} must hold one name on each line, and nothing else.")
+    return [" ".join(filter(None, row)) for _, row in rows]
+
+
+def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
+    """Read CSV, TSV or xlsx. `known` holds lower-case names that mark the header."""
+    rows, separator = read_rows(path := Path(path).expanduser())
     if len(rows) < 2:
         raise InputError(f"{path} has no rows of data under a header. Check that it is the table.")
     (_, header), *rows = rows[_header_position(rows, known) :]
@@ -137,6 +149,11 @@ def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
     if cells.empty:
         raise InputError(f"{path} has no rows of data under a header. Check that it is the table.")
     return Table(cells, separator, path)
+
+
+def merge_cases(labels: pd.Series) -> pd.Series:
+    """`Patient` and `patient` are one label, spelled as most subjects have it."""
+    return labels.groupby(labels.str.casefold()).transform(lambda same: same.mode().iloc[0])
 
 
 def _as_text(cell: object) -> object:

@@ -16,12 +16,12 @@ from neuromultiscale.models.base import Schedule
 from neuromultiscale.models.diagnostics import diagnose
 from neuromultiscale.models.lowrank.calibration import calibrate, count_shams
 from neuromultiscale.models.lowrank.design import Design, as_table, learn_design
-from neuromultiscale.models.lowrank.diagnosed import as_variables
+from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables
 from neuromultiscale.models.lowrank.edges import Edges, regress_edges
 from neuromultiscale.models.lowrank.peaks import subnetwork_peaks
 from neuromultiscale.models.lowrank.products import Products
 from neuromultiscale.models.lowrank.response import (
-    NEGLIGIBLE,
+    STATISTICS,
     ResponseModel,
     as_responses,
     record_of,
@@ -34,6 +34,7 @@ from neuromultiscale.symmetric import edges_of
 
 _SWEEPS = 10  # For each draw.
 _SCHEDULE = Schedule(warmup=100, most=4000, kept=500)
+_NEGLIGIBLE = 0.25  # Effects are rounded to so many standard errors before they are diagnosed.
 _SD_RANGE = 2.0  # An edge whose noise is further than this factor from typical is rescaled.
 
 
@@ -79,8 +80,59 @@ def _related(loadings: np.ndarray, in_use: np.ndarray) -> np.ndarray:
     return included & (included.astype(np.float32) @ squareform(in_use.astype(np.float32)) > 0)
 
 
-class NetworkResponseRegressor(ResponseModel):
-    """DOC"""
+class NetworkResponseRegressor(ResponseModel, ChainedModel):
+    """Find which nodes of a connectome relate to a phenotype, and the effect on each edge.
+
+    A predictor's effects are a symmetric matrix of low rank, in which a node's whole row is zero
+    unless the node is related to it (Guha and Guhaniyogi 2021).
+
+    `fit(X, Y)` takes (subjects, terms) and (subjects, nodes, nodes). If every edge is 0 or 1,
+    effects are in log odds. A column of text is compared with its first label in sorted order.
+
+    Parameters
+    ----------
+    nodes : sequence of str, optional
+        Their names. By default they are numbered from 1.
+    covariates : list of str, optional
+        Columns of `X` to adjust each edge for. Numbers enter linearly.
+    rank : int
+        The most outer products in a predictor's effects.
+    n_chains : int
+    n_draws : int, optional
+        For each chain. By default the chains run until they agree, and up to 500 of each are kept.
+    random_state : int, optional
+        Fixes the result, whatever `n_jobs` is.
+    n_jobs : int
+        Chains that run at once, in threads. -1 uses every core.
+    progress : bool
+        Show a progress bar, if there is a terminal.
+
+    Attributes
+    ----------
+    node_probability_ : array of shape (n_predictors, n_nodes)
+        That each node is related to each predictor. NaN for a node with no edge in use.
+    coef_ : array of shape (n_predictors, n_nodes, n_nodes)
+        The posterior mean effect on each edge. Zero on the diagonal, and on edges left out.
+    intercept_ : array of shape (n_nodes, n_nodes)
+    predictors_, nodes_ : list of str
+    binary_ : bool
+    inflation_ : float
+        The factor on the error variance that allows for noise that edges share.
+    converged_ : bool
+    diagnostics_ : dict
+        The `worst_r_hat` and `least_ess` of the nodes, and of up to 300 edges for each predictor.
+    posterior_ : xarray.Dataset
+        Draws of whether each node is `related`. The `loadings` and `heights` mean nothing until
+        they are multiplied.
+
+    Examples
+    --------
+    >>> from neuromultiscale.datasets.responses import connectomes
+    >>> cohort = connectomes(0, n_nodes=30, effect=0.5)
+    >>> model = NetworkResponseRegressor(random_state=0).fit(cohort.X, cohort.Y)
+    >>> (model.summary()["selected"] == cohort.related).all().item()
+    True
+    """
 
     def __init__(
         self,
@@ -140,7 +192,7 @@ class NetworkResponseRegressor(ResponseModel):
         def watch(draws: Draws) -> np.ndarray:
             effects = (_products(draws, n).watched(cells) for n in range(design.n_predictors))
             related = _related(draws["loadings"], in_use).reshape(*draws["heights"].shape[:2], -1)
-            return np.dstack([related, *(np.round(own / NEGLIGIBLE) for own in effects)])
+            return np.dstack([related, *(np.round(own / _NEGLIGIBLE) for own in effects)])
 
         draws, diagnostics = self._sample(sampler, watch, _SCHEDULE)
         axes = "chain", "draw", "predictor"
@@ -179,7 +231,7 @@ class NetworkResponseRegressor(ResponseModel):
         rows, columns = np.divmod(self._training["cell"].values, size := len(self.nodes_))
         shaped = np.full((len(values), size, size), elsewhere)
         shaped[:, rows, columns] = shaped[:, columns, rows] = values
-        shaped[:, *np.diag_indices(size)] = 0
+        shaped[:, range(size), range(size)] = 0
         return shaped
 
     def _expected(self, predictor: np.ndarray) -> np.ndarray:
@@ -224,7 +276,7 @@ class NetworkResponseRegressor(ResponseModel):
         for place, predictor in enumerate(self.predictors_):
             ends = {"node_1": names[self._ends[0]], "node_2": names[self._ends[1]]}
             table = pd.DataFrame({"predictor": predictor, **ends})
-            for name in ("mean", "sd", "lower", "upper", "sign_probability"):
+            for name in STATISTICS:
                 table[name] = training[name].values[place]
             table["selected"] = table["sign_probability"] >= SELECTION_THRESHOLD
             tables.append(table.assign(separate=training["separate"].values[place]))

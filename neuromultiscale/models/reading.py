@@ -7,11 +7,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import listing
 from neuromultiscale.models.covariates import covariate_names
+from neuromultiscale.models.points.estimator import PointModel
 
 CORRECTIONS = (
     "Each level corrects the coarser ones, so an effect in one parcel also shows, diluted, in the "
     "regions that hold it, and among correlated parcels it may show only there."
 )
+
+
+def has_points(model: Any) -> bool:
+    """Whether it was fitted on vertices, pixels or voxels, and not on an atlas's regions."""
+    check_is_fitted(model)
+    return isinstance(model, PointModel)
 
 
 def learns_regions(model: Any) -> bool:
@@ -21,8 +28,13 @@ def learns_regions(model: Any) -> bool:
 
 def corrections(model: Any) -> str:
     """How to read the levels."""
-    if not learns_regions(model):
+    if not has_points(model):
         return CORRECTIONS
+    if not learns_regions(model):
+        return (
+            "The map is a sum of a few outer products, so an effect can leave faint stripes along "
+            "the image's axes, and in a cross with another effect."
+        )
     return (
         "Each level corrects the coarser ones. The first takes up any clear effect, large or "
         "small, so judge an effect's scale by its extent in the total."
@@ -31,7 +43,7 @@ def corrections(model: Any) -> str:
 
 def region_meaning(model: Any) -> str:
     """How to read the rows of `summary`."""
-    if not learns_regions(model):
+    if not has_points(model):
         return CORRECTIONS
     return (
         "A region's value is the mean of the learned map over it, and may come from a small part "
@@ -48,6 +60,10 @@ def surest_first(summary: pd.DataFrame) -> pd.DataFrame:
 def coefficient_unit(model: Any) -> str:
     link = getattr(model, "link_", None)
     return {"logit": "Log odds per unit", "probit": "Probits per unit"}.get(str(link), "Slope")
+
+
+def edge_unit(model: Any) -> str:
+    return f"Change in {'the log odds of an edge' if model.binary_ else 'edge weight'}"
 
 
 def effect_unit(model: Any) -> str:

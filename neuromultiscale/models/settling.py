@@ -58,25 +58,30 @@ def gain(end: np.ndarray, halfway: np.ndarray) -> np.ndarray:
 
 
 def warn_unless_settled(
-    settling: Settling, names: Sequence[str], n_moves: Sequence[int], n_draws: int, n_chains: int
+    settling: Settling,
+    names: Sequence[str],
+    n_moves: Sequence[int],
+    n_draws: int,
+    n_chains: int,
+    draws_a_run: int = 1,
 ) -> None:
     problems = []
     if (unsettled := settling.unsettled()).any():
-        first, longer = (
-            int(unsettled.argmax()),
-            LONGER * max(*np.array(n_moves)[unsettled], n_moves[0]),
-        )
+        first = int(unsettled.argmax())
+        longer = LONGER * max(*np.array(n_moves)[unsettled], n_moves[0])
+        fit = f", and the gain in fit {settling.gain[first]:.3f} (at most {settling.most_gain})"
         problems.append(
             f"{names[first]} was still changing when its runs ended. R-hat is "
-            f"{settling.r_hat[first]:.2f} (at most {WORST_R_HAT} is needed), and the gain in fit "
-            f"{settling.gain[first]:.3f} (at most {settling.most_gain}). Fit again with longer "
-            f"runs: n_moves={longer}, or --moves {longer}."
+            f"{settling.r_hat[first]:.2f} (at most {WORST_R_HAT} is needed)"
+            f"{fit if settling.gain[first] else ''}. Fit again with longer runs: "
+            f"n_moves={longer}, or --moves {longer}."
         )
-    if n_draws * n_chains < LEAST_ESS:
-        enough = math.ceil(LEAST_ESS / n_chains)
+    if n_draws // draws_a_run * n_chains < LEAST_ESS:
+        enough = draws_a_run * math.ceil(LEAST_ESS / n_chains)
         problems.append(
-            f"{n_draws * n_chains} draws do not support the summaries, which need {LEAST_ESS}. "
-            f"Fit again with more draws: n_draws={enough}, or --draws {enough}."
+            f"{n_draws * n_chains} draws do not support the summaries, which need "
+            f"{LEAST_ESS * draws_a_run}. Fit again with more draws: n_draws={enough}, or --draws "
+            f"{enough}."
         )
     if problems:
         warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=4)

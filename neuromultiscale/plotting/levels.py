@@ -54,7 +54,7 @@ def plot_levels(
 
     Parameters
     ----------
-    atlas : Atlas, or for a Voronoi model the Layout that came with X
+    atlas : Atlas, or for a Voronoi or PARAFAC model the Layout that came with X
     statistic : {"mean", "inclusion", "sign_probability", "boundary"}
         Only a Voronoi model has boundaries.
     surface : {"inflated", "flat", "slices"}, optional

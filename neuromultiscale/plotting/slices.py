@@ -35,13 +35,16 @@ def _heights(heights: np.ndarray, focus: np.ndarray | None) -> np.ndarray:
     return np.sort(chosen[:_SLICES])
 
 
-def slice_panels(space: VoxelGrid, own: np.ndarray, focus: np.ndarray | None) -> list[Panel]:
+def slice_panels(
+    space: VoxelGrid, own: np.ndarray, focus: np.ndarray | None, shade: np.ndarray | None = None
+) -> list[Panel]:
     """From below to above, with the subject's left on the left.
 
-    `own` is each voxel's parcel or point, and `focus` has a value for each of those.
+    `own` is each voxel's parcel or point, and `focus` has a value for each of those. `shade` is
+    an image from 0 to 1 that takes the place of the template.
     """
     centres = space.centres(np.flatnonzero(own >= 0))
-    anatomy = _anatomy(centres)
+    anatomy = _anatomy(centres) if shade is None else None
     margin = 2 * np.abs(space.affine[:3, :3]).max()
     low, high = centres.min(axis=0) - margin, centres.max(axis=0) + margin
     if anatomy is not None:
@@ -57,6 +60,9 @@ def slice_panels(space: VoxelGrid, own: np.ndarray, focus: np.ndarray | None) ->
         rows = [[0, step, 0, low[0]], [-step, 0, 0, high[1]], [0, 0, 1, z], [0, 0, 0, 1]]
         plane = VoxelGrid.from_affine(shape, np.array(rows))
         parcels, light = space.resample(own, plane, UNLABELLED), np.ones(plane.size, np.float32)
+        if shade is not None:
+            light = 0.8 + 0.2 * space.resample(shade, plane, 1).astype(np.float32)
+            parcels[space.resample(np.ones(space.size), plane, 0) == 0] = BACKGROUND
         if anatomy is not None:
             tissue = anatomy[1].resample(anatomy[0], plane, 0)
             shaded = (

@@ -11,7 +11,7 @@ from neuromultiscale.atlas.naming import match_parcels
 from neuromultiscale.errors import InputError
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.reading import learns_regions
+from neuromultiscale.models.reading import has_points
 
 Tables = Iterator[tuple[str, pd.DataFrame]]
 
@@ -53,12 +53,12 @@ def level_tables(model: Any, where: Atlas | Layout) -> dict[str, pd.DataFrame]:
     `region` says where outlines run. The rows are the atlas's parcels if there is one.
     """
     atlas = atlas_of(where)
-    if not learns_regions(model):
+    if not has_points(model):
         if atlas is None:
             raise InputError("A multiscale model is drawn on its atlas. Give that, not a layout.")
         return dict(_by_region(model, atlas))
     if not isinstance(where, Layout):
-        raise InputError("This model learned its regions. Give the layout that came with X.")
+        raise InputError("This model was fitted on points. Give the layout that came with X.")
     tables = _by_point(model, where)
     if atlas is None:
         return {level: table.assign(region=0) for level, table in tables}

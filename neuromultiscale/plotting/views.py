@@ -19,10 +19,12 @@ class Views(NamedTuple):
     note: str  # What the caption must say of them.
 
 
-def _slices(space: VoxelGrid, parts: np.ndarray, focus: np.ndarray | None) -> list[Panel]:
+def _slices(
+    space: VoxelGrid, parts: np.ndarray, focus: np.ndarray | None, shade: np.ndarray | None = None
+) -> list[Panel]:
     from neuromultiscale.plotting.slices import slice_panels  # nilearn is slow to import.
 
-    return slice_panels(space, parts, focus)
+    return slice_panels(space, parts, focus, shade)
 
 
 def atlas_views(atlas: Atlas, surface: str | None) -> Views:
@@ -51,3 +53,19 @@ def layout_views(layout: Layout, surface: str | None, focus: np.ndarray) -> View
         return Views(_slices(layout.space, layout.point_of, focus), note)
     surface = choose(surface or "inflated", SURFACES, f"surface for a {layout.name} layout")
     return Views(cortex_panels(layout, surface), "")
+
+
+def volume_views(
+    grid: VoxelGrid | None,
+    shape: tuple[int, ...],
+    in_use: np.ndarray,
+    focus: np.ndarray,
+    baseline: np.ndarray,
+) -> Views:
+    """Of the voxels in use, shaded by their baseline. `focus` has a value for each of them."""
+    low, high = np.quantile(baseline[in_use], [0.02, 0.98])
+    shade = np.nan_to_num((baseline - min(low, 0)) / (high - min(low, 0) or 1)).clip(0, 1)
+    own, note = np.where(in_use, in_use.cumsum() - 1, -1), _LEFT_IS_LEFT
+    if grid is None:
+        grid, note = VoxelGrid.from_affine(shape, np.eye(4)), "The first axis runs to the right."
+    return Views(_slices(grid, own, focus, shade), f"{note} The slices have the largest effects.")

@@ -68,6 +68,8 @@ class Analysis(Study):
         return self.cohort.layout or self.source.atlas
 
     def _diagnostics(self) -> dict[str, Any]:
+        if self.model.family == "parafac":
+            return self.model.diagnostics_
         table = self.model.level_summary() if self.cohort.layout else self.model.summary()
         n_draws = self.model.posterior_["intercept"][..., 0].size
         return {

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,21 +63,29 @@ def _checkpoints(record: dict[str, Any], out: Path) -> Path:
 
 
 def _assess(trial: Trial, record: dict[str, Any], options: FitOptions, say: Say) -> Assessment:
-    running = options.jobs, _checkpoints(record, options.out), True
+    how = options.jobs, _checkpoints(record, options.out), True
     say(f"Cross-validating on {counted(len(trial.splits), 'split')}.")
-    evaluation, test = run_folds(trial, *running), None
+    evaluation, test = run_folds(trial, *how), None
     if evaluation.n_unconverged:
         report(
             f"The draws fell short in {evaluation.n_unconverged} of {evaluation.n_splits} folds, "
             "which makes the stability of effects less sure. Raise --draws"
-            f"{'' if options.model == 'multiscale' else ' or --moves'}."
+            f"{' or --moves' * (options.model in ('voronoi', 'monomer'))}."
         )
     if options.permutations:
         say(f"Running {counted(options.permutations, 'permutation')}.")
-        test = run_permutations(trial, options.permutations, *running)
+        test = run_permutations(trial, options.permutations, *how)
     if resumed := evaluation.n_resumed + (test.n_resumed if test else 0):
         say(f"Resumed {resumed:,} folds and permutations from an earlier, interrupted run.")
     return Assessment(evaluation, test)
+
+
+def running(scheduler: str | None, say: Say) -> AbstractContextManager[None]:
+    """On the cluster, if there is one."""
+    if not scheduler:
+        return nullcontext()
+    say(f"Waiting for a worker of {scheduler}.")
+    return cluster(scheduler)
 
 
 def fit_and_assess(
@@ -89,9 +97,7 @@ def fit_and_assess(
     say: Say,
     say_findings: Callable[[Any, Say], None],
 ) -> Assessment | None:
-    if options.scheduler:
-        say(f"Waiting for a worker of {options.scheduler}.")
-    with cluster(options.scheduler) if options.scheduler else nullcontext():
+    with running(options.scheduler, say):
         model.fit(cohort.predictors, cohort.target.values)
         say_findings(model, say)
         assessment = _assess(trial, record, options, say) if trial else None

@@ -80,7 +80,9 @@ def _read_maps(
 ) -> tuple[pd.DataFrame, Layout | None]:
     if options.model == "multiscale":
         return source.parcel_means(subjects), None
-    layout = layouts.plan(source, options.layout, options.size, options.resolution)
+    layout = layouts.plan(
+        source, layouts.layout_name(source, options), options.size, options.resolution
+    )
     if source.atlas.sources:
         source.atlas.parcels_on(layout.space)  # It must be able to name the points.
     layouts.require_room(source, layout, len(subjects), options)

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, report
+from neuromultiscale.io.tables import merge_cases
 from neuromultiscale.study.options import FitOptions
-from neuromultiscale.study.target import merge_cases, refuse_spoilt_numbers
+from neuromultiscale.study.target import refuse_spoilt_numbers
 
 
 def kind_of(column: pd.Series) -> str:
@@ -28,6 +29,21 @@ def _column(phenotypes: pd.DataFrame, wanted: str, flag: str, target: str, files
     return name
 
 
+def read_columns(
+    phenotypes: pd.DataFrame, names: list[str], coded: list[str], files: str
+) -> pd.DataFrame:
+    """As numbers, or as labels if they are text or `coded`."""
+    columns = pd.DataFrame(index=phenotypes.index)
+    for name in dict.fromkeys(names):
+        column = phenotypes[name]
+        if name not in coded:
+            refuse_spoilt_numbers(column, files)
+        columns[name] = (
+            as_labels(column) if name in coded or kind_of(column) != "number" else column
+        )
+    return columns
+
+
 def read_covariates(
     phenotypes: pd.DataFrame, options: FitOptions, target: str, files: str
 ) -> pd.DataFrame:
@@ -39,15 +55,7 @@ def read_covariates(
         _column(phenotypes, name, "--covariates", target, files) for name in options.covariates
     ]
     groups = options.groups and choose(options.groups, list(phenotypes), f"column in {files}")
-    covariates = pd.DataFrame(index=phenotypes.index)
-    for name in dict.fromkeys(names + coded):
-        column = phenotypes[name]
-        if name in coded or name == groups:
-            covariates[name] = as_labels(column)
-        else:
-            refuse_spoilt_numbers(column, files)
-            covariates[name] = column if kind_of(column) == "number" else as_labels(column)
-    return covariates
+    return read_columns(phenotypes, names + coded, [*coded, *filter(None, [groups])], files)
 
 
 def read_groups(

@@ -64,7 +64,9 @@ def run_demo(
             Path(scratch, "simulated"), atlas, n_subjects, spaces=[space], seed=seed
         )
         where = MapOptions(str(cohort.root), atlas_name, task="social", contrast="TOM-RANDOM")
-        options = FitOptions((cohort.phenotypes,), "Score", out, seed=seed, overwrite=overwrite)
+        options = FitOptions(
+            phenotypes=(cohort.phenotypes,), target="Score", out=out, seed=seed, overwrite=overwrite
+        )
         with drafting(where, options, say, simulated=True) as draft:
             comparison = _comparison(cohort.planted, draft.model, atlas)
             write_table(comparison, draft.folder / "planted.tsv")

@@ -4,62 +4,72 @@ from typing import Any
 
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.models.multiscale import MultiscaleClassifier, MultiscaleRegressor
+from neuromultiscale.models.parafac import ParafacClassifier, ParafacRegressor
 from neuromultiscale.models.voronoi import VoronoiClassifier, VoronoiRegressor
 from neuromultiscale.study.cohort import Cohort
-from neuromultiscale.study.options import FitOptions
+from neuromultiscale.study.options import FitOptions, Sampling
 from neuromultiscale.study.sources import Source
 
 _ESTIMATORS: dict[str, tuple[Any, Any]] = {
     "multiscale": (MultiscaleRegressor, MultiscaleClassifier),
     "voronoi": (VoronoiRegressor, VoronoiClassifier),
+    "parafac": (ParafacRegressor, ParafacClassifier),
 }
 _OWN_FLAGS = {
     "multiscale": ("prior",),
     "voronoi": ("layout", "size", "resolution", "cells", "moves"),
+    "parafac": ("layout", "size", "resolution", "rank"),
 }
 
 
 def check_flags(options: FitOptions) -> None:
     for model, names in _OWN_FLAGS.items():
-        given = [f"--{name}" for name in names if getattr(options, name) is not None]
-        if given and model != options.model:
+        foreign = [name for name in names if name not in _OWN_FLAGS[options.model]]
+        if given := [f"--{name}" for name in foreign if getattr(options, name) is not None]:
             raise InputError(
                 f"The {options.model} model takes no {listing(given)}. Leave it out, or give "
                 f"--model {model}."
             )
 
 
-def _structure(source: Source, cohort: Cohort) -> dict[str, Any]:
-    if cohort.layout is None:
+def _structure(source: Source, cohort: Cohort, options: FitOptions) -> dict[str, Any]:
+    if (layout := cohort.layout) is None:
         return {"hierarchy": source.atlas.hierarchy}
-    regions = cohort.layout.regions(source.atlas if source.atlas.sources else None)
-    return {"coords": cohort.layout.coords, "regions": regions}
+    return {
+        "coords": layout.indices if options.model == "parafac" else layout.coords,
+        "regions": layout.regions(source.atlas if source.atlas.sources else None),
+    }
+
+
+def configured(kind: Any, sampling: Sampling, own: dict[str, Any]) -> Any:
+    """With its `own` settings and those that all models share. None leaves the default."""
+    settings = own | {
+        "rank": sampling.rank,
+        "n_moves": sampling.moves,
+        "n_chains": sampling.chains,
+        "n_draws": sampling.draws,
+        "random_state": sampling.seed,
+        "n_jobs": sampling.jobs,
+    }
+    return kind(**{name: value for name, value in settings.items() if value is not None})
 
 
 def for_target(
     regressor: Any, classifier: Any, cohort: Cohort, options: FitOptions, own: dict[str, Any]
 ) -> Any:
-    """With its `own` settings and those that all models share. None leaves the default."""
-    settings = own | {
-        "n_moves": options.moves,
-        "link": options.link,
-        "n_chains": options.chains,
-        "n_draws": options.draws,
-        "random_state": options.seed,
-        "n_jobs": options.jobs,
-    }
-    given = {name: value for name, value in settings.items() if value is not None}
     if classes := cohort.target.classes:
-        return classifier(positive_class=classes[1], **given)
+        return configured(
+            classifier, options, own | {"positive_class": classes[1], "link": options.link}
+        )
     if options.link:
         raise InputError(f"--link is for two classes, but {cohort.target.describe()} Leave it out.")
-    return regressor(**given)
+    return configured(regressor, options, own)
 
 
 def build_estimator(source: Source, cohort: Cohort, options: FitOptions) -> Any:
     if len(both := cohort.X.columns.intersection(cohort.covariates.columns)):
         raise InputError(f"{listing(both)} is both a covariate and a parcel. Rename one.")
-    own = _structure(source, cohort) | {
+    own = _structure(source, cohort, options) | {
         "covariates": list(cohort.covariates) or None,
         "covariate_model": options.covariate_model,
         "prior": options.prior,

@@ -32,7 +32,7 @@ def _open(where: MapOptions, options: FitOptions) -> Source:
     if (where.atlas or "").casefold() != NO_ATLAS.name:
         return open_source(where)
     if options.model == "multiscale" or where.hierarchy:
-        raise InputError("--atlas none is for --model voronoi, without a --hierarchy.")
+        raise InputError("--atlas none is for --model voronoi or parafac, without a --hierarchy.")
     return open_source(where, NO_ATLAS)
 
 

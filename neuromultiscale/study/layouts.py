@@ -6,10 +6,12 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from neuromultiscale.errors import counted
+from neuromultiscale.errors import InputError, counted
 from neuromultiscale.features.layout import Layout
+from neuromultiscale.features.painting import space_of
 from neuromultiscale.features.tensors import RESOLUTION, count_points, lay_out, plan_layout
 from neuromultiscale.memory import FEWER_POINTS, require_memory
+from neuromultiscale.models.parafac import ParafacRegressor
 from neuromultiscale.models.voronoi import VoronoiRegressor
 from neuromultiscale.study.options import FitOptions, MapOptions
 from neuromultiscale.study.sources import Source, source_kind
@@ -33,11 +35,27 @@ def plan(source: Source, name: str | None, size: Any, resolution: float | None) 
     return plan_layout(first.read().space, first.paths[0], name, source.atlas, size, resolution)
 
 
+def layout_name(source: Source, options: FitOptions) -> str | None:
+    """PARAFAC needs a grid, so its default for surfaces is the flat image."""
+    if options.model != "parafac":
+        return options.layout
+    space = space_of(source.maps)
+    if space is None or options.layout in ("surface", "centroid"):
+        raise InputError(
+            "The parafac model needs whole maps, laid out as images or volumes. Give surfaces "
+            "with --layout flat, or volumes with --layout voxel."
+        )
+    return options.layout or {"surface": "flat", "volume": "voxel"}[space.kind]
+
+
 def require_room(source: Source, layout: Layout, n_subjects: int, options: FitOptions) -> None:
     """For the whole study, judging by the first map, before the others are read."""
     n_points = count_points(source.maps, layout) if source.maps else len(layout)
     table = 4 * n_subjects * n_points
-    fit = VoronoiRegressor(n_cells=options.cells).memory_needed(n_subjects, n_points)
+    model: Any = VoronoiRegressor(n_cells=options.cells)
+    if options.model == "parafac":
+        model = ParafacRegressor(rank=options.rank) if options.rank else ParafacRegressor()
+    fit = model.memory_needed(n_subjects, n_points)
     job, remedy = (
         f"Fitting {counted(n_subjects, 'subject')} by {counted(n_points, 'point')}",
         FEWER_POINTS,

@@ -9,7 +9,7 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.models.reading import learns_regions
+from neuromultiscale.models.reading import has_points
 from neuromultiscale.study.record import checksums, describe_space
 from neuromultiscale.study.sources import NO_ATLAS, Source
 
@@ -80,7 +80,7 @@ def check_values(model: Any, X: pd.DataFrame, source: str) -> None:
     if len(absent := used[X[used].isna().all()]) > _MOST_ABSENT * len(used):
         raise InputError(
             f"{source} has no data in {len(absent):,} of the model's {len(used):,} "
-            f"{'points' if learns_regions(model) else 'parcels'} ({listing(absent, 3)}). Give "
+            f"{'points' if has_points(model) else 'parcels'} ({listing(absent, 3)}). Give "
             "maps of the same atlas and coverage."
         )
     for name, distance in model.distance_from_training(X).items():

@@ -21,11 +21,25 @@ class MapOptions:
     mask: str | None = None
 
 
-@dataclass(frozen=True)
-class FitOptions:
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """What every command that fits a model takes. None leaves the model's default."""
+
+    out: Path
+    rank: int | None = None
+    moves: int | None = None
+    chains: int | None = None
+    draws: int | None = None
+    seed: int = 0
+    jobs: int = -1
+    scheduler: str | None = None
+    overwrite: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(Sampling):
     phenotypes: tuple[Path, ...]
     target: str
-    out: Path
     classes: tuple[str, ...] | None = None  # Negative, then positive.
     covariates: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()  # Covariates whose numbers are only codes.
@@ -41,11 +55,32 @@ class FitOptions:
     size: tuple[int, ...] | None = None
     resolution: float | None = None
     cells: tuple[int, ...] | None = None
-    moves: int | None = None
     link: str | None = None
-    chains: int | None = None
-    draws: int | None = None
-    seed: int = 0
-    jobs: int = -1
-    scheduler: str | None = None
-    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class ActivationOptions:
+    """The arguments of `load_run`."""
+
+    bold: Path
+    events: Path
+    confounds: Path | None
+    confound_columns: tuple[str, ...]
+    conditions: tuple[str, ...]
+    mask: Path | None
+    tr: float | None
+    hrf: str
+    high_pass: float
+    percent: bool
+
+
+@dataclass(frozen=True)
+class ConnectomeOptions:
+    matrices: str
+    phenotypes: tuple[Path, ...]
+    predictors: tuple[str, ...]
+    covariates: tuple[str, ...]
+    categorical: tuple[str, ...]
+    subjects: Path | None
+    nodes: Path | None
+    atlas: str | None

@@ -12,6 +12,7 @@ from neuromultiscale.models.reading import (
     coefficient_meaning,
     coefficient_unit,
     corrections,
+    has_points,
     learns_regions,
     region_meaning,
 )
@@ -39,9 +40,11 @@ _COLUMNS = {
     "r_hat": "Agreement of the chains; at most 1.05 is good.",
     "ess": "The bulk effective sample size; at least 100 is good.",
 }
-_LEARNED_COLUMNS = {
+_POINT_COLUMNS = {
     "level": "The atlas's level, which is not one of the model's.",
     "mean": "The posterior mean of the total coefficient, averaged over the region's points.",
+}
+_RUN_COLUMNS = {
     "r_hat": "Its drift over the second half of the runs; at most 1.05 is good.",
     "ess": "The number of independent runs; at least 100 is good.",
 }
@@ -49,7 +52,8 @@ _LEARNED_COLUMNS = {
 
 def region_columns(model: Any) -> dict[str, str]:
     """What each column of `regions.tsv` means."""
-    return _COLUMNS | _LEARNED_COLUMNS if learns_regions(model) else _COLUMNS
+    columns = _COLUMNS | _POINT_COLUMNS if has_points(model) else _COLUMNS
+    return columns | _RUN_COLUMNS if learns_regions(model) else columns
 
 
 def output_kind(source: Source) -> str | None:
@@ -120,15 +124,14 @@ def _write_maps(analysis: Analysis, folder: Path) -> None:
     means = {level: table["mean"] for level, table in tables.items()}
     meaning = f"{coefficient_unit(model)}. {coefficient_meaning(model)} {corrections(model)}"
     _save_maps(analysis, means, meaning, folder / "coefficients")
-    if learns_regions(model):
+    if has_points(model):
         total = tables.pop(TOTAL)
         maps = {
             name: total[name] for name in ("sd", "lower", "upper", "sign_probability", "pattern")
         }
         maps |= {f"{level} boundary": table["boundary"] for level, table in tables.items()}
-        about = (
-            "The total's SD, 95% interval, sign probability and pattern; each level's boundaries."
-        )
+        about = "The total's SD, 95% interval, sign probability and pattern"
+        about += "; each level's boundaries." if tables else "."
         _save_maps(analysis, maps, about, folder / "uncertainty")
 
 
@@ -140,8 +143,8 @@ def _write_figures(analysis: Analysis, folder: Path) -> None:
     plot_intervals(model, title=title).savefig(folder / "intervals.png")
     if analysis.kind == "volume" and atlas_of(where):
         plot_levels(model, where, surface="slices", title=title).savefig(folder / "slices.png")
-    third = "boundary" if learns_regions(model) else "inclusion"
-    for statistic in ("mean", "sign_probability", third):
+    own = ["boundary"] if learns_regions(model) else [] if has_points(model) else ["inclusion"]
+    for statistic in ("mean", "sign_probability", *own):
         name = "levels" if statistic == "mean" else statistic
         plot_levels(model, where, statistic, title=title).savefig(folder / f"{name}.png")
 

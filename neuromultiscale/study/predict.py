@@ -144,6 +144,11 @@ def run_predict(
     if not is_result_folder(folder):
         raise InputError(f"{folder} is not a result folder. Give the --out folder of a fit.")
     record, model = json.loads((folder / RECORD).read_bytes()), load_model(folder / "model.nc")
+    if "target" not in record:
+        raise InputError(
+            f"{folder} holds a model of the brain's response, which predicts no phenotype. Give "
+            "the --out folder of fit or phenotypes."
+        )
 
     def check_out(inputs: list[Path]) -> None:
         ours = [folder / f"{name}.tsv" for name in TABLES]

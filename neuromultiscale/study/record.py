@@ -61,18 +61,24 @@ def _atlas_source(source: Source, where: MapOptions) -> str | None:
     return name if name in BUILTIN else str(Path(str(where.atlas)).expanduser().absolute())
 
 
-def describe_cohort(cohort: Cohort, options: FitOptions) -> dict[str, Any]:
-    classes = cohort.target.classes
+def describe_options(options: dict[str, Any]) -> dict[str, Any]:
+    """How every `run.json` starts."""
     return {
         "format_version": FORMAT_VERSION,
-        "options": asdict(options),
+        "options": options,
         "simulated": False,
-        "seed": options.seed,
+        "seed": options["seed"],
         "versions": {
             "neuromultiscale": __version__,
             "python": platform.python_version(),
             **{name: version(name) for name in _LIBRARIES},
         },
+    }
+
+
+def describe_cohort(cohort: Cohort, options: FitOptions) -> dict[str, Any]:
+    classes = cohort.target.classes
+    return describe_options(asdict(options)) | {
         "target": cohort.target.values.name,
         "negative_class": classes and classes[0],
         "positive_class": classes and classes[1],

@@ -7,6 +7,7 @@ import pandas as pd
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.io.numbers import is_number, require_numbers
 from neuromultiscale.io.subject_tables import SEX_SPELLINGS
+from neuromultiscale.io.tables import merge_cases
 
 # A column of so few numbers may well be codes for groups.
 _FEW_VALUES = 5
@@ -32,11 +33,6 @@ class Target(NamedTuple):
             return f"{name} is a number, from {values.min():g} to {values.max():g}."
         negative, positive = (f"{label} ({(values == label).sum():,})" for label in self.classes)
         return f"{name} is {negative} or {positive}. The positive class is {self.classes[1]}."
-
-
-def merge_cases(labels: pd.Series) -> pd.Series:
-    """`Patient` and `patient` are one label, spelled as most subjects have it."""
-    return labels.groupby(labels.str.casefold()).transform(lambda same: same.mode().iloc[0])
 
 
 def _counts(values: pd.Series) -> str:

@@ -6,7 +6,6 @@ import joblib
 import numpy as np
 import xarray as xr
 
-from neuromultiscale.models.diagnostics import LEAST_ESS
 from neuromultiscale.models.learned import priors
 from neuromultiscale.models.learned.fitting import Problem, stored_maps
 from neuromultiscale.models.learned.geometry import Geometry

@@ -25,6 +25,7 @@ class Calibration(NamedTuple):
     patterns: np.ndarray  # Orthonormal, in z scores.
     pattern_sd: np.ndarray
     inflation: float
+    variance: float  # Of one entry's z score, without the patterns.
 
     def as_noise(self, weight: np.ndarray, precision: np.ndarray) -> Noise:
         """For estimates whose errors have the precision `weight * precision` before inflation."""
@@ -65,4 +66,5 @@ def calibrate(
     white = rng.standard_normal(maps.shape, np.float32) * in_use
     found, expected = (np.quantile(peaks(own), _UPPER, axis=0) for own in (maps, white))
     ratios = found / np.maximum(expected, _LEAST_PEAK)
-    return Calibration(patterns[recurs], np.sqrt(variance[recurs]), max(float(ratios.max()), 1.0))
+    inflation, own = max(float(ratios.max()), 1.0), float((maps[:, in_use] ** 2).mean())
+    return Calibration(patterns[recurs], np.sqrt(variance[recurs]), inflation, own)

@@ -136,7 +136,7 @@ def learn_design(X: pd.DataFrame, covariates: Any) -> Design:
         )
     slopes = np.linalg.lstsq(fixed, values)[0]
     own = values - fixed @ slopes
-    unexplained = abs(np.linalg.qr(own / values.std(axis=0), "r").diagonal()) / np.sqrt(len(X))
+    unexplained = abs(np.linalg.qr(own / values.std(axis=0)).R.diagonal()) / np.sqrt(len(X))
     if (redundant := unexplained < 1e-3).any():
         raise InputError(
             f"{listing(np.array(terms.names)[redundant])} cannot be told apart from the other "

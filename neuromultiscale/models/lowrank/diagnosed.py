@@ -1,4 +1,4 @@
-"""How the low-rank models keep and show their diagnostics."""
+"""How the low-rank models that run chains keep and show their diagnostics."""
 
 import xarray as xr
 
@@ -13,7 +13,7 @@ def as_variables(diagnostics: Diagnostics) -> xr.Dataset:
     return xr.Dataset({name: ("watched", own) for name, own in diagnostics._asdict().items()})
 
 
-class LowRankModel(BayesianModel):
+class ChainedModel(BayesianModel):
     """Margins are not identified, so only the assembled coefficients are diagnosed."""
 
     rank: int

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial.distance import squareform
 
-_STARTS, _STEPS = 24, 5
+_STARTS, _STEPS, _BOXES = 24, 5, 100
 
 
 def _halvings(values: np.ndarray, axis: int) -> Iterator[np.ndarray]:
@@ -62,3 +63,20 @@ def subnetwork_peaks(maps: np.ndarray) -> np.ndarray:
         sets = [_subnetwork_peak(matrix, starts, size) for size in sizes]
         peaks.append([(edges**2).max(), *sets, strengths.max()])
     return np.array(peaks)
+
+
+def likely_boxes(z: np.ndarray, in_use: np.ndarray) -> np.ndarray:
+    """(boxes, axes, 2) bounds around the peaks of a map, smoothed at three scales, best first."""
+    scales = np.array([0.8, 1.6, 3.2])
+    smoothed = np.array(
+        [
+            abs(ndimage.gaussian_filter(z, sd, mode="constant"))
+            * sd ** (np.count_nonzero(np.array(z.shape) > 1) / 2)
+            * in_use
+            for sd in scales
+        ]
+    )
+    peaks = np.argwhere((smoothed == ndimage.maximum_filter(smoothed, 5)) & (smoothed > 0))
+    peaks = peaks[np.argsort(-smoothed[*peaks.T], kind="stable")[:_BOXES]]
+    centres, reach = peaks[:, 1:], np.round(1.5 * scales[peaks[:, :1]]).astype(int)
+    return np.dstack([(centres - reach).clip(0), np.minimum(centres + reach + 1, z.shape)])

@@ -13,7 +13,7 @@ _DRAWS_TO_RANK_BY = 60
 class Products:
     """`margins` is (chain, draw, rank, place), with one axis's places after another's."""
 
-    def __init__(self, margins: np.ndarray, shape: Sequence[int]) -> None:
+    def __init__(self, margins: np.ndarray, shape: Sequence[int] | np.ndarray) -> None:
         self._margins, self._shape = margins, tuple(shape)
         pooled = margins.reshape(-1, *margins.shape[2:])
         *self._others, self._last = np.split(pooled, np.cumsum(shape)[:-1], axis=-1)

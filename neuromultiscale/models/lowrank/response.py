@@ -13,14 +13,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted
-from neuromultiscale.models.base import seed_sequence
+from neuromultiscale.models.base import BayesianModel, seed_sequence
 from neuromultiscale.models.covariates import covariate_names
 from neuromultiscale.models.lowrank.design import Design, Terms, as_table
-from neuromultiscale.models.lowrank.diagnosed import LowRankModel
 from neuromultiscale.models.posterior import interval, summarise, tails
 
-# Differences between draws that are this many standard errors or less are not diagnosed.
-NEGLIGIBLE = 0.25
+STATISTICS = ("mean", "sd", "lower", "upper", "sign_probability")
 
 
 class Separate(NamedTuple):
@@ -69,7 +67,7 @@ def record_of(design: Design, separate: Separate, X: pd.DataFrame) -> xr.Dataset
     )
 
 
-class ResponseModel(RegressorMixin, LowRankModel):
+class ResponseModel(RegressorMixin, BayesianModel):
     """Each entry has its own intercept and covariate effects, which are not shrunk."""
 
     covariates: Any
@@ -82,6 +80,9 @@ class ResponseModel(RegressorMixin, LowRankModel):
     def _draws(self, predictor: int) -> Iterator[np.ndarray]:
         """(draws, entries) for one block of the entries in use after another."""
         raise NotImplementedError
+
+    def _summaries(self, predictor: int) -> Iterator[pd.DataFrame]:
+        return (pd.DataFrame(summarise(draws)) for draws in self._draws(predictor))
 
     def _shaped(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
         """From (rows, entries in use) to rows shaped like one response."""
@@ -98,11 +99,8 @@ class ResponseModel(RegressorMixin, LowRankModel):
         n_chains, n_draws = posterior.sizes["chain"], posterior.sizes["draw"]
         posterior = posterior.assign_coords(chain=range(n_chains), draw=range(n_draws))
         self.posterior_, self._training = posterior, training
-        tables = [
-            pd.concat(pd.DataFrame(summarise(draws)) for draws in self._draws(predictor))
-            for predictor in range(training.sizes["predictor"])
-        ]
-        for name in ("mean", "sd", "lower", "upper", "sign_probability"):
+        tables = [pd.concat(self._summaries(n)) for n in range(training.sizes["predictor"])]
+        for name in STATISTICS:
             training[name] = ("predictor", "entry_in_use"), np.array([own[name] for own in tables])
         self._adopt(posterior.assign_coords(predictor=training["predictor"]), training)
 

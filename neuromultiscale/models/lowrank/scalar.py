@@ -13,7 +13,7 @@ from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.base import Schedule
 from neuromultiscale.models.diagnostics import diagnose
 from neuromultiscale.models.linear import COVARIATE_SD, module_terms
-from neuromultiscale.models.lowrank.diagnosed import LowRankModel, as_variables
+from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables
 from neuromultiscale.models.lowrank.products import Products
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.points.adjusted import Adjusted
@@ -82,7 +82,7 @@ def _results(draws: Draws, adjusted: Adjusted, target: Target) -> tuple[xr.Datas
     return posterior, training.assign_attrs(target.notes)
 
 
-class ParafacModel(SpatialModel, PointSummaries, LowRankModel):
+class ParafacModel(SpatialModel, PointSummaries, ChainedModel):
     family = "parafac"
 
     smooth: bool

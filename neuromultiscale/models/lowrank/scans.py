@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 from neuromultiscale.errors import InputError, counted, report
 from neuromultiscale.models.lowrank.calibration import Calibration, calibrate, count_shams
 from neuromultiscale.models.lowrank.design import Design
-from neuromultiscale.models.lowrank.peaks import box_peaks
+from neuromultiscale.models.lowrank.peaks import box_peaks, likely_boxes
 from neuromultiscale.models.lowrank.response import Separate
 from neuromultiscale.models.points.values import blocks
 from neuromultiscale.samplers.lowrank.response import ResponseSampler
@@ -20,7 +20,6 @@ from neuromultiscale.samplers.lowrank.series import Series, reduce_series, white
 
 # The prior's unit, in standard errors of a typical entry's estimate.
 _UNIT = 0.5
-FIRST_RANK, MOVES = 20, 600
 
 
 class Scans(NamedTuple):
@@ -89,16 +88,22 @@ def _calibrate(
         own = whiten(residuals[:, block], phi)
         residuals[:, block] = own = own - basis @ (basis.T @ own)
         squares += float((own**2).sum(dtype=float))
-    in_use = residuals.any(axis=0).reshape(shape)
+    in_use = np.reshape(residuals.any(axis=0), shape)
     residuals /= math.sqrt(squares / design.n_spare / in_use.sum())
     shams = whiten(_shams(design, rng), phi)
     return calibrate(residuals, matrix, shams, partial(box_peaks, in_use=in_use), rng)
 
 
-def build_sampler(
-    scans: Scans, design: Design, shape: tuple[int, ...], rng: Generator
-) -> tuple[ResponseSampler, np.ndarray]:
-    """Also returns what one unit of each predictor's map is, in the user's units."""
+class Problem(NamedTuple):
+    sampler: ResponseSampler
+    calibration: Calibration
+    estimates: np.ndarray  # (predictors, entries): by generalised least squares.
+    precision: np.ndarray  # Of each, on its own.
+    units: np.ndarray  # One unit of each predictor's map, in the user's units.
+
+
+def set_up(scans: Scans, design: Design, shape: tuple[int, ...], rng: Generator) -> Problem:
+    """`shape` has three axes."""
     (in_use, coef, sd), own = scans.separate, slice(design.n_predictors)
     series, statistics = reduce_series(design.matrix, own.stop, scans.residuals, 1.0 * in_use)
     solved = series.solve(phi := _likeliest_phi(series, int(in_use.sum())))
@@ -115,15 +120,12 @@ def build_sampler(
     series = series.rescaled(stretch, 1 / variance)
     statistics *= np.append(stretch, [1, 1])[:, None] * relative
     weight = ((typical / sd) ** 2 / variance).astype(np.float32)
-    sampler = ResponseSampler(
-        (1,) * (3 - len(shape)) + shape,
-        (coef[own] / typical / stretch[own, None]).astype(np.float32),
-        statistics,
-        series,
-        calibration.as_noise(weight, series.solve(phi).precision),
-        calibration.inflation,
-        phi,
-        FIRST_RANK,
-        MOVES,
-    )
-    return sampler, typical * stretch[own] / design.scales
+    ordinary, solved = (coef[own] / typical / stretch[own, None]).astype("f4"), series.solve(phi)
+    estimates = ordinary + solved.shift.astype("f4") @ statistics
+    precision = weight / np.linalg.inv(solved.precision).diagonal()[:, None]
+    scores = (estimates * np.sqrt(precision)).reshape(-1, *shape)
+    boxes = [likely_boxes(z, in_use.reshape(shape)) for z in scores]
+    noise, inflation = calibration.as_noise(weight, solved.precision), calibration.inflation
+    sampler = ResponseSampler(shape, ordinary, statistics, series, noise, inflation, phi, boxes)
+    units = typical * stretch[own] / design.scales
+    return Problem(sampler, calibration, estimates, precision, units)

@@ -94,8 +94,8 @@ def draw_block(
         lower = _factor(gram, 1 / weight)
         if outcome.family == GAUSSIAN and math.isnan(outcome.known_variance):
             lower = _move_variance(gram, lower, response, fit, rng)
-            weight[:] = 1 / fit.variance
-        coef = rng.standard_normal(n_columns)
+            weight.fill(1 / fit.variance)
+        coef = rng.standard_normal((n_columns,))
         gap = response - design @ coef - rng.standard_normal(n_subjects) / np.sqrt(weight)
         coef += _solve(lower, _solve(lower, gap), transposed=True) @ design
     fit.fixed = coef[: fixed.shape[1]]

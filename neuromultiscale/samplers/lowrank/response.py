@@ -15,7 +15,6 @@ from neuromultiscale.samplers.lowrank.windows import workspace
 from neuromultiscale.samplers.runner import Draws, stack
 
 DRAWS_A_RUN = 4
-FIRST_TRUST = 0.05
 _SWEEPS_A_TURN = 25  # Of one predictor's map, before the others and the noise get their turn.
 
 
@@ -40,8 +39,9 @@ class ResponseSampler:
     noise: Noise
     inflation: float
     first_phi: float
-    rank: int
-    n_moves: int  # Sweeps in a run.
+    boxes: list[np.ndarray]  # For each predictor, where ranks might well start.
+    rank: int = 1
+    n_moves: int = 1  # Sweeps in a run.
     batch = DRAWS_A_RUN
 
     @property
@@ -58,7 +58,7 @@ class ResponseSampler:
         return None
 
     def start(self, rng: Generator) -> State:
-        volumes = [first_volume(self.rank, self.shape, rng) for _ in self.estimates]
+        volumes = [first_volume(self.rank, self.shape, boxes, rng) for boxes in self.boxes]
         return State(volumes, self.series.solve(self.first_phi), 1.0)
 
     def _margins(self, volume: Volume) -> list[np.ndarray]:
@@ -71,8 +71,8 @@ class ResponseSampler:
         first, second, third = (own.astype(np.float32) for own in self._margins(volume))
         return ((first[:, :, None] * second[:, None]).reshape(self.rank, -1).T @ third).ravel()
 
-    def turn(self, state: State, n_sweeps: int, trust: float, rng: Generator) -> np.ndarray:
-        """Update everything, and return the errors. The maps see `trust` of the information."""
+    def turn(self, state: State, n_sweeps: int, rng: Generator) -> np.ndarray:
+        """Update everything, and return the errors as z scores."""
         noise, work, prior = self.noise, workspace(max(self.shape)), self.prior
         precision = state.solved.precision / (state.variance * self.inflation)
         shifts = state.solved.shift.astype(np.float32) @ self.statistics
@@ -81,7 +81,7 @@ class ResponseSampler:
         for predictor, volume in enumerate(state.volumes):
             before = own_error(errors, precision, predictor)
             after, weight = before.reshape(self.shape).copy(), noise.weight.reshape(self.shape)
-            own = trust * precision[predictor, predictor]
+            own = precision[predictor, predictor]
             sweep_volume(volume, prior, after, weight, own, n_sweeps, work, rng)
             errors[predictor] += after.ravel() - before
         ordinary, n_entries = errors - shifts, int(np.count_nonzero(noise.weight))
@@ -100,16 +100,12 @@ class ResponseSampler:
         }
 
     def run(self, rng: Generator) -> Iterator[tuple[Draws, np.ndarray]]:
-        """Each draw, with its errors as z scores.
-
-        At first the data are trusted little, so that the broadest shapes take the ranks.
-        """
+        """Each draw, with its errors."""
         n_stages = 2 * (DRAWS_A_RUN - 1)
         n_turns = math.ceil(self.n_moves / n_stages / _SWEEPS_A_TURN)
         state, n_sweeps = self.start(rng), math.ceil(self.n_moves / n_stages / n_turns)
         for number in range(1, n_stages * n_turns + 1):
-            trust = min(FIRST_TRUST ** (1 - number / (2 * n_turns)), 1.0)
-            errors = self.turn(state, n_sweeps, trust, rng)
+            errors = self.turn(state, n_sweeps, rng)
             if number % n_turns == 0 and 2 * number >= n_stages * n_turns:
                 yield self.record(state), errors
 

@@ -19,7 +19,7 @@ _TRIES = 6
 
 
 class RankPrior(NamedTuple):
-    """Under sticks, the total variance has density `tau**(shape - 1) exp(-rate tau - floor/tau)`."""
+    """Under sticks, the total `tau` has density `tau**(shape - 1) exp(-rate tau - floor / tau)`."""
 
     has_sticks: bool
     alphas: np.ndarray
@@ -63,7 +63,7 @@ def amplitude(log_variance: float, power: float) -> float:
 
 
 @kernel
-def _log_add(first: float, second: float) -> float:
+def log_add(first: float, second: float) -> float:
     gap = abs(first - second)
     return max(first, second) + (math.log1p(math.exp(-gap)) if gap < 37.0 else 0.0)
 
@@ -72,7 +72,7 @@ def _log_add(first: float, second: float) -> float:
 def _over_alphas(prior: RankPrior, statistic: float) -> float:
     total = -math.inf
     for place in range(prior.alphas.size):
-        total = _log_add(total, prior.log_weights[place] + prior.alphas[place] * statistic)
+        total = log_add(total, prior.log_weights[place] + prior.alphas[place] * statistic)
     return total
 
 
@@ -88,7 +88,7 @@ def log_prior(prior: RankPrior, scales: Scales) -> float:
     last = rest = values[order[-1]]
     density = 0.0
     for piece in range(order.size - 2, -1, -1):
-        rest = _log_add(rest, values[order[piece]])
+        rest = log_add(rest, values[order[piece]])
         density += values[order[piece]] - rest
     density += _over_alphas(prior, last - rest) + prior.shape * rest
     if prior.rate > 0:

@@ -49,7 +49,7 @@ def draw_correlation(margins: np.ndarray, rho: float, rate: float, rng: Generato
 @entry_point
 def accumulate(innovations: np.ndarray, rho: float) -> np.ndarray:
     """The margins that have these (ranks, size) innovations."""
-    margins = np.empty(innovations.shape)
+    margins = np.empty_like(innovations)
     for rank in range(len(margins)):
         value = 0.0
         for place in range(margins.shape[1]):

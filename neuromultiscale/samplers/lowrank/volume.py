@@ -31,12 +31,14 @@ class Volume(NamedTuple):
     scales: Scales
 
 
-def first_volume(rank: int, shape: tuple[int, ...], rng: Generator) -> Volume:
-    """Each rank starts as a box somewhere."""
+def first_volume(rank: int, shape: tuple[int, ...], boxes: np.ndarray, rng: Generator) -> Volume:
+    """Half the ranks start on the first `boxes`, since a shape is dropped sooner than found."""
     windows = np.sort([rng.integers(shape, size=(rank, 3)) for _ in range(2)], axis=0)
-    windows = np.stack([windows[0], windows[1] + 1], axis=-1)
+    windows = np.stack([windows[0], windows[1] + 1, 0 * windows[0]], axis=-1)
+    boxes = boxes[: (rank + 1) // 2]
+    windows[: len(boxes), :, :2] = boxes
     places = np.arange(max(shape))
-    values = 1.0 * ((windows[..., :1] <= places) & (places < windows[..., 1:]))
+    values = 1.0 * ((windows[..., :1] <= places) & (places < windows[..., 1:2]))
     return Volume(windows, np.ones((rank, 3, 1)), 0 * values, values, first_scales(rank, rng))
 
 

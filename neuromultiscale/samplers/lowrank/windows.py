@@ -12,14 +12,15 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.compilation import kernel
 from neuromultiscale.samplers.lowrank.margins import draw_entry_variance, draw_lambda
+from neuromultiscale.samplers.lowrank.scales import log_add
 
-RATE = 0.8  # Of lambda. Entries then differ from their level by about 0.3.
+RATE = 0.5  # Of lambda. Entries then differ from their profile by about 0.2.
 
 
 class Margin(NamedTuple):
     """Views into a state's arrays."""
 
-    window: np.ndarray  # Its start, and one past its end.
+    window: np.ndarray  # Its start, one past its end, and whether its profile is arched.
     level: np.ndarray  # One number.
     departures: np.ndarray  # From the level. Only those in the window mean anything.
     values: np.ndarray
@@ -31,7 +32,7 @@ class Workspace(NamedTuple):
     precision: np.ndarray
     linear: np.ndarray
     variance: np.ndarray
-    sums: np.ndarray  # (3, size + 1): running totals of the level's evidence.
+    sums: np.ndarray  # (3, size + 1): the departures' running log evidence; the level's terms.
     odds: np.ndarray
 
 
@@ -42,7 +43,7 @@ def workspace(size: int) -> Workspace:
 
 @kernel
 def _draw_variances(margin: Margin, work: Workspace, rng: Generator) -> None:
-    start, end = margin.window
+    start, end, _ = margin.window
     lambda_ = draw_lambda(margin.departures[start:end], RATE, rng)
     for place in range(margin.values.size):
         if start <= place < end:
@@ -59,17 +60,39 @@ def _total_evidence(work: Workspace, size: int) -> None:
         variance, linear = work.variance[place], work.linear[place]
         kept = 1.0 / (1.0 + work.precision[place] * variance)
         sums[0, place + 1] = sums[0, place] + 0.5 * (math.log(kept) + kept * variance * linear**2)
-        sums[1, place + 1] = sums[1, place] + kept * linear
-        sums[2, place + 1] = sums[2, place] + kept * work.precision[place]
+        sums[1, place], sums[2, place] = kept * linear, kept * work.precision[place]
+
+
+@kernel
+def _profile(place: int, start: int, end: int, is_arched: bool) -> float:
+    along = (place - start + 0.5) / (end - start)
+    return 5.0 * along * (1.0 - along) if is_arched else 1.0
+
+
+@kernel
+def _level_terms(sums: np.ndarray, start: int, end: int, is_arched: bool) -> tuple[float, float]:
+    """The level's posterior precision, and its mean times that."""
+    precision, linear = 1.0, 0.0
+    linears, precisions = sums[1, start:end], sums[2, start:end]
+    for place in range(linears.size):
+        height = _profile(place, 0, linears.size, is_arched)
+        precision += height**2 * precisions[place]
+        linear += height * linears[place]
+    return precision, linear
+
+
+@kernel
+def _log_evidence(sums: np.ndarray, start: int, end: int, is_arched: bool) -> float:
+    precision, linear = _level_terms(sums, start, end, is_arched)
+    return 0.5 * (linear**2 / precision - math.log(precision))
 
 
 @kernel
 def _log_odds(sums: np.ndarray, start: int, end: int, size: int) -> float:
-    """Of a window, with its level integrated out too."""
-    linear, precision = sums[1, end] - sums[1, start], 1.0 + sums[2, end] - sums[2, start]
-    rivals = float((end - start) * (size - end + start + 1))
-    evidence = sums[0, end] - sums[0, start] + 0.5 * linear**2 / precision
-    return evidence - 0.5 * math.log(precision * rivals**2)
+    """Of a window, with its level and its profile integrated out too."""
+    rivals = (end - start) * (size - end + start + 1)
+    either = log_add(_log_evidence(sums, start, end, False), _log_evidence(sums, start, end, True))
+    return sums[0, end] - sums[0, start] + either - math.log(rivals)
 
 
 @kernel
@@ -105,9 +128,10 @@ def _draw_window(margin: Margin, work: Workspace, rng: Generator) -> None:
 @kernel
 def fill(margin: Margin) -> None:
     """Bring the values up to date."""
+    start, end, is_arched = margin.window
     for place in range(margin.values.size):
-        inside = margin.window[0] <= place < margin.window[1]
-        margin.values[place] = margin.level[0] + margin.departures[place] if inside else 0.0
+        value = margin.level[0] * _profile(place, start, end, is_arched) + margin.departures[place]
+        margin.values[place] = value if start <= place < end else 0.0
 
 
 @kernel
@@ -116,11 +140,15 @@ def draw_margin(margin: Margin, work: Workspace, rng: Generator) -> None:
     _draw_variances(margin, work, rng)
     _total_evidence(work, margin.values.size)
     _draw_window(margin, work, rng)
-    start, end = margin.window
-    precision = 1.0 + work.sums[2, end] - work.sums[2, start]
-    linear = work.sums[1, end] - work.sums[1, start]
+    start, end, _ = margin.window
+    against = _log_evidence(work.sums, start, end, False) - _log_evidence(
+        work.sums, start, end, True
+    )
+    is_arched = margin.window[2] = rng.random() * (1.0 + math.exp(against)) < 1.0
+    precision, linear = _level_terms(work.sums, start, end, is_arched)
     level = margin.level[0] = linear / precision + rng.standard_normal() / math.sqrt(precision)
     for place in range(start, end):
         variance = work.variance[place] / (1.0 + work.precision[place] * work.variance[place])
-        mean = variance * (work.linear[place] - work.precision[place] * level)
+        expected = level * _profile(place, start, end, is_arched)
+        mean = variance * (work.linear[place] - work.precision[place] * expected)
         margin.departures[place] = mean + math.sqrt(variance) * rng.standard_normal()

@@ -57,7 +57,7 @@ def write_report(analysis: Analysis, notes: list[str], folder: Path) -> None:
         corrections=reading.corrections(model),
         region_meaning=reading.region_meaning(model),
         learned=reading.learns_regions(model) and model.level_summary().to_dict("records"),
-        n_selected=reading.learns_regions(model) and model.coef_summary()["selected"].sum(),
+        n_selected=reading.has_points(model) and model.coef_summary()["selected"].sum(),
         unit=reading.coefficient_unit(model),
         regions=_regions(analysis).to_dict("records"),
         columns=region_columns(model),

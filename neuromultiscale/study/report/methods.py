@@ -10,6 +10,14 @@ from neuromultiscale.study.analysis import Analysis, Study
 
 # Each is listed if the paragraph cites it.
 _REFERENCES = {
+    "Firth 1993": "Firth D (1993). Bias reduction of maximum likelihood estimates. Biometrika 80, "
+    "27-38.",
+    "Guha and Guhaniyogi 2021": "Guha S, Guhaniyogi R (2021). Bayesian generalized sparse "
+    "symmetric tensor-on-vector regression. Technometrics 63, 160-170.",
+    "Guhaniyogi and Spencer 2021": "Guhaniyogi R, Spencer D (2021). Bayesian tensor response "
+    "regression with an application to brain activation studies. Bayesian Analysis 16, 1221-1249.",
+    "Guhaniyogi et al. 2017": "Guhaniyogi R, Qamar S, Dunson DB (2017). Bayesian tensor "
+    "regression. Journal of Machine Learning Research 18, 2733-2763.",
     "Glasser et al. 2016": "Glasser MF et al. (2016). A multi-modal parcellation of human cerebral "
     "cortex. Nature 536, 171-178.",
     "Gordon et al. 2016": "Gordon EM et al. (2016). Generation and evaluation of a cortical area "
@@ -83,15 +91,29 @@ def _data(analysis: Analysis) -> list[str]:
     return sentences
 
 
+def _chains(analysis: Analysis, sampling: dict[str, Any]) -> str:
+    return (
+        f"We kept {sampling['n_draws']:,} draws from each of "
+        f"{counted(sampling['n_chains'], 'chain')} (seed {analysis.options.seed}); the largest "
+        f"R-hat was {sampling['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
+        f"{sampling['least_ess']:.0f} (Vehtari et al. 2021)."
+    )
+
+
 def _known_levels(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, str]:
     """What a level was, and how it was sampled."""
     return (
         "Each level was a regression on the sums of its regions, given the coarser levels, under "
         f"{_PRIORS[analysis.model.prior]}.",
-        f"We kept {sampling['n_draws']:,} draws from each of "
-        f"{counted(sampling['n_chains'], 'chain')} (seed {analysis.options.seed}); the largest "
-        f"R-hat was {sampling['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
-        f"{sampling['least_ess']:.0f} (Vehtari et al. 2021).",
+        _chains(analysis, sampling),
+    )
+
+
+def _low_rank(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, str]:
+    return (
+        f"The coefficients were a sum of at most {analysis.model.rank} outer products, under the "
+        "multiway Dirichlet generalised double Pareto prior on the margins' AR(1) innovations.",
+        _chains(analysis, sampling),
     )
 
 
@@ -108,13 +130,21 @@ def _learned_levels(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, 
     )
 
 
+_MODULAR = "modular and multiscale regression (Peruzzi 2019)"
+_MODELS = {
+    "multiscale": (_MODULAR, _known_levels),
+    "voronoi": (_MODULAR, _learned_levels),
+    "parafac": ("tensor regression (Guhaniyogi et al. 2017)", _low_rank),
+}
+
+
 def _model(analysis: Analysis) -> list[str]:
-    describe = _learned_levels if analysis.cohort.layout else _known_levels
+    kind, describe = _MODELS[analysis.model.family]
     levels, sampling = describe(analysis, analysis.outcome()["sampling"])
     likelihood = LIKELIHOODS[getattr(analysis.model, "link_", "gaussian")]
     sentences = [
-        f"We fitted a Bayesian modular and multiscale regression (Peruzzi 2019) with "
-        f"neuromultiscale {__version__}, with {likelihood}. {levels}"
+        f"We fitted a Bayesian {kind} with neuromultiscale {__version__}, with "
+        f"{likelihood}. {levels}"
     ]
     if kinds := analysis.record["covariates"]:
         how = {"number": "linear", "category": "categorical"}
@@ -123,12 +153,12 @@ def _model(analysis: Analysis) -> list[str]:
             (f"{name} ({'curved' if name in bent else how[kind]})" for name, kind in kinds.items()),
             100,
         )
-        sentences.append(f"Every level was adjusted for {named}.")
+        sentences.append(f"The model was adjusted for {named}.")
         if len(analysis.model.covariate_curves()):
             sentences.append(
                 "The shapes of numeric covariates were learned by an additive model of the "
                 "covariates alone (MONOMER), whose main directions of curvature, if any, stayed in "
-                "every level unpenalised."
+                "the model unpenalised."
             )
     what = "point, or a region's mean," if analysis.cohort.layout else "region"
     return [

@@ -57,9 +57,7 @@ def _scores(study: Study, assessment: Assessment) -> dict[str, Any]:
     }
 
 
-def render(template: str, study: Study, notes: list[str], folder: Path, **own: Any) -> None:
-    """Write `report.html`, from what every study has and what is the template's own."""
-    exclusions = pd.Series(study.cohort.exclusions, dtype=object)
+def _write(template: str, folder: Path, exclusions: dict[str, str], **content: Any) -> None:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -68,15 +66,41 @@ def render(template: str, study: Study, notes: list[str], folder: Path, **own: A
         lstrip_blocks=True,
     )
     environment.filters["number"] = _number
-    page = environment.get_template(template).render(
+    reasons = pd.Series(exclusions, dtype=object)
+    by_reason = {why: list(some.index) for why, some in reasons.groupby(reasons)}
+    page = environment.get_template(template).render(exclusions=by_reason, **content)
+    (folder / "report.html").write_text(page, "utf-8")
+
+
+def render(template: str, study: Study, notes: list[str], folder: Path, **own: Any) -> None:
+    """Write `report.html`, from what every study of an outcome has and the template's own."""
+    _write(
+        template,
+        folder,
+        study.cohort.exclusions,
         title=study.title,
         record=study.record | study.outcome(),
         target=study.cohort.target.describe(),
         inputs=inputs_of(study.options.model),
-        exclusions={why: list(some.index) for why, some in exclusions.groupby(exclusions)},
         notes=notes,
         scores=study.assessment and _scores(study, study.assessment),
         converged=study.model.converged_,
         **own,
     )
-    (folder / "report.html").write_text(page, "utf-8")
+
+
+def render_response(
+    folder: Path, figures: dict[str, str], table: tuple[str, str, pd.DataFrame], **content: Any
+) -> None:
+    """For a response model. `figures` labels the pictures that may be in the folder."""
+    paths, (name, meaning, rows) = {k: folder / f"{k}.png" for k in figures}, table
+    _write(
+        "response.html",
+        folder,
+        figures={figures[key]: embedded(path) for key, path in paths.items() if path.exists()},
+        table_name=name,
+        table_meaning=meaning,
+        columns=[column for column in rows if column != "selected"],
+        rows=rows.to_dict("records"),
+        **content,
+    )

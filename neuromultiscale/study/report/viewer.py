@@ -9,7 +9,7 @@ import pandas as pd
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.reading import learns_regions
+from neuromultiscale.models.reading import has_points
 from neuromultiscale.plotting.cortex import sulcal_light, vertex_parts
 from neuromultiscale.plotting.grid import DIVERGING
 from neuromultiscale.plotting.levels import coefficient_limits
@@ -65,7 +65,7 @@ def viewer_data(model: Any, where: Atlas | Layout) -> dict[str, Any]:
         "stepsPerMm": _STEPS_PER_MM,
         "sides": [_side("L", left), _side("R", right)],
         "levels": [
-            _level(name, table, atlas is not None, name == TOTAL and not learns_regions(model))
+            _level(name, table, atlas is not None, name == TOTAL and not has_points(model))
             for name, table in level_tables(model, where).items()
         ],
         "noData": [round(255 * channel) for channel in NO_DATA],

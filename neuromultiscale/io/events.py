@@ -1,0 +1,98 @@
+"""BIDS events, and the confounds that go with a run."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.errors import InputError, choose, counted, listing, report
+from neuromultiscale.files import PathLike
+from neuromultiscale.io.numbers import MISSING, is_number, require_numbers, typed_columns
+from neuromultiscale.io.tables import Table, merge_cases, read_rows, read_table
+
+_USUAL_CONFOUNDS = re.compile(r"(?i)(trans|rot)_[xyz]|non_steady_state_outlier_?\d+")
+
+
+def _trial_types(cells: pd.Series, path: PathLike) -> pd.Series:
+    named = cells[~cells.str.casefold().isin(MISSING)]
+    if named.empty:
+        return pd.Series("task", cells.index)
+    if len(unnamed := cells.index.difference(named.index)):
+        report(f"Left out the events of {path} with no trial_type, on lines {listing(unnamed)}.")
+    return merge_cases(named)
+
+
+def read_events(path: PathLike) -> pd.DataFrame:
+    """`onset`, `duration`, `trial_type` and `modulation`, indexed by line number."""
+    table = read_table(path, {"onset"})
+    cells = table.cells.rename(columns=lambda name: re.sub(r"[ .-]", "_", name.casefold()))
+    if absent := [name for name in ("onset", "duration") if list(cells).count(name) != 1]:
+        raise InputError(
+            f"{path} must have one column named {absent[0]}, but it has {listing(table.cells)}. "
+            "BIDS events have onset and duration in seconds, and may have trial_type."
+        )
+    types = _trial_types(cells.get("trial_type", pd.Series("", cells.index)), path)
+    numbers = cells.loc[types.index].filter(["onset", "duration", "modulation"])
+    events = typed_columns(table._replace(cells=numbers))
+    for name in events:
+        require_numbers(events[name], path, "line")
+    for line in events.index[events["onset"].isna() | (events["duration"] < 0)]:
+        raise InputError(f"Line {line} of {path} has no onset, or a negative duration. Correct it.")
+    if len(unknown := events.index[events["duration"].isna()]):
+        report(f"Took the events of {path} with no duration as instants: lines {listing(unknown)}.")
+    events = events.reindex(columns=["onset", "duration", "modulation"])
+    return events.fillna({"duration": 0.0, "modulation": 1.0}).assign(trial_type=types)
+
+
+def check_within(events: pd.DataFrame, n_scans: int, tr: float, path: PathLike) -> None:
+    """An event may reach past either end of the run, but must overlap it."""
+    length, ends = n_scans * tr, events["onset"] + events["duration"]
+    outside = events[(events["onset"] >= length) | (ends < 0) | (events["duration"] > 2 * length)]
+    if len(outside):
+        first = outside.iloc[0]
+        raise InputError(
+            f"{path} has {counted(len(outside), 'event')} outside the scan, which lasts {length:g} "
+            f"s ({n_scans:,} volumes of {tr:g} s). Line {outside.index[0]} starts at "
+            f"{first['onset']:g} s and lasts {first['duration']:g} s. Give this run's events, in "
+            "seconds, and check the repetition time (--tr)."
+        )
+
+
+def _confound_table(path: Path) -> Table:
+    """SPM and FSL write motion without a header."""
+    rows, separator = read_rows(path)
+    numbers = [cell for cell in rows[0][1] if cell] if rows else []
+    counting = numbers in (list(map(str, range(n, n + len(numbers)))) for n in (0, 1))
+    if not numbers or not all(map(is_number, numbers)) or (counting and len(numbers) > 1):
+        table = read_table(path, {"trans_x"})
+        is_index = str(table.cells.columns[0]).startswith("Unnamed")
+        return table._replace(cells=table.cells.iloc[:, int(is_index) :])
+    cells = pd.DataFrame(dict(rows).values(), list(dict(rows)), dtype=object).fillna("")
+    cells = cells.loc[:, (cells != "").any()]
+    return Table(cells.rename(columns=lambda place: f"confound {place + 1}"), separator, path)
+
+
+def read_confounds(path: PathLike, wanted: Sequence[str] | None, n_scans: int) -> pd.DataFrame:
+    """By default fMRIPrep's motion and non-steady volumes, or from any other table, every column.
+
+    A missing value takes its column's mean, since a derivative has none at the first scan.
+    """
+    table = _confound_table(Path(path).expanduser())
+    if len(table.cells) != n_scans:
+        raise InputError(
+            f"{path} has {counted(len(table.cells), 'row')}, and the run has "
+            f"{counted(n_scans, 'volume')}. Give this run's confounds, with a row for each volume."
+        )
+    names = list(table.cells)
+    if wanted:
+        names = list(dict.fromkeys(choose(name, names, f"column in {path}") for name in wanted))
+    elif "trans_x" in map(str.casefold, names):
+        names = list(filter(_USUAL_CONFOUNDS.fullmatch, names))
+    confounds = typed_columns(table._replace(cells=table.cells[names]))
+    for name in confounds:
+        require_numbers(confounds[name], path, "line")
+    if len(gaps := confounds.columns[confounds.iloc[1:].isna().any()]):
+        report(f"Filled the gaps in {listing(gaps)} of {path} with the column's mean.")
+    return confounds.fillna(confounds.mean()).fillna(0).set_axis(np.arange(n_scans))

@@ -1,0 +1,118 @@
+"""One subject's connectivity matrix: a pconn, a NumPy array, or a table."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.errors import InputError, listing, report
+from neuromultiscale.io.cifti import read_pconn
+from neuromultiscale.io.numbers import MISSING, is_number, require_numbers, typed_columns
+from neuromultiscale.io.reading import reading
+from neuromultiscale.io.tables import Table, read_rows
+
+_INFINITE = {"inf", "+inf", "-inf", "infinity", "-infinity"}  # Fisher's z has them on its diagonal.
+
+
+class Matrix(NamedTuple):
+    values: np.ndarray
+    names: list[str] | None
+
+
+def _is_name(cell: str) -> bool:
+    return not is_number(cell) and cell.casefold() not in MISSING | _INFINITE
+
+
+def _are_labels(cells: list[str]) -> bool:
+    """Names, or the label numbers of an atlas."""
+    if all(cell.isdecimal() for cell in cells):
+        return len(cells) > 2 and bool((np.diff(list(map(int, cells))) > 0).all())
+    return 2 * sum(map(_is_name, cells)) > len(cells)
+
+
+def _numbers(cells: np.ndarray, lines: list[int], separator: str, path: Path) -> np.ndarray:
+    """Each different cell is read once, under the one decimal mark that suits them all."""
+    codes, distinct = pd.factorize(cells.ravel())
+    if separator != ";":
+        try:
+            return (
+                np.where(distinct == "", "nan", distinct).astype(float)[codes].reshape(cells.shape)
+            )
+        except ValueError:
+            pass
+    first_lines = np.array(lines)[np.unique(codes, return_index=True)[1] // cells.shape[1]]
+    text = ["" if cell.casefold() in _INFINITE else cell for cell in distinct]
+    table = Table(pd.DataFrame({"The matrix": text}, first_lines, dtype=object), separator, path)
+    require_numbers(column := typed_columns(table)["The matrix"], path, "line")
+    return column.to_numpy()[codes].reshape(cells.shape)
+
+
+def _from_ragged(rows: list[list[str]], path: Path) -> list[list[str]]:
+    """Rows that grow or shrink by one cell are a triangle, with or without its diagonal."""
+    is_lower, size = len(rows[0]) == 1, len(rows)
+    if len({row[-1 if is_lower else 0] for row in rows}) == 1:
+        filler = [[""] * (size - len(row)) for row in rows]
+        return [r + f if is_lower else f + r for r, f in zip(rows, filler, strict=True)]
+    raise InputError(
+        f"{path} holds a triangle, and does not show whether its diagonal is there, since that "
+        "would vary. Save the whole square; the other triangle may be zeros."
+    )
+
+
+def _read_text(path: Path) -> Matrix:
+    numbered, separator = read_rows(path)
+    widest = max((len(row) for _, row in numbered), default=0)
+    while numbered and sum(map(bool, numbered[0][1])) < widest / 2 and _is_name(numbered[0][1][0]):
+        numbered.pop(0)  # A title.
+    lines, rows = [line for line, _ in numbered], [row for _, row in numbered]
+    while rows and len(rows[0]) >= len(rows) - 1 and all(row and not row[-1] for row in rows):
+        if len(rows[0]) <= len(rows):  # A last column that is blank may be half a diagonal.
+            break
+        rows = [row[:-1] for row in rows]
+    if len(rows) > 2 and sorted(map(len, rows)) == list(range(1, len(rows) + 1)):
+        rows = _from_ragged(rows, path)
+    if len(rows) < 3:
+        raise InputError(f"{path} has fewer than three rows, so it is not a square matrix.")
+    down = across = None
+    if _are_labels([row[0] for row in rows[1:]]) and (
+        _is_name(rows[1][0]) or not is_number(rows[0][0]) or len(rows[0]) < len(rows[1])
+    ):
+        size = len(rows[1]) - 1
+        if len(rows) == size + 1:
+            across, rows, lines = rows[0][-size:], rows[1:], lines[1:]
+        down, rows = [row[0] for row in rows], [row[1:] for row in rows]
+    elif len(rows) == len(rows[0]) + 1 and _are_labels(rows[0]):
+        across, rows, lines = rows[0], rows[1:], lines[1:]
+    for line, row in zip(lines, rows, strict=True):
+        if len(row) != len(rows):
+            raise InputError(
+                f"{path} is not a square matrix: it has {len(rows):,} rows, and line {line} has "
+                f"{len(row):,} cells. Give a row and a column for each node."
+            )
+    values = _numbers(np.array(rows, object), lines, separator, path)
+    if down and across and down != across and sorted(down) == sorted(across):
+        return Matrix(values[:, [across.index(name) for name in down]], down)
+    names = next((own for own in (down, across) if own and not _only_count(own)), None)
+    if down and across and down != across and names and not _only_count(across):
+        report(f"The rows and columns of {path} are named differently. Took them in order.")
+    return Matrix(values, names)
+
+
+def _only_count(names: list[str]) -> bool:
+    """As pandas and R number the columns of a matrix that has no names."""
+    numbers = [name.removeprefix("V").removeprefix("X") for name in names]
+    return any(numbers == list(map(str, range(n, n + len(names)))) for n in (0, 1))
+
+
+def read_matrix(path: Path) -> Matrix:
+    if path.name.lower().endswith(".nii"):
+        matrix = Matrix(*read_pconn(path))
+    elif path.suffix.lower() == ".npy":
+        with reading(path, "a NumPy array of numbers"):
+            matrix = Matrix(np.load(path).astype(float), None)
+    else:
+        matrix = _read_text(path)
+    if matrix.names and (twice := pd.Index(matrix.names).duplicated()).any():
+        raise InputError(f"{path} names {listing(np.array(matrix.names)[twice])} more than once.")
+    return matrix
