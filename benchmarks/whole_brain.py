@@ -3,11 +3,7 @@
 `cortex` and `volume` write their figures to the working folder.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 import tracemalloc
 import warnings
 from pathlib import Path
@@ -15,7 +11,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, run
+from measure import cpu_seconds, run, whole_process
 from nilearn.datasets import load_mni152_brain_mask
 
 import neuromultiscale as nms
@@ -48,16 +44,10 @@ def _write(folder, points, suffix, save):
 def _command(name, points, suffix, save, read):
     with tempfile.TemporaryDirectory() as scratch:
         patch = _write(folder := Path(scratch), points, suffix, save)
-        command = [sys.executable, "-m", "neuromultiscale", "fit", f"{{subject}}{suffix}"]
+        command = ["-m", "neuromultiscale", "fit", f"{{subject}}{suffix}"]
         command += ["--phenotypes", "people.csv", "--target", "y", "--model", "voronoi"]
         command += ["--atlas", "none", "--cv", "0", "--out", "out"]
-        start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder).pid, 0)
-        assert status == 0
-        print(
-            f"{time.perf_counter() - start:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s, "
-            f"{usage.ru_maxrss / 1e6:.2f} GB at the peak"
-        )
+        whole_process(command, folder)
         total, sure = (
             read(folder / "out", "coefficients", -1),
             read(folder / "out", "uncertainty", 3),

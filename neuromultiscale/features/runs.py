@@ -1,5 +1,6 @@
 """An fMRI run and its events, as a design matrix and a series of volumes."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from neuromultiscale.spaces.voxels import VoxelGrid
 
 HRFS = ("glover", "spm")
 MOST_CONDITIONS = 8
+_DRIFT = r"drift_\d+"
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +34,9 @@ class Run:
         The columns of `X` that get no map: other conditions, confounds and drift.
     mask : boolean array, or None
     grid
-        Where the voxels are, for `plot_activation`.
+        Where the voxels are.
+    baseline : array of shape (x, y, z)
+        The mean image, in its own units.
     tr : float
     """
 
@@ -41,6 +45,7 @@ class Run:
     covariates: list[str]
     mask: np.ndarray | None
     grid: VoxelGrid
+    baseline: np.ndarray
     tr: float
 
     def __repr__(self) -> str:
@@ -49,6 +54,13 @@ class Run:
     @property
     def conditions(self) -> list[str]:
         return [name for name in self.X if name not in self.covariates]
+
+    @property
+    def nuisance(self) -> list[str]:
+        """The covariates in words."""
+        drift = [name for name in self.covariates if re.fullmatch(_DRIFT, name)]
+        others = [name for name in self.covariates if name not in drift]
+        return [counted(len(drift), "cosine drift term")] * bool(drift) + others
 
 
 def _design(
@@ -63,15 +75,14 @@ def _design(
         )
     if len(both := confounds.columns.intersection(events["trial_type"])):
         raise InputError(f"{listing(both)} is both a trial_type and a confound. Rename one.")
-    if len(
-        taken := events["trial_type"][events["trial_type"].str.fullmatch(r"constant|drift_\d+")]
-    ):
+    if len(taken := events["trial_type"][events["trial_type"].str.fullmatch(f"constant|{_DRIFT}")]):
         raise InputError(f"The design has a term named {taken.iloc[0]}. Rename that trial_type.")
     times = bold.start + bold.tr * np.arange(bold.n_scans)
+    is_plain = bool(events["modulation"].eq(1).all())
     with warnings.catch_warnings(action="ignore"):  # The model says which terms repeat each other.
         design = make_first_level_design_matrix(
             times,
-            events.reset_index(drop=True),
+            events.drop(columns=["modulation"] * is_plain).reset_index(drop=True),
             hrf,
             "cosine" if high_pass else None,
             high_pass,
@@ -93,9 +104,9 @@ def _conditions(events: pd.DataFrame, wanted: Sequence[str] | None, path: PathLi
     return names
 
 
-def _as_percent(Y: np.ndarray, inside: np.ndarray | None, path: Path) -> None:
+def _as_percent(Y: np.ndarray, mean: np.ndarray, inside: np.ndarray | None, path: Path) -> None:
     """In place. A voxel whose mean is within its own noise has no baseline to divide by."""
-    mean, sd = Y.mean(axis=0, dtype=float), np.array([own.std(axis=0) for own in Y.swapaxes(0, 1)])
+    sd = np.array([own.std(axis=0) for own in Y.swapaxes(0, 1)])
     varies, has_baseline = (sd > 0) & (True if inside is None else inside), mean > 3 * sd
     if (varies & has_baseline).sum() < 0.1 * varies.sum():
         raise InputError(
@@ -162,6 +173,7 @@ def load_run(
         if not inside.any():
             raise InputError(f"{mask} covers no voxel of {bold}. Give a mask in the run's space.")
     Y, others = image.read(), [name for name in design if name not in names]
+    baseline = Y.mean(axis=0, dtype=float)
     if percent:
-        _as_percent(Y, inside, image.path)
-    return Run(design[names + others], Y, others, inside, image.grid, image.tr)
+        _as_percent(Y, baseline, inside, image.path)
+    return Run(design[names + others], Y, others, inside, image.grid, baseline, image.tr)

@@ -62,6 +62,7 @@ def _from_ragged(rows: list[list[str]], path: Path) -> list[list[str]]:
 
 def _read_text(path: Path) -> Matrix:
     numbered, separator = read_rows(path)
+    numbered = [(line, row) for line, row in numbered if not row[0].startswith("#")]
     widest = max((len(row) for _, row in numbered), default=0)
     while numbered and sum(map(bool, numbered[0][1])) < widest / 2 and _is_name(numbered[0][1][0]):
         numbered.pop(0)  # A title.

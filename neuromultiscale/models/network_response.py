@@ -17,7 +17,7 @@ from neuromultiscale.models.diagnostics import diagnose
 from neuromultiscale.models.lowrank.calibration import calibrate, count_shams
 from neuromultiscale.models.lowrank.design import Design, as_table, learn_design
 from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables
-from neuromultiscale.models.lowrank.edges import Edges, regress_edges
+from neuromultiscale.models.lowrank.edges import Edges, regress_edges, whole_network_p
 from neuromultiscale.models.lowrank.peaks import subnetwork_peaks
 from neuromultiscale.models.lowrank.products import Products
 from neuromultiscale.models.lowrank.response import (
@@ -111,6 +111,9 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
     ----------
     node_probability_ : array of shape (n_predictors, n_nodes)
         That each node is related to each predictor. NaN for a node with no edge in use.
+    p_value_ : array of shape (n_predictors,)
+        Of a permutation test that the predictor relates to no edge at all. It also sees an effect
+        on the whole network, such as on its density, that singles out no node.
     coef_ : array of shape (n_predictors, n_nodes, n_nodes)
         The posterior mean effect on each edge. Zero on the diagonal, and on edges left out.
     intercept_ : array of shape (n_nodes, n_nodes)
@@ -187,6 +190,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         training, in_use = record_of(design, edges.separate, table), edges.separate.in_use
         sampler, units, inflation = _build_sampler(edges, design, is_binary, self.rank, rng)
         cells = np.flatnonzero(~np.tri(len(names), dtype=bool))[in_use]
+        p_values = [whole_network_p(edges, design, n, rng) for n in range(design.n_predictors)]
         del values, edges
 
         def watch(draws: Draws) -> np.ndarray:
@@ -207,6 +211,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         training = training.assign(as_variables(diagnostics)).assign(
             cell=("entry_in_use", cells),
             unit=(("predictor", "entry_in_use"), units[:, in_use]),
+            p_value=("predictor", p_values),
             inflation=inflation,
             is_binary=int(is_binary),
         )
@@ -219,6 +224,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         self._ends = np.divmod(training["cell"].values, len(self.nodes_))
         has_data = np.isin(np.arange(len(self.nodes_)), self._ends)
         related = posterior["related"].values.mean(axis=(0, 1))
+        self.p_value_ = training["p_value"].values
         self.node_probability_ = np.where(has_data, related, np.nan)
 
     def _draws(self, predictor: int) -> Iterator[np.ndarray]:

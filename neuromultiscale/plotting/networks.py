@@ -132,7 +132,7 @@ def plot_edges(model: Any, atlas: Atlas, *, title: str | None = None) -> Figure:
             figure=figure,
             axes=axes,
         )
-        count = f"{min(sizes.size, _MOST_EDGES)} of {counted(sizes.size, 'sure edge')}"
+        count = f"{_MOST_EDGES} of " * (sizes.size > _MOST_EDGES) + counted(sizes.size, "sure edge")
         text = plain(f"{model.predictors_[place]}: {count}")
         figure.text(0.02, axes.get_position().y1, text, fontsize=10, va="bottom")
     return figure

@@ -61,7 +61,7 @@ def slice_panels(
         plane = VoxelGrid.from_affine(shape, np.array(rows))
         parcels, light = space.resample(own, plane, UNLABELLED), np.ones(plane.size, np.float32)
         if shade is not None:
-            light = 0.8 + 0.2 * space.resample(shade, plane, 1).astype(np.float32)
+            light = 0.7 + 0.3 * space.resample(shade, plane, 1).astype(np.float32)
             parcels[space.resample(np.ones(space.size), plane, 0) == 0] = BACKGROUND
         if anatomy is not None:
             tissue = anatomy[1].resample(anatomy[0], plane, 0)

@@ -69,9 +69,7 @@ def _write_maps(model: Any, run: Run, unit: str, folder: Path) -> None:
 
 
 def _methods(model: Any, run: Run, options: ActivationOptions, seed: int) -> tuple[str, list[str]]:
-    facts, others = model.diagnostics_, [name for name in run.covariates if name[:6] != "drift_"]
-    drift = f"cosine drift terms up to {options.high_pass:g} Hz" * bool(options.high_pass)
-    nuisance = listing(filter(None, ["an intercept", drift, *others]), 40)
+    facts, nuisance = model.diagnostics_, listing(["an intercept", *run.nuisance], 40)
     return cited(
         f"We modelled {counted(len(run.X), 'volume')} (repetition time {run.tr:g} s) in "
         f"{counted(np.isfinite(model.intercept_).sum(), 'voxel')}, with the regressors "
@@ -96,7 +94,7 @@ def run_activation(options: ActivationOptions, sampling: Sampling, say: Say) -> 
         check_folder(sampling.out, sampling.overwrite, inputs)
         run = load_run(**asdict(options))
         say(f"Read {counted(len(run.X), 'volume')} of {run.grid}, one every {run.tr:g} s.")
-        others = f" Adjusting for {listing(run.covariates, 12)}." * bool(run.covariates)
+        others = f" Adjusting for {listing(run.nuisance, 12)}." * bool(run.covariates)
         say(f"Mapping {listing(run.conditions, 10)}.{others}")
         own = {"mask": run.mask, "covariates": run.covariates}
         with running(sampling.scheduler, say):
@@ -121,7 +119,7 @@ def run_activation(options: ActivationOptions, sampling: Sampling, say: Say) -> 
             write_table(clusters, folder / "clusters.tsv")
             _write_maps(model, run, unit, folder)
             title = f"Activation in {options.bold.name}"
-            figure = plot_activation(model, run.grid, label=unit, title=title)
+            figure = plot_activation(model, run, label=unit, title=title)
             figure.savefig(folder / "activation.png")
             render_response(
                 folder,

@@ -17,6 +17,7 @@ from neuromultiscale.io.connectomes import Connectomes, load_connectomes
 from neuromultiscale.io.subject_tables import read_phenotypes
 from neuromultiscale.io.subjects import subject_key
 from neuromultiscale.io.tables import write_table
+from neuromultiscale.models.lowrank.edges import PERMUTATIONS
 from neuromultiscale.models.network_response import NetworkResponseRegressor
 from neuromultiscale.models.reading import edge_unit
 from neuromultiscale.plotting.networks import plot_edges, plot_network, plot_nodes
@@ -99,16 +100,16 @@ def _check_predictors(X: pd.DataFrame) -> None:
 
 
 def _findings(model: Any) -> list[str]:
-    sentences = []
-    for name, nodes in model.summary().groupby("predictor", sort=False):
+    sentences, by_predictor = [], model.summary().groupby("predictor", sort=False)
+    for (name, nodes), p_value in zip(by_predictor, model.p_value_, strict=True):
         sure = nodes[nodes["selected"]].sort_values("strength", ascending=False)["node"]
         found = (
             f"{len(sure)} of {len(nodes):,} nodes have probability 0.95 or more: {listing(sure)}"
         )
         if sure.empty:
-            found = f"no node has probability 0.95; the highest is {nodes['probability'].max():.2f}"
-        sentences.append(f"{name}: {found}.")
-    return [*sentences, f"Edge effects: {edge_unit(model).lower()}."]
+            found = f"No node has probability 0.95: the highest is {nodes['probability'].max():.2f}"
+        sentences.append(f"{name}. For the network as a whole, p = {p_value:.3g}. {found}.")
+    return [*sentences, f"An edge effect is a {edge_unit(model).lower()}."]
 
 
 def _methods(model: Any, record: dict[str, Any]) -> tuple[str, list[str]]:
@@ -131,6 +132,8 @@ def _methods(model: Any, record: dict[str, Any]) -> tuple[str, list[str]]:
         f"{facts['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
         f"{facts['least_ess']:.0f} (Vehtari et al. 2021).",
         "A node was selected if its posterior probability was at least 0.95.",
+        f"The network as a whole was tested by {PERMUTATIONS} permutations of each predictor, net "
+        "of the other terms, with the sum of squared partial correlations as the statistic.",
     )
 
 
@@ -177,6 +180,7 @@ def run_connectome(options: ConnectomeOptions, sampling: Sampling, say: Say) -> 
         record = describe_options(asdict(options) | asdict(sampling)) | {
             "predictors": model.predictors_,
             "covariates": {name: kinds[name] for name in covariates},
+            "p_values": model.p_value_.tolist(),
             "binary": model.binary_,
             "inflation": model.inflation_,
             "n_subjects": len(X),

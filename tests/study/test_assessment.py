@@ -104,10 +104,15 @@ def test_mistakes_are_refused_before_sampling(fit, people, flags, message):
 
 
 def interrupt_when_some_are_done(*more):
+    """The child must heed Ctrl-C even if the tests run in the background, where it is ignored."""
     flags = "--hierarchy levels.csv --phenotypes people.csv --target group --out out --overwrite"
     command = [sys.executable, "-m", "neuromultiscale", "fit", "maps.csv", *flags.split(), *more]
     with subprocess.Popen(
-        command, start_new_session=True, stderr=subprocess.PIPE, text=True
+        command,
+        start_new_session=True,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while len(list(Path().glob(".out.unfinished/*/permutations-*"))) < 3:
             assert process.poll() is None

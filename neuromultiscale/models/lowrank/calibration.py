@@ -57,6 +57,10 @@ def calibrate(
     basis = np.linalg.qr(np.hstack([design, shams]))[0]
     contrasts = basis[:, design.shape[1] :].astype(np.float32)
     maps, in_use = contrasts.T @ residuals, residuals.any(axis=0)
+    n_spare = len(design) - design.shape[1]
+    squares = np.einsum("re,re->e", residuals, residuals) + 1e-20
+    rest = np.maximum(1 - maps**2 / squares, 1e-3) * n_spare / (n_spare - 1)
+    maps /= np.sqrt(rest)  # Like the real estimates, they are t scores.
     count = min(_PATTERNS, in_use.sum() // _ENTRIES_A_PATTERN, (len(basis) - basis.shape[1]) // 2)
     patterns = _patterns(residuals, contrasts, count)
     amounts = maps @ patterns.T
@@ -66,5 +70,6 @@ def calibrate(
     white = rng.standard_normal(maps.shape, np.float32) * in_use
     found, expected = (np.quantile(peaks(own), _UPPER, axis=0) for own in (maps, white))
     ratios = found / np.maximum(expected, _LEAST_PEAK)
-    inflation, own = max(float(ratios.max()), 1.0), float((maps[:, in_use] ** 2).mean())
+    own = float((maps[:, in_use] ** 2).mean())
+    inflation = max(float(ratios.max()), own, 1.0)
     return Calibration(patterns[recurs], np.sqrt(variance[recurs]), inflation, own)

@@ -27,7 +27,7 @@ from neuromultiscale.samplers.runner import Draws
 
 _MOST_CELLS_A_POINT = 100
 _SWEEPS, _BRIEF_SWEEPS = 2, 1  # For each draw.
-_VALUES_READ = 4e10  # A chain that has read so many of the tensor's values is not extended.
+_MOST_WORK = 3e12  # Multiplications, after which a chain is not extended: a few minutes' worth.
 
 
 def _grid(coords: np.ndarray) -> tuple[tuple[int, ...], np.ndarray]:
@@ -57,6 +57,13 @@ def _as_tensor(adjusted: Adjusted, shape: tuple[int, ...], entries: np.ndarray) 
     for block in blocks(n_points, n_subjects):
         tensor[:, entries[block]] = adjusted.values[block].T / math.sqrt(n_points)
     return tensor.reshape(n_subjects, *shape)
+
+
+def _work_a_draw(sampler: PredictorSampler) -> float:
+    n_subjects, *shape = sampler.tensor.shape
+    sides = (sorted([n_subjects, sampler.rank * size]) for size in shape)
+    solving = sum(2 * fewer**2 * more + 3 * fewer**3 for fewer, more in sides)
+    return sampler.sweeps * (4.0 * sampler.rank * sampler.tensor.size + solving)
 
 
 def _results(draws: Draws, adjusted: Adjusted, target: Target) -> tuple[xr.Dataset, xr.Dataset]:
@@ -95,7 +102,9 @@ class ParafacModel(SpatialModel, PointSummaries, ChainedModel):
     def memory_needed(self, n_subjects: int, n_points: int) -> float:
         """About how many bytes a fit allocates, if the points fill a third of their tensor."""
         side = math.sqrt(3 * n_points)
-        chain = 32 * n_subjects * self.rank * side + 3 * 8 * 400**2 + 2e4 * self.rank * side
+        chain = (40 * n_subjects + 2e4) * self.rank * side + 48 * min(
+            n_subjects, self.rank * side
+        ) ** 2
         at_once = min(self.n_chains, joblib.effective_n_jobs(self.n_jobs))
         return 16 * n_subjects * n_points + at_once * chain
 
@@ -117,7 +126,7 @@ class ParafacModel(SpatialModel, PointSummaries, ChainedModel):
             bool(self.smooth),
             _SWEEPS if self._diagnosing else _BRIEF_SWEEPS,
         )
-        most = int(np.clip(_VALUES_READ / sampler.tensor.size, 300, 6000))
+        most = int(np.clip(_MOST_WORK / _work_a_draw(sampler), 300, 6000))
         draws, diagnostics = self._sample(
             sampler,
             lambda draws: Products(draws["margins"], shape).watched(entries),

@@ -1,7 +1,7 @@
 """A scalar on a tensor: PARAFAC regression under the M-DGDP prior."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.compilation import entry_point
-from neuromultiscale.samplers.likelihoods import Outcome
-from neuromultiscale.samplers.lowrank.blocks import Fit, draw_block
+from neuromultiscale.samplers.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
+from neuromultiscale.samplers.lowrank.collapsed import Fit, Regression, Solution, working_data
 from neuromultiscale.samplers.lowrank.margins import (
     SHAPE,
     draw_entry_variance,
@@ -18,12 +18,15 @@ from neuromultiscale.samplers.lowrank.margins import (
     rebalance,
 )
 from neuromultiscale.samplers.lowrank.scales import (
+    ASLEEP,
     RankPrior,
     Scales,
+    accepts,
     amplitude,
     dirichlet_prior,
     draw_scale,
     first_scales,
+    log_prior,
     rearrange,
 )
 from neuromultiscale.samplers.lowrank.smoothness import (
@@ -34,9 +37,7 @@ from neuromultiscale.samplers.lowrank.smoothness import (
     shear,
 )
 from neuromultiscale.samplers.runner import Draws, stack
-
-# A block costs the cube of its subjects or of its coefficients, whichever are fewer.
-_LARGEST_SOLVE = 400
+from neuromultiscale.samplers.variates import draw_step
 
 
 class State(NamedTuple):
@@ -91,9 +92,21 @@ def _draw_scales(
     rearrange(prior, scales, rng)
 
 
+@entry_point
+def _resized_prior(prior: RankPrior, scales: Scales, shift: float) -> float:
+    """The log prior if every rank that is awake had its log variance raised by `shift`."""
+    values = scales.log_variance.copy()
+    for rank in range(values.size):
+        if values[rank] > ASLEEP:
+            values[rank] += shift
+            if values[rank] <= ASLEEP:
+                return -math.inf
+    return log_prior(prior, Scales(values, scales.order, scales.spare))
+
+
 @dataclass(frozen=True)
 class PredictorSampler:
-    """Draws one axis's margins at a time, for many ranks at once."""
+    """Draws one axis's margins at a time, for all ranks at once."""
 
     outcome: Outcome
     tensor: np.ndarray  # (subjects, d1, ..., dD), in single precision.
@@ -144,45 +157,87 @@ class PredictorSampler:
                     left = kept
                 yield axis, np.ascontiguousarray(design, float)
 
+    def _move_collapsed(
+        self,
+        state: State,
+        prior: RankPrior,
+        axis: int,
+        regression_at: Callable[[float], Regression],
+        rng: Generator,
+    ) -> Solution:
+        """Move the correlation, the size of the tensor and the noise, without this axis's margins.
+
+        Given so many entries, none of them could move far.
+        """
+
+        def density(solution: Solution) -> float:
+            ranks = _resized_prior(prior, state.scales, math.log(solution.size) / self.power)
+            noise = 0.5 * math.log(solution.variance) - math.log1p(solution.variance)
+            return solution.log_evidence + ranks + noise
+
+        rho, variance = state.correlations[axis], state.fit.variance
+        current = regression_at(rho).given(1.0, variance)
+        other = 1 - (1 - rho) * math.exp(draw_step(rng))
+        if self.smooth and 0 <= other < 1 and current.regression.columns.size:
+            regression = regression_at(other)  # It is resized to explain as much as before.
+            size = np.linalg.norm(current.regression.columns) / np.linalg.norm(regression.columns)
+            proposed = regression.given(float(size), variance)
+            if accepts(
+                density(proposed) - density(current) + math.log((1 - other) / (1 - rho)), rng
+            ):
+                current, state.correlations[axis] = proposed, other
+        if self.outcome.family == GAUSSIAN and math.isnan(self.outcome.known_variance):
+            variance *= math.exp(2 * draw_step(rng))
+        if variance >= LEAST_VARIANCE:
+            proposed = current.regression.given(
+                current.size * math.exp(draw_step(rng) / 2), variance
+            )
+            if accepts(density(proposed) - density(current), rng):
+                current = proposed
+        logs, state.fit.variance = state.scales.log_variance, current.variance
+        logs[logs > ASLEEP] += math.log(current.size) / self.power
+        return current
+
     def _update_axis(
         self, state: State, prior: RankPrior, axis: int, design: np.ndarray, rng: Generator
     ) -> None:
-        margin, n_subjects = state.margins[axis], len(design)
-        rho = state.correlations[axis]
-        asleep = self.amplitudes(state) == 0
-        if self.smooth:  # The sleeping margins are integrated out, and then redrawn.
-            rho = state.correlations[axis] = draw_correlation(margin[~asleep], rho, self.rate, rng)
-        spreads = self.rate / rng.standard_gamma(SHAPE, (asleep.sum(), 1))
-        margin[asleep] = accumulate(rng.laplace(0, spreads, margin[asleep].shape), rho)
+        """The sleeping ranks' margins are integrated out until they are redrawn from the prior."""
+        margin, fit, rho = state.margins[axis], state.fit, state.correlations[axis]
+        awake = np.flatnonzero(sizes := self.amplitudes(state))
+        predictor = self.fixed @ fit.fixed + np.tensordot(design, margin * sizes[:, None])
+        fit.variance, response, root = working_data(self.outcome, predictor, fit.variance, rng)
+        if self.smooth:
+            rho = state.correlations[axis] = draw_correlation(margin[awake], rho, self.rate, rng)
         sds = _draw_local_sds(prior, state.scales, self.power, margin, rho, self.rate, rng)
-        sizes = self.amplitudes(state)
-        awake = rng.permutation(np.flatnonzero(sizes))
-        n_blocks = math.ceil(awake.size * margin.shape[1] / _LARGEST_SOLVE)
-        n_blocks = 1 if n_subjects <= _LARGEST_SOLVE else max(min(n_blocks, awake.size), 1)
-        parts = np.einsum("nrk,rk->nr", design, margin)
-        for block in np.array_split(awake, n_blocks):
-            columns = innovation_columns(design, block, sizes[:, None] * sds, rho)
-            own = parts[:, block] @ sizes[block]
-            offset = parts @ sizes - own
-            coef, weight, response = draw_block(
-                self.outcome, self.fixed, state.fit, columns, offset, own, rng
-            )
-            margin[block] = accumulate(coef.reshape(-1, margin.shape[1]) * sds[block], rho)
-            parts[:, block] = np.einsum("nrk,rk->nr", design[:, block], margin[block])
-        weighted = parts.T * weight
-        _draw_scales(prior, state.scales, self.power, weighted @ parts, weighted @ response, rng)
+        design *= root[:, None, None]
+        fixed, scaled = self.fixed * root[:, None], self.amplitudes(state)[:, None] * sds
+
+        def regression_at(rho: float) -> Regression:
+            columns = innovation_columns(design, awake, scaled, rho)
+            return Regression.of(fixed, columns, root * response)
+
+        fit.fixed, coef = self._move_collapsed(state, prior, axis, regression_at, rng).draw(rng)
+        entries = rng.laplace(0, self.rate / rng.standard_gamma(SHAPE, (self.rank, 1)), sds.shape)
+        entries[awake] = coef.reshape(-1, margin.shape[1]) * sds[awake]
+        margin[:] = accumulate(entries, state.correlations[axis])
+        parts = np.einsum("nrk,rk->rn", design, margin) / math.sqrt(fit.variance)
+        rest = (root * response - fixed @ fit.fixed) / math.sqrt(fit.variance)
+        _draw_scales(prior, state.scales, self.power, parts @ parts.T, parts @ rest, rng)
+
+    def _update_alone(self, fit: Fit, rng: Generator) -> None:
+        predictor = self.fixed @ fit.fixed
+        fit.variance, response, root = working_data(self.outcome, predictor, fit.variance, rng)
+        regression = Regression.of(self.fixed * root[:, None], self.fixed[:, :0], root * response)
+        fit.fixed, _ = regression.given(1.0, fit.variance).draw(rng)
 
     def _draw(self, state: State, prior: RankPrior, rng: Generator) -> Draws:
-        nothing = np.zeros(len(self.tensor))
         for _ in range(self.sweeps):
             for axis, design in self._designs(state.margins):
                 self._update_axis(state, prior, axis, design, rng)
             if len(state.margins) == 2:
                 rows, columns = state.margins
                 shear(rows, columns, self.amplitudes(state), state.correlations, self.rate, rng)
-        for _ in range(2):
-            no_columns = self.fixed[:, :0]
-            draw_block(self.outcome, self.fixed, state.alone, no_columns, nothing, nothing, rng)
+            self._update_alone(state.alone, rng)
         first, *others = state.margins
         return {
             "margins": np.hstack([first * self.amplitudes(state)[:, None], *others], dtype="f4"),

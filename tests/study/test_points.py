@@ -1,4 +1,4 @@
-"""`fit --model voronoi`, from maps to the result folder and on to `predict`."""
+"""`fit --model voronoi` and `parafac`, from maps to the result folder and on to `predict`."""
 
 import json
 from pathlib import Path
@@ -147,3 +147,20 @@ def test_overwrite_spares_an_atlas_kept_in_the_result_folder(cli, blob):
     atlas = save_volume(Path("out/labels.nii"), 1 + blob, AFFINE)
     run = cli("fit", "sub-{subject}.nii", *PEOPLE, "--atlas", atlas, "--overwrite")
     assert (run.status, "which is in use" in run.error, atlas.exists()) == (2, True, True)
+
+
+def test_parafac_goes_through_the_same_scores_maps_report_and_predict(cli, blob):
+    model = ["--model", "parafac", "--rank", 2, "--chains", 1, "--draws", 40, "--jobs", 1]
+    command = ["fit", "sub-{subject}.nii", *PEOPLE, *model, "--atlas", "none"]
+    assert "--layout voxel" in cli(*command, "--layout", "centroid").error
+    assert (
+        cli(*command, "--covariates", "age", "--covariate-model", "linear", "--cv", 2).status == 0
+    )
+    total = nib.load("out/coefficients.nii.gz").get_fdata()
+    assert np.corrcoef(total.ravel(), blob.ravel())[0, 1] > 0.9
+    scores = pd.read_csv("out/scores.tsv", sep="\t").query("metric == 'r2'").set_index("model")
+    assert scores.loc["parafac", "mean"] > 0.7 > 0.1 > scores.loc["covariates", "mean"]
+    assert "at most 2 outer products" in Path("out/report.html").read_text("utf-8")
+    new = ["predict", "out", "sub-{subject}.nii", "--phenotypes", "people.csv", "--out", "new.csv"]
+    assert cli(*new).status == 0
+    assert pd.read_csv("new.csv")["predicted"].std() > 0.7

@@ -1,0 +1,172 @@
+"""The tensor and network response models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+from scipy import stats
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+
+import neuromultiscale as nms
+from neuromultiscale.datasets.responses import connectomes, fmri_run
+from neuromultiscale.models.lowrank.peaks import box_peaks
+
+pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
+
+RUN, COHORT = fmri_run(0, side=14, n_scans=120, effect=0.8), connectomes(0, 30, effect=0.5)
+FEW_RUNS = {"n_chains": 2, "n_draws": 24, "n_moves": 150, "random_state": 0}
+SHORT = {"n_chains": 2, "n_draws": 60, "random_state": 0}
+
+
+@pytest.fixture(scope="module")
+def activation():
+    return nms.TensorResponseRegressor(**FEW_RUNS).fit(RUN.X, RUN.Y)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return nms.NetworkResponseRegressor(random_state=0).fit(COHORT.X, COHORT.Y)
+
+
+def test_activation_is_found_with_honest_intervals(activation):
+    active, sure = RUN.truth != 0, activation.sign_probability()[0] >= 0.95
+    assert np.corrcoef(activation.coef_.ravel(), RUN.truth.ravel())[0, 1] > 0.95
+    assert (sure & active).sum() > 0.8 * max(active.sum(), sure.sum())
+    lower, upper = activation.coef_interval()
+    assert ((lower <= RUN.truth) & (RUN.truth <= upper))[0, active].mean() > 0.88
+    assert activation.ar_ == pytest.approx(0.4, abs=0.02)
+    assert activation.inflation_ < 1.4
+    assert activation.summary()["size"].sum() == sure.sum()
+    assert_allclose(activation.intercept_.mean(), 100, atol=0.02)
+    lower, upper = activation.predict_interval(RUN.X)
+    assert ((lower < RUN.Y) & (upper > RUN.Y)).mean() == pytest.approx(0.95, abs=0.01)
+
+
+@pytest.mark.parametrize("noise", [{}, {"smoothness": 3}, {"networks": 4}])
+def test_noise_shows_no_activation_however_it_is_shared(noise):
+    run = fmri_run(1, side=14, n_scans=120, effect=0, **noise)
+    assert nms.TensorResponseRegressor(**FEW_RUNS).fit(run.X, run.Y).summary().empty
+
+
+def test_correlated_conditions_drift_and_uneven_noise_in_an_image():
+    rng = np.random.default_rng(0)
+    first, other, drift = *rng.standard_normal((2, 150)), np.linspace(0, 50, 150)
+    X = pd.DataFrame({"a": first + drift / 25, "b": 100 * (0.6 * first + other), "drift": drift})
+    truth = np.zeros((2, 12, 10))
+    truth[0, 1:5, 1:5], truth[1, 3:9, 4:9] = 1, -0.01
+    Y = np.tensordot(X.values, [*truth, rng.standard_normal((12, 10))], 1)
+    Y += rng.standard_normal(Y.shape) * rng.uniform(0.3, 3, (12, 10))
+    Y[5, 0, 0], mask = np.nan, np.arange(120).reshape(12, 10) < 110
+    model = nms.TensorResponseRegressor(covariates="drift", mask=mask, **FEW_RUNS)
+    with pytest.warns(nms.DataWarning, match="Left out 1 of 110 voxels"):
+        model.fit(X, Y)
+    assert model.predictors_ == ["a", "b"]
+    assert_allclose(model.coef_ * [[[1]], [[100]]], truth * [[[1]], [[100]]], atol=0.25)
+    assert np.isnan(model.sign_probability()[:, ~mask]).all()
+    assert abs(np.nanmean(model.predict(X) - Y, axis=0)[1:11]).max() < 1e-3
+
+
+def test_too_low_a_rank_warns():
+    with pytest.warns(nms.ConvergenceWarning) as caught:
+        nms.TensorResponseRegressor(rank=1, **FEW_RUNS).fit(RUN.X, RUN.Y)
+    assert "rank above 1" in str(caught[-1].message)
+
+
+def test_the_peak_of_a_box_is_its_squared_z_score():
+    z = np.zeros((8, 8, 7))
+    z[4:, :2, :1] = 3
+    assert box_peaks(z.reshape(1, -1), np.ones(z.shape, bool)).max() == 8 * 3**2
+
+
+def test_related_nodes_and_their_edges_are_found(network):
+    assert network.converged_
+    assert_array_equal(network.summary()["selected"], COHORT.related)
+    assert_allclose(network.coef_[0], COHORT.truth, atol=0.25)
+    lower, upper = network.coef_interval(0.99)
+    assert ((lower <= COHORT.truth) & (COHORT.truth <= upper))[0, COHORT.truth != 0].mean() > 0.9
+    assert len(network.edge_summary()) == 30 * 29 / 2
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_what_subjects_share_across_edges_selects_no_node(binary):
+    cohort = connectomes(2, 30, binary=binary, shared=0.7)
+    model = nms.NetworkResponseRegressor(**SHORT)
+    for seed in range(3):
+        sham = np.random.default_rng(seed).standard_normal(100)
+        assert np.nanmax(model.fit(sham, cohort.Y).node_probability_) < 0.5
+
+
+@pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
+def test_binary_edges_are_in_log_odds():
+    cohort = connectomes(3, 25, 400, effect=1, binary=True)
+    model = nms.NetworkResponseRegressor(**SHORT).fit(cohort.X, cohort.Y.astype(bool))
+    assert_allclose(model.coef_[0], cohort.truth, atol=0.35)
+    assert_allclose(
+        model.predict([[2.0]])[0, 0, 1:], expit(model.intercept_ + 2 * model.coef_[0])[0, 1:]
+    )
+
+
+def test_a_confounded_label_has_an_effect_only_without_its_covariate():
+    score = COHORT.X["score"]
+    noisy = score + np.random.default_rng(0).standard_normal(len(score))
+    X = pd.DataFrame({"group": np.where(noisy > 0, "patient", "control"), "score": score})
+    alone = nms.NetworkResponseRegressor(**SHORT).fit(X[["group"]], COHORT.Y)
+    assert alone.predictors_ == ["group: patient against control"]
+    assert np.corrcoef(alone.coef_.ravel(), COHORT.truth.ravel())[0, 1] > 0.9
+    assert not alone.set_params(covariates=["score"]).fit(X, COHORT.Y).summary()["selected"].any()
+
+
+def test_the_whole_network_test_sees_a_global_shift_and_keeps_its_level():
+    rng, model = np.random.default_rng(0), nms.NetworkResponseRegressor(n_chains=1, n_draws=8)
+    Y, age = connectomes(4, 8, 60, effect=0.01, shared=0.5).Y, rng.standard_normal(60)
+    Y, shams = Y + age[:, None, None], age[:, None] + rng.standard_normal((60, 20))
+    assert model.set_params(random_state=0).fit(shams[:, 0], Y).p_value_ == 0.001
+    tables = (pd.DataFrame({"sham": sham, "age": age}) for sham in shams.T)
+    p_values = [model.set_params(covariates="age").fit(X, Y).p_value_[0] for X in tables]
+    assert stats.kstest(p_values, "uniform").pvalue > 0.02
+
+
+def test_triangles_the_diagonal_and_units_do_not_matter():
+    model, Y = nms.NetworkResponseRegressor(**SHORT), COHORT.Y
+    expected = model.fit(COHORT.X, Y).coef_
+    for stored in (np.tril(Y) + 9 * np.eye(30), np.where(np.tri(30), np.nan, Y)):
+        assert_array_equal(model.fit(COHORT.X, stored).coef_, expected)
+    assert_allclose(model.fit(COHORT.X * 2.0**20, Y * 2.0**-20).coef_, expected * 2.0**-40)
+
+
+def test_cross_validation_scores_new_subjects():
+    cohort = connectomes(0, 15, effect=4)
+    assert (
+        cross_val_score(nms.NetworkResponseRegressor(**SHORT), cohort.X, cohort.Y, cv=2).min() > 0.1
+    )
+
+
+@pytest.mark.parametrize(("name", "data"), [("activation", RUN[1:3]), ("network", COHORT[:2])])
+def test_saved_model_is_the_fitted_one_and_refits_alike(name, data, request, tmp_path):
+    (model := request.getfixturevalue(name)).save(tmp_path / "model.nc")
+    loaded = nms.load_model(tmp_path / "model.nc")
+    assert_frame_equal(loaded.summary(), model.summary())
+    assert_array_equal(loaded.coef_interval(0.8), model.coef_interval(0.8))
+    assert_array_equal(loaded.predict(data[0]), model.predict(data[0]))
+    assert_array_equal(clone(loaded).set_params(n_jobs=1).fit(*data).coef_, model.coef_)
+
+
+@pytest.mark.parametrize(
+    ("X", "Y", "message"),
+    [
+        (COHORT.X, COHORT.Y + np.tri(30), "not symmetric: row 1, column 2"),
+        (COHORT.X, COHORT.Y[:, :, :9], "30 x 9. It must be a square"),
+        (COHORT.X, COHORT.Y.T, "np.moveaxis"),
+        (COHORT.X, [*COHORT.Y[1:], np.eye(3)], "same shape"),
+        (COHORT.X.assign(one=1), COHORT.Y, "one is the same in every row"),
+        (COHORT.X.assign(twice=2 * COHORT.X), COHORT.Y, "twice cannot be told apart"),
+        (COHORT.X.shift(), COHORT.Y, "score is missing in 1 row"),
+        (COHORT.X[:8], COHORT.Y[:8], "There are 8 rows"),
+    ],
+)
+def test_mistakes_are_named(X, Y, message):
+    with pytest.raises(nms.InputError, match=message):
+        nms.NetworkResponseRegressor().fit(X, Y)
