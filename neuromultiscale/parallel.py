@@ -78,6 +78,25 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _libraries().limit(limits=1)
 
 
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For a task that is one of many. Its numbers are then the same on every worker."""
+    with one_blas_thread(), joblib.parallel_config(backend="sequential"):
+        yield
+
+
+def memory_of_a_task() -> float | None:
+    """In bytes, the least that a thread of the cluster has. None if there is no cluster."""
+    if (active := _ACTIVE.get()) is None:
+        return None
+    shares = active[0].run(_memory_a_thread).values()
+    return min(filter(None, shares), default=float("inf"))
+
+
+def _memory_a_thread(dask_worker: Any) -> float:
+    return (dask_worker.memory_manager.memory_limit or 0) / dask_worker.state.nthreads
+
+
 class _Sealed:
     """Keeps Dask from looking inside the data for tasks."""
 

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from neuromultiscale.evaluation.trial import Trial
 from neuromultiscale.files import PathLike, staged
-from neuromultiscale.parallel import share
+from neuromultiscale.parallel import on_one_core, share
 from neuromultiscale.progress import progress_bar
 
 Result = dict[str, np.ndarray]
@@ -35,12 +34,8 @@ def _restore(path: Path) -> Result | None:
 
 
 def _run(task: Task, trial: Trial, number: int) -> tuple[int, Result]:
-    """One BLAS thread makes the numbers the same on every worker. The main fit reports on data."""
-    with (
-        threadpool_limits(1),
-        joblib.parallel_config(backend="sequential"),
-        warnings.catch_warnings(action="ignore"),
-    ):
+    """The main fit has reported on the data."""
+    with on_one_core(), warnings.catch_warnings(action="ignore"):
         return number, task(trial, number)
 
 

@@ -1,7 +1,6 @@
 """What every estimator shares: running chains, and saving."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -9,29 +8,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.files import PathLike
-from neuromultiscale.models.diagnostics import Diagnostics, diagnose, warn_unless_converged
+from neuromultiscale.models.chains import Request, Schedule, Watch, run_chains
+from neuromultiscale.models.diagnostics import Diagnostics, warn_unless_converged
 from neuromultiscale.models.storage import StoredModel, write_model
 from neuromultiscale.models.validation import check_count
-from neuromultiscale.progress import progress_bar
-from neuromultiscale.samplers.runner import Chains, Draws, Sampler, join
+from neuromultiscale.samplers.runner import Draws, Sampler
 
 _BRIEF_DRAWS = 100
-
-
-class Schedule(NamedTuple):
-    """Draws for each chain, when the user gives no number."""
-
-    warmup: int = 50
-    first: int = 300
-    most: int = 4000
-    kept: int = 4000  # Of a longer run, so many are kept, evenly spread over all but its start.
-
-    def thinned(self, draws: Draws, n_draws: int) -> Draws:
-        if n_draws <= self.kept:
-            return draws
-        start = min(n_draws // 5, n_draws - self.kept)
-        places = np.linspace(start, n_draws - 1, self.kept).round().astype(int)
-        return {name: values[:, places] for name, values in draws.items()}
 
 
 def seed_sequence(random_state: Any) -> np.random.SeedSequence:
@@ -63,29 +46,20 @@ class BayesianModel(BaseEstimator):
         model._diagnosing = False
         return model
 
+    def _request(self) -> Request:
+        seed = seed_sequence(self.random_state)
+        return Request(self.n_chains, self.n_draws, seed, self.n_jobs, self.progress)
+
     def _sample(
-        self, sampler: Sampler, watch: Callable[[Draws], np.ndarray], schedule: Schedule
+        self, sampler: Sampler, watch: Watch, schedule: Schedule
     ) -> tuple[Draws, Diagnostics]:
         """Without `n_draws`, run until what `watch` makes of the draws supports its summaries."""
-        chains = Chains(sampler, self.n_chains, seed_sequence(self.random_state), self.n_jobs)
-        n_draws = self.n_draws or schedule.first
-        n_warmup = max(n_draws // 8, schedule.warmup if self._diagnosing else Schedule().warmup)
-        total = self.n_chains * (n_warmup + n_draws)
-        with progress_bar("Sampling", total, self.progress) as advance:
-            chains.run(n_warmup, advance)
-            draws = kept = chains.run(n_draws, advance)
         if not self._diagnosing:
+            draws = run_chains(sampler, self._request(), Schedule(), None).draws
             return draws, Diagnostics(*np.full((2, watch(draws).shape[2]), np.nan))
-        diagnostics = diagnose(watch(draws))
-        while self.n_draws is None and n_draws < schedule.most and diagnostics.shortfall() > 1:
-            growth = min(max(1.3 * diagnostics.shortfall(), 1.4), 4)
-            more = min(round(n_draws * growth), schedule.most) - n_draws
-            with progress_bar("Sampling further", self.n_chains * more, self.progress) as advance:
-                draws = join([draws, chains.run(more, advance)], axis=1)
-            n_draws += more
-            diagnostics = diagnose(watch(kept := schedule.thinned(draws, n_draws)))
+        draws, diagnostics, n_draws = run_chains(sampler, self._request(), schedule, watch)
         warn_unless_converged(diagnostics, n_draws)
-        return kept, diagnostics
+        return draws, diagnostics
 
     def _check_parameters(self) -> None:
         check_count("n_chains", self.n_chains, 1)

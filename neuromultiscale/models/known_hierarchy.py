@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.models import validation
-from neuromultiscale.models.base import Schedule
+from neuromultiscale.models.chains import Schedule
 from neuromultiscale.models.diagnostics import falls_short
 from neuromultiscale.models.levels import build_levels, membership
 from neuromultiscale.models.linear import LinearModel

@@ -12,6 +12,7 @@ from neuromultiscale.models.network_response import NetworkResponseRegressor
 from neuromultiscale.models.parafac import ParafacClassifier, ParafacRegressor
 from neuromultiscale.models.storage import read_model
 from neuromultiscale.models.tensor_response import TensorResponseRegressor
+from neuromultiscale.models.varying_coefficient import VaryingCoefficientRegressor
 from neuromultiscale.models.voronoi import VoronoiClassifier, VoronoiRegressor
 
 _ESTIMATORS = {
@@ -28,6 +29,7 @@ _ESTIMATORS = {
         ParafacClassifier,
         ParafacRegressor,
         TensorResponseRegressor,
+        VaryingCoefficientRegressor,
         VoronoiClassifier,
         VoronoiRegressor,
     )

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.memory import require_memory
-from neuromultiscale.models.base import Schedule
+from neuromultiscale.models.chains import Schedule
 from neuromultiscale.models.diagnostics import diagnose
 from neuromultiscale.models.lowrank.calibration import calibrate, count_shams
-from neuromultiscale.models.lowrank.design import Design, as_table, learn_design
+from neuromultiscale.models.lowrank.design import Design, learn_design
 from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables
 from neuromultiscale.models.lowrank.edges import Edges, regress_edges, whole_network_p
 from neuromultiscale.models.lowrank.peaks import subnetwork_peaks
@@ -28,6 +28,7 @@ from neuromultiscale.models.lowrank.response import (
 )
 from neuromultiscale.models.points.values import blocks
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD
+from neuromultiscale.models.terms import as_table
 from neuromultiscale.samplers.lowrank.network import NetworkSampler
 from neuromultiscale.samplers.runner import Draws
 from neuromultiscale.symmetric import edges_of

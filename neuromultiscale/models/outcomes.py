@@ -11,7 +11,7 @@ import xarray as xr
 from scipy.optimize.elementwise import find_root
 from scipy.special import expit, ndtr
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,7 +19,7 @@ from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.models.base import BayesianModel
 from neuromultiscale.models.covariates import Adjustment
 from neuromultiscale.models.posterior import interval, pooled, tails
-from neuromultiscale.models.validation import check_between, check_choice
+from neuromultiscale.models.validation import check_between, check_choice, check_numbers
 from neuromultiscale.samplers.likelihoods import FAMILIES, GAUSSIAN, Outcome
 
 _INVERSE_LINKS = {"logit": expit, "probit": ndtr}
@@ -100,14 +100,7 @@ class Regressor(RegressorMixin, ScalarModel):
         return repeat(pooled(self.posterior_["noise_sd"])[:, -1])
 
     def _encode(self, y: np.ndarray) -> Target:
-        if y.dtype.kind in "US":
-            raise InputError(
-                f"y holds text ({listing(np.unique(y), 4)}), and a regressor needs numbers. "
-                "For two classes, use the classifier."
-            )
-        y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
-        if np.ptp(y) == 0:
-            raise InputError(f"y is {y[0]:g} for every subject, so there is nothing to predict.")
+        y = check_numbers(y)
         centre, scale, variance = y.mean(), y.std(), np.nan
         if self.noise_variance is not None:
             check_between("noise_variance", self.noise_variance, 0)

@@ -16,7 +16,7 @@ from neuromultiscale.errors import InputError, counted
 from neuromultiscale.memory import require_memory
 from neuromultiscale.models.diagnostics import ConvergenceWarning
 from neuromultiscale.models.lowrank import runs
-from neuromultiscale.models.lowrank.design import as_table, learn_design
+from neuromultiscale.models.lowrank.design import learn_design
 from neuromultiscale.models.lowrank.diagnosed import MOST_RANKS
 from neuromultiscale.models.lowrank.outlines import correct_map
 from neuromultiscale.models.lowrank.products import Products
@@ -31,6 +31,7 @@ from neuromultiscale.models.points.places import read_mask
 from neuromultiscale.models.points.values import blocks, shape_text
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD, interval, pooled
 from neuromultiscale.models.settling import Settling
+from neuromultiscale.models.terms import as_table
 from neuromultiscale.models.validation import check_count
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import check_array, column_or_1d
 
 from neuromultiscale.errors import InputError, counted, listing
 
@@ -62,3 +62,16 @@ def check_target(y: Any, n_subjects: int) -> np.ndarray:
     if len(values) != n_subjects:
         raise InputError(f"X has {counted(n_subjects, 'subject')}, but y has {len(values):,}.")
     return np.array(values.tolist()) if values.dtype == object else values
+
+
+def check_numbers(y: np.ndarray) -> np.ndarray:
+    """A regressor's outcome."""
+    if y.dtype.kind in "US":
+        raise InputError(
+            f"y holds text ({listing(np.unique(y), 4)}), and a regressor needs numbers. "
+            "For two classes, use the classifier."
+        )
+    y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+    if np.ptp(y) == 0:
+        raise InputError(f"y is {y[0]:g} for every subject, so there is nothing to predict.")
+    return y

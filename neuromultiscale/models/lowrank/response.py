@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.models.base import BayesianModel, seed_sequence
 from neuromultiscale.models.covariates import covariate_names
-from neuromultiscale.models.lowrank.design import Design, Terms, as_table
+from neuromultiscale.models.lowrank.design import Design, Terms
 from neuromultiscale.models.posterior import interval, summarise, tails
+from neuromultiscale.models.terms import as_table
 
 STATISTICS = ("mean", "sd", "lower", "upper", "sign_probability")
 
@@ -123,14 +124,7 @@ class ResponseModel(RegressorMixin, BayesianModel):
 
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        table, columns = as_table(X), self._training["column"].values
-        if not isinstance(X, pd.DataFrame):
-            if table.shape[1] != len(columns):
-                raise InputError(
-                    f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
-                    f"{len(columns)} features as input."
-                )
-            table.columns = columns
+        table = as_table(X, self._training["column"].values, type(self).__name__)
         terms, covariates = self._terms.encode(table), self._terms.coding.encode(table)[0]
         return np.c_[terms, np.ones(len(table)), covariates]
 

@@ -10,7 +10,7 @@ import xarray as xr
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.base import Schedule
+from neuromultiscale.models.chains import Schedule
 from neuromultiscale.models.diagnostics import diagnose
 from neuromultiscale.models.linear import COVARIATE_SD, module_terms
 from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables

@@ -1,0 +1,121 @@
+"""Four ways to turn the draws of several subsets' posteriors into draws of one.
+
+Each takes a (subsets, draws, ..., parameters) array, and returns (draws, ..., parameters).
+Axes in between hold separate problems. A (subsets, draws) array is one parameter.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from neuromultiscale.errors import InputError
+
+Combiner = Callable[[Any], np.ndarray]
+
+
+def _checked(combine: Combiner) -> Combiner:
+    """The function itself gets the draws on the last axis but one."""
+
+    @wraps(combine)
+    def checked(draws: Any) -> np.ndarray:
+        if len({np.shape(own) for own in draws}) != 1 or not np.ndim(draws[0]):
+            raise InputError(
+                "Give each subset's draws, as arrays of one shape: (draws, parameters)."
+            )
+        draws = np.asarray(draws, float)
+        values = draws[..., None] if draws.ndim == 2 else draws
+        if values.shape[1] <= values.shape[-1] or not np.isfinite(values).all():
+            raise InputError(
+                "Each subset needs more draws than parameters, and none that is missing. The shape "
+                f"is {draws.shape}, and must be (subsets, draws, parameters)."
+            )
+        combined = np.moveaxis(combine(np.ascontiguousarray(np.moveaxis(values, 1, -2))), -2, 0)
+        return combined[:, 0] if draws.ndim == 2 else combined
+
+    return checked
+
+
+def _times(draws: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    return draws * matrices if draws.shape[-1] == 1 else draws @ matrices
+
+
+def _power(matrices: np.ndarray, exponent: float) -> np.ndarray:
+    """Of covariance matrices. A direction with no variance keeps none."""
+    values, vectors = np.linalg.eigh(matrices)
+    varies = values > 1e-14 * values[..., -1:]
+    return vectors * (varies * np.where(varies, values, 1) ** exponent)[..., None, :] @ vectors.mT
+
+
+def _moments(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each subset's mean, centred draws and covariance."""
+    means = draws.mean(axis=-2, keepdims=True)
+    centred = draws - means
+    return means, centred, centred.mT @ centred / (draws.shape[-2] - 1)
+
+
+def _pooled(draws: np.ndarray, average: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Every subset's draws, moved to the mean of the means and an average of the covariances."""
+    means, centred, covariances = _moments(draws)
+    moved = _times(centred, _power(covariances, -0.5) @ _power(average(covariances), 0.5))
+    return np.concatenate(moved, axis=-2) + means.mean(axis=0)
+
+
+def _barycentre(covariances: np.ndarray) -> np.ndarray:
+    """By the fixed-point iteration of Alvarez-Esteban et al. (2016)."""
+    centre = covariances.mean(axis=0)
+    for _ in range(200):
+        root, last = _power(centre, 0.5), centre
+        middle = _power(root @ covariances @ root, 0.5).mean(axis=0) @ _power(centre, -0.5)
+        centre = middle.mT @ middle
+        if (abs(centre - last).max(axis=(-2, -1)) <= 1e-10 * abs(last).max(axis=(-2, -1))).all():
+            break
+    return centre
+
+
+@_checked
+def combine_amc(draws: Any) -> np.ndarray:
+    """Aggregated Monte Carlo: the mean of the subsets' means, and of their covariances.
+
+    The subsets' likelihoods must have been tempered. All their draws are returned, in order.
+    """
+    return _pooled(draws, lambda covariances: covariances.mean(axis=0))
+
+
+@_checked
+def combine_wasp(draws: Any) -> np.ndarray:
+    """The Wasserstein posterior: as `combine_amc`, with the barycentre of the covariances."""
+    return _pooled(draws, _barycentre)
+
+
+@_checked
+def combine_pie(draws: Any) -> np.ndarray:
+    """Posterior interval estimation: each parameter's quantiles, averaged over the subsets.
+
+    The subsets' likelihoods must have been tempered. Only the marginals are combined, so the
+    draws take their order, and with it their dependence, from the first subset.
+    """
+    ranks = draws[0].argsort(axis=-2, kind="stable").argsort(axis=-2)
+    return np.take_along_axis(np.sort(draws, axis=-2).mean(axis=0), ranks, axis=-2)
+
+
+@_checked
+def combine_consensus(draws: Any) -> np.ndarray:
+    """Consensus Monte Carlo: the subsets' nth draws, averaged with their precisions as weights.
+
+    It is for likelihoods that were not tempered, each with its share of the prior. Tempered draws
+    must first be spread about their mean by the square root of the power.
+    """
+    means, centred, covariances = _moments(draws)
+    precisions, middle = _power(covariances, -1), means.mean(axis=0)
+    total = _times(centred + (means - middle), precisions).sum(axis=0)
+    return middle + _times(total, _power(precisions.sum(axis=0), -1))
+
+
+COMBINERS = {
+    "amc": combine_amc,
+    "pie": combine_pie,
+    "wasp": combine_wasp,
+    "consensus": combine_consensus,
+}

@@ -1,0 +1,86 @@
+"""Predictors whose own effects are reported: numbers, and labels compared with the first."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.models.covariates import as_numbers, column_of, is_numeric, labels_of
+from neuromultiscale.models.predictors import column_names
+
+
+class Predictor(NamedTuple):
+    column: str
+    labels: list[str] | None  # None for a number. Each is compared with the first.
+
+    @property
+    def terms(self) -> list[str]:
+        if self.labels is None:
+            return [self.column]
+        return [f"{self.column}: {label} against {self.labels[0]}" for label in self.labels[1:]]
+
+    def encode(self, X: pd.DataFrame) -> np.ndarray:
+        column = column_of(X, self.column)
+        if column.isna().any():
+            raise InputError(
+                f"The predictor {self.column} is missing in {counted(column.isna().sum(), 'row')}: "
+                f"{listing(X.index[column.isna()])}. Leave them out."
+            )
+        if self.labels is None:
+            return as_numbers(column)[:, None]
+        if unseen := sorted(set(labels := labels_of(column)) - set(self.labels)):
+            raise InputError(
+                f"Training had no {self.column} {listing(unseen)}, only {listing(self.labels)}."
+            )
+        return 1.0 * (labels[:, None] == np.array(self.labels[1:]))
+
+
+def as_table(X: Any, columns: Any = None, estimator: str = "") -> pd.DataFrame:
+    """An array's columns are named x0, x1 and so on, or after a fit, as the `columns` were."""
+    if isinstance(X, pd.Series):
+        X = X.to_frame("x0" if X.name is None else X.name)
+    if isinstance(X, pd.DataFrame):
+        if not len(X):
+            raise InputError("X has no rows.")
+        return X.set_axis(column_names(X), axis=1)
+    X = check_array(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, dtype=float, input_name="X")
+    if columns is not None and X.shape[1] != len(columns):
+        raise InputError(
+            f"X has {X.shape[1]} features, but {estimator} is expecting {len(columns)} features as "
+            "input."
+        )
+    return pd.DataFrame(X).add_prefix("x") if columns is None else pd.DataFrame(X, None, columns)
+
+
+def learn_predictor(column: pd.Series, most_labels: int) -> Predictor:
+    name = str(column.name)
+    if column.nunique() < 2:
+        raise InputError(
+            f"The predictor {name} is the same in every row. Leave it out: the model has an "
+            "intercept of its own."
+        )
+    if is_numeric(column):
+        return Predictor(name, None)
+    present = column.dropna()
+    labels = sorted(set(labels_of(present).tolist()), key=str.casefold)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        labels = list(dict.fromkeys(labels_of(present.sort_values()).tolist()))
+    if len(labels) > most_labels:
+        raise InputError(
+            f"The predictor {name} is text with {len(labels):,} labels ({listing(labels, 3)}), and "
+            f"at most {most_labels} can be compared. If it is a number, convert it."
+        )
+    return Predictor(name, labels)
+
+
+def refuse_redundant(values: np.ndarray, names: list[str]) -> None:
+    """`values` had unit variance, before the intercept and any covariates were taken out."""
+    sizes = np.zeros(len(names))
+    sizes[: len(values)] = abs(np.linalg.qr(values).R.diagonal()) / np.sqrt(len(values))
+    if (redundant := sizes < 1e-3).any():
+        raise InputError(
+            f"{listing(np.array(names)[redundant])} cannot be told apart from the other terms. "
+            "Leave out one of those that repeat each other."
+        )

@@ -1,0 +1,249 @@
+"""Fits the subsets, and combines what they say."""
+
+import copy
+import json
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from neuromultiscale.errors import InputError, choose, listing
+from neuromultiscale.models import validation
+from neuromultiscale.models.base import BayesianModel, seed_sequence
+from neuromultiscale.models.combiners import COMBINERS
+from neuromultiscale.models.diagnostics import Diagnostics, falls_short, warn_unless_converged
+from neuromultiscale.models.points.values import blocks
+from neuromultiscale.models.posterior import interval, pooled, summarise, tails
+from neuromultiscale.models.terms import as_table
+from neuromultiscale.models.varying import parameters, work
+from neuromultiscale.models.varying.subsets import divide, split
+from neuromultiscale.models.varying.table import Frame, learn_frame
+from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Rows, Structure
+
+_MOMENTS_AT_ONCE = 2**24
+_WORST_SUBSETS = 0.05  # This share of them may fall short: each has little weight.
+
+
+def _typical_worst(fits: list[work.Fitted]) -> Diagnostics:
+    r_hat, ess = np.swapaxes([fit.diagnostics for fit in fits], 0, 1)
+    return Diagnostics(
+        np.quantile(r_hat, 1 - _WORST_SUBSETS, axis=0, method="higher"),
+        np.quantile(ess, _WORST_SUBSETS, axis=0, method="lower"),
+    )
+
+
+def _subsets(rows: Rows, subset_of: np.ndarray, structure: Structure) -> list[work.Subset]:
+    parts = split(rows, subset_of)
+    return [work.Subset(own, structure, len(subset_of) / len(own.values)) for own in parts]
+
+
+def _record(rows: Rows, subset_of: np.ndarray, fits: list[work.Fitted]) -> xr.Dataset:
+    by_draw = "subset", "chain", "draw"
+    return xr.Dataset(
+        {
+            **{f"place_{n}": (("row", f"axis_{n}"), own) for n, own in enumerate(rows.places)},
+            "fixed": (("row", "term"), rows.fixed),
+            "value": ("row", rows.values),
+            "group": ("row", rows.groups),
+            "subset_of": ("row", subset_of),
+            "parameters": ((*by_draw, "parameter"), np.array([fit.parameters for fit in fits])),
+            "effects": ((*by_draw, "term"), np.array([fit.effects for fit in fits])),
+            **{name: ("parameter", own) for name, own in _typical_worst(fits)._asdict().items()},
+        }
+    )
+
+
+def _description(training: xr.Dataset) -> tuple[Frame, Structure]:
+    structure = Structure(*json.loads(training.attrs["structure"]))
+    return Frame.from_json(training.attrs["frame"]), structure
+
+
+def _thinned(draws: np.ndarray, count: int) -> np.ndarray:
+    """If there are `count` from each subset: a run of each subset's, with the moments of all."""
+    places = np.arange(count)
+    some = draws[places * (len(draws) // count) // count * count + places]
+    ratio = np.divide(draws.std(0), some.std(0), np.ones(draws.shape[1]), where=some.std(0) > 0)
+    return draws.mean(axis=0) + (some - some.mean(axis=0)) * ratio
+
+
+def _combine(training: xr.Dataset, method: str) -> xr.Dataset:
+    """The fixed effects are combined jointly, and so are the covariance's parameters."""
+    (frame, structure), sizes = _description(training), np.bincount(training["subset_of"].values)
+    effects = training["effects"].values @ frame.to_units.T
+    effects[..., -1] += frame.centre
+    shape, results = effects.shape[1:3], []
+    for draws in (effects, parameters.unbounded(training["parameters"].values, frame, structure)):
+        draws = draws.reshape(len(sizes), -1, draws.shape[-1])
+        result = work.combined(draws, method, sizes.sum() / sizes)
+        results.append(_thinned(result, draws.shape[1]).reshape(*shape, -1))
+    return xr.Dataset(
+        {
+            "coef": (("chain", "draw", "term"), results[0]),
+            "covariance": (
+                ("chain", "draw", "parameter"),
+                parameters.bounded(results[1], structure),
+            ),
+        },
+        {
+            "chain": range(shape[0]),
+            "draw": range(shape[1]),
+            "term": frame.terms,
+            "parameter": parameters.parameter_names(frame, structure),
+        },
+        {"combine": method},
+    )
+
+
+class VaryingModel(RegressorMixin, BayesianModel):
+    groups: Any
+    smoothness: float
+    covariance: Any
+    n_subsets: int | None
+    combine: str
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        validation.check_choice("combine", self.combine, COMBINERS)
+        if self.smoothness not in SMOOTHNESSES:
+            raise InputError(
+                f"smoothness must be one of {listing(SMOOTHNESSES)}, but it is {self.smoothness!r}."
+            )
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Sample the posterior given a DataFrame with a row for each observation, and the outcome.
+
+        Everything is checked before any subset is fitted.
+        """
+        self._check_parameters()
+        validation.check_subjects(X, y)
+        table = as_table(X)
+        values = validation.check_numbers(validation.check_target(y, len(table)))
+        frame, rows = learn_frame(table, values, self)
+        has_groups = self.groups is not None
+        structure = Structure(len(frame.varying), len(frame.domains), has_groups, self.smoothness)
+        known = None
+        if self.covariance is not None:
+            known = parameters.given_parameters(self.covariance, frame, structure)
+        rng = np.random.default_rng(seed := seed_sequence(self.random_state))
+        subset_of = divide(rows, structure, frame.terms, self.n_subsets, self.n_jobs, rng)
+        subsets, request = _subsets(rows, subset_of, structure), self._request()
+        if (count := len(subsets)) > 1:
+            request = request._replace(n_jobs=1, progress=False)
+        tasks = (
+            (subset, request._replace(seed=own), known)
+            for subset, own in zip(subsets, seed.spawn(count), strict=True)
+        )
+        fits = work.each_subset(work.fit_subset, tasks, count, "Subsets", self)
+        warn_unless_converged(_typical_worst(fits), max(fit.n_draws for fit in fits))
+        training = _record(rows, subset_of, fits).assign_coords(column=table.columns.to_numpy(str))
+        training.attrs = {"frame": json.dumps(frame), "structure": json.dumps(structure)}
+        self._adopt(_combine(training, self.combine), training)
+        return self
+
+    def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
+        super()._adopt(posterior, training)
+        self._frame, structure = _description(training)
+        fixed, terms = training["fixed"].values, self._frame.terms
+        places = tuple(training[f"place_{n}"].values for n in range(structure.n_domains))
+        known = (training[name].values for name in ("value", "group"))
+        rows = Rows(places, fixed, fixed[:, self._frame.varying], *known)
+        self._subsets = _subsets(rows, training["subset_of"].values, structure)
+        self.n_subsets_, self.n_features_in_ = len(self._subsets), training.sizes["column"]
+        self.terms_, self.varying_ = terms[:-1], [terms[term] for term in self._frame.varying]
+        means = pooled(posterior["coef"]).mean(axis=0)
+        self.coef_, self.intercept_ = means[:-1], float(means[-1])
+        diagnostics = Diagnostics(training["r_hat"].values, training["ess"].values)
+        self.converged_ = not falls_short(*diagnostics).any()
+        self.diagnostics_ = diagnostics.worst(posterior.sizes["chain"] * posterior.sizes["draw"])
+
+    def recombined(self, combine: str) -> Self:
+        """A fitted copy that combines the same subsets' draws in another way."""
+        check_is_fitted(self)
+        model = copy.copy(self).set_params(combine=combine)
+        model._check_parameters()
+        model._adopt(_combine(self._training, combine), self._training)
+        return model
+
+    def _table(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        return as_table(X, self._training["column"].values, type(self).__name__)
+
+    def _predictive(self, new: Rows, noisy: bool, centre: float, prob: float) -> pd.DataFrame:
+        """Each new row's posterior is combined on its own, in the user's units."""
+        (low, high), count, tables = tails(prob), self.n_subsets_, []
+        covariances = list(map(work.picked, self._training["parameters"].values))
+        covariances = [np.resize(own, max(own.shape for own in covariances)) for own in covariances]
+        powers, size = (
+            np.array([own.power for own in self._subsets]),
+            _MOMENTS_AT_ONCE // (40 * count),
+        )
+        for start in range(0, len(new.fixed), size):
+            some = new.take(slice(start, start + size))
+            tasks = ((*own, some, noisy) for own in zip(self._subsets, covariances, strict=True))
+            moments = np.array(
+                work.each_subset(work.predict_subset, tasks, count, "Predicting", self)
+            )
+            for block in blocks(len(some.fixed), 250 * count):
+                draws = work.mixture_draws(moments[..., block])[..., None]
+                draws = work.combined(draws, self.posterior_.attrs["combine"], powers)[..., 0]
+                draws = centre + self._frame.scale * draws
+                lower, upper = np.quantile(draws, [low, high], axis=0, method="hazen")
+                positive = (draws > 0).mean(axis=0)
+                columns = draws.mean(axis=0), draws.std(axis=0), lower, upper
+                tables.append(np.c_[*columns, np.maximum(positive, 1 - positive)])
+        return pd.DataFrame(
+            np.vstack(tables), None, ["mean", "sd", "lower", "upper", "sign_probability"]
+        )
+
+    def _outcomes(self, X: Any, prob: float) -> pd.DataFrame:
+        table = self._table(X)
+        return self._predictive(self._frame.rows(table), True, self._frame.centre, prob)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The posterior mean of the outcome. With `groups`, each row is of a new group."""
+        return self._outcomes(X, 0.95)["mean"].to_numpy()
+
+    def predict_interval(self, X: Any, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds that hold each new outcome with probability `prob`."""
+        outcomes = self._outcomes(X, prob)
+        return outcomes["lower"].to_numpy(), outcomes["upper"].to_numpy()
+
+    def predict_coef(self, X: Any, term: str | None = None, prob: float = 0.95) -> pd.DataFrame:
+        """A varying coefficient, with its fixed part, at the places and times in `X`.
+
+        The rows are those of `X`, which needs only the coordinates. The columns are the posterior
+        `mean`, `sd`, `lower`, `upper` and `sign_probability`. `term` is one of `varying_`, or the
+        column that it comes from. Without it, the index has the term as a first level.
+        """
+        table, frame = self._table(X), self._frame
+        if term is None:
+            surfaces = {name: self.predict_coef(X, name, prob) for name in self.varying_}
+            return pd.concat(surfaces, names=["term"])
+        aliases = {own.column: own.terms[0] for own in frame.predictors if len(own.terms) == 1}
+        place = frame.terms.index(choose(aliases.get(term, term), self.varying_, "varying term"))
+        centre = frame.centre * (place == len(self.terms_))
+        return self._predictive(frame.surface(table, place), False, centre, prob).set_axis(
+            table.index
+        )
+
+    def coef_interval(self, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper credible bounds on `coef_`."""
+        check_is_fitted(self)
+        return interval(pooled(self.posterior_["coef"])[:, :-1], prob)
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each fixed effect. That of a term that `varies` is the mean of its process."""
+        check_is_fitted(self)
+        terms = self._frame.terms
+        table = pd.DataFrame({"term": terms, **summarise(pooled(self.posterior_["coef"]))})
+        return table.drop(columns="inclusion").assign(varies=np.isin(terms, self.varying_))
+
+    def covariance_summary(self) -> pd.DataFrame:
+        """A row for each SD, correlation and range. With subsets, the bounds are too narrow."""
+        check_is_fitted(self)
+        draws = self.posterior_["covariance"]
+        table = pd.DataFrame({"parameter": draws["parameter"].values, **summarise(pooled(draws))})
+        return table[["parameter", "mean", "sd", "lower", "upper"]]

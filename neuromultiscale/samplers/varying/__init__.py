@@ -1,0 +1,1 @@
+"""Coefficients that vary under a multivariate Gaussian process."""
