@@ -1,8 +1,11 @@
 import runpy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+import neuromultiscale as nms
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -39,3 +42,16 @@ def test_ageing(example, data, monkeypatch):
     changes = example("ageing")["model"].summary().query("covariate == 'age'")
     assert changes["selected"].all()
     assert -0.6 < changes["mean"].sum() < -0.3
+
+
+@pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
+def test_myelin(example, data, monkeypatch):
+    tables = [data / f"cohorts/hcp_{name}.csv" for name in ("glasser360_myelin", "unrestricted")]
+    monkeypatch.setattr("sys.argv", ["", *map(str, tables)])
+    known = {"cross": [[0.01, -0.005], [-0.005, 0.003]], "space_range": [25, 300, 60]}
+    known |= {"group_sds": [0.2, 0.1], "noise_sd": 0.04}  # Learning these takes minutes.
+    quick = partial(nms.VaryingCoefficientRegressor, covariance=known, n_jobs=1)
+    monkeypatch.setattr(nms, "VaryingCoefficientRegressor", quick, raising=False)
+    names = example("myelin")
+    assert names["difference"]["mean"].corr(names["separate"]) > 0.95
+    assert 0.9 < names["difference"]["sd"].median() / names["error"].median() < 1.6

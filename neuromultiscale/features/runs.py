@@ -138,7 +138,7 @@ def load_run(
     confounds : path, optional
         A table with a row for each volume.
     confound_columns : list of str, optional
-        By default fMRIPrep's six motion parameters and non-steady volumes, or from any other
+        By default fMRIPrep's six motion parameters and flagged volumes, or from any other
         table, every column.
     conditions : list of str, optional
         The trial types that get a map. The others are adjusted for.

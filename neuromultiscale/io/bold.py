@@ -41,7 +41,7 @@ class Bold(NamedTuple):
         job = f"Reading {counted(self.n_scans, 'volume')} of {counted(self.grid.size, 'voxel')}"
         require_memory(12.0 * self.n_scans * self.grid.size, job, "Crop or resample the image.")
         with reading(self.path, "a NIfTI file"):
-            return np.moveaxis(np.array(self.image.dataobj, np.float32), 3, 0)
+            return np.moveaxis(np.asarray(self.image.dataobj, np.float32), 3, 0)
 
 
 def _timing(path: Path) -> dict[str, float]:
@@ -73,7 +73,7 @@ def open_bold(path: PathLike, tr: float | None) -> Bold:
     if is_cifti(path := Path(path).expanduser()):
         raise InputError(f"{path} is CIFTI, and this model needs a grid of voxels. Give 4D NIfTI.")
     with reading(path, "a NIfTI file"):
-        image: Any = nib.load(path)
+        image: Any = nib.load(path, mmap=False)
     if not isinstance(image, nib.Nifti1Pair) or len(image.shape) != 4 or image.shape[3] < 2:
         raise InputError(
             f"{path} is not a 4D NIfTI image. Give a run, with a volume for each scan."

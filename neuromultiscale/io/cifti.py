@@ -82,7 +82,7 @@ def read_pconn(path: Path) -> tuple[np.ndarray, list[str]]:
             "a ptseries with wb_command -cifti-correlation."
         )
     with reading(path, "a CIFTI file"):
-        return np.array(data, float)[0, 0, 0, 0], list(map(str, rows.name))
+        return np.asarray(data, float)[0, 0, 0, 0], list(map(str, rows.name))
 
 
 def open_cifti(path: Path) -> Cifti:

@@ -1,5 +1,6 @@
 """A cohort's connectivity matrices: a file for each subject, or one stacked array."""
 
+import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,15 +16,16 @@ from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.matrices import Matrix, read_matrix
 from neuromultiscale.io.reading import require_file
-from neuromultiscale.io.subjects import check_distinct, subject_index
+from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
 from neuromultiscale.io.tables import read_lines
 from neuromultiscale.io.templates import expand
 from neuromultiscale.memory import require_memory
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.symmetric import edges_of
 
-_SUBJECT_KEYS = {"subject", "subjects", "subject_id", "subject_ids", "participant_id", "id", "ids"}
-_NODE_KEYS = {"node", "nodes", "node_names", "labels", "names", "parcels", "regions", "rois"}
+# In order of preference. The last two of the nodes' could mean other things.
+_SUBJECT_KEYS = ("subject", "subjects", "participant_id", "subject_id", "subject_ids", "ids", "id")
+_NODE_KEYS = ("nodes", "node", "node_names", "parcels", "regions", "rois", "labels", "names")
 
 Names = PathLike | Sequence[object] | np.ndarray | None
 
@@ -57,14 +59,30 @@ def _listed(given: Names, count: int, noun: str) -> list[str] | None:
         return None
     is_file = isinstance(given, str | Path)
     names = read_lines(Path(str(given))) if is_file else np.ravel(given).tolist()  # type: ignore[arg-type]
-    if is_file and names[0].casefold() in _SUBJECT_KEYS | _NODE_KEYS | {"name", "label", "parcel"}:
+    if is_file and names[0].casefold() in (*_SUBJECT_KEYS, *_NODE_KEYS, "name", "label", "parcel"):
         names = names[1:]
     if len(names) != count:
         raise InputError(
             f"There are {counted(count, noun)} in the matrices, but {len(names):,} in "
             f"{given if is_file else f'the list of {noun}s'}. Name each once, in their order."
         )
-    return [(name.decode() if isinstance(name, bytes) else str(name)).strip() for name in names]
+    texts = [(name.decode() if isinstance(name, bytes) else str(name)).strip() for name in names]
+    return [
+        f"{float(own):.0f}" if re.fullmatch(r"\d\.\d{18}e\+\d\d", own) else own for own in texts
+    ]
+
+
+def _instead(given: list[str] | None, stored: list[str] | None, noun: str) -> list[str] | None:
+    """A list may rename what the matrices name, but not deal the same names out anew."""
+    if given and stored:
+        known = set(map(subject_key, stored))
+        for new, old in zip(given, stored, strict=True):
+            if subject_key(new) in known and subject_key(new) != subject_key(old):
+                raise InputError(
+                    f"The matrices name their {noun}s already, and have {old} where the list has "
+                    f"{new}. Leave out --{noun}s ({noun}s=)."
+                )
+    return given or stored
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
@@ -113,17 +131,17 @@ def _read_stack(path: Path, subjects: Names) -> tuple[list[Matrix], list[str]]:
     if stack.shape[0] == stack.shape[1] != stack.shape[2]:
         stack = np.moveaxis(stack, 2, 0)
     named = {name.casefold(): own for name, own in arrays.items()}
-    stored, nodes = (
-        next((named[key] for key in sorted(keys) if key in named), None)
-        for keys in (_SUBJECT_KEYS, _NODE_KEYS)
+    stored = _listed(
+        next((named[k] for k in _SUBJECT_KEYS if k in named), None), len(stack), "subject"
     )
-    if (ids := _listed(stored if subjects is None else subjects, len(stack), "subject")) is None:
+    if (ids := _instead(_listed(subjects, len(stack), "subject"), stored, "subject")) is None:
         raise InputError(
             f"{path} does not say whose matrices it holds. Add an array named `subject`, or list "
             "the IDs in order with --subjects FILE (subjects=)."
         )
-    size = stack.shape[1]
-    names = _listed(nodes, size, "node") if nodes is not None and nodes.size == size else None
+    size, sure = stack.shape[1], _NODE_KEYS[:-2]
+    keys = [key for key in _NODE_KEYS if key in named and (key in sure or named[key].size == size)]
+    names = _listed(named[keys[0]], size, "node") if keys else None
     return [Matrix(own, names) for own in stack], ids
 
 
@@ -180,5 +198,8 @@ def load_connectomes(
             matrices[place] = _like_first(matrix, first, sources[place], sources[0])
             advance(1)
     return Connectomes(
-        matrices, subject_index(ids), _listed(nodes, size, "node") or first.names, paths
+        matrices,
+        subject_index(ids),
+        _instead(_listed(nodes, size, "node"), first.names, "node"),
+        paths,
     )

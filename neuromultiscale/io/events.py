@@ -12,7 +12,7 @@ from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import MISSING, is_number, require_numbers, typed_columns
 from neuromultiscale.io.tables import Table, merge_cases, read_rows, read_table
 
-_USUAL_CONFOUNDS = re.compile(r"(?i)(trans|rot)_[xyz]|non_steady_state_outlier_?\d+")
+_USUAL_CONFOUNDS = re.compile(r"(?i)(trans|rot)_[xyz]|(non_steady_state|motion)_outlier_?\d+")
 
 
 def _trial_types(cells: pd.Series, path: PathLike) -> pd.Series:
@@ -33,6 +33,9 @@ def read_events(path: PathLike) -> pd.DataFrame:
             f"{path} must have one column named {absent[0]}, but it has {listing(table.cells)}. "
             "BIDS events have onset and duration in seconds, and may have trial_type."
         )
+    others = cells.columns.difference(["onset", "duration", "modulation"])
+    if "trial_type" not in cells and len(others):
+        report(f"{path} has {listing(others)} but no trial_type, so its events are one condition.")
     types = _trial_types(cells.get("trial_type", pd.Series("", cells.index)), path)
     numbers = cells.loc[types.index].filter(["onset", "duration", "modulation"])
     events = typed_columns(table._replace(cells=numbers))
@@ -43,6 +46,12 @@ def read_events(path: PathLike) -> pd.DataFrame:
     if len(unknown := events.index[events["duration"].isna()]):
         report(f"Took the events of {path} with no duration as instants: lines {listing(unknown)}.")
     events = events.reindex(columns=["onset", "duration", "modulation"])
+    gaps = events["modulation"].isna()
+    for line in events.index[gaps & ~gaps.groupby(types).transform("all")]:
+        raise InputError(
+            f"Line {line} of {path} has no modulation, though other {types[line]} events have. "
+            "Give it one, or a trial_type of its own."
+        )
     return events.fillna({"duration": 0.0, "modulation": 1.0}).assign(trial_type=types)
 
 
@@ -60,12 +69,12 @@ def check_within(events: pd.DataFrame, n_scans: int, tr: float, path: PathLike) 
         )
 
 
-def _confound_table(path: Path) -> Table:
+def _confound_table(path: Path, n_scans: int) -> Table:
     """SPM and FSL write motion without a header."""
     rows, separator = read_rows(path)
-    numbers = [cell for cell in rows[0][1] if cell] if rows else []
-    counting = numbers in (list(map(str, range(n, n + len(numbers)))) for n in (0, 1))
-    if not numbers or not all(map(is_number, numbers)) or (counting and len(numbers) > 1):
+    first = [cell for cell in rows[0][1] if cell.casefold() not in MISSING] if rows else ["none"]
+    is_numbered = len(rows) == n_scans + 1 and first == list(map(str, range(len(first))))
+    if is_numbered or not all(map(is_number, first)):
         table = read_table(path, {"trans_x"})
         is_index = str(table.cells.columns[0]).startswith("Unnamed")
         return table._replace(cells=table.cells.iloc[:, int(is_index) :])
@@ -75,11 +84,11 @@ def _confound_table(path: Path) -> Table:
 
 
 def read_confounds(path: PathLike, wanted: Sequence[str] | None, n_scans: int) -> pd.DataFrame:
-    """By default fMRIPrep's motion and non-steady volumes, or from any other table, every column.
+    """By default fMRIPrep's motion and its flagged volumes, or from any other table, every column.
 
     A missing value takes its column's mean, since a derivative has none at the first scan.
     """
-    table = _confound_table(Path(path).expanduser())
+    table = _confound_table(Path(path).expanduser(), n_scans)
     if len(table.cells) != n_scans:
         raise InputError(
             f"{path} has {counted(len(table.cells), 'row')}, and the run has "

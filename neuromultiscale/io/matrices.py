@@ -24,11 +24,24 @@ def _is_name(cell: str) -> bool:
     return not is_number(cell) and cell.casefold() not in MISSING | _INFINITE
 
 
-def _are_labels(cells: list[str]) -> bool:
-    """Names, or the label numbers of an atlas."""
-    if all(cell.isdecimal() for cell in cells):
-        return len(cells) > 2 and bool((np.diff(list(map(int, cells))) > 0).all())
+def _are_names(cells: list[str]) -> bool:
     return 2 * sum(map(_is_name, cells)) > len(cells)
+
+
+def _are_keys(cells: list[str]) -> bool:
+    """The label numbers of an atlas."""
+    return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
+
+
+def _has_row_labels(rows: list[list[str]]) -> bool:
+    """A blank corner above whole numbers could also be the start of a blank diagonal."""
+    if not _are_keys(first := [row[0] for row in rows[1:]]):
+        return _are_names(first)
+    if len(rows[0]) < len(rows[1]) or _is_name(rows[0][0]):
+        return True
+    has_diagonal = any(row[place : place + 1] != [""] for place, row in enumerate(rows))
+    has_fractions = any(is_number(cell) and not cell.isdecimal() for cell in rows[1] + rows[-1])
+    return not rows[0][0] and (has_diagonal or has_fractions)
 
 
 def _numbers(cells: np.ndarray, lines: list[int], separator: str, path: Path) -> np.ndarray:
@@ -48,16 +61,22 @@ def _numbers(cells: np.ndarray, lines: list[int], separator: str, path: Path) ->
     return column.to_numpy()[codes].reshape(cells.shape)
 
 
-def _from_ragged(rows: list[list[str]], path: Path) -> list[list[str]]:
-    """Rows that grow or shrink by one cell are a triangle, with or without its diagonal."""
-    is_lower, size = len(rows[0]) == 1, len(rows)
-    if len({row[-1 if is_lower else 0] for row in rows}) == 1:
-        filler = [[""] * (size - len(row)) for row in rows]
-        return [r + f if is_lower else f + r for r, f in zip(rows, filler, strict=True)]
-    raise InputError(
-        f"{path} holds a triangle, and does not show whether its diagonal is there, since that "
-        "would vary. Save the whole square; the other triangle may be zeros."
-    )
+def _squared(rows: list[list[str]], path: Path) -> list[list[str]]:
+    """Fill out a triangle. One without its diagonal has lost a row, which was all blank."""
+    filled, size = [list(filter(None, row)) for row in rows], len(rows)
+    if list(map(len, filled)) not in (counts := list(range(1, size + 1)), counts[::-1]):
+        is_spare = len(rows[0]) > size and not any(row[-1] for row in rows)  # A last separator.
+        return [row[:-1] for row in rows] if is_spare and not _is_name(rows[-1][0]) else rows
+    is_lower = len(filled[0]) == 1
+    if all(len(row) == size + 1 for row in rows):
+        return [[""] * (size + 1), *rows] if is_lower else [*rows, [""] * (size + 1)]
+    if len({row[-1 if is_lower else 0] for row in filled}) > 1:
+        raise InputError(
+            f"{path} holds a triangle, and does not show whether its diagonal is there, since that "
+            "would vary. Save the whole square; the other triangle may be zeros."
+        )
+    blanks = [[""] * (size - len(row)) for row in filled]
+    return [row + own if is_lower else own + row for row, own in zip(filled, blanks, strict=True)]
 
 
 def _read_text(path: Path) -> Matrix:
@@ -67,23 +86,17 @@ def _read_text(path: Path) -> Matrix:
     while numbered and sum(map(bool, numbered[0][1])) < widest / 2 and _is_name(numbered[0][1][0]):
         numbered.pop(0)  # A title.
     lines, rows = [line for line, _ in numbered], [row for _, row in numbered]
-    while rows and len(rows[0]) >= len(rows) - 1 and all(row and not row[-1] for row in rows):
-        if len(rows[0]) <= len(rows):  # A last column that is blank may be half a diagonal.
-            break
-        rows = [row[:-1] for row in rows]
-    if len(rows) > 2 and sorted(map(len, rows)) == list(range(1, len(rows) + 1)):
-        rows = _from_ragged(rows, path)
     if len(rows) < 3:
         raise InputError(f"{path} has fewer than three rows, so it is not a square matrix.")
+    if len(rows := _squared(rows, path)) > len(lines):
+        lines = [lines[0] - 1, *lines] if not any(rows[0]) else [*lines, lines[-1] + 1]
     down = across = None
-    if _are_labels([row[0] for row in rows[1:]]) and (
-        _is_name(rows[1][0]) or not is_number(rows[0][0]) or len(rows[0]) < len(rows[1])
-    ):
+    if _has_row_labels(rows):
         size = len(rows[1]) - 1
         if len(rows) == size + 1:
             across, rows, lines = rows[0][-size:], rows[1:], lines[1:]
         down, rows = [row[0] for row in rows], [row[1:] for row in rows]
-    elif len(rows) == len(rows[0]) + 1 and _are_labels(rows[0]):
+    elif len(rows) == len(rows[0]) + 1 and (_are_names(rows[0]) or _are_keys(rows[0])):
         across, rows, lines = rows[0], rows[1:], lines[1:]
     for line, row in zip(lines, rows, strict=True):
         if len(row) != len(rows):

@@ -1,6 +1,7 @@
 """Bayesian symmetric tensor response regression: which nodes relate to a phenotype."""
 
 from collections.abc import Iterator
+from itertools import cycle, islice, product
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +16,9 @@ from neuromultiscale.memory import require_memory
 from neuromultiscale.models.chains import Schedule
 from neuromultiscale.models.diagnostics import diagnose
 from neuromultiscale.models.lowrank.calibration import calibrate, count_shams
-from neuromultiscale.models.lowrank.design import Design, learn_design
+from neuromultiscale.models.lowrank.design import learn_design
 from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables
-from neuromultiscale.models.lowrank.edges import Edges, regress_edges, whole_network_p
+from neuromultiscale.models.lowrank.edges import Edges, flipped, regress_edges, shuffled
 from neuromultiscale.models.lowrank.peaks import subnetwork_peaks
 from neuromultiscale.models.lowrank.products import Products
 from neuromultiscale.models.lowrank.response import (
@@ -39,28 +40,23 @@ _NEGLIGIBLE = 0.25  # Effects are rounded to so many standard errors before they
 _SD_RANGE = 2.0  # An edge whose noise is further than this factor from typical is rescaled.
 
 
-def require_room(n_subjects: int, n_nodes: int, bytes_a_value: float = 0) -> None:
-    """For a fit, and for `bytes_a_value` more."""
-    require_memory(
-        n_nodes**2 * ((7 + bytes_a_value) * n_subjects + 1000) + 20 * n_subjects**2,
-        f"Fitting {counted(n_subjects, 'subject')} by {counted(n_nodes, 'node')}",
-        "Use an atlas with fewer parcels.",
-    )
-
-
 def _build_sampler(
-    edges: Edges, design: Design, is_binary: bool, rank: int, rng: np.random.Generator
+    edges: Edges, is_binary: bool, rank: int, rng: np.random.Generator
 ) -> tuple[NetworkSampler, np.ndarray, float]:
     """Also returns the (predictors, edges) units of its effects, and the inflation."""
+    design = edges.design
     (in_use, coef, sd), own = edges.separate, design.matrix[:, : design.n_predictors]
-    shams = [rng.permutation(own[:, n % own.shape[1]]) for n in range(count_shams(design.n_spare))]
-    shams = np.transpose(shams) + rng.normal(0, 1e-3, (len(own), len(shams)))  # None repeats.
+    kinds = cycle(product(own.T, [shuffled, flipped]))
+    shams = np.hstack([sham(x, 1, rng).T for x, sham in islice(kinds, count_shams(design.n_spare))])
+    shams += rng.normal(0, 1e-3, shams.shape)  # So that none repeats another.
     calibration = calibrate(edges.residuals, design.matrix, shams, subnetwork_peaks, rng)
 
     typical, sd = np.median(sd[in_use]), np.where(in_use, sd, 1.0)
     relative = sd / typical if is_binary else (sd / typical).clip(1 / _SD_RANGE, _SD_RANGE)
-    errors = np.sqrt(calibration.inflation * np.linalg.inv(own.T @ own).diagonal())
-    units, precision = np.outer(errors, sd / relative), own.T @ own * np.outer(errors, errors)
+    covariance = np.linalg.inv(design.matrix.T @ design.matrix)[: own.shape[1], : own.shape[1]]
+    errors = np.sqrt(calibration.inflation * covariance.diagonal())
+    units = np.outer(errors, sd / relative)
+    precision = np.linalg.inv(covariance) * np.outer(errors, errors)
     noise = calibration.as_noise(in_use / relative**2, precision)
     estimates = coef[: own.shape[1]] / units
     sampler = NetworkSampler(estimates, precision / calibration.inflation, noise, rank, _SWEEPS)
@@ -180,18 +176,22 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         self._check_parameters()
         table = as_table(X)
         Y = as_responses(y, len(table), "matrix")
-        require_room(len(Y), Y.shape[1])
+        require_memory(
+            Y.shape[1] ** 2 * (11 * len(Y) + 1000) + 30 * len(Y) ** 2,
+            f"Fitting {counted(len(Y), 'subject')} by {counted(Y.shape[1], 'node')}",
+            "Use an atlas with fewer parcels.",
+        )
         design = learn_design(table, self.covariates)
         values = np.array(
             [edges_of(own, f"Y[{row}] ({table.index[row]})") for row, own in enumerate(Y)]
         )
         names = self._names(Y.shape[1])
         is_binary = bool(((values == 0) | (values == 1) | np.isnan(values)).all())
-        edges, rng = regress_edges(values, design, is_binary), self._calibration_rng()
-        training, in_use = record_of(design, edges.separate, table), edges.separate.in_use
-        sampler, units, inflation = _build_sampler(edges, design, is_binary, self.rank, rng)
+        edges = regress_edges(values, design, is_binary, rng := self._calibration_rng())
+        training, in_use = record_of(edges.design, edges.separate, table), edges.separate.in_use
+        sampler, units, inflation = _build_sampler(edges, is_binary, self.rank, rng)
         cells = np.flatnonzero(~np.tri(len(names), dtype=bool))[in_use]
-        p_values = [whole_network_p(edges, design, n, rng) for n in range(design.n_predictors)]
+        p_values = edges.p_values
         del values, edges
 
         def watch(draws: Draws) -> np.ndarray:

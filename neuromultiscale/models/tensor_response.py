@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.memory import require_memory
 from neuromultiscale.models.diagnostics import ConvergenceWarning
-from neuromultiscale.models.lowrank import runs
+from neuromultiscale.models.lowrank import restarts
 from neuromultiscale.models.lowrank.design import learn_design
 from neuromultiscale.models.lowrank.diagnosed import MOST_RANKS
 from neuromultiscale.models.lowrank.outlines import correct_map
@@ -34,15 +34,6 @@ from neuromultiscale.models.settling import Settling
 from neuromultiscale.models.terms import as_table
 from neuromultiscale.models.validation import check_count
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
-
-
-def require_room(n_scans: int, n_voxels: int, bytes_a_value: float = 0) -> None:
-    """For a fit, and for `bytes_a_value` more."""
-    require_memory(
-        n_voxels * ((5 + bytes_a_value) * n_scans + 1500) + 16 * n_scans**2,
-        f"Fitting {counted(n_scans, 'scan')} of {counted(n_voxels, 'voxel')}",
-        "Crop the volumes, or resample them to larger voxels.",
-    )
 
 
 class TensorResponseRegressor(ResponseModel):
@@ -147,24 +138,29 @@ class TensorResponseRegressor(ResponseModel):
         """Sample the posterior given the (scans, terms) design `X` and the (scans, ...) response.
 
         The scans must be in order, and evenly spaced in time. Voxels that are constant or have
-        a missing value are left out, and a `DataWarning` reports them.
+        a missing value are left out, and spikes are replaced. A `DataWarning` reports both.
         """
         self._check_parameters()
         table = as_table(X)
         Y = as_responses(y, len(table), "scan")
-        require_room(len(Y), math.prod(shape := Y.shape[1:]))
+        size = math.prod(shape := Y.shape[1:])
+        require_memory(
+            size * (5 * len(Y) + 1500) + 16 * len(Y) ** 2,
+            f"Fitting {counted(len(Y), 'scan')} of {counted(size, 'voxel')}",
+            "Crop the volumes, or resample them to larger voxels.",
+        )
         inside, design = self._inside(shape), learn_design(table, self.covariates)
         scans = regress_scans(Y, design, inside)
         training, rng = record_of(design, scans.separate, table), self._calibration_rng()
         problem = set_up(scans, design, (1, 1, *shape)[-3:], rng)
         del scans
-        draws, settling, n_moves = runs.sample(self, problem.sampler, design.terms.names, rng)
+        draws, settling, n_moves = restarts.sample(self, problem.sampler, design.terms.names, rng)
         margins = draws["margins"]
         corrections, misfits = zip(
             *(correct_map(problem, margins[:, :, n], n) for n in range(design.n_predictors)),
             strict=True,
         )
-        if max(misfits) > runs.MOST_MISFIT:
+        if max(misfits) > restarts.MOST_MISFIT:
             warnings.warn(
                 f"The map of {design.terms.names[np.argmax(misfits)]} leaves out a clear effect "
                 f"(z = {math.sqrt(max(misfits)):.0f}). Fit again with a rank above "
@@ -193,7 +189,7 @@ class TensorResponseRegressor(ResponseModel):
         r_hat = training["r_hat"].values
         n_runs = posterior.sizes["chain"] * (posterior.sizes["draw"] // DRAWS_A_RUN)
         settled = Settling(r_hat, 0 * r_hat).supports(n_runs)
-        self.converged_ = settled and training["misfit"].item() <= runs.MOST_MISFIT
+        self.converged_ = settled and training["misfit"].item() <= restarts.MOST_MISFIT
         self.diagnostics_ = {
             "worst_r_hat": float(r_hat.max()),
             "n_runs": n_runs,

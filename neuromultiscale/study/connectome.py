@@ -119,21 +119,23 @@ def _methods(model: Any, record: dict[str, Any]) -> tuple[str, list[str]]:
         f"We regressed the {edges} networks ({counted(len(model.nodes_), 'node')}) of "
         f"{counted(record['n_subjects'], 'subject')} on {listing(model.predictors_, 40)}"
         f"{adjusted}.",
-        "Subjects were treated as independent.",
+        "Subjects were treated as independent, and weighted by the noise that the predictors "
+        "foretold, with their leverage bounded.",
         f"We fitted a symmetric tensor response regression after Guha and Guhaniyogi 2021 with "
         f"neuromultiscale {__version__}, of rank at most {model.rank}, with a spike-and-slab prior "
         "on each node.",
-        "Each edge entered through a normal approximation to its logistic likelihood (Firth 1993)."
+        "Each edge entered through the discriminant estimate of its log odds ratio."
         if model.binary_
         else "Each edge had its own intercept and noise variance.",
         f"The error variance was multiplied by {model.inflation_:.2f} to allow for correlation "
-        "between edges, as measured on permuted predictors.",
+        "between edges, as measured on sham predictors.",
         f"We ran {counted(model.n_chains, 'chain')} (seed {record['seed']}); the largest R-hat was "
         f"{facts['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
         f"{facts['least_ess']:.0f} (Vehtari et al. 2021).",
         "A node was selected if its posterior probability was at least 0.95.",
-        f"The network as a whole was tested by {PERMUTATIONS} permutations of each predictor, net "
-        "of the other terms, with the sum of squared partial correlations as the statistic.",
+        f"The network as a whole was tested by {PERMUTATIONS} permutations and as many sign "
+        "flips of each predictor, net of the other terms, with the sum of squared partial "
+        "correlations as the statistic; the larger p value is reported.",
     )
 
 

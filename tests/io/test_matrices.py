@@ -33,6 +33,10 @@ UNNAMED = {
     "a blank triangle": lines(np.where(np.tri(4), MATRIX, np.nan), ",").replace("nan", ""),
     "a ragged triangle": lines((row[: n + 1] for n, row in enumerate(MATRIX)), " "),
     "a ragged upper triangle": lines((row[n:] for n, row in enumerate(MATRIX)), ","),
+    "a strict triangle": TABLE.where(np.tri(4, k=-1) > 0).to_csv(header=False, index=False),
+    "a strict upper triangle": TABLE.mask(np.tri(4) > 0).to_csv(header=False, index=False),
+    "a blank diagonal": TABLE.mask(np.eye(4) > 0).to_csv(header=False, index=False),
+    "a last separator": lines(MATRIX, ",").replace("\n", ",\n") + ",",
     "pandas": pd.DataFrame(MATRIX).to_csv(),
     "pandas without an index": pd.DataFrame(MATRIX).to_csv(index=False),
     "R": '"","V1","V2","V3","V4"\n'
@@ -41,6 +45,7 @@ UNNAMED = {
 NAMED = {
     "both": TABLE.to_csv(),
     "XCP-D": TABLE.to_csv(sep="\t", index_label="Node"),
+    "a strict triangle with names": TABLE.where(np.tri(4, k=-1) > 0).to_csv(),
     "a header": TABLE.to_csv(index=False),
     "row names": TABLE.to_csv(header=False),
     "no corner": TABLE.to_csv(index_label=False),
@@ -64,6 +69,18 @@ def test_every_way_of_saving_gives_the_same_matrix(load, style, encoding):
     cohort = load((UNNAMED | NAMED)[style], encoding=encoding)
     assert_allclose(cohort.matrices, [MATRIX])
     assert (cohort.nodes, list(cohort.subjects)) == (NAMES if style in NAMED else None, ["1"])
+
+
+def test_label_numbers_are_names_and_counts_are_not(load):
+    keys, counts = ["10", "49", "11", "50"], squareform([1, 2, 3, 4, 5, 6])
+    assert load(pd.DataFrame(counts, keys, keys).to_csv()).nodes == keys
+    assert_allclose(load(lines(counts, ",").replace("0", "")).matrices, [counts])
+
+
+def test_a_list_renames_nodes_but_does_not_shuffle_them(load):
+    assert load(TABLE.to_csv(), nodes=list("abcd")).nodes == list("abcd")
+    with pytest.raises(nms.InputError, match="have left a where the list has right b"):
+        load(TABLE.to_csv(), nodes=NAMES[::-1])
 
 
 def test_subjects_are_aligned_by_the_names_of_their_nodes(load):
@@ -101,7 +118,9 @@ def test_pconn(tmp_path):
 
 def test_stacks(tmp_path):
     stack, ids = np.array([MATRIX, 2 * MATRIX, 3 * MATRIX]), ["sub-3", "sub-1", "sub-2"]
-    np.savez(tmp_path / "all.npz", fc=stack, Subject=ids, labels=NAMES)
+    np.savez(
+        tmp_path / "all.npz", fc=stack, Subject=ids, id=[1, 2, 3], nodes=NAMES, labels=[0, 1, 1]
+    )
     savemat(tmp_path / "all.mat", {"fc": stack.T, "subjects": [3.0, 1, 2], "names": NAMES})
     np.save(tmp_path / "all.npy", np.triu(stack))
     (tmp_path / "ids.txt").write_text("\n".join(["participant_id", *ids]))

@@ -69,6 +69,14 @@ def test_correlated_conditions_drift_and_uneven_noise_in_an_image():
     assert abs(np.nanmean(model.predict(X) - Y, axis=0)[1:11]).max() < 1e-3
 
 
+def test_spikes_during_events_are_no_activation():
+    rng, events = np.random.default_rng(0), 1.0 * (np.arange(120) % 30 == 9)
+    Y = rng.standard_normal((120, 10, 10, 6))
+    Y[9, 2:7, 2:7, 1:4] += 15
+    with pytest.warns(nms.DataWarning, match="Replaced 75 spikes"):
+        assert nms.TensorResponseRegressor(**FEW_RUNS).fit(events, Y).summary().empty
+
+
 def test_too_low_a_rank_warns():
     with pytest.warns(nms.ConvergenceWarning) as caught:
         nms.TensorResponseRegressor(rank=1, **FEW_RUNS).fit(RUN.X, RUN.Y)
@@ -107,6 +115,23 @@ def test_binary_edges_are_in_log_odds():
     assert_allclose(
         model.predict([[2.0]])[0, 0, 1:], expit(model.intercept_ + 2 * model.coef_[0])[0, 1:]
     )
+
+
+@pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
+@pytest.mark.parametrize("trap", ["rare edges", "a noisy group", "an outlier"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_null_networks_that_break_the_usual_assumptions(trap, seed):
+    rng = np.random.default_rng(seed)
+    x, Y = rng.lognormal(size=100), rng.standard_normal((100, 40, 40))
+    if trap == "rare edges":
+        Y = Y > 1.3
+    elif trap == "a noisy group":
+        x, Y[:20] = np.arange(100) < 20, 2 * Y[:20]
+    else:
+        Y[x.argmax(), :8, :8] += 5
+    model = nms.NetworkResponseRegressor(**SHORT).fit(x, np.triu(Y))
+    assert np.nanmax(model.node_probability_) < 0.7
+    assert model.p_value_[0] > 0.01
 
 
 def test_a_confounded_label_has_an_effect_only_without_its_covariate():

@@ -89,6 +89,7 @@ def test_the_design_is_the_convolved_task_at_the_right_times():
         ("onset,duration\n10,5\n-30,5", [], "Line 3 starts at -30 s"),
         ("onset,duration\n10,5000", [], "outside the scan"),
         ("onset,duration\nn/a,5", [], "Line 2 of events.tsv has no onset"),
+        ("onset,duration,modulation\n10,5,1\n50,5,n/a", [], "Line 3 of events.tsv has no modul"),
         ("time,duration\n10,5", [], "one column named onset"),
         ("onset,duration,trial_type\n10,5,a\n10,5,b", [], "b cannot be told apart"),
         ("onset,duration\n10,5", ["--conditions", "faces"], "no trial_type in events.tsv named"),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy import stats
 from scipy.optimize import minimize_scalar
 from scipy.signal import lfilter
 
@@ -20,6 +21,7 @@ from neuromultiscale.samplers.lowrank.series import Series, reduce_series, white
 
 # The prior's unit, in standard errors of a typical entry's estimate.
 _UNIT = 0.5
+_SPIKE_CHANCE, _MOST_SPIKES = 1e-6, 8
 
 
 class Scans(NamedTuple):
@@ -29,16 +31,37 @@ class Scans(NamedTuple):
     residuals: np.ndarray
 
 
+def _despike(values: np.ndarray, hat: np.ndarray, n_spare: int) -> int:
+    """In place, move values that normal noise would not give to their fit, and count them.
+
+    A spike in a few neighbouring voxels, at the time of an event, would pass for activation.
+    """
+    count, free, own = 0, np.maximum(1 - hat.diagonal(), 1e-9), np.arange(values.shape[1])
+    errors = values - hat @ values
+    typical = np.median(abs(errors[free > 0.01]), axis=0) / 0.6745  # A censored scan has no error.
+    limit = stats.t.isf(_SPIKE_CHANCE, 0.37 * n_spare) * np.maximum(typical, errors.std(axis=0) / 4)
+    for _ in range(_MOST_SPIKES):  # One at a time, since a spike drags the fit from other scans.
+        worst = abs(errors).argmax(axis=0)
+        largest = errors[worst, np.arange(own.size)]
+        is_spike = abs(largest) > limit[own]
+        own, worst = own[is_spike], worst[is_spike]
+        values[worst, own] -= largest[is_spike] / free[worst]
+        count, errors = count + own.size, values[:, own] - hat @ values[:, own]
+    return count
+
+
 def regress_scans(Y: np.ndarray, design: Design, inside: np.ndarray) -> Scans:
     """Ordinary least squares at each entry that is inside the mask, complete, and not constant."""
     matrix, size = design.matrix, inside.size
     coef, sd = np.zeros((matrix.shape[1], size)), np.full(size, np.inf)
     residuals, solver = np.zeros((len(Y), size), np.float32), np.linalg.pinv(matrix)
+    hat, n_spikes = matrix @ solver, 0
     for block in blocks(size, len(Y)):
         entries = block.start + np.flatnonzero(inside[block])
         values = Y[:, *np.unravel_index(entries, Y.shape[1:])].astype(float)
         usable = np.isfinite(values).all(axis=0) & (values != values[0]).any(axis=0)
         entries, values = entries[usable], values[:, usable]
+        n_spikes += _despike(values, hat, design.n_spare)
         coef[:, entries] = solver @ values
         errors = values - matrix @ coef[:, entries]
         own = np.sqrt((errors**2).sum(axis=0) / design.n_spare)
@@ -51,6 +74,8 @@ def regress_scans(Y: np.ndarray, design: Design, inside: np.ndarray) -> Scans:
             f"Left out {inside.sum() - count:,} of {counted(inside.sum(), 'voxel')}, constant or "
             "with missing values."
         )
+    if n_spikes > 5 + 10 * _SPIKE_CHANCE * count * len(Y):
+        report(f"Replaced {counted(n_spikes, 'spike')} in single voxels and scans by their fit.")
     return Scans(Separate(np.isfinite(sd), coef, sd), residuals)
 
 

@@ -18,7 +18,7 @@ _WHOLE, _USUAL_ROWS, _ROWS_A_PARAMETER = 1000, 600, 5
 
 
 def _check_memory(size: int, count: int, structure: Structure, n_jobs: int | None) -> None:
-    needed, job = 8.0 * (9 + structure.n_domains) * size**2, f"A subset of {counted(size, 'row')}"
+    needed, job = 8.0 * (3 + structure.n_domains) * size**2, f"A subset of {counted(size, 'row')}"
     remedy = "Raise n_subsets" + ", or use fewer rows of each group" * structure.has_groups + "."
     if size > MOST_ROWS:
         raise InputError(

@@ -10,17 +10,19 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtri
 
-from neuromultiscale.models.chains import Request, Schedule, run_chains
+from neuromultiscale.models.chains import Request, Sampled, Schedule, run_chains
 from neuromultiscale.models.combiners import COMBINERS
-from neuromultiscale.models.diagnostics import Diagnostics
+from neuromultiscale.models.diagnostics import Diagnostics, falls_short
 from neuromultiscale.parallel import on_one_core, one_blas_thread
 from neuromultiscale.progress import progress_bar
-from neuromultiscale.samplers.varying.chain import CovarianceSampler, fit_proposal
+from neuromultiscale.samplers.varying.chain import CovarianceSampler
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
 from neuromultiscale.samplers.varying.kriging import fixed_effects, krige
 from neuromultiscale.samplers.varying.posterior import Posterior
+from neuromultiscale.samplers.varying.proposal import first_starts, fit_proposal, refit_proposal
 
 SCHEDULE = Schedule(warmup=15, first=250, most=2000, kept=250)
+_TRIALS = (500, 500)  # The longest chains, before the last try.
 # Predictions average over so many draws of the covariance, each of which needs a factorisation.
 N_COVARIANCES, _DRAWS_A_COVARIANCE = 20, 50
 
@@ -57,14 +59,22 @@ def _scores(count: int, size: int, rng: Generator) -> np.ndarray:
     )
 
 
+def _sample(posterior: Posterior, request: Request, rng: Generator) -> Sampled:
+    """If the chains fall short, they start again from a proposal that has learned from them."""
+    proposal = fit_proposal(posterior, first_starts(posterior, rng), rng)
+    for most in (*_TRIALS, SCHEDULE.most):
+        sampler, schedule = CovarianceSampler(posterior, proposal), SCHEDULE._replace(most=most)
+        sampled = run_chains(sampler, request, schedule, itemgetter("parameters"))
+        if request.n_draws or most == SCHEDULE.most or not falls_short(*sampled.diagnostics).any():
+            break
+        proposal = refit_proposal(posterior, sampled.draws["parameters"], rng)
+    return sampled
+
+
 def fit_subset(subset: Subset, request: Request, known: np.ndarray | None) -> Fitted:
     rng, n_draws = np.random.default_rng(request.seed), request.n_draws or SCHEDULE.kept
     if known is None:
-        posterior = Posterior(*subset)
-        sampler = CovarianceSampler(posterior, fit_proposal(posterior, rng))
-        draws, diagnostics, n_draws = run_chains(
-            sampler, request, SCHEDULE, itemgetter("parameters")
-        )
+        draws, diagnostics, n_draws = _sample(Posterior(*subset), request, rng)
         parameters = draws["parameters"]
     else:
         parameters = np.tile(known, (request.n_chains, n_draws, 1))

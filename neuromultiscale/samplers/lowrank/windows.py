@@ -1,7 +1,8 @@
 """Margins that are zero outside a window.
 
-Inside it, an entry is the margin's standard normal level plus a generalised double Pareto term.
-A window's length has a prior proportional to its reciprocal, and it may lie anywhere.
+Inside it, an entry is the margin's standard normal level times a flat or an arched profile, plus
+a generalised double Pareto term. A window's length has a prior proportional to its reciprocal,
+and it may lie anywhere.
 """
 
 import math

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, lapack, solve_triangular
+from scipy.linalg import blas, cholesky, lapack, solve_triangular
 
 from neuromultiscale.samplers.varying.covariance import (
     Covariance,
@@ -14,7 +14,6 @@ from neuromultiscale.samplers.varying.covariance import (
     matern,
     matern_slope,
     reach,
-    squared_distances,
     strips_of,
 )
 
@@ -72,35 +71,51 @@ class Posterior:
 
     def _process_slopes(
         self, pull: np.ndarray, weights: np.ndarray, ranges: np.ndarray
-    ) -> tuple[np.ndarray, list[float]]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Of the log likelihood: by each row's weight on a process, and by its log ranges."""
-        smoothness, distances = self.structure.smoothness, squared_distances(self.rows, self.rows)
-        argument = reach(distances, ranges, smoothness)
-        slope = matern_slope(argument, smoothness) * pull
-        by_range = [
-            smoothness / own**2 * weights @ (slope * squares) @ weights
-            for squares, own in zip(distances, ranges, strict=True)
-        ]
-        return matern(argument, smoothness) * pull @ weights, by_range
+        smoothness, by_row, by_range = self.structure.smoothness, 0 * weights, 0 * ranges
+        for span, _, _, distances, _ in self._strips:
+            own, left, right = pull[span, : span.stop], weights[span], weights[: span.stop]
+            argument = reach(distances, ranges, smoothness)
+            part = matern(argument, smoothness) * own
+            by_row[span] += part @ right
+            by_row[: span.stop] += left @ part
+            part = matern_slope(argument, smoothness) * own
+            by_range += [left @ (part * squares) @ right for squares in distances]
+        return by_row, by_range * 2 * smoothness / ranges**2
+
+    def _group_slopes(self, pull: np.ndarray, covariance: Covariance) -> np.ndarray:
+        """By the log ranges of the groups' process, and then by their two log SDs."""
+        smoothness, ranges = self.structure.smoothness, covariance.ranges[-1]
+        (constant, process), slopes = covariance.group_sds**2, np.zeros(ranges.size + 2)
+        for span, _, _, distances, same in self._strips:
+            own, within = pull[span][same], [squares[same] for squares in distances]
+            argument = reach(within, ranges, smoothness)
+            by_range = np.array(within) @ (matern_slope(argument, smoothness) * own)
+            by_sd = constant * own.sum(), process * matern(argument, smoothness) @ own
+            slopes += 2 * np.append(process * smoothness * by_range / ranges**2, by_sd)
+        return slopes
 
     def with_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """A change in the covariance adds half its inner product with `pull` to the likelihood."""
+        """A change in the covariance adds its inner product with `pull` to the log likelihood.
+
+        That is lower triangular, so its diagonal is halved.
+        """
         (solved, density), rows = self._solve(parameters), self.rows
-        loadings, ranges, group_sds, noise_sd = self.structure.unpack(parameters)
+        loadings, ranges, group_sds, noise_sd = covariance = self.structure.unpack(parameters)
         known = solve_triangular(solved.lower, np.c_[solved.basis, solved.residuals], 1, lower=True)
-        inverse = lapack.dpotri(solved.lower.T, overwrite_c=True)[0].T
-        pull = known @ known.T - inverse - np.tril(inverse, -1).T
-        del inverse, solved
-        by_loading, by_range, by_group = np.zeros(loadings.shape), list[float](), []
+        inverse = lapack.dpotri(solved.lower.T, overwrite_c=True)[0]
+        pull = blas.dsyrk(1.0, known, -1.0, inverse, overwrite_c=True).T
+        pull.flat[:: len(pull) + 1] /= 2
+        by_loading, by_range = np.zeros(loadings.shape), np.zeros(ranges[: len(loadings)].shape)
         for process, loading in enumerate(loadings.T):
-            by_row, own = self._process_slopes(pull, rows.varying @ loading, ranges[process])
-            by_loading[:, process], by_range = by_row @ rows.varying, by_range + own
-        by_noise = noise_sd**2 * pull.trace()
-        if group_sds.size:
-            pull *= rows.groups[:, None] == rows.groups
-            by_row, own = self._process_slopes(pull, np.full(len(pull), group_sds[1]), ranges[-1])
-            by_range += own
-            by_group = [group_sds[0] ** 2 * pull.sum(), group_sds[1] * by_row.sum()]
+            weights = rows.varying @ loading
+            by_row, by_range[process] = self._process_slopes(pull, weights, ranges[process])
+            by_loading[:, process] = by_row @ rows.varying
+        by_group = self._group_slopes(pull, covariance) if group_sds.size else group_sds
+        by_noise = 2 * noise_sd**2 * pull.trace()
         below = by_loading[np.tril_indices(len(loadings), -1)]
-        slopes = np.r_[(by_loading * loadings).diagonal(), below, by_range, by_group, by_noise]
+        slopes = np.r_[
+            (by_loading * loadings).diagonal(), below, by_range.ravel(), by_group, by_noise
+        ]
         return density, self.power * slopes - (parameters - self.mean) / self.sd**2

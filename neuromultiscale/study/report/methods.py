@@ -10,8 +10,6 @@ from neuromultiscale.study.analysis import Analysis, Study
 
 # Each is listed if the paragraph cites it.
 _REFERENCES = {
-    "Firth 1993": "Firth D (1993). Bias reduction of maximum likelihood estimates. Biometrika 80, "
-    "27-38.",
     "Guha and Guhaniyogi 2021": "Guha S, Guhaniyogi R (2021). Bayesian generalized sparse "
     "symmetric tensor-on-vector regression. Technometrics 63, 160-170.",
     "Guhaniyogi and Spencer 2021": "Guhaniyogi R, Spencer D (2021). Bayesian tensor response "

@@ -1,0 +1,142 @@
+"""A mixture of multivariate t densities that is close to the posterior of the covariance."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from neuromultiscale.samplers.varying.posterior import Posterior
+
+_FREEDOM, _ROUNDS, _LEAST_WEIGHT = 7, 3, 0.05
+_FIRST_STARTS = ((0.3, 0.1), (3.0, 1.0))  # Ranges and noise, as multiples of their prior medians.
+_RANDOM_STARTS, _MOST_ROWS_FOR_THEM = 2, 1500
+
+
+class Proposal(NamedTuple):
+    weights: np.ndarray
+    centres: np.ndarray
+    factors: np.ndarray  # Lower triangular, of the scale matrices.
+
+    def step(self, rng: Generator) -> tuple[int, np.ndarray]:
+        """A component, and a normal variate of its shape."""
+        part = min(int(self.weights.cumsum().searchsorted(rng.random())), self.weights.size - 1)
+        return part, self.factors[part] @ rng.standard_normal(self.centres.shape[1])
+
+    def draw(self, rng: Generator) -> np.ndarray:
+        part, step = self.step(rng)
+        return self.centres[part] + step * math.sqrt(_FREEDOM / rng.chisquare(_FREEDOM))
+
+    def log_parts(self, parameters: np.ndarray) -> np.ndarray:
+        whitened = np.linalg.solve(self.factors, (parameters - self.centres)[..., None])
+        tails = (_FREEDOM + parameters.size) * np.log1p((whitened**2).sum(axis=(1, 2)) / _FREEDOM)
+        return np.log(self.weights) - _log_volumes(self.factors) - tails / 2
+
+    def log_density(self, parameters: np.ndarray) -> float:
+        return np.logaddexp.reduce(self.log_parts(parameters))
+
+
+def _log_volumes(factors: np.ndarray) -> np.ndarray:
+    return np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
+
+
+def _floored(weights: np.ndarray) -> np.ndarray:
+    return (raised := np.maximum(weights, _LEAST_WEIGHT)) / raised.sum()
+
+
+def first_starts(posterior: Posterior, rng: Generator) -> np.ndarray:
+    structure, typical = posterior.structure, posterior.structure.unpack(posterior.mean)
+    starts = [
+        structure.pack(
+            typical._replace(ranges=far * typical.ranges, noise_sd=noisy * typical.noise_sd)
+        )
+        for far, noisy in _FIRST_STARTS
+    ]
+    count = _RANDOM_STARTS * (len(posterior.rows.values) <= _MOST_ROWS_FOR_THEM)
+    return np.vstack(
+        [starts, rng.normal(posterior.mean, 0.6 * posterior.sd, (count, len(starts[0])))]
+    )
+
+
+def _peaks(posterior: Posterior, starts: np.ndarray) -> list[tuple[float, np.ndarray]]:
+    """The densities and places that the starts lead to, the highest first."""
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        density, gradient = posterior.with_gradient(parameters)
+        return -density / posterior.power, -gradient / posterior.power
+
+    stop = {"ftol": 1e-7 / posterior.power, "maxcor": 30, "maxiter": 200}
+    fits = [
+        minimize(loss, own, jac=True, bounds=posterior.bounds.T, options=stop) for own in starts
+    ]
+    return [(-fit.fun * posterior.power, fit.x) for fit in sorted(fits, key=lambda fit: fit.fun)]
+
+
+def _curvature(posterior: Posterior, mode: np.ndarray) -> np.ndarray:
+    """The factor of Laplace's approximation, with no direction wider than the prior."""
+    sd, step = posterior.sd, 1e-4
+    shifted = [posterior.with_gradient(mode + step * own)[1] for own in np.diag(sd)]
+    hessian = (posterior.with_gradient(mode)[1] - np.array(shifted)) * sd / step
+    precisions, directions = np.linalg.eigh((hessian + hessian.T) / 2)
+    root = sd[:, None] * directions / np.sqrt(precisions.clip(1, 1e12))
+    return np.linalg.cholesky(root @ root.T)
+
+
+def _laplace(posterior: Posterior, starts: np.ndarray) -> Proposal:
+    """A component at each distinct peak that matters, and a wide one that looks for plateaus."""
+    kept: list[tuple[float, np.ndarray, np.ndarray]] = []
+    for density, mode in (peaks := _peaks(posterior, starts)):
+        gaps = (np.linalg.norm(np.linalg.solve(factor, mode - own)) for _, own, factor in kept)
+        if density > peaks[0][0] - 12 and min(gaps, default=math.inf) > 1.5:
+            kept.append((density, mode, _curvature(posterior, mode)))
+    densities, centres, factors = map(np.array, zip(*kept, strict=True))
+    weights = _floored(softmax(densities + _log_volumes(factors)))
+    precision = np.linalg.inv(factors[0] @ factors[0].T) / 9 + np.diag(posterior.sd**-2) / 2
+    wide = np.linalg.cholesky(np.linalg.inv(precision))
+    return Proposal(
+        np.append(0.85 * weights, 0.15),
+        np.vstack([centres, centres[0]]),
+        np.vstack([factors, [wide]]),
+    )
+
+
+def _moved(proposal: Proposal, draws: np.ndarray, weights: np.ndarray) -> Proposal:
+    """Each component goes part of the way to the weighted draws that it is responsible for."""
+    shares = softmax([proposal.log_parts(own) for own in draws], axis=1).T * weights + 1e-100
+    centres, factors = [], []
+    for share, centre, factor in zip(shares, proposal.centres, proposal.factors, strict=True):
+        own = share / share.sum()
+        trust = 1 / (1 + 2 * centre.size * (own @ own))
+        centres.append(centre := trust * own @ draws + (1 - trust) * centre)
+        scatter = (draws - centre).T * own @ (draws - centre)
+        factors.append(np.linalg.cholesky(trust * scatter + (1 - trust) * factor @ factor.T))
+    mixed = _floored((shares.sum(axis=1) + proposal.weights) / 2)
+    return Proposal(mixed, np.array(centres), np.array(factors))
+
+
+def fit_proposal(posterior: Posterior, starts: np.ndarray, rng: Generator) -> Proposal:
+    """Laplace's approximation, refined by importance sampling while the weights are uneven."""
+    proposal = _laplace(posterior, starts)
+    for _ in range(_ROUNDS):
+        draws = np.array([proposal.draw(rng) for _ in range(40 + 8 * posterior.mean.size)])
+        weights = softmax([posterior.log_density(own) - proposal.log_density(own) for own in draws])
+        proposal = _moved(proposal, draws, weights)
+        if 1 / (weights @ weights) > 0.45 * len(draws):
+            break
+    return proposal
+
+
+def refit_proposal(posterior: Posterior, chains: np.ndarray, rng: Generator) -> Proposal:
+    """From the peaks that (chain, draw, parameter) draws were near, and from the draws themselves.
+
+    A chain that sticks has found where a proposal is too thin, or a higher peak.
+    """
+    peaks = fit_proposal(posterior, chains[:, -1], rng)
+    scale = (peaks.factors @ peaks.factors.mT).T @ peaks.weights
+    late = chains[:, chains.shape[1] // 2 :]
+    factors = [np.linalg.cholesky(np.cov(own.T) + 0.3 * scale) for own in late]
+    weights = np.append(0.6 * peaks.weights, np.full(len(late), 0.4 / len(late)))
+    centres = np.vstack([peaks.centres, late.mean(axis=1)])
+    return Proposal(weights, centres, np.vstack([peaks.factors, factors]))

@@ -1,0 +1,64 @@
+"""The posterior of the covariance, against dense formulas and numerical integration."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, special, stats
+from sklearn.gaussian_process.kernels import Matern
+
+from neuromultiscale.samplers.runner import Chains
+from neuromultiscale.samplers.varying import covariance
+from neuromultiscale.samplers.varying.chain import CovarianceSampler
+from neuromultiscale.samplers.varying.covariance import Rows, Structure
+from neuromultiscale.samplers.varying.posterior import Posterior
+from neuromultiscale.samplers.varying.proposal import Proposal, first_starts, fit_proposal
+
+
+@pytest.mark.parametrize("smoothness", [0.5, 1.5, 2.5])
+def test_density_and_gradient(smoothness, monkeypatch):
+    monkeypatch.setattr(covariance, "_VALUES_A_STRIP", 300)
+    rng, structure = np.random.default_rng(0), Structure(3, 2, True, smoothness)
+    places, fixed = rng.random((10, 3))[rng.integers(10, size=30)], rng.standard_normal((30, 4))
+    rows = Rows(
+        (places[:, :2], places[:, 2:]), fixed, fixed[:, 1:], fixed[::-1, 0], np.arange(30) % 4
+    )
+    posterior, (mean, sd) = Posterior(rows, structure, 2.5), structure.prior()
+
+    def dense(parameters):
+        loadings, ranges, (constant, process), noise = structure.unpack(parameters)
+        *shared, own = (Matern(each[[0, 0, 1]], nu=smoothness)(places) for each in ranges)
+        weights = (rows.varying @ loadings).T
+        total = sum(np.outer(u, u) * part for u, part in zip(weights, shared, strict=True))
+        total += (rows.groups[:, None] == rows.groups) * (constant**2 + process**2 * own)
+        total += noise**2 * np.eye(30) + 1e6 * fixed @ fixed.T
+        likelihood = stats.multivariate_normal(cov=total).logpdf(rows.values)
+        return 2.5 * likelihood + stats.norm.logpdf(parameters, mean, sd).sum()
+
+    first, second = rng.normal(mean, 0.3, (2, mean.size))
+    density, gradient = posterior.with_gradient(first)
+    assert_allclose(
+        density - posterior.log_density(second), dense(first) - dense(second), atol=1e-3
+    )
+    assert_allclose(gradient, optimize.approx_fprime(first, posterior.log_density, 1e-6), atol=1e-3)
+
+
+@pytest.mark.parametrize("is_fitted", [True, False])
+def test_chains_match_numerical_integration_whatever_the_proposal(is_fitted):
+    rng = np.random.default_rng(0)
+    times, ones = rng.random((12, 1)), np.ones((12, 1))
+    values = np.sin(6 * times[:, 0]) + 0.3 * rng.standard_normal(12)
+    rows = Rows((times,), ones, ones, values, np.arange(12))
+    posterior = Posterior(rows, Structure(1, 1, False, 1.5), 2.0)
+    proposal = fit_proposal(posterior, first_starts(posterior, rng), rng)
+    axes = np.linspace(-3, 2, 22), np.linspace(-4, 2, 24), np.linspace(-9, 0.5, 34)
+    grid = np.reshape(np.meshgrid(*axes), (3, -1)).T
+    weights = special.softmax([posterior.log_density(own) for own in grid])
+    mean = weights @ grid
+    spread = np.sqrt(weights @ (grid - mean) ** 2)
+    if not is_fitted:
+        factors = np.array([np.diag(0.5 * spread), np.diag(1.3 * spread)])
+        proposal = Proposal(np.array([0.3, 0.7]), mean + np.outer([-1, 0.5], spread), factors)
+    chains = Chains(CovarianceSampler(posterior, proposal), 1, np.random.SeedSequence(0), 1)
+    draws = chains.run(16_000, lambda _: None)["parameters"][0]
+    assert_allclose((draws.mean(axis=0) - mean) / spread, 0, atol=0.12)
+    assert_allclose(draws.std(axis=0), spread, rtol=0.1)
