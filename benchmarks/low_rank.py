@@ -11,6 +11,7 @@ import pandas as pd
 from measure import data_folder, run, whole_process
 from nilearn.glm.first_level import FirstLevelModel
 from scipy import stats
+from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import neuromultiscale as nms
@@ -18,7 +19,7 @@ from neuromultiscale.datasets import problems
 from neuromultiscale.datasets.responses import REPETITION_TIME, connectomes, fmri_run
 
 warnings.simplefilter("ignore")
-SEEDS = range(11, 16)
+SEEDS = range(11, 14)
 
 
 def coverage(model, truth, among=True):
@@ -146,6 +147,12 @@ def real():
         nms.NetworkResponseRegressor(random_state=0),
     )
     nodes = model.fit(sex, cohort.matrices).summary()
+    for seed in (1, 2):
+        other = clone(model).set_params(random_state=seed).fit(sex, cohort.matrices).summary()
+        gap = (other["probability"] - nodes["probability"]).abs().max()
+        print(
+            f"Seed {seed}: {other['selected'].sum()} selected, and probabilities within {gap:.2f}"
+        )
     print(nodes[["probability", "chain_gap"]].max().to_dict(), nodes["selected"].sum(), "selected")
     print(model.diagnostics_, f"inflation {model.inflation_:.2f}, p = {model.p_value_[0]}")
     shuffles = (sex.sample(frac=1, random_state=seed) for seed in range(20))

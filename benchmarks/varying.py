@@ -66,9 +66,9 @@ def against_full():
 
 
 def coverage():
-    """3,000 rows in 6 subsets: means over ten data sets, and the range of the coverage."""
+    """3,000 rows in 6 subsets: means over eight data sets, and the range of the coverage."""
     rows = []
-    for seed in range(21, 31):
+    for seed in range(21, 29):
         training, held_out = simulate(seed, 3000)
         model = regressor(6).fit(*training)
         rows += [{"by": name} | scores(model.recombined(name), *held_out) for name in COMBINERS]

@@ -49,7 +49,7 @@ def test_myelin(example, data, monkeypatch):
     tables = [data / f"cohorts/hcp_{name}.csv" for name in ("glasser360_myelin", "unrestricted")]
     monkeypatch.setattr("sys.argv", ["", *map(str, tables)])
     known = {"cross": [[0.01, -0.005], [-0.005, 0.003]], "space_range": [25, 300, 60]}
-    known |= {"group_sds": [0.2, 0.1], "noise_sd": 0.04}  # Learning these takes minutes.
+    known |= {"group_sds": [0.1, 0.2], "noise_sd": 0.04}  # Learning these takes minutes.
     quick = partial(nms.VaryingCoefficientRegressor, covariance=known, n_jobs=1)
     monkeypatch.setattr(nms, "VaryingCoefficientRegressor", quick, raising=False)
     names = example("myelin")

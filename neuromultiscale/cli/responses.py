@@ -80,6 +80,10 @@ def connectome(
     covariates: Annotated[Names, flags.model(metavar="A,B", help="To adjust for.")] = None,
     categorical: flags.Categorical = None,
     rank: Annotated[int | None, flags.model(min=1, metavar="N", help="6 by default.")] = None,
+    moves: Annotated[
+        int | None,
+        flags.model(min=10, metavar="N", help="Pool runs this long, in place of chains."),
+    ] = None,
     chains: flags.Chains = None,
     draws: flags.Draws = None,
     seed: flags.Seed = 0,

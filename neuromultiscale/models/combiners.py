@@ -20,7 +20,8 @@ def _checked(combine: Combiner) -> Combiner:
 
     @wraps(combine)
     def checked(draws: Any) -> np.ndarray:
-        if len({np.shape(own) for own in draws}) != 1 or not np.ndim(draws[0]):
+        shapes = {np.shape(own) for own in draws} if np.iterable(draws) else {()}
+        if len(shapes) != 1 or () in shapes:
             raise InputError(
                 "Give each subset's draws, as arrays of one shape: (draws, parameters)."
             )
@@ -48,30 +49,37 @@ def _power(matrices: np.ndarray, exponent: float) -> np.ndarray:
     return vectors * (varies * np.where(varies, values, 1) ** exponent)[..., None, :] @ vectors.mT
 
 
-def _moments(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each subset's mean, centred draws and covariance."""
+def _moments(draws: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each subset's mean; a unit for each parameter; and in those, its draws and covariance."""
     means = draws.mean(axis=-2, keepdims=True)
-    centred = draws - means
-    return means, centred, centred.mT @ centred / (draws.shape[-2] - 1)
+    units = np.ptp(draws, axis=-2, keepdims=True).mean(axis=0)
+    centred = (draws - means) / np.where(units > 0, units, np.inf)
+    return means, units, centred, centred.mT @ centred / (draws.shape[-2] - 1)
 
 
-def _pooled(draws: np.ndarray, average: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def _pooled(
+    draws: np.ndarray, average: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
     """Every subset's draws, moved to the mean of the means and an average of the covariances."""
-    means, centred, covariances = _moments(draws)
-    moved = _times(centred, _power(covariances, -0.5) @ _power(average(covariances), 0.5))
-    return np.concatenate(moved, axis=-2) + means.mean(axis=0)
+    means, units, centred, covariances = _moments(draws)
+    moved = _times(centred, _power(covariances, -0.5) @ _power(average(covariances, units), 0.5))
+    return np.concatenate(moved, axis=-2) * units + means.mean(axis=0)
 
 
-def _barycentre(covariances: np.ndarray) -> np.ndarray:
-    """By the fixed-point iteration of Alvarez-Esteban et al. (2016)."""
-    centre = covariances.mean(axis=0)
+def _barycentre(covariances: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Its factor is the mean of theirs, each rotated to lie nearest to it in the user's units."""
+    if ((units > 0) & (units < 1e-6 * units.max(axis=-1, keepdims=True))).any():
+        raise InputError(
+            "The parameters' spreads differ a millionfold, which is too much for a Wasserstein "
+            "barycentre. Put them on like scales first."
+        )
+    factors, centre = _power(covariances, 0.5), _power(covariances.mean(axis=0), 0.5)
     for _ in range(200):
-        root, last = _power(centre, 0.5), centre
-        middle = _power(root @ covariances @ root, 0.5).mean(axis=0) @ _power(centre, -0.5)
-        centre = middle.mT @ middle
-        if (abs(centre - last).max(axis=(-2, -1)) <= 1e-10 * abs(last).max(axis=(-2, -1))).all():
+        left, _, right = np.linalg.svd(factors * units**2 @ centre)
+        last, centre = centre, (factors @ left @ right).mean(axis=0)
+        if abs(centre @ centre.mT - last @ last.mT).max() < 1e-11:
             break
-    return centre
+    return centre @ centre.mT
 
 
 @_checked
@@ -80,7 +88,7 @@ def combine_amc(draws: Any) -> np.ndarray:
 
     The subsets' likelihoods must have been tempered. All their draws are returned, in order.
     """
-    return _pooled(draws, lambda covariances: covariances.mean(axis=0))
+    return _pooled(draws, lambda covariances, _: covariances.mean(axis=0))
 
 
 @_checked
@@ -107,10 +115,11 @@ def combine_consensus(draws: Any) -> np.ndarray:
     It is for likelihoods that were not tempered, each with its share of the prior. Tempered draws
     must first be spread about their mean by the square root of the power.
     """
-    means, centred, covariances = _moments(draws)
+    means, units, centred, covariances = _moments(draws)
     precisions, middle = _power(covariances, -1), means.mean(axis=0)
-    total = _times(centred + (means - middle), precisions).sum(axis=0)
-    return middle + _times(total, _power(precisions.sum(axis=0), -1))
+    offsets = (means - middle) / np.where(units > 0, units, np.inf)
+    total = _times(centred + offsets, precisions).sum(axis=0)
+    return middle + units * _times(total, _power(precisions.sum(axis=0), -1))
 
 
 COMBINERS = {

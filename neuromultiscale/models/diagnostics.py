@@ -65,7 +65,9 @@ def falls_short(r_hat: np.ndarray, ess: np.ndarray) -> np.ndarray:
     return (r_hat > WORST_R_HAT) | (ess < LEAST_ESS)
 
 
-def warn_unless_converged(diagnostics: Diagnostics, n_draws: int) -> None:
+def warn_unless_converged(
+    diagnostics: Diagnostics, n_draws: int, what: str = "coefficients"
+) -> None:
     """Raise a `ConvergenceWarning` if any parameter falls short."""
     r_hat, ess = diagnostics
     enough = 100 * math.ceil(n_draws * min(2 * diagnostics.shortfall(), 10) / 100)
@@ -73,7 +75,7 @@ def warn_unless_converged(diagnostics: Diagnostics, n_draws: int) -> None:
     if short.any():
         warnings.warn(
             f"The draws do not support the summaries of {short.sum():,} of {short.size:,} "
-            f"coefficients. The worst R-hat is {np.nanmax(r_hat):.2f} (at most {WORST_R_HAT} "
+            f"{what}. The worst R-hat is {np.nanmax(r_hat):.2f} (at most {WORST_R_HAT} "
             f"is needed), and the least effective sample size {np.nanmin(ess):.0f} (at least "
             f"{LEAST_ESS}). Fit again with more draws: n_draws={enough}, or --draws {enough}.",
             ConvergenceWarning,

@@ -13,10 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.memory import require_memory
-from neuromultiscale.models.chains import Schedule
-from neuromultiscale.models.diagnostics import diagnose
+from neuromultiscale.models.chains import Schedule, run_chains
+from neuromultiscale.models.diagnostics import (
+    Diagnostics,
+    diagnose,
+    falls_short,
+    warn_unless_converged,
+)
 from neuromultiscale.models.lowrank.calibration import calibrate, count_shams
-from neuromultiscale.models.lowrank.design import learn_design
+from neuromultiscale.models.lowrank.design import Design, learn_design
 from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables
 from neuromultiscale.models.lowrank.edges import Edges, flipped, regress_edges, shuffled
 from neuromultiscale.models.lowrank.peaks import subnetwork_peaks
@@ -27,17 +32,25 @@ from neuromultiscale.models.lowrank.response import (
     as_responses,
     record_of,
 )
+from neuromultiscale.models.lowrank.restarts import pool_runs
 from neuromultiscale.models.points.values import blocks
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD
 from neuromultiscale.models.terms import as_table
-from neuromultiscale.samplers.lowrank.network import NetworkSampler
+from neuromultiscale.samplers.lowrank.network import NetworkRuns, NetworkSampler
 from neuromultiscale.samplers.runner import Draws
 from neuromultiscale.symmetric import edges_of
 
 _SWEEPS = 10  # For each draw.
-_SCHEDULE = Schedule(warmup=100, most=4000, kept=500)
+_SCHEDULE = Schedule(warmup=100, most=1200, kept=500)
 _NEGLIGIBLE = 0.25  # Effects are rounded to so many standard errors before they are diagnosed.
+_SETS_OF_SHAMS, _MOVES = 8, 2400
 _SD_RANGE = 2.0  # An edge whose noise is further than this factor from typical is rescaled.
+
+
+def _shams(design: Design, rng: np.random.Generator) -> np.ndarray:
+    kinds = cycle(product(design.matrix.T[: design.n_predictors], [shuffled, flipped]))
+    shams = np.hstack([sham(x, 1, rng).T for x, sham in islice(kinds, count_shams(design.n_spare))])
+    return shams + rng.normal(0, 1e-3, shams.shape)  # So that none repeats another.
 
 
 def _build_sampler(
@@ -46,9 +59,7 @@ def _build_sampler(
     """Also returns the (predictors, edges) units of its effects, and the inflation."""
     design = edges.design
     (in_use, coef, sd), own = edges.separate, design.matrix[:, : design.n_predictors]
-    kinds = cycle(product(own.T, [shuffled, flipped]))
-    shams = np.hstack([sham(x, 1, rng).T for x, sham in islice(kinds, count_shams(design.n_spare))])
-    shams += rng.normal(0, 1e-3, shams.shape)  # So that none repeats another.
+    shams = [_shams(design, rng) for _ in range(_SETS_OF_SHAMS)]
     calibration = calibrate(edges.residuals, design.matrix, shams, subnetwork_peaks, rng)
 
     typical, sd = np.median(sd[in_use]), np.where(in_use, sd, 1.0)
@@ -97,6 +108,9 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
     n_chains : int
     n_draws : int, optional
         For each chain. By default the chains run until they agree, and up to 500 of each are kept.
+    n_moves : int, optional
+        Pool independent runs of so many sweeps, as `TensorResponseRegressor` does. By default that
+        is done only if the chains stay apart.
     random_state : int, optional
         Fixes the result, whatever `n_jobs` is.
     n_jobs : int
@@ -121,6 +135,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
     converged_ : bool
     diagnostics_ : dict
         The `worst_r_hat` and `least_ess` of the nodes, and of up to 300 edges for each predictor.
+        If runs were pooled, `n_moves` is not zero, and those are their drift and their number.
     posterior_ : xarray.Dataset
         Draws of whether each node is `related`. The `loadings` and `heights` mean nothing until
         they are multiplied.
@@ -142,6 +157,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         rank: int = 6,
         n_chains: int = 4,
         n_draws: int | None = None,
+        n_moves: int | None = None,
         random_state: Any = None,
         n_jobs: int | None = -1,
         progress: bool = True,
@@ -151,6 +167,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         self.rank = rank
         self.n_chains = n_chains
         self.n_draws = n_draws
+        self.n_moves = n_moves
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.progress = progress
@@ -166,6 +183,28 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
 
     def _stored_parameters(self) -> dict[str, Any]:
         return super()._stored_parameters() | {"nodes": None if self.nodes is None else self.nodes_}
+
+    def _run(
+        self, sampler: NetworkSampler, names: list[str], cells: np.ndarray
+    ) -> tuple[Draws, Diagnostics, int]:
+        """Chains, or if they stay apart, runs. Also returns the runs' moves, or zero."""
+
+        def watch(draws: Draws, predictor: int) -> np.ndarray:
+            related = _related(draws["loadings"][:, :, predictor], sampler.noise.weight > 0)
+            effects = _products(draws, predictor).watched(cells)
+            return np.dstack([related, np.round(effects / _NEGLIGIBLE) * _NEGLIGIBLE])
+
+        def watch_all(draws: Draws) -> np.ndarray:
+            return np.dstack([watch(draws, predictor) for predictor in range(len(names))])
+
+        if self.n_moves is None:
+            draws, diagnostics, n_draws = run_chains(sampler, self._request(), _SCHEDULE, watch_all)
+            if self.n_draws or not falls_short(*diagnostics).any():
+                warn_unless_converged(diagnostics, n_draws)
+                return draws, diagnostics, 0
+        draws, settling, n_moves = pool_runs(self, NetworkRuns(sampler, _MOVES), names, watch)
+        n_runs = self.n_chains * (draws["heights"].shape[1] // NetworkRuns.batch)
+        return draws, Diagnostics(settling.r_hat, np.full(len(names), float(n_runs))), n_moves
 
     def fit(self, X: Any, y: Any) -> Self:
         """Sample the posterior given (subjects, terms) `X` and (subjects, nodes, nodes) matrices.
@@ -194,12 +233,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         p_values = edges.p_values
         del values, edges
 
-        def watch(draws: Draws) -> np.ndarray:
-            effects = (_products(draws, n).watched(cells) for n in range(design.n_predictors))
-            related = _related(draws["loadings"], in_use).reshape(*draws["heights"].shape[:2], -1)
-            return np.dstack([related, *(np.round(own / _NEGLIGIBLE) for own in effects)])
-
-        draws, diagnostics = self._sample(sampler, watch, _SCHEDULE)
+        draws, diagnostics, n_moves = self._run(sampler, design.terms.names, cells)
         axes = "chain", "draw", "predictor"
         posterior = xr.Dataset(
             {
@@ -214,6 +248,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
             unit=(("predictor", "entry_in_use"), units[:, in_use]),
             p_value=("predictor", p_values),
             inflation=inflation,
+            n_moves=n_moves,
             is_binary=int(is_binary),
         )
         self._finish(posterior, training)
@@ -225,6 +260,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         self._ends = np.divmod(training["cell"].values, len(self.nodes_))
         has_data = np.isin(np.arange(len(self.nodes_)), self._ends)
         related = posterior["related"].values.mean(axis=(0, 1))
+        self.diagnostics_["n_moves"] = training["n_moves"].item()
         self.p_value_ = training["p_value"].values
         self.node_probability_ = np.where(has_data, related, np.nan)
 

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.memory import require_memory
 from neuromultiscale.models.diagnostics import ConvergenceWarning
-from neuromultiscale.models.lowrank import restarts
 from neuromultiscale.models.lowrank.design import learn_design
 from neuromultiscale.models.lowrank.diagnosed import MOST_RANKS
 from neuromultiscale.models.lowrank.outlines import correct_map
@@ -26,7 +26,8 @@ from neuromultiscale.models.lowrank.response import (
     as_responses,
     record_of,
 )
-from neuromultiscale.models.lowrank.scans import regress_scans, set_up
+from neuromultiscale.models.lowrank.restarts import pool_runs
+from neuromultiscale.models.lowrank.scans import MOST_MISFIT, enough_rank, regress_scans, set_up
 from neuromultiscale.models.points.places import read_mask
 from neuromultiscale.models.points.values import blocks, shape_text
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD, interval, pooled
@@ -34,6 +35,9 @@ from neuromultiscale.models.settling import Settling
 from neuromultiscale.models.terms import as_table
 from neuromultiscale.models.validation import check_count
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
+from neuromultiscale.samplers.runner import Draws
+
+_MOVES = 480
 
 
 class TensorResponseRegressor(ResponseModel):
@@ -120,8 +124,6 @@ class TensorResponseRegressor(ResponseModel):
         super()._check_parameters()
         if self.rank is not None:
             check_count("rank", self.rank, 1, MOST_RANKS)
-        if self.n_moves is not None:
-            check_count("n_moves", self.n_moves, 10)
 
     def _inside(self, shape: tuple[int, ...]) -> np.ndarray:
         if len(shape) > 3:
@@ -154,13 +156,20 @@ class TensorResponseRegressor(ResponseModel):
         training, rng = record_of(design, scans.separate, table), self._calibration_rng()
         problem = set_up(scans, design, (1, 1, *shape)[-3:], rng)
         del scans
-        draws, settling, n_moves = restarts.sample(self, problem.sampler, design.terms.names, rng)
+        rank = self.rank or enough_rank(problem.sampler, self.n_moves or _MOVES, rng)
+        sampler = replace(problem.sampler, rank=rank, n_moves=_MOVES)
+
+        def watch(draws: Draws, predictor: int) -> np.ndarray:
+            maps = Products(draws["margins"][:, :, predictor], sampler.shape)
+            return maps.watched(training["entry"].values)
+
+        draws, settling, n_moves = pool_runs(self, sampler, design.terms.names, watch)
         margins = draws["margins"]
         corrections, misfits = zip(
             *(correct_map(problem, margins[:, :, n], n) for n in range(design.n_predictors)),
             strict=True,
         )
-        if max(misfits) > restarts.MOST_MISFIT:
+        if max(misfits) > MOST_MISFIT:
             warnings.warn(
                 f"The map of {design.terms.names[np.argmax(misfits)]} leaves out a clear effect "
                 f"(z = {math.sqrt(max(misfits)):.0f}). Fit again with a rank above "
@@ -189,7 +198,7 @@ class TensorResponseRegressor(ResponseModel):
         r_hat = training["r_hat"].values
         n_runs = posterior.sizes["chain"] * (posterior.sizes["draw"] // DRAWS_A_RUN)
         settled = Settling(r_hat, 0 * r_hat).supports(n_runs)
-        self.converged_ = settled and training["misfit"].item() <= restarts.MOST_MISFIT
+        self.converged_ = settled and training["misfit"].item() <= MOST_MISFIT
         self.diagnostics_ = {
             "worst_r_hat": float(r_hat.max()),
             "n_runs": n_runs,

@@ -29,6 +29,8 @@ class Predictor(NamedTuple):
                 f"{listing(X.index[column.isna()])}. Leave them out."
             )
         if self.labels is None:
+            if column.isin([np.inf, -np.inf]).any():
+                raise InputError(f"The predictor {self.column} holds infinity. Correct it.")
             return as_numbers(column)[:, None]
         if unseen := sorted(set(labels := labels_of(column)) - set(self.labels)):
             raise InputError(
@@ -63,6 +65,8 @@ def learn_predictor(column: pd.Series, most_labels: int) -> Predictor:
         )
     if is_numeric(column):
         return Predictor(name, None)
+    if column.dtype.kind in "mM":
+        raise InputError(f"The predictor {name} holds dates or times. Convert it to numbers.")
     present = column.dropna()
     labels = sorted(set(labels_of(present).tolist()), key=str.casefold)
     if isinstance(column.dtype, pd.CategoricalDtype):

@@ -25,16 +25,17 @@ class VaryingCoefficientRegressor(VaryingModel):
         The columns whose coefficients vary.
     varying_intercept : bool
     groups : str, optional
-        A column such as the subject. A group's rows share a constant and a smooth departure, and
-        stay in one subset.
+        A column such as the subject. A group's rows share a smooth departure, a constant and
+        slopes, and stay in one subset.
     smoothness : {0.5, 1.5, 2.5}
         Of the Matern correlation. 0.5 is the exponential.
     covariance : dict, optional
         Known parameters, which are then not learned: `cross`, the covariance matrix of the
         coefficients in the order of `varying_`; `space_range` and `time_range`; `noise_sd`; and
-        with groups, their two `group_sds`.
+        with groups, their `group_sds`, as `covariance_summary` lists them.
     n_subsets : int, optional
-        By default one for up to 1,000 rows, and beyond that one for every 600.
+        By default one for up to 1,000 rows, and beyond that one for every 600, or fewer if
+        groups or rare labels need that.
     combine : {"amc", "pie", "wasp", "consensus"}
     n_chains : int
         For each subset.

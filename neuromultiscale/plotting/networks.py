@@ -110,6 +110,8 @@ def plot_edges(model: Any, atlas: Atlas, *, title: str | None = None) -> Figure:
         f"Colour: {edge_unit(model).lower()}. Black nodes have probability 0.95 or more.",
     )
     panels = figure.subplots(len(model.predictors_), squeeze=False)[:, 0]
+    for axes in panels:
+        axes.set_title(" ")  # It keeps room for the label, since nilearn hides these axes.
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     sure = np.where(model.sign_probability() >= SELECTION_THRESHOLD, model.coef_, 0)

@@ -112,8 +112,22 @@ def _findings(model: Any) -> list[str]:
     return [*sentences, f"An edge effect is a {edge_unit(model).lower()}."]
 
 
+def _sampling(model: Any, seed: int) -> str:
+    r_hat, size, n_moves = (model.diagnostics_[k] for k in ("worst_r_hat", "least_ess", "n_moves"))
+    if n_moves:
+        return (
+            f"We pooled {size:.0f} independent runs of {n_moves:,} sweeps (seed {seed}); R-hat "
+            f"between their middles and ends was at most {r_hat:.3f}."
+        )
+    return (
+        f"We ran {counted(model.n_chains, 'chain')} (seed {seed}); the largest R-hat was "
+        f"{r_hat:.3f}, and the smallest bulk effective sample size {size:.0f} "
+        "(Vehtari et al. 2021)."
+    )
+
+
 def _methods(model: Any, record: dict[str, Any]) -> tuple[str, list[str]]:
-    facts, edges = model.diagnostics_, "binary" if model.binary_ else "weighted"
+    edges = "binary" if model.binary_ else "weighted"
     adjusted = f", adjusting for {listing(record['covariates'], 40)}" * bool(record["covariates"])
     return cited(
         f"We regressed the {edges} networks ({counted(len(model.nodes_), 'node')}) of "
@@ -129,9 +143,7 @@ def _methods(model: Any, record: dict[str, Any]) -> tuple[str, list[str]]:
         else "Each edge had its own intercept and noise variance.",
         f"The error variance was multiplied by {model.inflation_:.2f} to allow for correlation "
         "between edges, as measured on sham predictors.",
-        f"We ran {counted(model.n_chains, 'chain')} (seed {record['seed']}); the largest R-hat was "
-        f"{facts['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
-        f"{facts['least_ess']:.0f} (Vehtari et al. 2021).",
+        _sampling(model, record["seed"]),
         "A node was selected if its posterior probability was at least 0.95.",
         f"The network as a whole was tested by {PERMUTATIONS} permutations and as many sign "
         "flips of each predictor, net of the other terms, with the sum of squared partial "

@@ -64,6 +64,7 @@ def test_one_subset_one_parameter_and_several_problems(combine):
     assert_allclose(combine(few[:1]), few[0], atol=1e-9)
     assert_allclose(combine(few[..., None])[:, 1, 0], combine(list(few[..., 1])))
     assert_allclose(combine(np.dstack([few, 7 + 0 * few[..., 0]]))[:, 2], 7)
-    for wrong in ([few[0], few[1, :9]], few.swapaxes(1, 2), np.where(few > 4, np.nan, few)):
+    assert_allclose(combine(few * [1, 1e-5]).std(axis=0) / [1, 1e-5], combine(few).std(axis=0), 0.2)
+    for wrong in (3, [few[0], few[1, :9]], few.swapaxes(1, 2), np.where(few > 4, np.nan, few)):
         with pytest.raises(nms.InputError, match="draws"):
             combine(wrong)

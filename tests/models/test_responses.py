@@ -12,6 +12,8 @@ from sklearn.model_selection import cross_val_score
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.responses import connectomes, fmri_run
+from neuromultiscale.models import network_response
+from neuromultiscale.models.chains import Schedule
 from neuromultiscale.models.lowrank.peaks import box_peaks
 
 pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
@@ -152,6 +154,15 @@ def test_the_whole_network_test_sees_a_global_shift_and_keeps_its_level():
     tables = (pd.DataFrame({"sham": sham, "age": age}) for sham in shams.T)
     p_values = [model.set_params(covariates="age").fit(X, Y).p_value_[0] for X in tables]
     assert stats.kstest(p_values, "uniform").pvalue > 0.02
+
+
+def test_chains_that_stay_apart_give_way_to_runs(monkeypatch):
+    monkeypatch.setattr(network_response, "_SCHEDULE", Schedule(10, 8, 8))
+    monkeypatch.setattr(network_response, "_MOVES", 60)
+    model = nms.NetworkResponseRegressor(random_state=0).fit(COHORT.X, COHORT.Y)
+    assert model.converged_
+    assert model.diagnostics_["n_moves"] >= 60
+    assert_array_equal(model.summary()["selected"], COHORT.related)
 
 
 def test_triangles_the_diagonal_and_units_do_not_matter():

@@ -50,8 +50,11 @@ def test_one_subset_with_a_known_covariance_is_the_gaussian_process_posterior(gr
     fixed, noise, known = table[["z", "x"]].assign(one=1).to_numpy(), np.eye(130), KNOWN
     if grouped:
         table["who"] = who = np.minimum(np.arange(130) // 12, 10)
-        noise = noise + (who[:, None] == who) * (4 + 9 * kernels[1])
-        known = KNOWN | {"time_range": [1, 0.6, 0.6], "group_sds": [2, 3]}
+        slopes = (
+            (fixed[:, :2] - fixed[old, :2].mean(axis=0)) / fixed[old, :2].std(axis=0) * [1, 0.5]
+        )
+        noise = noise + (who[:, None] == who) * (9 * kernels[1] + 4 + slopes @ slopes.T)
+        known = KNOWN | {"time_range": [1, 0.6, 0.6], "group_sds": [3, 2, 1, 0.5]}
 
     def between(left, right):
         """Of two sets of rows, given as their weights on the fixed effects."""
@@ -70,6 +73,8 @@ def test_one_subset_with_a_known_covariance_is_the_gaussian_process_posterior(gr
     assert_allclose(model.predict(table[new]), mean, atol=1e-3)
     bounds = stats.norm.interval(0.9, mean, np.sqrt(variance + noise.diagonal()[new]))
     assert_allclose(model.predict_interval(table[new], 0.9), bounds, atol=0.02)
+    far = stats.norm.interval(0.9999, mean, np.sqrt(variance + noise.diagonal()[new]))
+    assert_allclose(model.predict_interval(table[new], 0.9999), far, atol=0.05)
     for term, query in [("z", [1.0, 0, 0]), ("intercept", [0, 0, 1.0])]:
         mean, variance = posterior(np.tile(query, (130, 1)))
         found = model.predict_coef(table[new][["east", "north", "time"]], term)
@@ -131,6 +136,26 @@ def test_groups_keep_a_difference_between_subjects_honest():
         regressor(**settings).fit(table.drop(columns="subject"), y).predict_coef(table[:12], "sex")
     )
     assert naive["sd"].median() < 0.6 * error
+
+
+@pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
+def test_groups_keep_an_effect_within_subjects_honest():
+    rng, table = np.random.default_rng(0), X[:240][["time", "z"]].assign(who=np.arange(240) % 12)
+    slopes = rng.standard_normal(12)
+    y = slopes[table["who"]] * table["z"] + 0.3 * rng.standard_normal(240)
+    found = (
+        regressor(space=None, groups="who", n_draws=20).fit(table, y).predict_coef(table[:9], "z")
+    )
+    assert_allclose(found["sd"], stats.sem(slopes), rtol=0.3)
+
+
+def test_unequal_groups_get_even_subsets_or_fewer():
+    known = KNOWN | {"time_range": 1, "group_sds": [1, 1, 1, 1]}
+    model, table, y = regressor(groups="who", covariance=known), pd.concat([X, X]), np.tile(Y, 2)
+    table["who"] = np.repeat(range(62), [850, 850] + [5] * 60)
+    assert model.fit(table, y).n_subsets_ == 2
+    with pytest.raises(nms.InputError, match="so unequal"):
+        model.set_params(n_subsets=3).fit(table, y)
 
 
 def test_cross_validation_with_a_fixed_intercept_in_four_dimensions():

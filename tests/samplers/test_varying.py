@@ -17,7 +17,7 @@ from neuromultiscale.samplers.varying.proposal import Proposal, first_starts, fi
 @pytest.mark.parametrize("smoothness", [0.5, 1.5, 2.5])
 def test_density_and_gradient(smoothness, monkeypatch):
     monkeypatch.setattr(covariance, "_VALUES_A_STRIP", 300)
-    rng, structure = np.random.default_rng(0), Structure(3, 2, True, smoothness)
+    rng, structure = np.random.default_rng(0), Structure(3, 2, [[3], [0, 1]], smoothness)
     places, fixed = rng.random((10, 3))[rng.integers(10, size=30)], rng.standard_normal((30, 4))
     rows = Rows(
         (places[:, :2], places[:, 2:]), fixed, fixed[:, 1:], fixed[::-1, 0], np.arange(30) % 4
@@ -25,11 +25,12 @@ def test_density_and_gradient(smoothness, monkeypatch):
     posterior, (mean, sd) = Posterior(rows, structure, 2.5), structure.prior()
 
     def dense(parameters):
-        loadings, ranges, (constant, process), noise = structure.unpack(parameters)
+        loadings, ranges, (process, constant, slope), noise = structure.unpack(parameters)
         *shared, own = (Matern(each[[0, 0, 1]], nu=smoothness)(places) for each in ranges)
         weights = (rows.varying @ loadings).T
         total = sum(np.outer(u, u) * part for u, part in zip(weights, shared, strict=True))
-        total += (rows.groups[:, None] == rows.groups) * (constant**2 + process**2 * own)
+        terms = fixed * [slope, slope, 0, constant]
+        total += (rows.groups[:, None] == rows.groups) * (terms @ terms.T + process**2 * own)
         total += noise**2 * np.eye(30) + 1e6 * fixed @ fixed.T
         likelihood = stats.multivariate_normal(cov=total).logpdf(rows.values)
         return 2.5 * likelihood + stats.norm.logpdf(parameters, mean, sd).sum()
@@ -48,7 +49,7 @@ def test_chains_match_numerical_integration_whatever_the_proposal(is_fitted):
     times, ones = rng.random((12, 1)), np.ones((12, 1))
     values = np.sin(6 * times[:, 0]) + 0.3 * rng.standard_normal(12)
     rows = Rows((times,), ones, ones, values, np.arange(12))
-    posterior = Posterior(rows, Structure(1, 1, False, 1.5), 2.0)
+    posterior = Posterior(rows, Structure(1, 1, [], 1.5), 2.0)
     proposal = fit_proposal(posterior, first_starts(posterior, rng), rng)
     axes = np.linspace(-3, 2, 22), np.linspace(-4, 2, 24), np.linspace(-9, 0.5, 34)
     grid = np.reshape(np.meshgrid(*axes), (3, -1)).T

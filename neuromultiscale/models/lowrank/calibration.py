@@ -17,7 +17,7 @@ from neuromultiscale.samplers.lowrank.estimates import Noise
 Peaks = Callable[[np.ndarray], np.ndarray]
 
 _SHAMS, _PATTERNS, _ENTRIES_A_PATTERN = 40, 10, 30
-_UPPER = 0.9
+_UPPER, _RECURS = 0.9, 2.0
 _LEAST_PEAK = 12.0  # No model here would take a weaker signal for an effect.
 
 
@@ -40,36 +40,50 @@ def count_shams(n_spare: int) -> int:
     return min(_SHAMS, n_spare // 2)
 
 
-def _patterns(residuals: np.ndarray, contrasts: np.ndarray, count: int) -> np.ndarray:
-    """The principal components of the part of the residuals that the shams do not see."""
+def _patterns(
+    residuals: np.ndarray, gram: np.ndarray, contrasts: np.ndarray, count: int
+) -> np.ndarray:
+    """The principal components of the part of the residuals that `contrasts` do not see."""
     rest = np.eye(len(residuals), dtype=np.float32) - contrasts @ contrasts.T
-    courses = np.linalg.eigh(rest @ (residuals @ residuals.T) @ rest)[1][:, ::-1][:, :count]
+    courses = np.linalg.eigh(rest @ gram @ rest)[1][:, ::-1][:, :count]
     return np.linalg.qr(((rest @ courses).T @ residuals).T)[0].T
 
 
-def calibrate(
-    residuals: np.ndarray, design: np.ndarray, shams: np.ndarray, peaks: Peaks, rng: Generator
-) -> Calibration:
-    """`residuals` are (rows, entries), of unit variance or all zero, and independent across rows.
-
-    They are orthogonal to the `design`. `shams` has a column for each sham predictor.
-    """
-    basis = np.linalg.qr(np.hstack([design, shams]))[0]
-    contrasts = basis[:, design.shape[1] :].astype(np.float32)
-    maps, in_use = contrasts.T @ residuals, residuals.any(axis=0)
-    n_spare = len(design) - design.shape[1]
+def _trial(
+    residuals: np.ndarray,
+    gram: np.ndarray,
+    design: np.ndarray,
+    shams: np.ndarray,
+    count: int,
+    peaks: Peaks,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The patterns' variances in sham maps that they were not found in, and what those leave."""
+    contrasts = np.linalg.qr(np.hstack([design, shams])).Q[:, design.shape[1] :].astype(np.float32)
+    maps, n_spare = contrasts.T @ residuals, len(design) - design.shape[1]
     squares = np.einsum("re,re->e", residuals, residuals) + 1e-20
     rest = np.maximum(1 - maps**2 / squares, 1e-3) * n_spare / (n_spare - 1)
     maps /= np.sqrt(rest)  # Like the real estimates, they are t scores.
-    count = min(_PATTERNS, in_use.sum() // _ENTRIES_A_PATTERN, (len(basis) - basis.shape[1]) // 2)
-    patterns = _patterns(residuals, contrasts, count)
-    amounts = maps @ patterns.T
-    variance = (amounts**2).mean(axis=0)
-    recurs = variance > 2
-    maps -= amounts[:, recurs] @ patterns[recurs]
-    white = rng.standard_normal(maps.shape, np.float32) * in_use
-    found, expected = (np.quantile(peaks(own), _UPPER, axis=0) for own in (maps, white))
-    ratios = found / np.maximum(expected, _LEAST_PEAK)
-    own = float((maps[:, in_use] ** 2).mean())
-    inflation = max(float(ratios.max()), own, 1.0)
-    return Calibration(patterns[recurs], np.sqrt(variance[recurs]), inflation, own)
+    patterns = _patterns(residuals, gram, contrasts, count)
+    variances = ((amounts := maps @ patterns.T) ** 2).mean(axis=0)
+    maps -= (amounts * (variances > _RECURS)) @ patterns
+    return variances, peaks(maps), float((maps[:, squares > 1e-10] ** 2).mean())
+
+
+def calibrate(
+    residuals: np.ndarray, design: np.ndarray, shams: list[np.ndarray], peaks: Peaks, rng: Generator
+) -> Calibration:
+    """`residuals` are (rows, entries), of unit variance or all zero, and independent across rows.
+
+    They are orthogonal to the `design`. Each set of `shams` has a column for each sham predictor.
+    """
+    in_use, gram, n_shams = residuals.any(axis=0), residuals @ residuals.T, shams[0].shape[1]
+    n_left = len(design) - design.shape[1] - n_shams
+    count = min(_PATTERNS, in_use.sum() // _ENTRIES_A_PATTERN, n_left // 2)
+    trials = [_trial(residuals, gram, design, own, count, peaks) for own in shams]
+    variances, found, left = map(np.array, zip(*trials, strict=True))
+    white = [peaks(rng.standard_normal((n_shams, in_use.size), np.float32) * in_use) for _ in shams]
+    ours, theirs = (np.quantile(np.vstack(own), _UPPER, axis=0) for own in (list(found), white))
+    inflation = max(float((ours / np.maximum(theirs, _LEAST_PEAK)).max()), float(left.mean()), 1.0)
+    recurs = (variance := variances.mean(axis=0)) > _RECURS
+    patterns = _patterns(residuals, gram, gram[:, :0], count)[recurs]
+    return Calibration(patterns, np.sqrt(variance[recurs]), inflation, float(left.mean()))

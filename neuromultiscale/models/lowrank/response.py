@@ -18,6 +18,7 @@ from neuromultiscale.models.covariates import covariate_names
 from neuromultiscale.models.lowrank.design import Design, Terms
 from neuromultiscale.models.posterior import interval, summarise, tails
 from neuromultiscale.models.terms import as_table
+from neuromultiscale.models.validation import check_count
 
 STATISTICS = ("mean", "sd", "lower", "upper", "sign_probability")
 
@@ -72,6 +73,12 @@ class ResponseModel(RegressorMixin, BayesianModel):
     """Each entry has its own intercept and covariate effects, which are not shrunk."""
 
     covariates: Any
+    n_moves: int | None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.n_moves is not None:
+            check_count("n_moves", self.n_moves, 10)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
 """From a series of tensors to the sampler's sufficient statistics."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ from neuromultiscale.samplers.lowrank.series import Series, reduce_series, white
 
 # The prior's unit, in standard errors of a typical entry's estimate.
 _UNIT = 0.5
+_RANKS = (16, 32, 64)
+# A box of errors with a larger squared z score is something that the ranks had no room for.
+MOST_MISFIT = 100.0
 _SPIKE_CHANCE, _MOST_SPIKES = 1e-6, 8
 
 
@@ -115,7 +119,7 @@ def _calibrate(
         squares += float((own**2).sum(dtype=float))
     in_use = np.reshape(residuals.any(axis=0), shape)
     residuals /= math.sqrt(squares / design.n_spare / in_use.sum())
-    shams = whiten(_shams(design, rng), phi)
+    shams = [whiten(_shams(design, rng), phi) for _ in range(2)]
     return calibrate(residuals, matrix, shams, partial(box_peaks, in_use=in_use), rng)
 
 
@@ -154,3 +158,13 @@ def set_up(scans: Scans, design: Design, shape: tuple[int, ...], rng: Generator)
     sampler = ResponseSampler(shape, ordinary, statistics, series, noise, inflation, phi, boxes)
     units = typical * stretch[own] / design.scales
     return Problem(sampler, calibration, estimates, precision, units)
+
+
+def enough_rank(sampler: ResponseSampler, n_moves: int, rng: Generator) -> int:
+    """Judging by one run of each."""
+    in_use = sampler.noise.weight.reshape(sampler.shape) > 0
+    for rank in _RANKS[:-1]:
+        *_, (_, errors) = replace(sampler, rank=rank, n_moves=n_moves).run(rng)
+        if box_peaks(errors, in_use).max() < MOST_MISFIT:
+            return rank
+    return _RANKS[-1]

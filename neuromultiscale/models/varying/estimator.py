@@ -20,10 +20,10 @@ from neuromultiscale.models.posterior import interval, pooled, summarise, tails
 from neuromultiscale.models.terms import as_table
 from neuromultiscale.models.varying import parameters, work
 from neuromultiscale.models.varying.subsets import divide, split
-from neuromultiscale.models.varying.table import Frame, learn_frame
+from neuromultiscale.models.varying.table import Frame, group_terms, learn_frame
 from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Rows, Structure
 
-_MOMENTS_AT_ONCE = 2**24
+_ROWS_AT_ONCE = 400_000  # New rows, times subsets.
 _WORST_SUBSETS = 0.05  # This share of them may fall short: each has little weight.
 
 
@@ -62,9 +62,9 @@ def _description(training: xr.Dataset) -> tuple[Frame, Structure]:
 
 
 def _thinned(draws: np.ndarray, count: int) -> np.ndarray:
-    """If there are `count` from each subset: a run of each subset's, with the moments of all."""
-    places = np.arange(count)
-    some = draws[places * (len(draws) // count) // count * count + places]
+    """Of `count` draws from each subset in turn, `count` in all, with the moments of them all."""
+    by_subset, places = draws.reshape(-1, count, draws.shape[1]), np.arange(count)
+    some = by_subset[places * len(by_subset) // count, places]
     ratio = np.divide(draws.std(0), some.std(0), np.ones(draws.shape[1]), where=some.std(0) > 0)
     return draws.mean(axis=0) + (some - some.mean(axis=0)) * ratio
 
@@ -122,8 +122,10 @@ class VaryingModel(RegressorMixin, BayesianModel):
         table = as_table(X)
         values = validation.check_numbers(validation.check_target(y, len(table)))
         frame, rows = learn_frame(table, values, self)
-        has_groups = self.groups is not None
-        structure = Structure(len(frame.varying), len(frame.domains), has_groups, self.smoothness)
+        grouped = [] if self.groups is None else group_terms(frame, rows)
+        structure = Structure(
+            len(frame.varying), len(frame.domains), grouped, float(self.smoothness)
+        )
         known = None
         if self.covariance is not None:
             known = parameters.given_parameters(self.covariance, frame, structure)
@@ -137,7 +139,7 @@ class VaryingModel(RegressorMixin, BayesianModel):
             for subset, own in zip(subsets, seed.spawn(count), strict=True)
         )
         fits = work.each_subset(work.fit_subset, tasks, count, "Subsets", self)
-        warn_unless_converged(_typical_worst(fits), max(fit.n_draws for fit in fits))
+        warn_unless_converged(_typical_worst(fits), max(fit.n_draws for fit in fits), "parameters")
         training = _record(rows, subset_of, fits).assign_coords(column=table.columns.to_numpy(str))
         training.attrs = {"frame": json.dumps(frame), "structure": json.dumps(structure)}
         self._adopt(_combine(training, self.combine), training)
@@ -174,11 +176,14 @@ class VaryingModel(RegressorMixin, BayesianModel):
     def _predictive(self, new: Rows, noisy: bool, centre: float, prob: float) -> pd.DataFrame:
         """Each new row's posterior is combined on its own, in the user's units."""
         (low, high), count, tables = tails(prob), self.n_subsets_, []
+        if prob > 0.9999:
+            raise InputError(f"prob must be at most 0.9999, but it is {prob!r}.")
+        n_draws = max(1000, round(5 / low))
         covariances = list(map(work.picked, self._training["parameters"].values))
         covariances = [np.resize(own, max(own.shape for own in covariances)) for own in covariances]
         powers, size = (
             np.array([own.power for own in self._subsets]),
-            _MOMENTS_AT_ONCE // (40 * count),
+            _ROWS_AT_ONCE // count + 1,
         )
         for start in range(0, len(new.fixed), size):
             some = new.take(slice(start, start + size))
@@ -186,8 +191,8 @@ class VaryingModel(RegressorMixin, BayesianModel):
             moments = np.array(
                 work.each_subset(work.predict_subset, tasks, count, "Predicting", self)
             )
-            for block in blocks(len(some.fixed), 250 * count):
-                draws = work.mixture_draws(moments[..., block])[..., None]
+            for block in blocks(len(some.fixed), n_draws * count // 4):
+                draws = work.mixture_draws(moments[..., block], n_draws)[..., None]
                 draws = work.combined(draws, self.posterior_.attrs["combine"], powers)[..., 0]
                 draws = centre + self._frame.scale * draws
                 lower, upper = np.quantile(draws, [low, high], axis=0, method="hazen")
@@ -223,7 +228,9 @@ class VaryingModel(RegressorMixin, BayesianModel):
             surfaces = {name: self.predict_coef(X, name, prob) for name in self.varying_}
             return pd.concat(surfaces, names=["term"])
         aliases = {own.column: own.terms[0] for own in frame.predictors if len(own.terms) == 1}
-        place = frame.terms.index(choose(aliases.get(term, term), self.varying_, "varying term"))
+        place = frame.terms.index(
+            choose(aliases.get(str(term), str(term)), self.varying_, "varying term")
+        )
         centre = frame.centre * (place == len(self.terms_))
         return self._predictive(frame.surface(table, place), False, centre, prob).set_axis(
             table.index

@@ -14,6 +14,13 @@ def _to_units(frame: Frame) -> np.ndarray:
     return frame.to_units[np.ix_(frame.varying, frame.varying)]
 
 
+def _group_names(frame: Frame, structure: Structure) -> list[str]:
+    """Slopes are for one SD of their predictor."""
+    sets = [listing((frame.terms[term] for term in own), 2) for own in structure.group_terms[1:]]
+    names = ["processes", "constants", *(f"slopes on {own}" for own in sets)]
+    return [f"sd of group {name}" for name in names] * structure.has_groups
+
+
 def given_parameters(given: Any, frame: Frame, structure: Structure) -> np.ndarray:
     """From the estimator's `covariance`."""
     count, ranges = structure.n_varying, [f"{domain.name}_range" for domain in frame.domains]
@@ -27,7 +34,7 @@ def given_parameters(given: Any, frame: Frame, structure: Structure) -> np.ndarr
             np.broadcast_to(given[key], count + structure.has_groups) / domain.scale
             for key, domain in zip(ranges, frame.domains, strict=True)
         ]
-        groups = np.reshape(given.get("group_sds", []), 2 * structure.has_groups) / frame.scale
+        groups = np.reshape(given.get("group_sds", []), structure.n_group_sds) / frame.scale
         own = Covariance(loadings, np.transpose(scaled), groups, given["noise_sd"] / frame.scale)
         with np.errstate(divide="ignore", invalid="ignore"):
             parameters = structure.pack(own)
@@ -39,6 +46,8 @@ def given_parameters(given: Any, frame: Frame, structure: Structure) -> np.ndarr
         f"In covariance, cross must be a positive definite {count} x {count} matrix, for "
         f"{listing(frame.terms[term] for term in frame.varying)}. The others must be positive, and "
         "a range is one number or one for each process."
+        + f" group_sds is {listing(_group_names(frame, structure), 9)}."
+        * structure.has_groups
     )
 
 
@@ -49,7 +58,7 @@ def parameter_names(frame: Frame, structure: Structure) -> list[str]:
         *(f"sd of {term}" for term in terms),
         *(f"correlation of {first} and {second}" for first, second in combinations(terms, 2)),
         *(f"{domain.name} range of {name}" for name in processes for domain in frame.domains),
-        *["sd of group constants", "sd of group processes"] * structure.has_groups,
+        *_group_names(frame, structure),
         "noise sd",
     ]
 
@@ -66,7 +75,7 @@ def unbounded(parameters: np.ndarray, frame: Frame, structure: Structure) -> np.
         (loadings @ loadings.mT)[..., firsts, seconds] / sds[..., firsts] / sds[..., seconds]
     )
     scales = [domain.scale for domain in frame.domains] * (count + structure.has_groups)
-    scales += [frame.scale] * (2 * structure.has_groups + 1)
+    scales += [frame.scale] * (structure.n_group_sds + 1)
     rest = parameters[..., count + firsts.size :] + np.log(scales)
     return np.concatenate([np.log(sds), np.arctanh(correlations * (1 - 1e-12)), rest], axis=-1)
 

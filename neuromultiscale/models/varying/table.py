@@ -142,3 +142,12 @@ def learn_frame(X: pd.DataFrame, y: np.ndarray, model: Any) -> tuple[Frame, Rows
     refuse_redundant((slopes - slopes.mean(axis=0)) / slopes.std(axis=0), frame.terms[:-1])
     standardised = (y - frame.centre) / frame.scale
     return frame, frame.rows(X)._replace(values=standardised, groups=_groups(X, groups))
+
+
+def group_terms(frame: Frame, rows: Rows) -> list[list[int]]:
+    """The intercept, and the terms that change within groups. Fixed effects share one SD."""
+    changes = (pd.DataFrame(rows.fixed).groupby(rows.groups).nunique() > 1).any()
+    within = np.flatnonzero(changes).tolist()
+    others = [term for term in within if term not in frame.varying]
+    own = [[term] for term in within if term in frame.varying]
+    return [[len(frame.terms) - 1], *own, *[others] * bool(others)]

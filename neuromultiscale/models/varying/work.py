@@ -24,7 +24,7 @@ from neuromultiscale.samplers.varying.proposal import first_starts, fit_proposal
 SCHEDULE = Schedule(warmup=15, first=250, most=2000, kept=250)
 _TRIALS = (500, 500)  # The longest chains, before the last try.
 # Predictions average over so many draws of the covariance, each of which needs a factorisation.
-N_COVARIANCES, _DRAWS_A_COVARIANCE = 20, 50
+N_COVARIANCES = 20
 
 
 class Subset(NamedTuple):
@@ -127,10 +127,10 @@ def combined(draws: np.ndarray, method: str, powers: np.ndarray) -> np.ndarray:
     return COMBINERS[method](draws / scale) * scale
 
 
-def mixture_draws(moments: np.ndarray) -> np.ndarray:
+def mixture_draws(moments: np.ndarray, count: int) -> np.ndarray:
     """From (subsets, 2, covariances, quantities) means and SDs to (subsets, draws, quantities)."""
     n_subsets, _, n_covariances, _ = moments.shape
-    rng, count = np.random.default_rng(0), N_COVARIANCES * _DRAWS_A_COVARIANCE
+    rng = np.random.default_rng(0)
     count -= count % (2 * n_covariances)
     scores = _scores(count, n_subsets, rng).T.reshape(n_subsets, n_covariances, -1, 1)
     draws = (moments[:, 0, :, None] + moments[:, 1, :, None] * scores).reshape(n_subsets, count, -1)

@@ -1,6 +1,7 @@
 """A symmetric matrix on a vector, with a spike and slab on each node."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.distance import squareform
 
 from neuromultiscale.samplers.lowrank.estimates import Noise, draw_amounts, own_error
 from neuromultiscale.samplers.lowrank.nodes import Nodes, first_nodes, sweep_nodes
+from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
 from neuromultiscale.samplers.lowrank.scales import RankPrior, amplitude, stick_prior
 from neuromultiscale.samplers.runner import Draws, stack
 
@@ -59,3 +61,21 @@ class NetworkSampler:
 
     def step(self, state: list[Nodes], n_draws: int, rng: Generator) -> Draws:
         return stack([self._draw(state, rng) for _ in range(n_draws)])
+
+
+@dataclass(frozen=True)
+class NetworkRuns:
+    """Independent runs of that chain, each with draws from its middle to its end."""
+
+    chain: NetworkSampler
+    n_moves: int  # Sweeps in a run.
+    batch = DRAWS_A_RUN
+
+    def init(self, rng: Generator) -> None:
+        return None
+
+    def step(self, _: None, n_draws: int, rng: Generator) -> Draws:
+        n_stages = 2 * (DRAWS_A_RUN - 1)
+        chain = replace(self.chain, sweeps=math.ceil(self.n_moves / n_stages))
+        draws = chain.step(chain.init(rng), n_stages, rng)
+        return {name: values[-n_draws:] for name, values in draws.items()}

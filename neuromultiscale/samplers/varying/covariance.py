@@ -1,10 +1,12 @@
 """The covariance of the rows, and the parameters that it has.
 
 The varying coefficients are `loadings` times independent Matern processes, each with ranges of its
-own (a linear model of coregionalisation). A group adds a constant and a process that only it has.
+own (a linear model of coregionalisation). A group adds a process, a constant and slopes that
+only it has.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +32,7 @@ class Rows(NamedTuple):
 class Covariance(NamedTuple):
     loadings: np.ndarray  # Lower triangular.
     ranges: np.ndarray  # (processes, domains). The groups' process, if there is one, comes last.
-    group_sds: np.ndarray  # Of their constants and of their process; or empty.
+    group_sds: np.ndarray  # Of their process, their constant and each set of slopes; or empty.
     noise_sd: float
 
 
@@ -39,12 +41,20 @@ class Structure(NamedTuple):
 
     n_varying: int
     n_domains: int
-    has_groups: bool
+    group_terms: Sequence[Sequence[int]]  # Sets of `fixed` whose effects differ between groups.
     smoothness: float
 
+    @property
+    def has_groups(self) -> bool:
+        return bool(self.group_terms)
+
+    @property
+    def n_group_sds(self) -> int:
+        return len(self.group_terms) + self.has_groups
+
     def _sizes(self) -> list[int]:
-        count, grouped = self.n_varying, int(self.has_groups)
-        return [count, count * (count - 1) // 2, (count + grouped) * self.n_domains, 2 * grouped, 1]
+        count, n_ranges = self.n_varying, (self.n_varying + self.has_groups) * self.n_domains
+        return [count, count * (count - 1) // 2, n_ranges, self.n_group_sds, 1]
 
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
         """The means and SDs of independent normals."""
@@ -119,16 +129,19 @@ class Strip(NamedTuple):
     earlier: Rows  # Up to the last of these.
     distances: list[np.ndarray]
     same_group: tuple[np.ndarray, ...]
+    products: np.ndarray  # For each set of group terms, and each pair in one group.
 
 
-def strips_of(rows: Rows) -> list[Strip]:
+def strips_of(rows: Rows, structure: Structure) -> list[Strip]:
     strips, size = [], len(rows.values)
     height = max(_VALUES_A_STRIP // size, 8)
     for start in range(0, size, height):
         span = slice(start, min(start + height, size))
         own, earlier = rows.take(span), rows.take(slice(span.stop))
         same = np.nonzero(own.groups[:, None] == earlier.groups)
-        strips.append(Strip(span, own, earlier, squared_distances(own, earlier), same))
+        products = [(own.fixed[:, s] @ earlier.fixed[:, s].T)[same] for s in structure.group_terms]
+        distances = squared_distances(own, earlier)
+        strips.append(Strip(span, own, earlier, distances, same, np.array(products)))
     return strips
 
 
@@ -140,12 +153,12 @@ def lower_covariance(
     Only the lower triangle is set.
     """
     total = np.empty((strips[-1].span.stop,) * 2)
-    for span, own, earlier, distances, same in strips:
+    for span, own, earlier, distances, same, products in strips:
         part = shared_part(own, earlier, distances, covariance, smoothness)
         if covariance.group_sds.size:
-            constant, process = covariance.group_sds**2 / power
+            variances = covariance.group_sds**2 / power
             within = reach([each[same] for each in distances], covariance.ranges[-1], smoothness)
-            part[same] += constant + process * matern(within, smoothness)
+            part[same] += variances[0] * matern(within, smoothness) + variances[1:] @ products
         total[span, : span.stop] = part
     total.flat[:: len(total) + 1] += max(covariance.noise_sd**2 / power, 1e-12 * total.trace())
     return total

@@ -24,7 +24,7 @@ _VALUES_AT_ONCE = 2**21
 def _solutions(
     rows: Rows, structure: Structure, power: float, parameters: np.ndarray
 ) -> Iterator[tuple[Covariance, Solved]]:
-    strips = strips_of(rows)
+    strips = strips_of(rows, structure)
     for covariance in map(structure.unpack, parameters):
         yield covariance, solve(rows, strips, covariance, structure.smoothness, power)
 
@@ -40,6 +40,15 @@ def fixed_effects(
     return np.einsum("dij,dj->di", inverses, projections), np.array(inverses)
 
 
+def _noise_variance(new: Rows, covariance: Covariance, structure: Structure) -> np.ndarray:
+    variance = np.full(
+        len(new.fixed), covariance.noise_sd**2 + (covariance.group_sds[:1] ** 2).sum()
+    )
+    for terms, sd in zip(structure.group_terms, covariance.group_sds[1:], strict=True):
+        variance += sd**2 * (new.fixed[:, terms] ** 2).sum(axis=1)
+    return variance
+
+
 def krige(
     rows: Rows, structure: Structure, power: float, parameters: np.ndarray, new: Rows, noisy: bool
 ) -> np.ndarray:
@@ -52,14 +61,14 @@ def krige(
         _VALUES_AT_ONCE // len(rows.fixed),
     )
     for draw, (covariance, solved) in enumerate(_solutions(rows, structure, power, parameters)):
-        noise = noisy * (covariance.noise_sd**2 + covariance.group_sds @ covariance.group_sds)
+        noise = noisy * _noise_variance(new, covariance, structure)
         for block in (slice(start, start + size) for start in range(0, len(new.fixed), size)):
             some = new.take(block)
             distances = squared_distances(some, rows)
             shared = shared_part(some, rows, distances, covariance, structure.smoothness)
             seen, fixed = whiten(solved.lower, shared.T), whiten(solved.triangle.T, some.fixed.T)
             unseen = ((some.varying @ covariance.loadings) ** 2).sum(axis=1) - (seen**2).sum(axis=0)
-            variance = unseen.clip(0) + ((fixed - solved.basis.T @ seen) ** 2).sum(axis=0) + noise
+            variance = unseen.clip(0) + ((fixed - solved.basis.T @ seen) ** 2).sum(axis=0)
             means = solved.projection @ fixed + solved.residuals @ seen
-            moments[:, draw, block] = means, np.sqrt(variance)
+            moments[:, draw, block] = means, np.sqrt(variance + noise[block])
     return moments

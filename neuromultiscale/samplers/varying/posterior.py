@@ -56,7 +56,7 @@ class Posterior:
         self.rows, self.structure, self.power = rows, structure, power
         self.mean, self.sd = structure.prior()
         self.bounds = self.mean + _FURTHEST * np.outer([-1, 1], self.sd)
-        self._strips = strips_of(rows)
+        self._strips = strips_of(rows, structure)
 
     def _solve(self, parameters: np.ndarray) -> tuple[Solved, float]:
         covariance = self.structure.unpack(parameters)
@@ -74,7 +74,7 @@ class Posterior:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Of the log likelihood: by each row's weight on a process, and by its log ranges."""
         smoothness, by_row, by_range = self.structure.smoothness, 0 * weights, 0 * ranges
-        for span, _, _, distances, _ in self._strips:
+        for span, _, _, distances, *_ in self._strips:
             own, left, right = pull[span, : span.stop], weights[span], weights[: span.stop]
             argument = reach(distances, ranges, smoothness)
             part = matern(argument, smoothness) * own
@@ -85,15 +85,16 @@ class Posterior:
         return by_row, by_range * 2 * smoothness / ranges**2
 
     def _group_slopes(self, pull: np.ndarray, covariance: Covariance) -> np.ndarray:
-        """By the log ranges of the groups' process, and then by their two log SDs."""
+        """By the log ranges of the groups' process, and then by their log SDs."""
         smoothness, ranges = self.structure.smoothness, covariance.ranges[-1]
-        (constant, process), slopes = covariance.group_sds**2, np.zeros(ranges.size + 2)
-        for span, _, _, distances, same in self._strips:
+        variances = covariance.group_sds**2
+        slopes = np.zeros(ranges.size + variances.size)
+        for span, _, _, distances, same, products in self._strips:
             own, within = pull[span][same], [squares[same] for squares in distances]
             argument = reach(within, ranges, smoothness)
             by_range = np.array(within) @ (matern_slope(argument, smoothness) * own)
-            by_sd = constant * own.sum(), process * matern(argument, smoothness) @ own
-            slopes += 2 * np.append(process * smoothness * by_range / ranges**2, by_sd)
+            by_sd = variances * np.append(matern(argument, smoothness) @ own, products @ own)
+            slopes += 2 * np.append(variances[0] * smoothness * by_range / ranges**2, by_sd)
         return slopes
 
     def with_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
