@@ -1,3 +1,4 @@
+import doctest
 import runpy
 from functools import partial
 from pathlib import Path
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import neuromultiscale as nms
+from neuromultiscale.models import network_response, parafac, tensor_response, varying_coefficient
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -55,3 +57,11 @@ def test_myelin(example, data, monkeypatch):
     names = example("myelin")
     assert names["difference"]["mean"].corr(names["separate"]) > 0.95
     assert 0.9 < names["difference"]["sd"].median() / names["error"].median() < 1.6
+
+
+@pytest.mark.parametrize(
+    "module", [network_response, parafac, tensor_response, varying_coefficient]
+)
+def test_docstring_examples(module):
+    failed, attempted = doctest.testmod(module)
+    assert (failed, attempted > 3) == (0, True)

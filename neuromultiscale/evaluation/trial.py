@@ -75,7 +75,10 @@ def make_trial(
     seed: int,
 ) -> Trial:
     if not isinstance(model, ScalarModel):
-        raise InputError(f"model must be a neuromultiscale estimator, not {type(model).__name__}.")
+        raise InputError(
+            "model must be a neuromultiscale estimator of one outcome for each subject, not "
+            f"{type(model).__name__}. Score others with scikit-learn's cross_val_score."
+        )
     check_count("random_state", seed, 0)
     check_subjects(X, y)
     check_subjects(X, groups, "groups")

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.polynomial import Polynomial
 from scipy.special import expit
 
-from neuromultiscale.models.additive.axes import MOST_CATEGORIES, Axis, learn_axis
+from neuromultiscale.models.additive.axes import MOST_CATEGORIES, Axis, learn_axis, split_curves
 from neuromultiscale.models.additive.priors import monomer_sampler
 from neuromultiscale.models.additive.sampling import sample
 from neuromultiscale.models.covariates import Coding, Covariate, as_numbers, column_of
@@ -85,7 +85,7 @@ def with_bends(model: Any, coding: Coding, X: Any, target: Target) -> Coding:
     settings.set_params(n_draws=_RUNS if model._diagnosing else _BRIEF_RUNS, n_moves=_MOVES)
     draws, _ = sample(settings, monomer_sampler(axes, bins, target.outcome, "smooth"))
 
-    curves = np.split(draws["curves"][0], np.cumsum([len(axis.counts) for axis in axes])[:-1], 1)
+    curves = split_curves(draws["curves"][0], axes)
     predictor = draws["intercept"].mean() + sum(
         c.mean(axis=0)[b] for c, b in zip(curves, bins, strict=True)
     )

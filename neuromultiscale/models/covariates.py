@@ -153,11 +153,8 @@ class Coding(NamedTuple):
 
     def z_scores(self, X: Any) -> dict[str, np.ndarray]:
         """Of each number that varied in training."""
-        numbers = {
-            c: as_numbers(column_of(X, c)) for c in (c.name for c in self.covariates if c.sd)
-        }
         return {
-            c.name: np.nan_to_num(numbers[c.name] - c.means[0]) / c.sd
+            c.name: np.nan_to_num(as_numbers(column_of(X, c.name)) - c.means[0]) / c.sd
             for c in self.covariates
             if c.sd
         }

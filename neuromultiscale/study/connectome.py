@@ -109,6 +109,11 @@ def _findings(model: Any) -> list[str]:
         if sure.empty:
             found = f"No node has probability 0.95: the highest is {nodes['probability'].max():.2f}"
         sentences.append(f"{name}. For the network as a whole, p = {p_value:.3g}. {found}.")
+        if sure.empty and p_value < 0.05:
+            sentences.append(
+                "That effect is too diffuse for the model, whose edge effects understate it. Read "
+                "the column `separate` of edges.tsv."
+            )
     return [*sentences, f"An edge effect is a {edge_unit(model).lower()}."]
 
 

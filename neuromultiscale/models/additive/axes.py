@@ -139,3 +139,8 @@ def build_terms(
         np.array([len(axis.counts) for axis in axes]),
         shapes,
     )
+
+
+def split_curves(curves: np.ndarray, axes: Sequence[Axis]) -> list[np.ndarray]:
+    """From (..., bins of every covariate) to an array for each."""
+    return np.split(curves, np.cumsum([len(axis.counts) for axis in axes])[:-1], axis=-1)

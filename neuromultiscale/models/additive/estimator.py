@@ -48,7 +48,7 @@ def _at(curves: np.ndarray, axis: Axis, found: np.ndarray) -> np.ndarray:
 def _posterior(draws: Draws, axes: list[Axis], target: Target, levels: list[str]) -> xr.Dataset:
     """In the user's units, with every curve centred."""
     sizes, by_draw = [len(axis.counts) for axis in axes], ("chain", "draw")
-    curves = np.split(draws["curves"], np.cumsum(sizes)[:-1], axis=-1)
+    curves = axis_records.split_curves(draws["curves"], axes)
     means = np.stack([curve @ axis.shares for curve, axis in zip(curves, axes, strict=True)], -1)
     effect, intercept = (
         draws["curves"] - means.repeat(sizes, -1),
@@ -149,9 +149,7 @@ class MonomerModel(ScalarModel):
             self.feature_names_in_ = posterior["covariate"].values.astype(object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        curves = np.split(
-            pooled(posterior["effect"]), np.cumsum([len(a.counts) for a in self._axes])[:-1], 1
-        )
+        curves = axis_records.split_curves(pooled(posterior["effect"]), self._axes)
         self._curves = dict(zip(posterior["covariate"].values.tolist(), curves, strict=True))
 
     def _by_level(self, axis: Axis, curves: np.ndarray) -> np.ndarray:
