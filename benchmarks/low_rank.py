@@ -46,17 +46,23 @@ def _parafac(problem, **settings):
     }
 
 
-def images():
-    """PARAFAC against tensorly's CP regression, tuned on the true coefficients."""
+def tensorly():
+    """Its CP regression on the image problem, tuned on the true coefficients."""
     from tensorly.regression import CPRegressor
 
     problem, errors = problems.image(), {}
-    for rank in (1, 2, 3, 4, 5, 8):
-        for ridge in (1, 10, 100, 1000, 10_000):
+    for rank in (2, 3, 5, 8, 12):
+        for ridge in (100, 1000, 10_000, 30_000, 100_000):
             peer = CPRegressor(rank, reg_W=ridge, random_state=0, verbose=0)
             coef = peer.fit(problem.X, problem.y).weight_tensor_
             errors[rank, ridge] = ((coef - problem.truth) ** 2).mean()
     print("tensorly: rank and ridge", best := min(errors, key=errors.get), f"{errors[best]:.4f}")
+    print(f"At rank 3 and ridge 100: {errors[3, 100]:.4f}", flush=True)
+
+
+def images():
+    """PARAFAC on the same problem, and on two others."""
+    problem = problems.image()
     show("rank 10", [_parafac(problem)])
     show("rank 20", [_parafac(problem, rank=20)])
     show("smooth=False, 1,000 draws", [_parafac(problem, smooth=False, n_draws=1000)])
@@ -202,4 +208,4 @@ def large_responses():
 
 
 if __name__ == "__main__":
-    run(images, activation, no_activation, networks, real, large_parafac, large_responses)
+    run(tensorly, images, activation, no_activation, networks, real, large_parafac, large_responses)

@@ -56,19 +56,17 @@ def against_full():
         training, held_out = simulate(seed, 3000, **kind)
         rows = {}
         for n_subsets in (6, 1):
-            start, model = time.perf_counter(), regressor(n_subsets).fit(*training)
-            seconds = {"seconds": time.perf_counter() - start}
+            model = regressor(n_subsets).fit(*training)
             for name in COMBINERS if n_subsets > 1 else ["amc"]:
-                own = scores(model.recombined(name), *held_out) | seconds
-                rows[name if n_subsets > 1 else "full"] = own
+                rows[name if n_subsets > 1 else "full"] = scores(model.recombined(name), *held_out)
         print(kind)
         show(rows)
 
 
 def coverage():
-    """3,000 rows in 6 subsets: means over eight data sets, and the range of the coverage."""
+    """3,000 rows in 6 subsets: means over five data sets, and the range of the coverage."""
     rows = []
-    for seed in range(21, 29):
+    for seed in range(21, 26):
         training, held_out = simulate(seed, 3000)
         model = regressor(6).fit(*training)
         rows += [{"by": name} | scores(model.recombined(name), *held_out) for name in COMBINERS]
