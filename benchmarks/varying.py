@@ -24,9 +24,9 @@ def regressor(n_subsets, **settings):
     )
 
 
-def simulate(seed, n_rows, **kind):
+def simulate(seed, n_rows):
     """The training rows and outcomes, and all that is known of those held out."""
-    X, y, surfaces = varying_surfaces(seed, n_rows + HELD_OUT, **kind)
+    X, y, surfaces = varying_surfaces(seed, n_rows + HELD_OUT)
     return (X[:n_rows], y[:n_rows]), (X[n_rows:], y[n_rows:], surfaces[n_rows:])
 
 
@@ -51,16 +51,11 @@ def show(rows):
 
 
 def against_full():
-    """3,000 rows in 6 subsets, beside the full model: easy, and rough with little noise."""
-    for seed, kind in [(11, {}), (12, {"noise": 0.3, "smoothness": 0.5})]:
-        training, held_out = simulate(seed, 3000, **kind)
-        rows = {}
-        for n_subsets in (6, 1):
-            model = regressor(n_subsets).fit(*training)
-            for name in COMBINERS if n_subsets > 1 else ["amc"]:
-                rows[name if n_subsets > 1 else "full"] = scores(model.recombined(name), *held_out)
-        print(kind)
-        show(rows)
+    """3,000 rows in 6 subsets, beside the full model."""
+    training, held_out = simulate(11, 3000)
+    divided, whole = regressor(6).fit(*training), regressor(1).fit(*training)
+    models = {name: divided.recombined(name) for name in COMBINERS} | {"full": whole}
+    show({name: scores(model, *held_out) for name, model in models.items()})
 
 
 def coverage():
@@ -110,7 +105,7 @@ def scale():
 
 def growth():
     """CPU time in one process at 275 rows a subset; and the largest again, on a cluster."""
-    for n_subsets in (4, 12, 36):
+    for n_subsets in (4, 8, 16):
         (training, _), model = simulate(11, 275 * n_subsets), regressor(n_subsets, n_jobs=1)
         seconds = cpu_seconds(model.fit, *training)
         print(f"{275 * n_subsets:,} rows: {seconds:.0f} s, {seconds / n_subsets:.2f} s a subset")
