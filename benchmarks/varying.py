@@ -80,27 +80,19 @@ def _peak_memory():
 
 def scale():
     """110,000 rows in 400 subsets on a local Dask cluster, with a worker killed after a minute."""
-    training, held_out = simulate(11, 110_000)
+    training, (X, y, _) = simulate(11, 110_000)
     with _cluster() as cluster, Client(cluster, set_as_default=False) as client:
-        victim = min(client.run(os.getpid).values())
-        threading.Timer(60, os.kill, (victim, signal.SIGKILL)).start()
+        threading.Timer(60, os.kill, (min(client.run(os.getpid).values()), signal.SIGKILL)).start()
         with nms.cluster(cluster.scheduler_address):
             start, model = time.perf_counter(), regressor(400).fit(*training)
-            fitted, interval = time.perf_counter(), model.predict_interval(held_out[0])
+            fitted, (lower, upper) = time.perf_counter(), model.predict_interval(X)
             print(f"Fit: {fitted - start:.0f} s. Intervals: {time.perf_counter() - fitted:.0f} s.")
-            show({name: scores(model.recombined(name), *held_out) for name in COMBINERS})
-        peaks, killed = (
-            client.run(_peak_memory).values(),
-            victim not in client.run(os.getpid).values(),
-        )
-    print(
-        f"Peak GB: workers {np.round([*peaks], 2)}, client {_peak_memory():.2f}. Killed: {killed}."
-    )
-    model.set_params(n_jobs=1)
-    print(
-        "Same intervals in one process:",
-        np.array_equal(model.predict_interval(held_out[0]), interval),
-    )
+            error, covered = (
+                ((model.predict(X) - y) ** 2).mean(),
+                ((lower < y) & (y < upper)).mean(),
+            )
+        peaks = np.round([*client.run(_peak_memory).values()], 2)
+    print(f"MSE {error:.3f}, covered {covered:.3f}. Peak GB: {peaks}, client {_peak_memory():.2f}.")
 
 
 def growth():

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.polynomial import Polynomial
+from scipy.linalg import svd
 from scipy.special import expit
 
 from neuromultiscale.models.additive.axes import MOST_CATEGORIES, Axis, learn_axis, split_curves
@@ -53,7 +54,8 @@ def _directions(
     root = np.sqrt(information[: len(axis.values)])
     centred = np.array(axis.values) - np.mean(axis.values)
     line = np.linalg.qr(root[:, None] * np.c_[np.ones(len(root)), centred])[0]
-    _, sizes, directions = np.linalg.svd(curves * root - curves * root @ line @ line.T, False)
+    bent = curves * root - curves * root @ line @ line.T
+    _, sizes, directions = svd(bent, False, lapack_driver="gesvd")  # gesdd can fail at low rank.
     return sizes[:_MOST_BENDS] ** 2 / len(curves), directions[:_MOST_BENDS] / root
 
 

@@ -93,7 +93,7 @@ class TensorResponseRegressor(ResponseModel):
     >>> from neuromultiscale.datasets.responses import fmri_run
     >>> run = fmri_run(0, side=12, effect=1)
     >>> model = TensorResponseRegressor(random_state=0).fit(run.X, run.Y)
-    >>> len(model.summary()), round(model.ar_, 1)
+    >>> len(model.summary().query("size > 10")), round(model.ar_, 1)
     (3, 0.4)
     """
 

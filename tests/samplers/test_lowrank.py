@@ -192,7 +192,7 @@ def test_parafac_passes_geweke(family, shape, n_subjects):
 def test_parafac_with_wrong_local_variances_fails_geweke(monkeypatch):
     right = predictor._draw_local_sds
     monkeypatch.setattr(predictor, "_draw_local_sds", lambda *given: 1.15 * right(*given))
-    assert abs(predictor_test(GAUSSIAN, (2, 3), 8, 200)).max() > LIMIT
+    assert abs(predictor_test(GAUSSIAN, (2, 3), 8, 400)).max() > LIMIT
 
 
 @pytest.mark.parametrize("shape", [(1, 2, 4), (2, 2, 3)])
