@@ -58,17 +58,6 @@ def against_full():
     show({name: scores(model, *held_out) for name, model in models.items()})
 
 
-def coverage():
-    """3,000 rows in 6 subsets: means over five data sets, and the range of the coverage."""
-    rows = []
-    for seed in range(21, 26):
-        training, held_out = simulate(seed, 3000)
-        model = regressor(6).fit(*training)
-        rows += [{"by": name} | scores(model.recombined(name), *held_out) for name in COMBINERS]
-    by_combiner = pd.DataFrame(rows).groupby("by", sort=False)
-    show(by_combiner.mean().join(by_combiner["covered"].agg(["min", "max"])).T)
-
-
 def _cluster():
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     return LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=2e9, **local)
@@ -111,4 +100,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    run(against_full, coverage, scale, growth)
+    run(against_full, scale, growth)
