@@ -1,9 +1,12 @@
 """Refuses a job that memory cannot hold, before it allocates."""
 
+from collections.abc import Iterator
+
 import psutil
 
 from neuromultiscale.errors import InputError
 
+_VALUES_AT_ONCE = 2**21
 FEWER_POINTS = (
     "Use fewer points: a tighter mask, larger voxels (resolution=, or --resolution), or a flat "
     "image (--layout flat) of a smaller size (size=, or --size)."
@@ -24,3 +27,9 @@ def require_memory(needed: float, job: str, remedy: str) -> None:
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {remedy}"
         )
+
+
+def blocks(n_points: int, values_a_point: int) -> Iterator[slice]:
+    """Few enough points that a copy of their values is small."""
+    size = max(_VALUES_AT_ONCE // values_a_point, 1)
+    return (slice(start, min(start + size, n_points)) for start in range(0, n_points, size))

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import sklearn.exceptions
-from arviz_stats.base import array_stats
+
+from neuromultiscale.memory import blocks
+from neuromultiscale.models import mixing
 
 WORST_R_HAT = 1.05
 LEAST_ESS = 100
@@ -41,15 +43,10 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
     Both are NaN for a parameter that never moves, such as a region that is always zero.
     """
     r_hat, ess = np.full((2, draws.shape[2]), np.nan)
-    moving = np.ptp(draws, axis=(0, 1)) > 0
-    if moving.any():
-        draws = draws[..., moving]
-        chains = draws
-        if len(draws) == 1:  # R-hat compares chains, so compare a lone chain's halves.
-            chains = draws[0, draws.shape[1] % 2 :].reshape(2, -1, draws.shape[2])
-        with np.errstate(invalid="ignore", divide="ignore"):
-            r_hat[moving] = array_stats.rhat(chains, chain_axis=0, draw_axis=1)
-            ess[moving] = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
+    moving = np.flatnonzero(np.ptp(draws, axis=(0, 1)) > 0)
+    for block in blocks(moving.size, 32 * draws[..., 0].size):
+        own = np.moveaxis(draws[..., moving[block]], 2, 0).astype(float)
+        r_hat[moving[block]], ess[moving[block]] = mixing.r_hat_and_ess(own)
     return Diagnostics(r_hat, ess)
 
 

@@ -21,6 +21,7 @@ from neuromultiscale.models.multiscale_priors import level_priors
 from neuromultiscale.models.outcomes import Design
 from neuromultiscale.models.posterior import interval, pooled, summarise
 from neuromultiscale.models.predictors import centre_like, prepare_predictors
+from neuromultiscale.parallel import one_blas_thread
 
 
 class HierarchyModel(LinearModel):
@@ -46,20 +47,23 @@ class HierarchyModel(LinearModel):
         """
         self._check_parameters()
         validation.check_subjects(X, y)
+        with one_blas_thread():  # Idle threads would spin on into the sampling.
+            self._adopt(*self._fit(X, y))
+        return self
+
+    def _fit(self, X: Any, y: Any) -> tuple[xr.Dataset, xr.Dataset]:
         predictors = prepare_predictors(X, self.hierarchy, self._code(X, y))
         n_subjects = len(predictors.centred)
         target = self._encode(validation.check_target(y, n_subjects))
         levels = build_levels(predictors)
         n_regions = [len(level.regions) for level in levels]
         priors = level_priors(self.get_params(), n_regions, n_subjects)
-
         sampler = build_sampler(predictors, target, levels, priors, self.n_sweeps)
         draws, diagnostics = self._sample(sampler, itemgetter("regions"), Schedule())
         posterior = as_posterior(draws, predictors, target, levels, priors[0])
         coef = posterior["coef"].values
         regions = describe_regions(coef, diagnostics, levels, predictors.adjusted)
-        self._adopt(posterior, predictors.record.assign(regions).assign_attrs(target.notes))
-        return self
+        return posterior, predictors.record.assign(regions).assign_attrs(target.notes)
 
     def _design(self, X: Any, y: Any) -> Design:
         centred, _, adjustment, table, record = prepare_predictors(

@@ -12,7 +12,7 @@ from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted
-from neuromultiscale.memory import require_memory
+from neuromultiscale.memory import blocks, require_memory
 from neuromultiscale.models.chains import Schedule, run_chains
 from neuromultiscale.models.diagnostics import (
     Diagnostics,
@@ -33,7 +33,6 @@ from neuromultiscale.models.lowrank.response import (
     record_of,
 )
 from neuromultiscale.models.lowrank.restarts import pool_runs
-from neuromultiscale.models.points.values import blocks
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD
 from neuromultiscale.models.terms import as_table
 from neuromultiscale.samplers.lowrank.network import NetworkRuns, NetworkSampler

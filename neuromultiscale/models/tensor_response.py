@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted
-from neuromultiscale.memory import require_memory
+from neuromultiscale.memory import blocks, require_memory
 from neuromultiscale.models.diagnostics import ConvergenceWarning
 from neuromultiscale.models.lowrank.design import learn_design
 from neuromultiscale.models.lowrank.diagnosed import MOST_RANKS
@@ -29,7 +29,7 @@ from neuromultiscale.models.lowrank.response import (
 from neuromultiscale.models.lowrank.restarts import pool_runs
 from neuromultiscale.models.lowrank.scans import MOST_MISFIT, enough_rank, regress_scans, set_up
 from neuromultiscale.models.points.places import read_mask
-from neuromultiscale.models.points.values import blocks, shape_text
+from neuromultiscale.models.points.values import shape_text
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD, interval, pooled
 from neuromultiscale.models.settling import Settling
 from neuromultiscale.models.terms import as_table

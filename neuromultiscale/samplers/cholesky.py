@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.vectors import padded_zeros
 
 
 class Factor(NamedTuple):
@@ -24,13 +25,9 @@ class Factor(NamedTuple):
 
 def empty_factor(capacity: int) -> Factor:
     """Room for `capacity` members, holding none."""
-    return Factor(
-        np.zeros((capacity, capacity)),
-        np.zeros(capacity, np.int64),
-        np.zeros(1, np.int64),
-        np.zeros(capacity),
-        np.zeros(capacity),
-    )
+    solved, candidate = padded_zeros(2, capacity, dtype=float)
+    upper = padded_zeros(solved.size, capacity, dtype=float)
+    return Factor(upper, np.zeros(capacity, np.int64), np.zeros(1, np.int64), solved, candidate)
 
 
 @kernel
@@ -40,30 +37,6 @@ def copy_factor(target: Factor, source: Factor) -> None:
         target.members[row], target.solved[row] = source.members[row], source.solved[row]
         for column in range(np.uint64(row), np.uint64(size)):
             target.upper[row, column] = source.upper[row, column]
-
-
-@kernel
-def factorise(factor: Factor, lower: np.ndarray, ridge: np.ndarray, right: np.ndarray) -> None:
-    """Factor all the members at once. The arguments are indexed by place among the members.
-
-    The matrix is the symmetric one whose lower triangle is `lower`, plus `ridge` on its diagonal.
-    """
-    size, upper = np.uint64(factor.size[0]), factor.upper
-    for row in range(size):
-        for column in range(row, size):
-            upper[row, column] = lower[column, row]
-        factor.solved[row] = right[row]
-        target = upper[row, row:size]
-        for above in range(row):
-            source, value = upper[above, row:size], upper[above, row]
-            for column in range(target.size):
-                target[column] -= value * source[column]
-            factor.solved[row] -= value * factor.solved[above]
-        target[0] = max(target[0], 0.0) + ridge[row]  # Only rounding can take it below zero.
-        scale = 1.0 / math.sqrt(target[0])
-        for column in range(target.size):
-            target[column] *= scale
-        factor.solved[row] *= scale
 
 
 @kernel

@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,6 +20,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_INLINE = {"_nrt": False, "forceinline": True, **_OPTIONS}
 
 
 def kernel(function: Function) -> Function:
@@ -28,7 +30,22 @@ def kernel(function: Function) -> Function:
     It is always inlined: a call would reach one optimised copy of it in the process that compiles,
     and another in those that load the cache, and the two round differently.
     """
-    return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+    return register_jitable(**_INLINE)(function)
+
+
+def method_of(owner: type) -> Callable[[Function], Function]:
+    """Like `kernel`, for a function that kernels call as a method of a named tuple."""
+
+    def register(function: Function) -> Function:
+        @wraps(function)
+        def choose(own: Any, *others: Any, **named: Any) -> Function | None:
+            return function if own.instance_class is owner else None
+
+        declare: Any = overload_method
+        declare(numba.types.NamedTuple, function.__name__, jit_options=_INLINE)(choose)
+        return function
+
+    return register
 
 
 def entry_point(function: Function) -> Function:

@@ -14,12 +14,14 @@ from numpy.random import Generator
 from neuromultiscale.samplers.compilation import kernel
 from neuromultiscale.samplers.polya_gamma import draw_polya_gamma
 from neuromultiscale.samplers.variates import draw_half_cauchy_variance, draw_normal_above
+from neuromultiscale.samplers.vectors import decay
 
 GAUSSIAN, LOGIT, PROBIT = 0, 1, 2
 FAMILIES = {"gaussian": GAUSSIAN, "logit": LOGIT, "probit": PROBIT}
 
 # Keeps the weights finite when a standardised outcome is fitted without any error.
 LEAST_VARIANCE = 1e-10
+_FACTORS = 960
 
 
 class Outcome(NamedTuple):
@@ -69,15 +71,15 @@ def log_likelihood(outcome: Outcome, predictor: np.ndarray, variance: float) -> 
     """The log likelihood without latents, up to a term that does not involve the predictor."""
     values, total = outcome.values, 0.0
     if outcome.family == LOGIT:
-        product = 1.0  # Factors lie in (1, 2], so one logarithm serves hundreds of subjects.
-        for i in range(values.size):
-            margin = (2.0 * values[i] - 1.0) * predictor[i]
-            total += min(margin, 0.0)
-            product *= 1.0 + math.exp(-abs(margin))
-            if product > 1e200:
-                total -= math.log(product)
-                product = 1.0
-        return total - math.log(product)
+        # Factors lie in (1, 2], so one logarithm serves hundreds of subjects.
+        for start in range(0, values.size, _FACTORS):
+            some, fitted, product = values[start : start + _FACTORS], predictor[start:], 1.0
+            for i in range(some.size):
+                size = abs(fitted[i])
+                total += (some[i] - 0.5) * fitted[i] - 0.5 * size
+                product *= 1.0 + decay(size)
+            total -= math.log(product)
+        return total
     if outcome.family == PROBIT:
         for i in range(values.size):
             total += _log_normal_cdf((2.0 * values[i] - 1.0) * predictor[i])

@@ -27,7 +27,7 @@ class Prior(NamedTuple):
 class Module(NamedTuple):
     """One regression in the cascade."""
 
-    design: np.ndarray  # (columns, subjects): the intercept, covariates, then regions.
+    design: np.ndarray  # (columns, padded subjects): the intercept, covariates, then regions.
     gram: np.ndarray  # `design @ design.T`. Only blocks and the g-prior have one.
     n_fixed: int  # The intercept and the covariates, which are always in.
     prior: Prior
@@ -41,11 +41,12 @@ class State(NamedTuple):
     scales: np.ndarray
     offset: np.ndarray  # The coarser modules' predictor.
     predictor: np.ndarray  # `offset + coef @ design`
-    weight: np.ndarray  # This and `score` are in single precision, like the design.
+    weight: np.ndarray  # This and `score` are padded and in single precision, like the design.
     score: np.ndarray
-    order: np.ndarray  # In which columns are visited.
+    order: np.ndarray  # In which columns are visited. A block uses it as work space.
     spare_coef: np.ndarray
     spare_predictor: np.ndarray
+    weighted: np.ndarray  # A column of a block, times the weights.
     precision: np.ndarray  # Of all the coefficients of a block.
     posterior_factor: Factor
     prior_factor: Factor  # Of `gram` over the regions in the model; the g-prior needs it.

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -17,28 +18,28 @@ from neuromultiscale.samplers.selection import (
     update_one_by_one,
 )
 from neuromultiscale.samplers.shrinkage import (
-    count_included,
     draw_rate,
     draw_slab_sd,
     propose_stretch,
     propose_trade,
 )
-from neuromultiscale.samplers.vectors import add_scaled, assign
+from neuromultiscale.samplers.stream import Stream
+from neuromultiscale.samplers.vectors import add_scaled, assign, padded_zeros
 
 # Few regions are large regions, nearly collinear, and cheap to draw together.
 LARGEST_BLOCK = 48
 _MOST_SHARPENING = 30
+_padded = partial(padded_zeros, multiple=64)  # As many as one turn of a vectorised loop takes.
 
 
 @kernel
 def _draw_module_variance(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
     squares, count = 0.0, 0
     if not math.isnan(module.prior.g):
-        count = count_included(module, state)
-        for row in range(module.n_fixed, state.coef.size):
-            if state.coef[row] != 0.0:
-                for column in range(module.n_fixed, state.coef.size):
-                    squares += state.coef[row] * module.gram[row, column] * state.coef[column]
+        count = state.prior_factor.size[0]
+        for row in state.prior_factor.members[:count]:
+            for column in state.prior_factor.members[:count]:
+                squares += state.coef[row] * module.gram[row, column] * state.coef[column]
         squares /= module.prior.g
     state.scales[VARIANCE] = draw_variance(
         outcome, state.predictor, state.scales[VARIANCE], squares, count, rng
@@ -88,12 +89,14 @@ def follow_offsets(
     """
     coefs = np.zeros((len(offsets), state.coef.size))
     scales = np.zeros((len(offsets), state.scales.size))
+    stream: Any = Stream(np.empty(4, np.uint64), rng)
+    stream.seed()
     recompute_predictor(module, state)  # Clears the rounding errors of its many updates.
     for draw in range(len(offsets)):
         for done in range(n_sweeps):
             if done < n_gliding:
                 _move_offset(state, offsets[draw], 1.0 / (n_gliding - done))
-            sweep(outcome, module, state, done % 2 == 0, rng)
+            sweep(outcome, module, state, done % 2 == 0, stream)
         assign(coefs[draw], state.coef)
         assign(scales[draw], state.scales)
         for column in range(module.n_fixed, state.coef.size):
@@ -105,7 +108,11 @@ def follow_offsets(
 def build_module(fixed: np.ndarray, regions: np.ndarray, prior: Prior) -> Module:
     """A module from (subjects, columns) designs. `regions` must be orthogonal to `fixed`."""
     # Sweeps wait on memory, so the design is kept in single precision.
-    design = np.ascontiguousarray(np.hstack([fixed, regions]).T, dtype=np.float32)
+    design = _padded(fixed.shape[1] + regions.shape[1], len(fixed))
+    design[: fixed.shape[1], : len(fixed)], design[fixed.shape[1] :, : len(fixed)] = (
+        fixed.T,
+        regions.T,
+    )
     as_block = regions.shape[1] <= LARGEST_BLOCK
     exact = design.astype(float) if as_block or not math.isnan(prior.g) else np.zeros((0, 0))
     return Module(design, exact @ exact.T, fixed.shape[1], prior, as_block)
@@ -113,7 +120,7 @@ def build_module(fixed: np.ndarray, regions: np.ndarray, prior: Prior) -> Module
 
 def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
     """An empty model, with scales that differ between chains."""
-    n_columns, n_rows = module.design.shape
+    n_columns, n_rows = len(module.design), outcome.values.size
     n_block = n_columns if module.as_block else 0
     prior, scales = module.prior, np.empty(3)
     slab_sd = rng.lognormal() / math.sqrt(n_columns)
@@ -125,11 +132,12 @@ def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
         scales=scales,
         offset=np.zeros(n_rows),
         predictor=np.zeros(n_rows),
-        weight=np.zeros(n_rows, np.float32),
-        score=np.zeros(n_rows, np.float32),
+        weight=_padded(n_rows),
+        score=_padded(n_rows),
         order=np.arange(n_columns),
         spare_coef=np.zeros(n_columns),
         spare_predictor=np.zeros(n_rows),
+        weighted=np.zeros(module.design.shape[1]),
         precision=np.zeros((n_block, n_block)),
         posterior_factor=empty_factor(n_block),
         prior_factor=empty_factor(0 if math.isnan(prior.g) else n_columns),
@@ -165,11 +173,12 @@ class MultiscaleSampler(NamedTuple):
 
     def step(self, states: list[State], n_draws: int, rng: Generator) -> dict[str, np.ndarray]:
         offsets = np.zeros((n_draws, self.outcome.values.size))
-        fixed, regions, scales = [], [], []
+        (weight, score), fixed, regions, scales = _padded(2, offsets.shape[1]), [], [], []
         variances = np.array([state.scales[VARIANCE] for state in states])
         sharpening = np.append(1, variances[:-1] / variances[1:]).clip(1, _MOST_SHARPENING)
         for module, state, factor in zip(self.modules, states, sharpening, strict=True):
             schedule = _schedule(module, int(self.n_sweeps * factor))
+            state = state._replace(weight=weight, score=score)  # A copied state is not aligned.
             coefs, drawn = follow_offsets(self.outcome, module, state, offsets, *schedule, rng)
             fixed.append(coefs[:, : module.n_fixed])
             regions.append(coefs[:, module.n_fixed :])

@@ -11,31 +11,32 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.vectors import decay
 
 # The Jacobi density has two alternating series. One is used on each side of this point.
 _JOIN = 0.64
 # Weak tilts, which are nearly all, have an envelope tabulated for each step up to the limit.
-_TILT_STEP, _TILT_LIMIT = 0.125, 3.0
+_TILT_STEP, _TILT_LIMIT = 0.125, 6.0
 _STRIPS_UNDER_DENSITY = 150
 
 
 @kernel
 def _series(value: float) -> float:
     """The Jacobi density over its first term. Later terms than these are below rounding error."""
-    ratio = math.exp(-4.0 / value if value <= _JOIN else -(math.pi**2) * value)
-    return 1.0 - 3.0 * ratio + 5.0 * ratio**3 - 7.0 * ratio**6
+    ratio = decay(4.0 / value if value <= _JOIN else math.pi**2 * value)
+    cube = ratio * ratio * ratio if ratio > 1e-20 else 0.0  # Underflow is slow.
+    return 1.0 - 3.0 * ratio + 5.0 * cube - 7.0 * cube * cube
 
 
 @kernel
 def _density(value: float, tilt: float) -> float:
     if value <= 0.0:
         return 0.0
-    tilting = 0.5 * tilt * tilt * value
     if value <= _JOIN:
-        first = math.sqrt(2.0 / (math.pi * value**3)) * math.exp(-0.5 / value - tilting)
+        factor, size = math.sqrt(2.0 / (math.pi * value)) / value, 0.5 / value
     else:
-        first = 0.5 * math.pi * math.exp(-0.125 * math.pi**2 * value - tilting)
-    return first * _series(value)
+        factor, size = 0.5 * math.pi, 0.125 * math.pi**2 * value
+    return factor * decay(size + 0.5 * tilt * tilt * value) * _series(value)
 
 
 @kernel
@@ -86,12 +87,13 @@ def _draw_weakly_tilted(tilt: float, rng: Generator) -> float:
     first, count = _STARTS[table], _STARTS[table + 1] - _STARTS[table]
     extra_decay = 0.5 * (tilt * tilt - (table * _TILT_STEP) ** 2)
     while True:
-        position, height = rng.random() * count, rng.random()
-        strip = first + int(position)
-        left, width, certain = _STRIPS[strip, 0], _STRIPS[strip, 1], _STRIPS[strip, 2]
-        value = left + (position - int(position)) * width
-        if height < certain * (1.0 - extra_decay * value):
-            return value
+        position = rng.random() * count
+        strip, height = first + int(position), position - int(position)
+        left, width = _STRIPS[strip, 0], _STRIPS[strip, 1]
+        certain = _STRIPS[strip, 2] * (1.0 - extra_decay * (left + width))
+        if height < certain:  # It is then uniform below that, and can place the value too.
+            return left + width * height / certain
+        value = left + rng.random() * width
         if width == 0.0:
             rate, excess = _tail_rate(table * _TILT_STEP), rng.standard_exponential()
             value, width = left + excess / rate, math.exp(excess) / rate

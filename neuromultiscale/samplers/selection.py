@@ -7,9 +7,10 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers import cholesky
 from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.dense import dot_rows, weigh
 from neuromultiscale.samplers.likelihoods import LOGIT
 from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, State
-from neuromultiscale.samplers.vectors import add_scaled, assign, dot
+from neuromultiscale.samplers.vectors import add_scaled, assign, decay, fetch_ahead
 
 # A region that the others explain this well is collinear with them, and has no g-prior.
 COLLINEAR = 1e-9
@@ -41,30 +42,27 @@ def _prior_precisions(module: Module, state: State) -> tuple[float, float]:
 
 
 @kernel
-def _draw_included(
-    rate: float, prior_precision: float, precision: float, shift: float, rng: Generator
-) -> bool:
-    """Decide whether a region is in, with its coefficient integrated out.
+def _draw_bar(rate: float, precision: float, shift: float, rng: Generator) -> float:
+    """A region is in if the root of its prior precision clears this bar.
 
-    The coefficient's conditional is normal with this `precision` and mean `shift / precision`.
+    That decides with its coefficient integrated out, whose conditional is normal with this
+    `precision` and mean `shift / precision`.
     """
-    odds_against = (1.0 - rate) * math.exp(-0.5 * shift * shift / precision)
-    odds_for = rate * math.sqrt(prior_precision / precision)
-    return rng.random() * (odds_for + odds_against) < odds_for
+    uniform = rng.random()
+    chance = uniform * (1.0 - rate) / ((1.0 - uniform) * rate)
+    return chance * math.sqrt(precision) * decay(0.5 * shift * shift * (1.0 / precision))
 
 
 @kernel
-def _draw_included_under_g(
-    module: Module, state: State, column: int, precision: float, shift: float, rng: Generator
-) -> bool:
-    """The same under the g-prior, whose normaliser depends on the other regions in the model."""
+def _clears_under_g(module: Module, state: State, column: int, bar: float) -> bool:
+    """The g-prior's precision depends on the other regions in the model. It keeps their factor."""
+    zellner, whole = _prior_precisions(module, state)[1], module.gram[column, column]
     if state.coef[column] != 0.0:
         cholesky.remove(state.prior_factor, column)
-    pivot, _ = cholesky.probe(state.prior_factor, module.gram[column], column, 0.0)
-    if pivot < COLLINEAR * module.gram[column, column]:
+    if whole * zellner <= bar * bar:  # The others can only lower it.
         return False
-    prior_precision = pivot * _prior_precisions(module, state)[1]
-    included = _draw_included(state.scales[RATE], prior_precision, precision, shift, rng)
+    pivot, _ = cholesky.probe(state.prior_factor, module.gram[column], column, 0.0)
+    included = pivot >= COLLINEAR * whole and pivot * zellner > bar * bar
     if included:
         cholesky.append(state.prior_factor, column, pivot, 0.0)
     return included
@@ -87,23 +85,26 @@ def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
     _shuffle(state.order, rng)
     design, gram, coef = module.design, module.gram, state.coef
     weight, score, predictor = state.weight, state.score, state.predictor
-    slab, zellner = _prior_precisions(module, state)
-    for i in range(weight.size):  # The predictor is this working response less score / weight.
+    (slab, zellner), rate = _prior_precisions(module, state), state.scales[RATE]
+    for i in range(predictor.size):  # The predictor is this working response less score / weight.
         predictor[i] += np.float64(score[i]) / weight[i]
-    for column in state.order:
+    for place, column in enumerate(state.order):
         precision, shift = _column_sums(design[column], weight, score)
+        fetch_ahead(design[state.order[min(place + 1, coef.size - 1)]])
         shift += precision * coef[column]
         if column < module.n_fixed:
             included = True
             precision += module.prior.covariate_precision * (column > 0)
         elif zellner == 0.0:
             precision += slab
-            included = _draw_included(state.scales[RATE], slab, precision, shift, rng)
+            included = math.sqrt(slab) > _draw_bar(rate, precision, shift, rng)
         else:
             precision += zellner * gram[column, column]
-            for other in range(module.n_fixed, coef.size):
+            for other in state.prior_factor.members[: state.prior_factor.size[0]]:
                 shift -= zellner * gram[column, other] * coef[other] * (other != column)
-            included = _draw_included_under_g(module, state, column, precision, shift, rng)
+            included = _clears_under_g(
+                module, state, column, _draw_bar(rate, precision, shift, rng)
+            )
         value = 0.0
         if included:
             value = shift / precision + rng.standard_normal() / math.sqrt(precision)
@@ -111,58 +112,63 @@ def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
         if change != 0.0:
             for i in range(weight.size):
                 score[i] -= change * weight[i] * design[column, i]
-    for i in range(weight.size):
+    for i in range(predictor.size):
         predictor[i] -= np.float64(score[i]) / weight[i]
 
 
 @kernel
-def _fill_normal_equations(family: int, module: Module, state: State, shift: np.ndarray) -> None:
-    """Precision of all coefficients if every region were in, and precision times their mean."""
-    design, size = module.design, state.coef.size
-    precision, weighted = state.precision, state.spare_predictor
-    for column in range(size):
-        if family == LOGIT:
-            for i in range(weighted.size):
-                weighted[i] = np.float64(state.weight[i]) * design[column, i]
-            for other in range(column + 1):
-                precision[column, other] = precision[other, column] = dot(weighted, design[other])
-        else:
-            for other in range(size):
-                precision[column, other] = state.weight[0] * module.gram[column, other]
-    for column in range(size):
-        shift[column] = dot(state.score, design[column]) + dot(state.coef, precision[column])
+def _fill_precisions(
+    family: int, module: Module, state: State, column: int, others: np.ndarray
+) -> float:
+    """The coefficients' precision between a column and others. Returns it times their mean."""
+    design, coef, row = module.design, state.coef, state.precision[column]
+    shift = weigh(state.weighted, state.weight, design[column], state.score)
+    if family == LOGIT:
+        dot_rows(state.weighted, design, others, row)
     slab, zellner = _prior_precisions(module, state)
-    for column in range(1, module.n_fixed):
-        precision[column, column] += module.prior.covariate_precision
-    for column in range(module.n_fixed, size):
-        precision[column, column] += slab
-        for other in range(module.n_fixed, size):
-            precision[column, other] += zellner * module.gram[column, other]
+    for other in others:
+        if family != LOGIT:
+            row[other] = state.weight[0] * module.gram[column, other]
+        shift += row[other] * coef[other]
+        if min(column, other) >= module.n_fixed:
+            row[other] += zellner * module.gram[column, other] + slab * (other == column)
+        elif other == column > 0:
+            row[other] += module.prior.covariate_precision
+    return shift
 
 
 @kernel
 def update_as_block(family: int, module: Module, state: State, rng: Generator) -> None:
-    """Draw each indicator with all coefficients integrated out, then the coefficients jointly."""
-    precision, shift = state.precision, state.spare_coef
-    _fill_normal_equations(family, module, state, shift)
-    factor, coef = state.posterior_factor, state.coef
+    """Draw each indicator with all coefficients integrated out, then the coefficients jointly.
+
+    A column's precisions are needed only with those that are in the model, or were at the start.
+    """
+    precision, shift, known = state.precision, state.spare_coef, state.order
+    factor, coef, n_known = state.posterior_factor, state.coef, 0
     slab, zellner = _prior_precisions(module, state)
-    factor.size[0] = 0
     for column in range(coef.size):
         if column < module.n_fixed or coef[column] != 0.0:
-            pivot, right = cholesky.probe(factor, precision[column], column, shift[column])
-            least = slab if column >= module.n_fixed else 0.0
-            cholesky.append(factor, column, max(pivot, least), right)
+            known[n_known], n_known = column, n_known + 1
+    factor.size[0] = 0
+    for column in known[:n_known]:
+        shift[column] = _fill_precisions(family, module, state, column, known[:n_known])
+        pivot, right = cholesky.probe(factor, precision[column], column, shift[column])
+        least = slab if column >= module.n_fixed else 0.0
+        cholesky.append(factor, column, max(pivot, least), right)
     for column in range(coef.size - 1, module.n_fixed - 1, -1):
         if coef[column] != 0.0:
             cholesky.remove(factor, column)
+        else:
+            known[n_known] = column
+            shift[column] = _fill_precisions(family, module, state, column, known[: n_known + 1])
         pivot, right = cholesky.probe(factor, precision[column], column, shift[column])
         pivot = max(pivot, slab)  # Only rounding can take it below the prior's.
-        if zellner == 0.0:
-            included = _draw_included(state.scales[RATE], slab, pivot, right, rng)
-        else:
-            included = _draw_included_under_g(module, state, column, pivot, right, rng)
-        if included:
+        bar = _draw_bar(state.scales[RATE], pivot, right, rng)
+        if _clears_under_g(module, state, column, bar) if zellner else math.sqrt(slab) > bar:
             cholesky.append(factor, column, pivot, right)
+            if coef[column] == 0.0:
+                n_known += 1
+                for other in known[:n_known]:
+                    precision[other, column] = precision[column, other]
     cholesky.draw_members(factor, coef, rng)
     recompute_predictor(module, state)

@@ -1,8 +1,33 @@
 """Vector arithmetic in place, since kernels may allocate nothing."""
 
+import math
+
 import numpy as np
 
 from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.lanes import FLOATS, prefetch
+
+_CACHE_LINE = 64  # Bytes.
+_PREFETCHED = 1024  # Of a long vector. The processor sees the rest coming.
+_LOG_2 = math.log(2)
+
+
+def padded_zeros(*shape: int, dtype: type = np.float32, multiple: int = FLOATS) -> np.ndarray:
+    """Rows start on a cache line, and are lengthened to a multiple.
+
+    A loop over one then has little or no remainder, and none of its loads spans two lines.
+    """
+    padded = (*shape[:-1], -(-shape[-1] // multiple) * multiple)
+    room: np.ndarray = np.zeros(math.prod(padded) + _CACHE_LINE, dtype)
+    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
+    return room[start : start + math.prod(padded)].reshape(padded)
+
+
+@kernel
+def fetch_ahead(vector: np.ndarray) -> None:
+    """Start to load a vector of single precision that will be needed soon."""
+    for i in range(0, min(vector.size, _PREFETCHED), _CACHE_LINE // 4):
+        prefetch(vector, i)
 
 
 @kernel
@@ -31,3 +56,21 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     for i in range(left.size):
         total += np.float64(left[i]) * right[i]
     return total
+
+
+@kernel
+def decay(size: float) -> float:
+    """`exp(-size)` for a size of zero or more, to 13 digits. It ends at `exp(-700)`.
+
+    Unlike `math.exp`, it needs no call, so a loop over it vectorises.
+    """
+    size = size if size < 700.0 else 700.0
+    halvings = np.int64(size * (1 / _LOG_2) + 0.5)
+    rest = halvings * _LOG_2 - size
+    square = rest * rest
+    fourth = square * square
+    first = 1.0 + rest + square * (1 / 2 + rest * (1 / 6))
+    second = 1 / 24 + rest * (1 / 120) + square * (1 / 720 + rest * (1 / 5040))
+    third = 1 / 40320 + rest * (1 / 362880) + square * (1 / 3628800 + rest * (1 / 39916800))
+    power_of_two = np.int64((1023 - halvings) << 52).view(np.float64)
+    return (first + fourth * (second + fourth * third)) * power_of_two

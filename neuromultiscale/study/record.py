@@ -22,7 +22,7 @@ from neuromultiscale.study.sources import Source
 
 FORMAT_VERSION = 1
 
-_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "nibabel", "arviz-stats")
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "nibabel")
 
 
 def checksums(paths: Iterable[Path]) -> dict[str, str]:

@@ -28,7 +28,7 @@ def assert_follows(draws, cdf):
     assert np.abs(errors).max() < 4.5
 
 
-@pytest.mark.parametrize("predictor", [0.0, 0.24, -1.3, 3.0, 5.99, 6.0, -9.0, 40.0])
+@pytest.mark.parametrize("predictor", [0.0, 0.24, -1.3, 3.0, 5.99, 6.0, -9.0, 11.99, 12.0, 40.0])
 def test_polya_gamma(predictor):
     draws = polya_gammas(predictor, np.random.default_rng(1))
     assert_follows(draws, lambda x: polyagamma_cdf(x, 1, abs(predictor)))

@@ -59,12 +59,9 @@ class Cloud:
 
     def paint(self, levels: Sequence[Drawn], points: np.ndarray) -> list[np.ndarray]:
         """Each level's coefficient at these points."""
-        targets = np.concatenate([levels[-1].anchor, points])
-        cells, maps = self.domains[targets], []
-        for level in levels:
-            cells = point_cloud.nearest_centres(self._by_axis, targets, cells, len(level.anchor))
-            maps.append(level.value[cells[len(levels[-1].anchor) :]])
-        return maps
+        centres, counts = levels[-1].anchor, [len(level.anchor) for level in levels]
+        cells = point_cloud.nested_cells(self._by_axis, self.domains, centres, counts, points)
+        return [level.value[own] for level, own in zip(levels, cells, strict=True)]
 
     @cached_property
     def _neighbours(self) -> np.ndarray:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from neuromultiscale.memory import blocks
 from neuromultiscale.models.learned.geometry import Drawn, Geometry
-from neuromultiscale.models.points.values import blocks
 from neuromultiscale.samplers.learned.runs import END, HALFWAY
 from neuromultiscale.samplers.runner import Draws
 

@@ -8,9 +8,9 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 from neuromultiscale.errors import InputError, counted, report
+from neuromultiscale.memory import blocks
 from neuromultiscale.models.lowrank.design import Design
 from neuromultiscale.models.lowrank.response import Separate
-from neuromultiscale.models.points.values import blocks
 
 LEAST_DIFFERING = 5  # An edge must differ from its median in so many subjects.
 PERMUTATIONS = 999

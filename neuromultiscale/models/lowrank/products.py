@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from neuromultiscale.memory import blocks
 from neuromultiscale.models.diagnostics import watched_entries
-from neuromultiscale.models.points.values import blocks
 
 _DRAWS_TO_RANK_BY = 60
 

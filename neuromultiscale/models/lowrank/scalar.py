@@ -10,6 +10,7 @@ import xarray as xr
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.hierarchy import TOTAL
+from neuromultiscale.memory import blocks
 from neuromultiscale.models.chains import Schedule
 from neuromultiscale.models.diagnostics import diagnose
 from neuromultiscale.models.linear import COVARIATE_SD, module_terms
@@ -20,7 +21,6 @@ from neuromultiscale.models.points.adjusted import Adjusted
 from neuromultiscale.models.points.places import Places
 from neuromultiscale.models.points.spatial import SpatialModel
 from neuromultiscale.models.points.summaries import Painter, PointSummaries
-from neuromultiscale.models.points.values import blocks
 from neuromultiscale.models.posterior import summarise
 from neuromultiscale.samplers.lowrank.predictor import PredictorSampler
 from neuromultiscale.samplers.runner import Draws

@@ -12,11 +12,11 @@ from scipy.optimize import minimize_scalar
 from scipy.signal import lfilter
 
 from neuromultiscale.errors import InputError, counted, report
+from neuromultiscale.memory import blocks
 from neuromultiscale.models.lowrank.calibration import Calibration, calibrate, count_shams
 from neuromultiscale.models.lowrank.design import Design
 from neuromultiscale.models.lowrank.peaks import box_peaks, likely_boxes
 from neuromultiscale.models.lowrank.response import Separate
-from neuromultiscale.models.points.values import blocks
 from neuromultiscale.samplers.lowrank.response import ResponseSampler
 from neuromultiscale.samplers.lowrank.series import Series, reduce_series, whiten
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from neuromultiscale.errors import InputError
-from neuromultiscale.models.points.values import Points, blocks
+from neuromultiscale.memory import blocks
+from neuromultiscale.models.points.values import Points
 
 
 class Adjusted:

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import choose
 from neuromultiscale.hierarchy import TOTAL
+from neuromultiscale.memory import blocks
 from neuromultiscale.models.points.estimator import PointModel
-from neuromultiscale.models.points.values import blocks
 from neuromultiscale.models.posterior import interval, summarise, tails
 
 Painter = Callable[[np.ndarray], np.ndarray]  # From points to a (draws, points) array.

@@ -1,7 +1,6 @@
 """From the user's tensors or table to a matrix of the points that hold information."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +10,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.memory import blocks
 from neuromultiscale.models.covariates import Adjustment, Coding
 from neuromultiscale.models.predictors import column_names, is_informative
-
-_VALUES_AT_ONCE = 2**21
 
 
 class Points(NamedTuple):
@@ -37,12 +35,6 @@ def as_subjects(X: Any, least: int) -> Any:
 
 def shape_text(shape: Any) -> str:
     return " x ".join(f"{size:,}" for size in shape)
-
-
-def blocks(n_points: int, values_a_point: int) -> Iterator[slice]:
-    """Few enough points that a copy of their values is small."""
-    size = max(_VALUES_AT_ONCE // values_a_point, 1)
-    return (slice(start, min(start + size, n_points)) for start in range(0, n_points, size))
 
 
 def _read(X: Any, columns: np.ndarray) -> np.ndarray:

@@ -11,11 +11,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, choose, listing
+from neuromultiscale.memory import blocks
 from neuromultiscale.models import validation
 from neuromultiscale.models.base import BayesianModel, seed_sequence
 from neuromultiscale.models.combiners import COMBINERS
 from neuromultiscale.models.diagnostics import Diagnostics, falls_short, warn_unless_converged
-from neuromultiscale.models.points.values import blocks
 from neuromultiscale.models.posterior import interval, pooled, summarise, tails
 from neuromultiscale.models.terms import as_table
 from neuromultiscale.models.varying import parameters, work

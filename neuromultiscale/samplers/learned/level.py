@@ -40,6 +40,7 @@ from neuromultiscale.samplers.learned.scales import (
     update_fit,
 )
 from neuromultiscale.samplers.likelihoods import Outcome, draw_variance, log_likelihood
+from neuromultiscale.samplers.stream import Stream
 from neuromultiscale.samplers.variates import draw_below
 
 # The shares of moves that are births (and as many deaths), and flips. The rest are shifts.
@@ -147,6 +148,8 @@ def _advance(
 def advance_tessellation(
     outcome: Outcome, leg: Leg, chain: Chain, cloud: Any, state: Any, rng: Generator
 ) -> None:
+    stream: Any = Stream(np.empty(4, np.uint64), rng)
+    stream.seed()
     _advance(
         outcome,
         leg,
@@ -158,7 +161,7 @@ def advance_tessellation(
         tessellation.draft_move,
         tessellation.commit_move,
         tessellation.update_edges,
-        rng,
+        stream,
     )
 
 

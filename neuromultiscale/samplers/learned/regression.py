@@ -17,7 +17,8 @@ from numpy.random import Generator
 from neuromultiscale.samplers import cholesky
 from neuromultiscale.samplers.cholesky import Factor, empty_factor
 from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.vectors import add_scaled, assign, clear, dot
+from neuromultiscale.samplers.dense import add_row, dot_rows, factorise, weigh
+from neuromultiscale.samplers.vectors import assign, clear, padded_zeros
 
 # Positions in `Regression.scales`.
 VARIANCE, SLAB_SD, EVIDENCE, DEVIANCE = range(4)
@@ -28,7 +29,7 @@ _JITTER = 1e-11
 class Regression(NamedTuple):
     """Rows are the cells, then a draft of each, then the intercept and the covariates."""
 
-    sums: np.ndarray  # (rows, subjects). A draft holds only its change until `decide`.
+    sums: np.ndarray  # (rows, padded subjects). A draft holds only its change until `decide`.
     included: np.ndarray  # For each cell and draft. Otherwise its coefficient is zero.
     coef: np.ndarray
     fixed_precision: np.ndarray
@@ -51,8 +52,10 @@ class Regression(NamedTuple):
 def empty_regression(capacity: int, fixed: np.ndarray, fixed_precision: np.ndarray) -> Regression:
     """Room for `capacity` cells, beside the (terms, subjects) design that is always in."""
     n_fixed, n_subjects = fixed.shape
-    sums = np.zeros((2 * capacity + n_fixed, n_subjects))
-    sums[2 * capacity :] = fixed
+    sums = padded_zeros(2 * capacity + n_fixed, n_subjects, dtype=float)
+    sums[2 * capacity :, :n_subjects] = fixed
+    weight, pull, weighted = padded_zeros(3, n_subjects, dtype=float)
+    right = padded_zeros(capacity + n_fixed, dtype=float)
     return Regression(
         sums=sums,
         included=np.zeros(2 * capacity, bool),
@@ -66,12 +69,12 @@ def empty_regression(capacity: int, fixed: np.ndarray, fixed_precision: np.ndarr
         scales=np.zeros(4),
         factor=empty_factor(capacity + n_fixed),
         trial=empty_factor(capacity + n_fixed),
-        weight=np.zeros(n_subjects),
-        pull=np.zeros(n_subjects),
-        weighted=np.zeros(n_subjects),
+        weight=weight,
+        pull=pull,
+        weighted=weighted,
         products=np.zeros(len(sums)),
-        gram=np.zeros((capacity + n_fixed, capacity + n_fixed)),
-        right=np.zeros(capacity + n_fixed),
+        gram=padded_zeros(right.size, right.size, dtype=float),
+        right=right,
     )
 
 
@@ -94,21 +97,21 @@ def touch(regression: Regression, cell: int) -> int:
 
 
 @kernel
-def _weigh(regression: Regression, row: int) -> None:
-    for i in range(regression.weight.size):
-        regression.weighted[i] = regression.weight[i] * regression.sums[row, i]
+def _multiply(regression: Regression, members: np.ndarray) -> float:
+    """Fill `products` with those of the last member and each. Returns its product with `pull`."""
+    sums, weighted = regression.sums, regression.weighted
+    right = weigh(weighted, regression.weight, sums[members[-1]], regression.pull)
+    dot_rows(weighted, sums, members, regression.products)
+    return right
 
 
 @kernel
 def _admit(regression: Regression, factor: Factor, row: int) -> None:
-    _weigh(regression, row)
-    own, weighted, products = regression.sums[row], regression.weighted, regression.products
-    for member in factor.members[: factor.size[0]]:
-        products[member] = dot(weighted, regression.sums[member])
-    products[row] = dot(weighted, own)
+    factor.members[factor.size[0]], products = row, regression.products
+    right = _multiply(regression, factor.members[: factor.size[0] + 1])
     precision = regression.scales[SLAB_SD] ** -2 + _JITTER * products[row]
     products[row] += precision
-    pivot, right = cholesky.probe(factor, products, row, dot(own, regression.pull))
+    pivot, right = cholesky.probe(factor, products, row, right)
     cholesky.append(factor, row, max(pivot, precision), right)  # Rounding could take it below.
 
 
@@ -128,15 +131,13 @@ def _log_evidence(factor: Factor, n_fixed: int, slab_sd: float) -> float:
 @kernel
 def fill_normal_equations(regression: Regression) -> None:
     """Start afresh, as is needed when the weights change. `try_slab` then factors them."""
-    members, sums, weighted = regression.trial.members, regression.sums, regression.weighted
-    size = 0
+    members, size = regression.trial.members, 0
     for signed in range(-regression.fixed_precision.size, regression.touched.size):
         if signed < 0 or regression.included[signed]:
-            row = members[size] = signed % len(regression.sums)
-            _weigh(regression, row)
+            members[size] = signed + len(regression.sums) * (signed < 0)
+            regression.right[size] = _multiply(regression, members[: size + 1])
             for place in range(size + 1):
-                regression.gram[size, place] = dot(weighted, sums[members[place]])
-            regression.right[size] = dot(regression.sums[row], regression.pull)
+                regression.gram[place, size] = regression.products[members[place]]
             size += 1
     regression.trial.size[0] = size
     regression.n_included[0] = size - regression.fixed_precision.size
@@ -149,7 +150,7 @@ def try_slab(regression: Regression, slab_sd: float) -> float:
     for place in range(regression.trial.size[0]):
         diagonal[place] = regression.fixed_precision[place] if place < n_fixed else slab_sd**-2
         diagonal[place] += _JITTER * regression.gram[place, place] * (place >= n_fixed)
-    cholesky.factorise(regression.trial, regression.gram, diagonal, regression.right)
+    factorise(regression.trial, regression.gram, diagonal, regression.right)
     return _log_evidence(regression.trial, n_fixed, slab_sd)
 
 
@@ -191,7 +192,7 @@ def _try_drafts(regression: Regression, n_fixed: int) -> float:
     for cell in regression.touched[: regression.n_touched[0]]:
         if regression.included[cell + capacity]:
             if regression.included[cell]:
-                add_scaled(regression.sums[cell + capacity], 1.0, regression.sums[cell])
+                add_row(regression.sums[cell + capacity], 1.0, regression.sums[cell])
             _admit(regression, regression.trial, cell + capacity)
     return _log_evidence(regression.trial, n_fixed, regression.scales[SLAB_SD])
 

@@ -68,7 +68,7 @@ class LearnedSampler(NamedTuple):
     fixed_precision: np.ndarray
     covariates_alone: bool
     levels: Sequence[Level]
-    batch: int = 2
+    batch: int = 5
 
     @property
     def capacity(self) -> int:

@@ -43,7 +43,7 @@ def draw_weights(outcome: Outcome, regression: Regression, fit: Fit, rng: Genera
     """Redraw the latents. `draw_slab` must follow."""
     weight, pull = regression.weight, regression.pull
     draw_latents(outcome, fit.predictor, regression.scales[VARIANCE], weight, pull, rng)
-    for i in range(pull.size):
+    for i in range(fit.offset.size):
         pull[i] += weight[i] * (fit.predictor[i] - fit.offset[i])
 
 

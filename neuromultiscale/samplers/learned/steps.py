@@ -92,7 +92,7 @@ def draw_nearby(line: Line, state: None, cells: Cells, cell: int, rng: Generator
 @kernel
 def _add_span(regression: Regression, cell: int, start: np.ndarray, stop: np.ndarray) -> None:
     draft = regression.sums[touch(regression, cell)]
-    for i in range(draft.size):
+    for i in range(start.size):
         draft[i] += start[i] - stop[i]
 
 

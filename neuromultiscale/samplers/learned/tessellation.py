@@ -5,12 +5,23 @@ point, and no two share one, so no cell is empty. A move looks only at the chunk
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.dense import add_row
+from neuromultiscale.samplers.lanes import (
+    first_lane,
+    greatest,
+    least,
+    load,
+    minimum,
+    spread,
+    store,
+    where,
+)
 from neuromultiscale.samplers.learned.cells import IN_USE, NOWHERE, Cells, Move
 from neuromultiscale.samplers.learned.point_cloud import (
     CENTRE_BITS,
@@ -18,68 +29,73 @@ from neuromultiscale.samplers.learned.point_cloud import (
     MOST_POINTS,
     NO_CLAIM,
     Cloud,
-    add_points,
+    lanes_before,
     measure,
+    with_spare_chunk,
 )
 from neuromultiscale.samplers.learned.regression import Regression, touch
 from neuromultiscale.samplers.variates import draw_below, draw_leap
-from neuromultiscale.samplers.vectors import add_scaled, assign
+from neuromultiscale.samplers.vectors import fetch_ahead
 
-_LONGEST_LEAP = 16.0
+VISITED, SIBLINGS, TRANSFERS = range(3)  # Positions in `Tessellation.counts`.
+_ROWS_AHEAD = 2
 
 
 class Tessellation(NamedTuple):
     claim: np.ndarray  # Each point's least.
     drafted: np.ndarray  # The same after the proposed move, in the chunks that it `visited`.
     parent: np.ndarray  # Of each point.
+    family: np.ndarray  # The parent of each cell that is in use.
     cell_at: np.ndarray  # For each point that is a centre.
     reach: np.ndarray  # For each chunk: no centre further than this, squared, can matter to it.
     span: np.ndarray  # (cells, 2): the chunks from a parent's first point to its last.
-    visited: np.ndarray  # How many, and then which.
+    visited: np.ndarray
     siblings: np.ndarray  # The centres that share the mover's parent.
     sibling_coords: np.ndarray
-    gaps: np.ndarray  # Two rows of work space.
+    transfers: np.ndarray  # Each is a row of the cloud's sums, the draft that gets it, and a sign.
+    counts: np.ndarray
 
 
 def start_run(cloud: Cloud, capacity: int, rng: Generator) -> tuple[np.ndarray, Tessellation]:
     """Make each domain one cell, around a random centre. Returns the centres too."""
-    (n_axes, n_points), n_chunks = cloud.coords.shape, len(cloud.radius)
+    n_points, n_chunks = cloud.domains[-1], len(cloud.radius)
     centres = rng.integers(cloud.domains[:-1], cloud.domains[1:])
     own = np.repeat(centres, np.diff(cloud.domains))
-    squares = ((cloud.coords - cloud.coords[:, own]).astype(np.int64) ** 2).sum(axis=0)
+    steps = (cloud.coords[:, :n_points] - cloud.coords[:, own]).astype(np.int64)
+    claims = ((steps**2).sum(axis=0) << CENTRE_BITS) + own
     return centres, Tessellation(
-        claim=(squares << CENTRE_BITS) + own,
-        drafted=np.zeros(n_points, np.int64),
-        parent=np.zeros(n_points, np.int32),
+        claim=with_spare_chunk(claims, np.int64, MOST_POINTS),
+        drafted=with_spare_chunk(claims, np.int64),
+        parent=with_spare_chunk(own, np.int32, NOWHERE),
+        family=np.full(capacity + CHUNK, NOWHERE, np.int32),
         cell_at=np.zeros(n_points, np.int32),
-        reach=np.zeros(n_chunks, np.int64),
+        reach=np.zeros(n_chunks + CHUNK, np.int64),
         span=np.zeros((capacity, 2), np.int64),
-        visited=np.zeros(n_chunks + 2, np.int64),
+        visited=np.zeros(n_chunks, np.int64),
         siblings=np.zeros(capacity, np.int64),
-        sibling_coords=np.zeros((n_axes, capacity), np.int32),
-        gaps=np.zeros((2, max(n_chunks, capacity, CHUNK)), np.int64),
+        sibling_coords=np.zeros((len(steps), capacity + CHUNK), np.int32),
+        transfers=np.empty((n_points, 3), np.int32),
+        counts=np.zeros(3, np.int64),
     )
 
 
 @kernel
 def _measure_reach(cloud: Cloud, state: Tessellation, chunk: int) -> None:
-    claims, furthest = state.claim[chunk * CHUNK : (chunk + 1) * CHUNK], 0
-    for i in range(claims.size):
-        furthest = max(furthest, claims[i])
-    state.reach[chunk] = int((math.sqrt(furthest >> CENTRE_BITS) + cloud.radius[chunk]) ** 2)
+    furthest = greatest(load(state.claim, chunk * CHUNK)) >> CENTRE_BITS
+    state.reach[chunk] = int((math.sqrt(furthest) + cloud.radius[chunk]) ** 2)
 
 
 @kernel
 def start_level(cloud: Cloud, state: Tessellation, cells: Cells, rng: Generator) -> None:
     """The cells so far become the parents."""
     for cell in cells.roster[: cells.counts[IN_USE]]:
-        state.cell_at[cells.anchor[cell]] = cell
-    for point in range(state.claim.size):
+        state.cell_at[cells.anchor[cell]] = state.family[cell] = cell
+    for point in range(state.cell_at.size):
         state.parent[point] = state.cell_at[state.claim[point] & MOST_POINTS]
         state.span[state.parent[point], 1] = point // CHUNK + 1
-    for point in range(state.claim.size - 1, -1, -1):
+    for point in range(state.cell_at.size - 1, -1, -1):
         state.span[state.parent[point], 0] = point // CHUNK
-    for chunk in range(state.reach.size):
+    for chunk in range(cloud.radius.size):
         _measure_reach(cloud, state, chunk)
 
 
@@ -87,8 +103,9 @@ def start_level(cloud: Cloud, state: Tessellation, cells: Cells, rng: Generator)
 def draw_nearby(cloud: Cloud, state: Tessellation, cells: Cells, cell: int, rng: Generator) -> int:
     """Another point of the same parent, or nowhere. A leap along a tour is symmetric."""
     tour, centre = draw_below(len(cloud.tours), rng), cells.anchor[cell]
-    place = cloud.places[tour, centre] + draw_leap(_LONGEST_LEAP, rng)
-    if not 0 <= place < state.claim.size:
+    longest = max(math.sqrt(state.cell_at.size) / 12, 4.0)  # About half across a coarse cell.
+    place = cloud.places[tour, centre] + draw_leap(longest, rng)
+    if not 0 <= place < state.cell_at.size:
         return NOWHERE
     point = cloud.tours[tour, place]
     return point if state.parent[point] == state.parent[centre] else NOWHERE
@@ -97,78 +114,111 @@ def draw_nearby(cloud: Cloud, state: Tessellation, cells: Cells, cell: int, rng:
 @kernel
 def _list_chunks(cloud: Cloud, state: Tessellation, one: int, other: int) -> None:
     """Those that a centre at either point could matter to."""
-    start, stop = state.span[state.parent[one], 0], state.span[state.parent[one], 1]
-    first, second = state.gaps[0, : stop - start], state.gaps[1, : stop - start]
-    measure(cloud.middle, start, cloud.coords, one, first)
-    measure(cloud.middle, start, cloud.coords, other, second)
-    reach, count = state.reach[start:], np.uint64(1)
-    for i in range(first.size):
-        state.visited[count] = start + i
-        count += np.uint64(min(first[i], second[i]) <= reach[i])
-    state.visited[0] = count - np.uint64(1)
+    count, stop = 0, state.span[state.parent[one], 1]
+    for start in range(state.span[state.parent[one], 0], stop, CHUNK):
+        gaps = measure(cloud.middle, start, cloud.coords, one)
+        gaps = minimum(gaps, measure(cloud.middle, start, cloud.coords, other))
+        near = (gaps <= load(state.reach, start)) & lanes_before(stop - start)
+        while near:
+            state.visited[count], count = start + first_lane(near), count + 1
+            near &= near - 1
+    state.counts[VISITED] = count
 
 
 @kernel
-def _list_siblings(cloud: Cloud, state: Tessellation, cells: Cells, centre: int) -> int:
+def _list_siblings(cloud: Cloud, state: Tessellation, cells: Cells, centre: int) -> None:
     count = 0
-    for cell in cells.roster[: cells.counts[IN_USE]]:
-        other = cells.anchor[cell]
-        if state.parent[other] == state.parent[centre] and other != centre:
-            state.siblings[count] = other
+    for start in range(0, cells.anchor.size, CHUNK):
+        related = load(state.family, start) == state.parent[centre]
+        while related:
+            other = state.siblings[count] = cells.anchor[start + first_lane(related)]
             for axis in range(len(cloud.coords)):
                 state.sibling_coords[axis, count] = cloud.coords[axis, other]
-            count += 1
-    return count
+            count, related = count + (other != centre), related & (related - 1)
+    state.counts[SIBLINGS] = count
 
 
 @kernel
-def _offer(cloud: Cloud, state: Tessellation, start: int, centre: int) -> None:
-    """Let a centre compete for the points of its parent in the chunk that starts here."""
-    drafted, parents = state.drafted[start : start + CHUNK], state.parent[start:]
-    gaps, parent = state.gaps[0, : drafted.size], state.parent[centre]
-    measure(cloud.coords, start, cloud.coords, centre, gaps)
-    for i in range(drafted.size):
-        claim = (gaps[i] << CENTRE_BITS) + centre
-        drafted[i] = min(drafted[i], claim if parents[i] == parent else NO_CLAIM)
+def _claims_on(cloud: Cloud, chunk: int, centre: int) -> Any:
+    return (measure(cloud.coords, chunk * CHUNK, cloud.coords, centre) << CENTRE_BITS) + centre
 
 
 @kernel
-def _draft_claims(cloud: Cloud, state: Tessellation, cells: Cells, old: int, new: int) -> None:
-    """Take the centre at `old` away, and put one at `new`. Either may be nowhere."""
-    _list_chunks(cloud, state, new if old == NOWHERE else old, old if new == NOWHERE else new)
-    leaving = NOWHERE if old == new else old
-    n_siblings = 0 if leaving == NOWHERE else _list_siblings(cloud, state, cells, old)
-    for chunk in state.visited[1 : state.visited[0] + 1]:
-        start, orphans = chunk * CHUNK, 0
-        claims, drafted = state.claim[start : start + CHUNK], state.drafted[start:]
-        for i in range(claims.size):
-            is_orphan = claims[i] & MOST_POINTS == leaving
-            drafted[i], orphans = NO_CLAIM if is_orphan else claims[i], orphans + is_orphan
-        if new != NOWHERE:
-            _offer(cloud, state, start, new)
-        if orphans:
-            gaps, least = state.gaps[1, :n_siblings], NO_CLAIM
-            measure(state.sibling_coords, 0, cloud.middle, chunk, gaps)
-            for i in range(gaps.size):
-                least = min(least, gaps[i])
-            limit = (math.sqrt(least) + 2.0 * cloud.radius[chunk]) ** 2
-            for i in range(gaps.size):
-                if gaps[i] <= limit:  # Otherwise the nearest sibling beats it at every point.
-                    _offer(cloud, state, start, state.siblings[i])
+def _siblings_claims(cloud: Cloud, state: Tessellation, chunk: int) -> Any:
+    """The least. A sibling beyond the limit loses to the nearest one at every point."""
+    count, claims, nearest = state.counts[SIBLINGS], spread(NO_CLAIM), spread(NO_CLAIM)
+    for start in range(0, count, CHUNK):
+        gaps = measure(state.sibling_coords, start, cloud.middle, chunk)
+        nearest = minimum(nearest, where(lanes_before(count - start), gaps, NO_CLAIM))
+    limit = int((math.sqrt(least(nearest)) + 2.0 * cloud.radius[chunk]) ** 2) if count else 0
+    for start in range(0, count, CHUNK):
+        gaps = measure(state.sibling_coords, start, cloud.middle, chunk)
+        near = (gaps <= limit) & lanes_before(count - start)
+        while near:
+            sibling, near = state.siblings[start + first_lane(near)], near & (near - 1)
+            claims = minimum(claims, _claims_on(cloud, chunk, sibling))
+    return claims
+
+
+@kernel
+def _list_transfers(
+    cloud: Cloud, state: Tessellation, start: int, points: int, draft: int, sign: int
+) -> None:
+    """For a mask of a chunk's points, taking the ready-made sums of 4 and of 16 where they fit."""
+    fours = points & points >> 1 & points >> 2 & points >> 3 & 0x11111111
+    sixteens = fours & fours >> 4 & fours >> 8 & fours >> 12 & 0x00010001
+    count, masks = (
+        state.counts[TRANSFERS],
+        (points & ~(fours * 15), fours & ~(sixteens * 0xFFFF), sixteens),
+    )
+    for tier, mask in enumerate(masks):
+        while mask:
+            state.transfers[count, 0] = cloud.tiers[tier] + (start + first_lane(mask) >> 2 * tier)
+            state.transfers[count, 1], state.transfers[count, 2] = draft, sign
+            count, mask = count + 1, mask & (mask - 1)
+    state.counts[TRANSFERS] = count
 
 
 @kernel
 def _hand_over(
-    cloud: Cloud, regression: Regression, own: int, other: int, sign: float, start: int, stop: int
+    cloud: Cloud,
+    state: Tessellation,
+    regression: Regression,
+    move: Move,
+    mover: int,
+    start: int,
+    given: int,
+    taken: int,
 ) -> None:
-    """A run of points goes to the other cell, or if `sign` is negative comes from it."""
-    if other >= 0 and regression.included[other]:
-        target, factor = touch(regression, other), sign
-    elif regression.is_touched[own] and regression.included[own + regression.touched.size]:
-        target, factor = own + regression.touched.size, -sign
-    else:
-        return
-    add_points(cloud, regression.sums[target], factor, start, stop)
+    """The mover gives the points of one mask to other cells, and takes those of the other.
+
+    If the other cell is included, only its draft gets them. The mover's is completed from those.
+    """
+    partners = where(given, load(state.drafted, start), load(state.claim, start)) & MOST_POINTS
+    while given or taken:
+        sign, waiting = (1, given) if given else (-1, taken)
+        claims = state.drafted if given else state.claim
+        centre = claims[start + first_lane(waiting)] & MOST_POINTS
+        points, other = waiting & (partners == centre), state.cell_at[centre]
+        given, taken = given & ~points, taken & ~points
+        if other != mover and regression.included[other]:
+            draft = touch(regression, other)
+        elif move.included:
+            draft, sign = mover + regression.touched.size, -sign
+        else:
+            continue
+        _list_transfers(cloud, state, start, points, draft, sign)
+
+
+@kernel
+def _make_transfers(cloud: Cloud, state: Tessellation, regression: Regression) -> None:
+    transfers, count = state.transfers, state.counts[TRANSFERS]
+    for place in range(-_ROWS_AHEAD, count):
+        if place + _ROWS_AHEAD < count:
+            fetch_ahead(cloud.sums[transfers[place + _ROWS_AHEAD, 0]])
+        if place >= 0:
+            row, draft, sign = transfers[place, 0], transfers[place, 1], transfers[place, 2]
+            add_row(regression.sums[draft], float(sign), cloud.sums[row])
 
 
 @kernel
@@ -183,37 +233,36 @@ def draft_move(
     """Draft what each included cell gains and loses. In a flip, the mover gains all it has."""
     mover, capacity = cells.roster[move.place], cells.roster.size
     old, new = cells.anchor[mover], move.anchor
-    _draft_claims(cloud, state, cells, old, new)
-    had = NOWHERE if old == new else old
-    for chunk in state.visited[1 : state.visited[0] + 1]:
+    _list_chunks(cloud, state, new if old == NOWHERE else old, old if new == NOWHERE else new)
+    leaving, state.counts[TRANSFERS] = NOWHERE if old == new else old, 0
+    if leaving != NOWHERE:
+        _list_siblings(cloud, state, cells, old)
+    for chunk in state.visited[: state.counts[VISITED]]:
         start = chunk * CHUNK
-        claims, drafted = state.claim[start : start + CHUNK], state.drafted[start:]
-        # For each point: 1 + the centre that it goes to, or minus that if it comes, or zero.
-        partners, any_changed = state.gaps[0, : claims.size], 0
-        for i in range(claims.size):
-            giver, taker = claims[i] & MOST_POINTS, drafted[i] & MOST_POINTS
-            partners[i] = (giver == had) * (taker != new) * (taker + 1)
-            partners[i] -= (giver != had) * (taker == new) * (giver + 1)
-            any_changed |= partners[i]
-        first = 0
-        for i in range(claims.size if any_changed else 0):
-            if i + 1 == claims.size or partners[i + 1] != partners[i]:
-                if partners[i]:
-                    other = NOWHERE if old == new else state.cell_at[abs(partners[i]) - 1]
-                    sign = math.copysign(1.0, partners[i])
-                    _hand_over(cloud, regression, mover, other, sign, start + first, start + i + 1)
-                first = i + 1
+        claims = load(state.claim, start)
+        had = (claims & MOST_POINTS) == leaving
+        if had:
+            claims = where(had, _siblings_claims(cloud, state, chunk), claims)
+        if new != NOWHERE:
+            related = load(state.parent, start) == state.parent[new]
+            claims = where(related, minimum(claims, _claims_on(cloud, chunk, new)), claims)
+        store(state.drafted, start, claims)
+        has = (claims & MOST_POINTS) == new
+        _hand_over(cloud, state, regression, move, mover, start, had & ~has, has & ~had)
+    _make_transfers(cloud, state, regression)
     for cell in regression.touched[: regression.n_touched[0]]:
         if move.included and cell != mover:
-            add_scaled(regression.sums[mover + capacity], -1.0, regression.sums[cell + capacity])
+            add_row(regression.sums[mover + capacity], -1.0, regression.sums[cell + capacity])
 
 
 @kernel
 def commit_move(cloud: Cloud, state: Tessellation, cells: Cells, move: Move) -> None:
+    cell = cells.roster[move.place]
+    state.family[cell] = NOWHERE if move.anchor == NOWHERE else state.parent[move.anchor]
     if move.anchor != NOWHERE:
-        state.cell_at[move.anchor] = cells.roster[move.place]
-    for chunk in state.visited[1 : state.visited[0] + 1]:
-        assign(state.claim[chunk * CHUNK : (chunk + 1) * CHUNK], state.drafted[chunk * CHUNK :])
+        state.cell_at[move.anchor] = cell
+    for chunk in state.visited[: state.counts[VISITED]]:
+        store(state.claim, chunk * CHUNK, load(state.drafted, chunk * CHUNK))
         _measure_reach(cloud, state, chunk)
 
 

@@ -1,0 +1,52 @@
+"""A generator for kernels whose uniform draws are compiled inline.
+
+numba reaches numpy's generator through a pointer, which can cost more than the step that needs
+the draw. A `Stream` has the same methods, so a kernel takes either.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers.compilation import method_of
+
+
+class Stream(NamedTuple):
+    words: np.ndarray  # Four: the state of an SFC64 generator (Doty-Humphrey), as numpy keeps it.
+    source: Generator  # For the draws that are not uniform.
+
+
+@method_of(Stream)
+def seed(stream: Any) -> None:
+    for place in range(3):
+        stream.words[place] = stream.source.random() * 2.0**53
+    stream.words[3] = 1
+    for _ in range(12):
+        stream.random()
+
+
+@method_of(Stream)
+def random(stream: Stream) -> float:
+    words = stream.words
+    first, second, third, counter = words[0], words[1], words[2], words[3]
+    drawn = first + second + counter
+    words[0], words[1] = second ^ (second >> np.uint64(11)), third + (third << np.uint64(3))
+    words[2] = ((third << np.uint64(24)) | (third >> np.uint64(40))) + drawn
+    words[3] = counter + np.uint64(1)
+    return np.int64(drawn >> np.uint64(11)) * 2.0**-53
+
+
+@method_of(Stream)
+def standard_normal(stream: Stream) -> float:
+    return stream.source.standard_normal()
+
+
+@method_of(Stream)
+def standard_exponential(stream: Stream) -> float:
+    return stream.source.standard_exponential()
+
+
+@method_of(Stream)
+def standard_gamma(stream: Stream, shape: float) -> float:
+    return stream.source.standard_gamma(shape)

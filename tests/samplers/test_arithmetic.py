@@ -1,0 +1,68 @@
+"""The kernels' own generator, exponential and linear algebra, against numpy's."""
+
+import numba
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from neuromultiscale.samplers import dense
+from neuromultiscale.samplers.cholesky import empty_factor
+from neuromultiscale.samplers.learned.point_cloud import nested_cells
+from neuromultiscale.samplers.stream import Stream
+from neuromultiscale.samplers.vectors import decay, padded_zeros
+
+
+@numba.njit
+def uniforms(words, rng):
+    stream = Stream(words, rng)
+    return np.array([stream.random() for _ in range(1000)])
+
+
+@numba.njit
+def decays(sizes):
+    return np.array([decay(size) for size in sizes])
+
+
+@numba.njit
+def factorise(rows, members, gram, factor, ridge, right):
+    for row in members:
+        dense.dot_rows(rows[row], rows, members, gram[row])
+    dense.factorise(factor, gram, ridge, right)
+
+
+def test_stream_is_numpys_sfc64():
+    rng = np.random.Generator(np.random.SFC64(5))
+    assert_array_equal(uniforms(rng.bit_generator.state["state"]["state"], rng), rng.random(1000))
+
+
+def test_decay_is_the_exponential():
+    sizes = np.append(0, np.geomspace(1e-12, 700, 100_000))
+    assert_allclose(decays(sizes), np.exp(-sizes), rtol=2e-13)
+    assert 0 < decays(np.array([np.inf]))[0] < 1e-300
+
+
+@given(st.integers(1, 70), st.integers(1, 90))
+def test_products_and_factor_whatever_lay_in_the_matrices_before(size, length):
+    rng, factor = np.random.default_rng(size), empty_factor(70)
+    rows, (gram, right) = padded_zeros(size, length, dtype=float), np.full((2, 80, 80), np.nan)
+    rows[:, :length], right[0, :size] = rng.standard_normal((size, length)), rng.random(size)
+    ridge, factor.size[0], factor.upper[:] = rng.uniform(0.1, 2, size), size, np.nan
+    factorise(rows, np.arange(size), gram, factor, ridge, right[0])
+    lower = np.linalg.cholesky(rows @ rows.T + np.diag(ridge))
+    assert_allclose(np.triu(factor.upper[:size, :size]), lower.T, atol=1e-9)
+    assert_allclose(factor.solved[:size], np.linalg.solve(lower, right[0, :size]), atol=1e-9)
+
+
+@given(st.integers(1, 3), st.integers(12, 200), st.sampled_from([6, 2**18]))
+def test_points_join_the_nearest_centre_of_their_parent(n_axes, n_points, side):
+    rng = np.random.default_rng(n_points)
+    coords = np.unique(rng.integers(0, side, (n_points, n_axes), np.int32), axis=0)
+    centres, points = rng.permutation(len(coords))[:12], np.arange(len(coords))
+    counts, parents = [2, len(centres)], np.zeros(len(coords), int)
+    found = nested_cells(np.ascontiguousarray(coords.T), parents, centres, counts, points)
+    for count, cells in zip(counts, found, strict=True):
+        own = centres[:count]
+        gaps = ((coords[:, None].astype(int) - coords[own]) ** 2).sum(axis=2) * 1000 + own
+        parents = np.where(parents[:, None] == parents[own], gaps, 2**62).argmin(axis=1)
+        assert_array_equal(cells, parents)
