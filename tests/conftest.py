@@ -33,7 +33,7 @@ def _loopback_only(monkeypatch):
 def data():
     folder = os.environ.get("NEUROMULTISCALE_TEST_DATA")
     if not folder:
-        pytest.skip("Needs real data: set NEUROMULTISCALE_TEST_DATA (see docs/development.md).")
+        pytest.skip("Needs real data: set NEUROMULTISCALE_TEST_DATA (see docs/contributing.md).")
     return Path(folder).resolve()
 
 

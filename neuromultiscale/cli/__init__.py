@@ -13,3 +13,6 @@ def main() -> None:
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("Error: Memory ran out. Give it more, or use fewer --jobs.", file=sys.stderr)
+        sys.exit(2)

@@ -14,11 +14,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 
 def _with_lists(given: dict[str, Any]) -> dict[str, Any]:
-    return given | {
+    return flags.with_lists(given, "covariates", "categorical") | {
         "phenotypes": tuple(given["phenotypes"]),
         "classes": None if given["classes"] is None else flags.comma_list(given["classes"]),
-        "covariates": flags.comma_list(",".join(given["covariates"] or [])),
-        "categorical": flags.comma_list(",".join(given["categorical"] or [])),
     }
 
 

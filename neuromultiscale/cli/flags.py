@@ -26,6 +26,11 @@ def comma_list(text: str | None) -> tuple[str, ...]:
     return tuple(filter(None, (item.strip() for item in (text or "").split(","))))
 
 
+def with_lists(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    """These flags may be repeated, and each time hold several names."""
+    return given | {name: comma_list(",".join(given[name] or [])) for name in names}
+
+
 def whole_numbers(text: str | None, flag: str) -> tuple[int, ...] | None:
     """`69x180` or `20,80,320`."""
     if text is None:

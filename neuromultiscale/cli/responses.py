@@ -1,7 +1,7 @@
 """The commands in which the brain is the response."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -10,10 +10,6 @@ from neuromultiscale.cli import flags
 from neuromultiscale.study.options import ActivationOptions, ConnectomeOptions, Sampling
 
 Names = list[str] | None
-
-
-def _as_names(given: dict[str, Any], *lists: str) -> dict[str, Any]:
-    return given | {name: flags.comma_list(",".join(given[name] or [])) for name in lists}
 
 
 def activation(
@@ -48,7 +44,7 @@ def activation(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Map which voxels a task activates in one run, with no smoothing to choose."""
-    given = _as_names(locals(), "conditions", "confound_columns")
+    given = flags.with_lists(locals(), "conditions", "confound_columns")
     from neuromultiscale.study.activation import run_activation
 
     run_activation(
@@ -92,7 +88,7 @@ def connectome(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Find which nodes of a connectome relate to a phenotype."""
-    given = _as_names(locals(), "predictors", "covariates", "categorical")
+    given = flags.with_lists(locals(), "predictors", "covariates", "categorical")
     from neuromultiscale.study.connectome import run_connectome
 
     run_connectome(

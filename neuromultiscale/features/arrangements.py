@@ -13,7 +13,7 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.features.layout import Layout, majority
 from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
-from neuromultiscale.spaces.standard import hemisphere, is_standard, standard_cortex
+from neuromultiscale.spaces.standard import column_places, hemisphere, is_standard, standard_cortex
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 _AXES = ["x", "y", "z"]
@@ -99,12 +99,9 @@ def _column_places(space: Any, columns: np.ndarray) -> pd.DataFrame:
     """Vertices lie on their sphere, and voxels where they are, in mm."""
     if isinstance(space, VoxelGrid):
         return pd.DataFrame(space.centres(columns), columns=_AXES).assign(part="volume")
-    coords, parts = np.zeros((space.size, 3)), np.full(space.size, "subcortex")
+    coords, parts = column_places(space, "sphere"), np.full(space.size, "subcortex")
     for side, structure in CORTEX.items():
-        own = space.axis.name == structure
-        coords[own], parts[own] = hemisphere(side).sphere[space.axis.vertex[own]], side
-    if (below := space.voxel_columns).size:
-        coords[below] = apply_affine(space.axis.affine, space.axis.voxel[below])
+        parts[space.axis.name == structure] = side
     return pd.DataFrame(coords[columns], columns=_AXES).assign(part=parts[columns])
 
 

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from nibabel.affines import apply_affine
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.naming import match_parcels
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.spaces.grayordinates import CORTEX
-from neuromultiscale.spaces.standard import hemisphere, is_standard
+from neuromultiscale.spaces.standard import column_places, is_standard
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 
@@ -45,11 +43,5 @@ def parcel_centres(atlas: Atlas) -> pd.DataFrame:
     elif isinstance(space, tuple) or not is_standard(space):
         raise InputError(f"{atlas.name} is not on the fs_LR 32k mesh, so it cannot be drawn.")
     else:
-        places = np.zeros((space.size, 3))
-        for side, structure in CORTEX.items():
-            own = space.axis.name == structure
-            places[own] = hemisphere(side).midthickness[space.axis.vertex[own]]
-        if (below := space.voxel_columns).size:
-            places[below] = apply_affine(space.axis.affine, space.axis.voxel[below])
-        places = places[columns]
+        places = column_places(space, "midthickness")[columns]
     return pd.DataFrame(places).groupby(atlas.parcels[parcels[columns]]).mean()

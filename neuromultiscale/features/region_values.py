@@ -11,7 +11,7 @@ from neuromultiscale.errors import InputError, choose, counted, listing, report
 from neuromultiscale.features.parcel_tables import read_parcel_table
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import is_number, require_numbers, typed_columns
-from neuromultiscale.io.tables import Table, read_table
+from neuromultiscale.io.tables import Table, merge_cases, read_table
 
 _NAME_COLUMNS = {"parcel", "region", "name", "label", "roi"}
 
@@ -86,19 +86,22 @@ def _name_column(cells: pd.DataFrame, atlas: Atlas) -> str:
 
 
 def _by_level(table: Table, column: str | None) -> dict[str, pd.Series]:
+    cells = table.cells.rename(columns=str.casefold)
+    for line in cells.index[(cells[["level", "region"]] == "").any(axis=1)]:
+        raise InputError(f"Line {line} of {table.path} has no level or no region. Fill it in.")
     typed = typed_columns(table)
     values = typed[choose(column or "mean", list(typed), f"column in {table.path}")]
-    values = values.map(lambda cell: {"True": 1.0, "False": 0.0}.get(cell, cell))
+    values = values.map(lambda cell: {"true": 1.0, "false": 0.0}.get(str(cell).casefold(), cell))
     require_numbers(values, table.path, "line")
-    by_region = values.set_axis(table.cells["region"])
-    return dict(list(by_region.groupby(table.cells["level"].to_numpy(), sort=False)))
+    levels = merge_cases(cells["level"]).to_numpy()
+    return dict(list(values.set_axis(cells["region"]).groupby(levels, sort=False)))
 
 
 def read_region_values(path: PathLike, atlas: Atlas, column: str | None) -> dict[str, pd.Series]:
     """From a table with a row a region, a `regions.tsv`, or a table with a row a subject."""
     table = read_table(path, _NAME_COLUMNS)
     cells = table.cells
-    if {"level", "region"} <= set(cells.columns):
+    if {"level", "region"} <= set(cells.columns.str.casefold()):
         return _by_level(table, column)
     names = _name_column(cells, atlas)
     in_header = _count_names(cells.columns, atlas)

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import nibabel as nib
 import numpy as np
 
-from neuromultiscale.errors import InputError, counted, report
+from neuromultiscale.errors import InputError, report
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.cifti import is_cifti
 from neuromultiscale.io.nifti import check_orientation, sidecar
-from neuromultiscale.io.reading import reading
-from neuromultiscale.memory import require_memory
+from neuromultiscale.io.reading import reading, require_room
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6, "unknown": 1.0}
@@ -38,8 +37,6 @@ class Bold(NamedTuple):
 
     def read(self) -> np.ndarray:
         """(scans, x, y, z)."""
-        job = f"Reading {counted(self.n_scans, 'volume')} of {counted(self.grid.size, 'voxel')}"
-        require_memory(12.0 * self.n_scans * self.grid.size, job, "Crop or resample the image.")
         with reading(self.path, "a NIfTI file"):
             return np.moveaxis(np.asarray(self.image.dataobj, np.float32), 3, 0)
 
@@ -78,6 +75,7 @@ def open_bold(path: PathLike, tr: float | None) -> Bold:
         raise InputError(
             f"{path} is not a 4D NIfTI image. Give a run, with a volume for each scan."
         )
+    require_room(image.shape, path)
     check_orientation(image, path)
     timing, stated = _timing(path), _header_tr(image)
     tr = timing.get("RepetitionTime", stated) if tr is None else tr

@@ -11,7 +11,8 @@ import numpy as np
 from nibabel import cifti2
 
 from neuromultiscale.errors import InputError
-from neuromultiscale.io.reading import pick_map, reading
+from neuromultiscale.io.reading import pick_map, reading, require_room
+from neuromultiscale.limits import MOST_VERTICES, check_limit
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import BrainMap
 
@@ -52,6 +53,7 @@ def _open(path: Path) -> tuple[Any, Any, Any]:
     """Opened as plain NIfTI-2, because nibabel's CIFTI reader refuses HCP's all-zero pixdim."""
     with reading(path, "a CIFTI file"):
         image = nib.Nifti2Image.from_filename(path)
+        require_room(image.shape[4:], path)
         extensions = image.header.extensions
         xml = extensions[extensions.get_codes().index(_EXTENSION_CODE)].content
         root = ElementTree.fromstring(xml.strip(b"\0 \n"))
@@ -68,6 +70,8 @@ def _open(path: Path) -> tuple[Any, Any, Any]:
         maps, space = axes[0], axes[1]
         if image.shape[4:] != (maps.size, space.size):
             raise ValueError(f"its data is {image.shape[4:]}, unlike its header")
+    for size in getattr(space, "mesh_sizes", {}).values():
+        check_limit(size, MOST_VERTICES, f"A mesh of {path}", "vertices", "Copy the file again.")
     return maps, space, image.dataobj
 
 

@@ -103,6 +103,7 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
         ValueError,
         OSError,
         EOFError,
+        MemoryError,
         zipfile.BadZipFile,
         MatReadError,
         NotImplementedError,

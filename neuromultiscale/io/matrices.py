@@ -124,7 +124,7 @@ def read_matrix(path: Path) -> Matrix:
         matrix = Matrix(*read_pconn(path))
     elif path.suffix.lower() == ".npy":
         with reading(path, "a NumPy array of numbers"):
-            matrix = Matrix(np.load(path).astype(float), None)
+            matrix = Matrix(np.array(np.load(path, mmap_mode="r"), float), None)
     else:
         matrix = _read_text(path)
     if matrix.names and (twice := pd.Index(matrix.names).duplicated()).any():

@@ -9,7 +9,7 @@ import nibabel as nib
 import numpy as np
 
 from neuromultiscale.errors import InputError
-from neuromultiscale.io.reading import pick_map, reading
+from neuromultiscale.io.reading import pick_map, reading, require_room
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 
@@ -31,6 +31,7 @@ def read_volume(path: Path, map_name: str | None = None) -> tuple[np.ndarray, Vo
         image: Any = nib.load(path)
         if len(image.shape) < 3:
             raise InputError(f"{path} has shape {image.shape}. Give a 3D image.")
+        require_room(image.shape, path)
         check_orientation(image, path)
         index = pick_map(path, [""] * int(np.prod(image.shape[3:])), map_name)
         values = np.asarray(image.dataobj).reshape(*image.shape[:3], -1)[..., index]

@@ -1,7 +1,6 @@
 """Columns of text to columns of numbers, with either decimal mark."""
 
 import re
-from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,15 @@ from neuromultiscale.io.tables import Table
 MISSING = frozenset(["", "na", "n/a", "nan", "null", "#n/a", "<na>", "."])
 
 _SPACES = " \u00a0\u202f'\u2019"  # All are used between thousands.
+_WITHOUT_PLAIN = str.maketrans("", "", "0123456789.eE+-")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
 def _number_pattern(mark: str) -> re.Pattern[str]:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACES}][0-9]{{3}})+)"
-    return re.compile(rf"[-+\u2212]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?\d+)?")
+    return re.compile(
+        rf"[-+\u2212]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    )
 
 
 _NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
@@ -31,14 +33,27 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
-def _possible_marks(cells: Iterable[str]) -> str:
+def _plain_numbers(cells: list[str]) -> np.ndarray | None:
+    """Quickly, if they are written as programs write them."""
+    if "".join(cells).translate(_WITHOUT_PLAIN):
+        return None
+    try:
+        return np.array([cell or "nan" for cell in cells], float)
+    except ValueError:
+        return None
+
+
+def _possible_marks(cells: list[str], is_plain: bool) -> str:
     """The decimal marks under which every cell is a number. `1,234` is one under both."""
-    present = [cell for cell in cells if cell.casefold() not in MISSING]
-    return "".join(mark for mark in ".," if all(map(_NUMBER[mark].fullmatch, present)))
+    return "".join(
+        mark
+        for mark in ".,"
+        if (is_plain and mark == ".") or all(map(_NUMBER[mark].fullmatch, filter(None, cells)))
+    )
 
 
 def _mark_if_unclear(cells: list[str], seen: set[str], separator: str) -> str:
-    text = "".join(cell for cell in cells if cell != ".")
+    text = "".join(cells)
     if "," not in text and "." not in text:
         return "."
     if len(seen) == 1:
@@ -51,19 +66,21 @@ def typed_columns(table: Table) -> pd.DataFrame:
 
     A column that reads under both marks follows the rest of the file, or stays text.
     """
-    columns = {name: table.cells[name].tolist() for name in table.cells}
-    marks = {name: _possible_marks(cells) for name, cells in columns.items()}
-    seen, typed = set(marks.values()) & {".", ","}, {}
+    columns = {
+        name: ["" if cell.casefold() in MISSING else cell for cell in table.cells[name].tolist()]
+        for name in table.cells
+    }
+    typed = {name: _plain_numbers(cells) for name, cells in columns.items()}
+    marks = {name: _possible_marks(own, typed[name] is not None) for name, own in columns.items()}
+    seen = set(marks.values()) & {".", ","}
     for name, cells in columns.items():
         mark = marks[name]
         if len(mark) == 2:
             mark = _mark_if_unclear(cells, seen, table.separator)
-        values = [None if cell.casefold() in MISSING else cell for cell in cells]
-        if mark:
-            plain = _TO_PLAIN[mark]
-            typed[name] = np.array([float(v.translate(plain)) if v else np.nan for v in values])
-        else:
-            typed[name] = np.array([value or np.nan for value in values], object)
+        if not mark:
+            typed[name] = np.array([cell or np.nan for cell in cells], object)
+        elif mark == "," or typed[name] is None:
+            typed[name] = _plain_numbers([cell.translate(_TO_PLAIN[mark]) for cell in cells])
     return pd.DataFrame(typed, table.cells.index)
 
 

@@ -1,6 +1,7 @@
 """What all image readers share: errors that name the file, and picking one map of several."""
 
 import logging
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,10 +13,11 @@ from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
 from neuromultiscale.errors import InputError, choose, listing
+from neuromultiscale.memory import require_memory
 
 _DAMAGE = (
     *(OSError, EOFError, ValueError, SyntaxError, LookupError, zlib.error, ExpatError),
-    *(ImageFileError, HeaderDataError, WrapStructError),
+    *(MemoryError, OverflowError, ImageFileError, HeaderDataError, WrapStructError),
 )
 
 
@@ -39,12 +41,21 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except InputError:
         raise
     except _DAMAGE as error:
-        cause = str(error).split("\n")[0]
+        cause = str(error).split("\n")[0] or "it claims more values than memory holds"
         raise InputError(
             f"{path} is truncated, damaged or not {kind} ({cause}). Copy or download it again."
         ) from error
     finally:
         logger.removeFilter(_is_news)
+
+
+def require_room(shape: Sequence[int], path: Path) -> None:
+    """For the values that a header claims, as stored and in double precision."""
+    require_memory(
+        12.0 * math.prod(map(int, shape)),
+        f"Reading the {' x '.join(f'{size:,}' for size in shape)} values of {path}",
+        "Crop or resample it. If it is not so large, its header is damaged.",
+    )
 
 
 def pick_map(path: Path, names: Sequence[str], wanted: str | None) -> int:

@@ -11,7 +11,7 @@ from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import MISSING, typed_columns
 from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
-from neuromultiscale.io.tables import Table, read_table
+from neuromultiscale.io.tables import Table, merge_cases, read_table
 
 # In order of preference.
 _ID_COLUMNS = (
@@ -59,20 +59,27 @@ def read_subject_table(path: PathLike, needs_ids: bool = True) -> pd.DataFrame:
     if not needs_ids and not table.cells.columns.str.casefold().isin(_ID_COLUMNS).any():
         return typed_columns(table).rename(index="line {}".format).rename_axis("subject")
     column = _id_column(table)
-    ids = table.cells[column]
-    for line in ids.index[ids.str.casefold().isin(MISSING)]:
+    if (ids := table.cells[column]).size == table.cells.size:
+        raise InputError(f"{path} has only one column, {column}. Check that it is the table.")
+    for line in ids.index[ids.str.casefold().isin([*MISSING, "-"])]:
         raise InputError(f"Line {line} of {path} has no {column}. Fill it in, or delete the line.")
     check_distinct(ids, f"column {column} of {path}")
     typed = typed_columns(table._replace(cells=table.cells.drop(columns=column)))
     return typed.set_axis(pd.Index(ids.tolist(), name="subject"))
 
 
-def _unify_sex(column: pd.Series) -> pd.Series:
-    """`M`, `m`, `male` and `Male` become one label, if the column mixes them."""
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    unified = column.str.casefold().map(SEX_SPELLINGS).fillna(column)
-    return unified if unified.nunique() < column.nunique() else column
+def _unify_labels(column: pd.Series) -> pd.Series:
+    """Letter case does not count, unless only it tells the labels apart, as in AA, Aa and aa.
+
+    In a column of sexes, `M` and `male` are one label too.
+    """
+    labels = column.dropna()
+    if str(column.name).casefold() in ("sex", "gender"):
+        unified = labels.str.casefold().map(SEX_SPELLINGS).fillna(labels)
+        labels = unified if unified.nunique() < labels.nunique() else labels
+    if 1 < labels.str.casefold().nunique() < labels.nunique():
+        labels = merge_cases(labels)
+    return labels.reindex(column.index)
 
 
 def _meaning(cell: object) -> object:
@@ -101,8 +108,8 @@ def read_phenotypes(paths: Sequence[PathLike], needs_ids: bool = True) -> pd.Dat
     if not paths:
         raise InputError("Give at least one phenotype table.")
     table = reduce(_join, (read_subject_table(path, needs_ids or len(paths) > 1) for path in paths))
-    for name in table.columns[table.columns.str.casefold().isin(["sex", "gender"])]:
-        table[name] = _unify_sex(table[name])
+    for name in table.select_dtypes(exclude="number"):
+        table[name] = _unify_labels(table[name])
     return table
 
 

@@ -12,6 +12,8 @@ def plain_id(spelling: object) -> str:
     """`50772`, `0050772`, `50772.0` and `sub-0050772` all become `50772`."""
     name = re.sub(r"(?i)^sub-(?=.)", "", str(spelling).strip())
     number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
+    if not number and re.fullmatch(r"[1-9]\d{0,2}(?:[,. '\u00a0\u202f]\d{3})+", name):
+        return re.sub(r"\D", "", name)  # A spreadsheet marked the thousands.
     return number[1] if number else name
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -9,16 +10,19 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.files import PathLike, staged
 from neuromultiscale.io.reading import require_file
+from neuromultiscale.limits import MOST_TABLE_BYTES, check_limit
+from neuromultiscale.memory import require_memory
 
 # In the order that settles a tie: a file with decimal commas splits evenly at commas too.
 _SEPARATORS = "\t;,|"
-_FIRST_ROWS = 50
+_ENCODINGS = ["utf-8", "cp1252", "utf-16le", "utf-16be"]  # UTF-16 is known by its byte-order mark.
+_FIRST_ROWS, _MEMORY_A_BYTE = 50, 16
 _END = "end"  # A last line of our own, which an unclosed quote would swallow.
 
 Row = tuple[int, list[str]]  # The line number, and the cells.
@@ -49,10 +53,22 @@ def _separator(text: str) -> str:
     return best if 2 * evenness(best) >= min(evenness(" "), 6) else " "
 
 
+def _check_size(size: int, path: Path) -> None:
+    remedy = "Keep only the rows and columns that you need."
+    check_limit(size, MOST_TABLE_BYTES, str(path), "bytes of text", remedy)
+    require_memory(_MEMORY_A_BYTE * size, f"Reading {path}", remedy)
+
+
+def _composed(text: str) -> str:
+    """An accented letter is one character, however it was typed."""
+    return unicodedata.normalize("NFC", text)
+
+
 def _text_rows(path: Path) -> tuple[list[Row], str]:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    _check_size(path.stat().st_size, path)
+    decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=_ENCODINGS[:2])
+    text = _composed(decoded.unicode_markup or "")
+    if decoded.original_encoding not in _ENCODINGS or "\0" in text or "\ufffd" in text:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, TSV or .xlsx.")
     try:
         separator = _separator(text[: 2**22])
@@ -65,21 +81,39 @@ def _text_rows(path: Path) -> tuple[list[Row], str]:
     return rows, separator
 
 
+def _sheets(path: Path) -> dict[str, list[Row]]:
+    with zipfile.ZipFile(path) as archive:
+        _check_size(sum(member.file_size for member in archive.infolist()), path)
+    sheets = pd.read_excel(
+        path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+    )
+    cells = {name: sheet.fillna("").to_numpy().tolist() for name, sheet in sheets.items()}
+    return {
+        name: [
+            (line, [_composed(cell.strip()) for cell in row])
+            for line, row in enumerate(rows, 1)
+            if "".join(row).strip()
+        ]
+        for name, rows in cells.items()
+    }
+
+
 def _workbook_rows(path: Path) -> list[Row]:
+    """Of the first sheet that holds a table, and not only notes."""
     try:
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
-        )
+        sheets = {name: rows for name, rows in _sheets(path).items() if rows}
+    except InputError:
+        raise
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise InputError(f"{path} is not an .xlsx workbook ({error}). Save it again.") from error
-    filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
-    if not filled:
-        return []
-    name, sheet = next(iter(filled.items()))
-    if len(filled) > 1:
-        report(f"Read only the first sheet of {path}, {name!r}, of: {listing(filled)}.")
-    rows = ([cell.strip() for cell in row] for row in sheet.fillna("").to_numpy().tolist())
-    return [(line, row) for line, row in enumerate(rows, 1) if any(row)]
+
+    def is_table(name: str) -> bool:
+        return sum(sum(map(bool, row)) > 1 for _, row in sheets[name]) > 1
+
+    name = max(sheets, key=is_table, default="")
+    if len(sheets) > 1:
+        report(f"Read only the sheet {name!r} of {path}, of: {listing(sheets)}.")
+    return sheets.get(name, [])
 
 
 def _header_position(rows: list[Row], known: Collection[str]) -> int:

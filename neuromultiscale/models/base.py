@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.files import PathLike
+from neuromultiscale.limits import MOST_CHAINS, MOST_DRAWS
 from neuromultiscale.models.chains import Request, Schedule, Watch, run_chains
-from neuromultiscale.models.diagnostics import Diagnostics, warn_unless_converged
+from neuromultiscale.models.diagnostics import Diagnostics, Verdict, warn_unless_converged
 from neuromultiscale.models.storage import StoredModel, write_model
 from neuromultiscale.models.validation import check_count
 from neuromultiscale.samplers.runner import Draws, Sampler
@@ -62,12 +63,25 @@ class BayesianModel(BaseEstimator):
         return draws, diagnostics
 
     def _check_parameters(self) -> None:
-        check_count("n_chains", self.n_chains, 1)
+        check_count("n_chains", self.n_chains, 1, MOST_CHAINS)
         if self.n_draws is not None:
-            check_count("n_draws", self.n_draws, 8)
+            check_count("n_draws", self.n_draws, 8, MOST_DRAWS)
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         self.posterior_, self._training = posterior, training
+        self._n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
+        self.converged_, self.diagnostics_ = self._verdict()
+
+    def _verdict(self) -> Verdict:
+        """For chains. Models that pool independent runs judge those instead."""
+        return Diagnostics.stored(self._training).verdict(self._n_draws)
+
+    def _name_features(self, columns: xr.DataArray) -> None:
+        self.n_features_in_ = columns.size
+        if self._training.attrs["names_from"] == "columns":
+            self.feature_names_in_ = columns.values.astype(object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _stored_parameters(self) -> dict[str, Any]:
         parameters = self.get_params()

@@ -17,9 +17,8 @@ from scipy.special import expit
 
 from neuromultiscale.models.additive.axes import MOST_CATEGORIES, Axis, learn_axis, split_curves
 from neuromultiscale.models.additive.priors import monomer_sampler
-from neuromultiscale.models.additive.sampling import sample
+from neuromultiscale.models.additive.sampling import run_until_settled
 from neuromultiscale.models.covariates import Coding, Covariate, as_numbers, column_of
-from neuromultiscale.models.monomer import MonomerRegressor
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.posterior import interval
 from neuromultiscale.samplers.likelihoods import GAUSSIAN, LOGIT
@@ -83,10 +82,10 @@ def with_bends(model: Any, coding: Coding, X: Any, target: Target) -> Coding:
     axes, bins = zip(*(learn_axis(column, "", _BINS) for column in columns), strict=True)
     if not (numbers := [place for place, axis in enumerate(axes) if len(axis.values) > 2]):
         return coding
-    settings = MonomerRegressor(random_state=model.random_state, n_jobs=1, progress=False).brief()
-    settings.set_params(n_draws=_RUNS if model._diagnosing else _BRIEF_RUNS, n_moves=_MOVES)
-    draws, _ = sample(settings, monomer_sampler(axes, bins, target.outcome, "smooth"))
-
+    n_runs = _RUNS if model._diagnosing else _BRIEF_RUNS
+    request = model._request()._replace(n_chains=1, n_draws=n_runs, n_jobs=1, progress=False)
+    sampler = monomer_sampler(axes, bins, target.outcome, "smooth")
+    draws, *_ = run_until_settled(sampler, request, _MOVES)
     curves = split_curves(draws["curves"][0], axes)
     predictor = draws["intercept"].mean() + sum(
         c.mean(axis=0)[b] for c, b in zip(curves, bins, strict=True)

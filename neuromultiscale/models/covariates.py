@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.models.columns import check_labels
 
 MISSING_CATEGORY = "(missing)"
 _FEW_CATEGORIES = 20
@@ -80,6 +81,7 @@ def _learn(column: pd.Series, name: str) -> Covariate:
         constant = np.nanmin(values) == np.nanmax(values)
         mean = np.nanmin(values) if constant else np.nanmean(values)
         return Covariate(name, None, [float(mean)], float(np.nanstd(values - mean)))
+    check_labels(column)
     categories, counts = np.unique(labels_of(column), return_counts=True)
     if len(categories) > max(0.8 * len(column), _FEW_CATEGORIES):
         raise InputError(

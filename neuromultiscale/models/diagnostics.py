@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import sklearn.exceptions
+import xarray as xr
 
 from neuromultiscale.memory import blocks
 from neuromultiscale.models import mixing
@@ -14,6 +15,8 @@ WORST_R_HAT = 1.05
 LEAST_ESS = 100
 AMPLE_ESS = 200
 _WATCHED = 100
+
+Verdict = tuple[bool, dict[str, float]]  # A model's `converged_` and `diagnostics_`.
 
 
 class ConvergenceWarning(sklearn.exceptions.ConvergenceWarning):
@@ -29,12 +32,19 @@ class Diagnostics(NamedTuple):
         disagreement = (np.fmax.reduce(self.r_hat, initial=1.0) - 1) / (WORST_R_HAT - 1)
         return max(disagreement, AMPLE_ESS / np.fmin.reduce(self.ess, initial=np.inf))
 
-    def worst(self, n_draws: int) -> dict[str, float]:
-        r_hat, ess = (
-            np.fmax.reduce(self.r_hat, initial=1),
-            np.fmin.reduce(self.ess, initial=n_draws),
-        )
-        return {"worst_r_hat": float(r_hat), "least_ess": float(ess)}
+    @classmethod
+    def stored(cls, training: xr.Dataset) -> "Diagnostics":
+        return cls(training["r_hat"].values, training["ess"].values)
+
+    def as_variables(self, axis: str) -> dict[str, tuple[str, np.ndarray]]:
+        return {name: (axis, own) for name, own in self._asdict().items()}
+
+    def verdict(self, n_draws: int) -> Verdict:
+        facts = {
+            "worst_r_hat": float(np.fmax.reduce(self.r_hat, initial=1)),
+            "least_ess": float(np.fmin.reduce(self.ess, initial=n_draws)),
+        }
+        return not falls_short(*self).any(), facts
 
 
 def diagnose(draws: np.ndarray) -> Diagnostics:

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from neuromultiscale.errors import InputError, counted, report
 from neuromultiscale.models import validation
 from neuromultiscale.models.additive.axes import build_terms, learn_axis
-from neuromultiscale.models.additive.sampling import noise_terms, sample
+from neuromultiscale.models.additive.sampling import noise_terms, sample, stored_verdict
+from neuromultiscale.models.diagnostics import Verdict
 from neuromultiscale.models.outcomes import Regressor, Target
 from neuromultiscale.models.posterior import interval, pooled
 from neuromultiscale.samplers.additive.backfitting import Plan
@@ -115,7 +116,8 @@ class FreeKnotRegressor(Regressor):
         The posterior mean number of pieces of each order.
     range_ : (float, float)
         Of `X` in training.
-    converged_ : bool
+    converged_, diagnostics_
+        As in `MonomerRegressor`.
 
     Examples
     --------
@@ -201,12 +203,15 @@ class FreeKnotRegressor(Regressor):
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         super()._adopt(posterior, training)
-        self.n_features_in_, self.converged_ = 1, bool(training["converged"])
+        self.n_features_in_ = 1
         self.range_ = float(training["low"]), float(training["high"])
         counts = pd.Series(pooled(posterior["n_pieces"]), name="n_pieces")
         self.n_pieces_ = counts.value_counts(normalize=True).sort_index().rename("probability")
         orders = pd.Series(posterior["order"].values[posterior["side"].values != 0], name="order")
         self.orders_ = (orders.value_counts().sort_index() / len(counts)).rename("pieces")
+
+    def _verdict(self) -> Verdict:
+        return stored_verdict(self._training, self._n_draws)
 
     def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
         check_is_fitted(self)

@@ -93,11 +93,7 @@ class LinearModel(ScalarModel):
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         super()._adopt(posterior, training)
-        self.n_features_in_ = training.sizes["column"]
-        if training.attrs["names_from"] == "columns":
-            self.feature_names_in_ = training["column"].values.astype(object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        self._name_features(training["column"])
         self._coding = Coding.from_json(training.attrs["covariates"])
         self.covariate_categories_ = {c.name: c.categories for c in self._coding.covariates}
         self.intercept_ = float(pooled(posterior["intercept"])[:, -1].mean())

@@ -55,7 +55,8 @@ class MonomerRegressor(Regressor, MonomerModel):
     levels_ : list of str
     converged_ : bool
     diagnostics_ : dict
-        The `r_hat` and `gain` between the middle of the runs and their end, and their `n_moves`.
+        The `worst_r_hat` and `gain` between the middle of the runs and their end; their number,
+        as `least_ess`; and their `n_moves`.
     posterior_ : xarray.Dataset
         Draws of `intercept`, `noise_sd`, `n_outliers`, `slab_sd`,
         `n_pieces` by covariate, and `effect` in each bin of one covariate after another.

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from neuromultiscale.models.known_hierarchy import HierarchyModel
-from neuromultiscale.models.multiscale_priors import PerLevel
+from neuromultiscale.models.hierarchical.estimator import HierarchyModel
+from neuromultiscale.models.hierarchical.priors import PerLevel
 from neuromultiscale.models.outcomes import Classifier, Regressor
 
 
@@ -63,6 +63,8 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         The parcels that were not left out.
     converged_ : bool
         False if `fit` gave a `ConvergenceWarning`.
+    diagnostics_ : dict
+        The `worst_r_hat` and `least_ess` of the regions.
     hierarchy_ : DataFrame
         The hierarchy, with a row for each entry of `coef_`.
     posterior_ : xarray.Dataset

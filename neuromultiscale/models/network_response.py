@@ -1,7 +1,6 @@
 """Bayesian symmetric tensor response regression: which nodes relate to a phenotype."""
 
 from collections.abc import Iterator
-from itertools import cycle, islice, product
 from typing import Any, Self
 
 import numpy as np
@@ -14,18 +13,18 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.memory import blocks, require_memory
 from neuromultiscale.models.chains import Schedule, run_chains
+from neuromultiscale.models.columns import as_table
 from neuromultiscale.models.diagnostics import (
     Diagnostics,
+    Verdict,
     diagnose,
     falls_short,
     warn_unless_converged,
 )
-from neuromultiscale.models.lowrank.calibration import calibrate, count_shams
-from neuromultiscale.models.lowrank.design import Design, learn_design
-from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables
-from neuromultiscale.models.lowrank.edges import Edges, flipped, regress_edges, shuffled
-from neuromultiscale.models.lowrank.peaks import subnetwork_peaks
-from neuromultiscale.models.lowrank.products import Products
+from neuromultiscale.models.lowrank.design import learn_design
+from neuromultiscale.models.lowrank.edges import regress_edges
+from neuromultiscale.models.lowrank.networks import build_sampler
+from neuromultiscale.models.lowrank.products import MOST_RANKS, Products
 from neuromultiscale.models.lowrank.response import (
     STATISTICS,
     ResponseModel,
@@ -34,43 +33,15 @@ from neuromultiscale.models.lowrank.response import (
 )
 from neuromultiscale.models.lowrank.restarts import pool_runs
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD
-from neuromultiscale.models.terms import as_table
+from neuromultiscale.models.settling import Settling
+from neuromultiscale.models.validation import check_count
 from neuromultiscale.samplers.lowrank.network import NetworkRuns, NetworkSampler
 from neuromultiscale.samplers.runner import Draws
 from neuromultiscale.symmetric import edges_of
 
-_SWEEPS = 10  # For each draw.
 _SCHEDULE = Schedule(warmup=100, most=1200, kept=500)
 _NEGLIGIBLE = 0.25  # Effects are rounded to so many standard errors before they are diagnosed.
-_SETS_OF_SHAMS, _MOVES = 8, 2400
-_SD_RANGE = 2.0  # An edge whose noise is further than this factor from typical is rescaled.
-
-
-def _shams(design: Design, rng: np.random.Generator) -> np.ndarray:
-    kinds = cycle(product(design.matrix.T[: design.n_predictors], [shuffled, flipped]))
-    shams = np.hstack([sham(x, 1, rng).T for x, sham in islice(kinds, count_shams(design.n_spare))])
-    return shams + rng.normal(0, 1e-3, shams.shape)  # So that none repeats another.
-
-
-def _build_sampler(
-    edges: Edges, is_binary: bool, rank: int, rng: np.random.Generator
-) -> tuple[NetworkSampler, np.ndarray, float]:
-    """Also returns the (predictors, edges) units of its effects, and the inflation."""
-    design = edges.design
-    (in_use, coef, sd), own = edges.separate, design.matrix[:, : design.n_predictors]
-    shams = [_shams(design, rng) for _ in range(_SETS_OF_SHAMS)]
-    calibration = calibrate(edges.residuals, design.matrix, shams, subnetwork_peaks, rng)
-
-    typical, sd = np.median(sd[in_use]), np.where(in_use, sd, 1.0)
-    relative = sd / typical if is_binary else (sd / typical).clip(1 / _SD_RANGE, _SD_RANGE)
-    covariance = np.linalg.inv(design.matrix.T @ design.matrix)[: own.shape[1], : own.shape[1]]
-    errors = np.sqrt(calibration.inflation * covariance.diagonal())
-    units = np.outer(errors, sd / relative)
-    precision = np.linalg.inv(covariance) * np.outer(errors, errors)
-    noise = calibration.as_noise(in_use / relative**2, precision)
-    estimates = coef[: own.shape[1]] / units
-    sampler = NetworkSampler(estimates, precision / calibration.inflation, noise, rank, _SWEEPS)
-    return sampler, units / design.scales[:, None], calibration.inflation
+_MOVES = 2400
 
 
 def _products(draws: Any, predictor: int) -> Products:
@@ -87,7 +58,7 @@ def _related(loadings: np.ndarray, in_use: np.ndarray) -> np.ndarray:
     return included & (included.astype(np.float32) @ squareform(in_use.astype(np.float32)) > 0)
 
 
-class NetworkResponseRegressor(ResponseModel, ChainedModel):
+class NetworkResponseRegressor(ResponseModel):
     """Find which nodes of a connectome relate to a phenotype, and the effect on each edge.
 
     A predictor's effects are a symmetric matrix of low rank, in which a node's whole row is zero
@@ -134,7 +105,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
     converged_ : bool
     diagnostics_ : dict
         The `worst_r_hat` and `least_ess` of the nodes, and of up to 300 edges for each predictor.
-        If runs were pooled, `n_moves` is not zero, and those are their drift and their number.
+        If runs were pooled, it is as in `MonomerRegressor`.
     posterior_ : xarray.Dataset
         Draws of whether each node is `related`. The `loadings` and `heights` mean nothing until
         they are multiplied.
@@ -170,6 +141,10 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.progress = progress
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count("rank", self.rank, 1, MOST_RANKS)
 
     def _names(self, n_nodes: int) -> np.ndarray:
         names = pd.Index(range(1, n_nodes + 1) if self.nodes is None else self.nodes).map(str)
@@ -227,7 +202,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         is_binary = bool(((values == 0) | (values == 1) | np.isnan(values)).all())
         edges = regress_edges(values, design, is_binary, rng := self._calibration_rng())
         training, in_use = record_of(edges.design, edges.separate, table), edges.separate.in_use
-        sampler, units, inflation = _build_sampler(edges, is_binary, self.rank, rng)
+        sampler, units, inflation = build_sampler(edges, is_binary, self.rank, rng)
         cells = np.flatnonzero(~np.tri(len(names), dtype=bool))[in_use]
         p_values = edges.p_values
         del values, edges
@@ -242,7 +217,7 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
             },
             {"node": names},
         )
-        training = training.assign(as_variables(diagnostics)).assign(
+        training = training.assign(diagnostics.as_variables("watched")).assign(
             cell=("entry_in_use", cells),
             unit=(("predictor", "entry_in_use"), units[:, in_use]),
             p_value=("predictor", p_values),
@@ -259,9 +234,14 @@ class NetworkResponseRegressor(ResponseModel, ChainedModel):
         self._ends = np.divmod(training["cell"].values, len(self.nodes_))
         has_data = np.isin(np.arange(len(self.nodes_)), self._ends)
         related = posterior["related"].values.mean(axis=(0, 1))
-        self.diagnostics_["n_moves"] = training["n_moves"].item()
         self.p_value_ = training["p_value"].values
         self.node_probability_ = np.where(has_data, related, np.nan)
+
+    def _verdict(self) -> Verdict:
+        if not (n_moves := self._training["n_moves"].item()):
+            return super()._verdict()
+        r_hat, n_runs = Diagnostics.stored(self._training)
+        return Settling(r_hat, 0 * r_hat).verdict(int(n_runs[0]), n_moves)
 
     def _draws(self, predictor: int) -> Iterator[np.ndarray]:
         cells, units = self._training["cell"].values, self._training["unit"].values[predictor]

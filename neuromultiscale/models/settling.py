@@ -13,7 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromultiscale.models.diagnostics import LEAST_ESS, WORST_R_HAT, ConvergenceWarning
+from neuromultiscale.models.diagnostics import (
+    LEAST_ESS,
+    WORST_R_HAT,
+    ConvergenceWarning,
+    Diagnostics,
+    Verdict,
+)
 
 LONGER = 3
 
@@ -28,9 +34,10 @@ class Settling(NamedTuple):
     def unsettled(self) -> np.ndarray:
         return (self.r_hat > WORST_R_HAT) | (self.gain > self.most_gain)
 
-    def supports(self, n_runs: int) -> bool:
-        """Whether so many runs can be summarised."""
-        return n_runs >= LEAST_ESS and not self.unsettled().any()
+    def verdict(self, n_runs: int, n_moves: int) -> Verdict:
+        _, facts = Diagnostics(self.r_hat, np.array([n_runs])).verdict(n_runs)
+        facts |= {"gain": float(np.max(self.gain)), "n_moves": int(n_moves)}
+        return n_runs >= LEAST_ESS and not self.unsettled().any(), facts
 
 
 def drift(end: np.ndarray, halfway: np.ndarray, pooled: bool = False) -> np.ndarray:

@@ -1,9 +1,17 @@
-"""The model file: netCDF-4 with a format version, and no pickle."""
+"""The model file: netCDF-4 with a format version, and no pickle.
 
+The file ends in a SHA-256 of the rest, where netCDF readers do not look. HDF5's own
+checksums leave out text, and it can crash on a damaged file.
+"""
+
+import hashlib
+import io
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -11,8 +19,11 @@ import xarray as xr
 from neuromultiscale import __version__
 from neuromultiscale.errors import InputError
 from neuromultiscale.files import PathLike, staged
+from neuromultiscale.memory import require_memory
 
 FORMAT_VERSION = 1
+_SEAL = b"\nneuromultiscale sha256 "
+_SEAL_SIZE = len(_SEAL) + 64
 
 
 class StoredModel(NamedTuple):
@@ -49,6 +60,10 @@ def _from_dataset(dataset: xr.Dataset) -> pd.DataFrame | np.ndarray:
     return pd.DataFrame(table, dataset["row"].values if "row" in dataset.coords else None)
 
 
+def _seal(content: bytes | memoryview) -> bytes:
+    return _SEAL + hashlib.sha256(content).hexdigest().encode()
+
+
 def write_model(model: StoredModel, path: PathLike) -> None:
     """Tables and arrays among the parameters become groups, and the others one JSON attribute."""
     plain, groups = {}, {"posterior": model.posterior, "training": model.training}
@@ -64,18 +79,18 @@ def write_model(model: StoredModel, path: PathLike) -> None:
         "estimator": model.estimator,
         "parameters": json.dumps(plain, default=lambda array: array.tolist()),
     }
-    checksummed = {
+    compressed = {
         f"/{name}": {
-            variable: {"zlib": True, "fletcher32": True}
+            variable: {"zlib": True}
             for variable, values in group.data_vars.items()
             if values.dtype.kind in "fi" and values.ndim and values.size
         }
         for name, group in groups.items()
     }
     # Built in memory, because HDF5 crashes the interpreter when a disk fills under it.
-    content = tree.to_netcdf(engine="h5netcdf", encoding=checksummed)
+    content = tree.to_netcdf(engine="h5netcdf", encoding=compressed)
     with staged(path) as draft:
-        draft.write_bytes(content)
+        draft.write_bytes(bytes(content) + _seal(content))
 
 
 def _unpack(tree: xr.DataTree) -> StoredModel:
@@ -87,20 +102,30 @@ def _unpack(tree: xr.DataTree) -> StoredModel:
     return StoredModel(tree.attrs["estimator"], parameters, posterior, training)
 
 
+def _refuse_newer(content: bytes, path: PathLike) -> None:
+    """A later format may be sealed in another way."""
+    version = FORMAT_VERSION
+    damage = OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError
+    with suppress(*damage), h5py.File(io.BytesIO(content)) as file:
+        version = int(np.ravel(file.attrs["format_version"])[0])
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this neuromultiscale reads up to "
+            f"{FORMAT_VERSION}. Upgrade neuromultiscale."
+        )
+
+
 def read_model(path: PathLike) -> StoredModel:
     if not Path(path).is_file():
         raise InputError(f"There is no model file at {path}. A result folder's is model.nc.")
-    try:
-        with xr.open_datatree(path, engine="h5netcdf") as tree:
-            version = int(tree.attrs["format_version"])
-            if version <= FORMAT_VERSION:
-                return _unpack(tree.load())
-    except (OSError, KeyError, ValueError, RuntimeError) as error:
+    job, remedy = f"Opening {path}", "Open it where there is more."
+    require_memory(2 * Path(path).stat().st_size, job, remedy)
+    _refuse_newer(content := Path(path).read_bytes(), path)
+    if content[-_SEAL_SIZE:] != _seal(memoryview(content)[:-_SEAL_SIZE]):
         raise InputError(
-            f"{path} is damaged, or is not a neuromultiscale model ({error}). Copy it again, "
-            "or repeat the fit."
-        ) from error
-    raise InputError(
-        f"{path} has format version {version}, and this neuromultiscale reads up to "
-        f"{FORMAT_VERSION}. Upgrade neuromultiscale."
-    )
+            f"{path} is damaged, was changed by another program, or is not a neuromultiscale "
+            "model: its checksum does not match. Copy it again, or repeat the fit."
+        )
+    with xr.open_datatree(io.BytesIO(content), engine="h5netcdf") as tree:
+        require_memory(2 * tree.nbytes, job, remedy)
+        return _unpack(tree.load())

@@ -15,11 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.memory import blocks, require_memory
-from neuromultiscale.models.diagnostics import ConvergenceWarning
+from neuromultiscale.models.columns import as_table
+from neuromultiscale.models.diagnostics import ConvergenceWarning, Verdict
 from neuromultiscale.models.lowrank.design import learn_design
-from neuromultiscale.models.lowrank.diagnosed import MOST_RANKS
 from neuromultiscale.models.lowrank.outlines import correct_map
-from neuromultiscale.models.lowrank.products import Products
+from neuromultiscale.models.lowrank.products import MOST_RANKS, Products
 from neuromultiscale.models.lowrank.response import (
     STATISTICS,
     ResponseModel,
@@ -32,7 +32,6 @@ from neuromultiscale.models.points.places import read_mask
 from neuromultiscale.models.points.values import shape_text
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD, interval, pooled
 from neuromultiscale.models.settling import Settling
-from neuromultiscale.models.terms import as_table
 from neuromultiscale.models.validation import check_count
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
 from neuromultiscale.samplers.runner import Draws
@@ -84,7 +83,7 @@ class TensorResponseRegressor(ResponseModel):
     rank_ : int
     converged_ : bool
     diagnostics_ : dict
-        The `worst_r_hat` between the middle and the end of the runs, `n_runs` and `n_moves`.
+        As in `MonomerRegressor`. The fit is not watched, so `gain` is zero.
     posterior_ : xarray.Dataset
         Draws of `ar`. The `margins` mean nothing until they are multiplied.
 
@@ -195,15 +194,12 @@ class TensorResponseRegressor(ResponseModel):
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         super()._adopt(posterior, training)
         self.ar_, self.rank_ = float(pooled(posterior["ar"]).mean()), posterior.sizes["rank"]
-        r_hat = training["r_hat"].values
-        n_runs = posterior.sizes["chain"] * (posterior.sizes["draw"] // DRAWS_A_RUN)
-        settled = Settling(r_hat, 0 * r_hat).supports(n_runs)
-        self.converged_ = settled and training["misfit"].item() <= MOST_MISFIT
-        self.diagnostics_ = {
-            "worst_r_hat": float(r_hat.max()),
-            "n_runs": n_runs,
-            "n_moves": training["n_moves"].item(),
-        }
+
+    def _verdict(self) -> Verdict:
+        training, sizes = self._training, self.posterior_.sizes
+        r_hat, n_runs = training["r_hat"].values, sizes["chain"] * (sizes["draw"] // DRAWS_A_RUN)
+        settled, facts = Settling(r_hat, 0 * r_hat).verdict(n_runs, training["n_moves"].item())
+        return settled and training["misfit"].item() <= MOST_MISFIT, facts
 
     def _mixtures(self, predictor: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each block: the (draws, entries) means, the SDs around them, and draws from those."""

@@ -1,14 +1,13 @@
 """Predictors whose own effects are reported: numbers, and labels compared with the first."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.models.columns import check_labels
 from neuromultiscale.models.covariates import as_numbers, column_of, is_numeric, labels_of
-from neuromultiscale.models.predictors import column_names
 
 
 class Predictor(NamedTuple):
@@ -39,23 +38,6 @@ class Predictor(NamedTuple):
         return 1.0 * (labels[:, None] == np.array(self.labels[1:]))
 
 
-def as_table(X: Any, columns: Any = None, estimator: str = "") -> pd.DataFrame:
-    """An array's columns are named x0, x1 and so on, or after a fit, as the `columns` were."""
-    if isinstance(X, pd.Series):
-        X = X.to_frame("x0" if X.name is None else X.name)
-    if isinstance(X, pd.DataFrame):
-        if not len(X):
-            raise InputError("X has no rows.")
-        return X.set_axis(column_names(X), axis=1)
-    X = check_array(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, dtype=float, input_name="X")
-    if columns is not None and X.shape[1] != len(columns):
-        raise InputError(
-            f"X has {X.shape[1]} features, but {estimator} is expecting {len(columns)} features as "
-            "input."
-        )
-    return pd.DataFrame(X).add_prefix("x") if columns is None else pd.DataFrame(X, None, columns)
-
-
 def learn_predictor(column: pd.Series, most_labels: int) -> Predictor:
     name = str(column.name)
     if column.nunique() < 2:
@@ -67,7 +49,7 @@ def learn_predictor(column: pd.Series, most_labels: int) -> Predictor:
         return Predictor(name, None)
     if column.dtype.kind in "mM":
         raise InputError(f"The predictor {name} holds dates or times. Convert it to numbers.")
-    present = column.dropna()
+    check_labels(present := column.dropna())
     labels = sorted(set(labels_of(present).tolist()), key=str.casefold)
     if isinstance(column.dtype, pd.CategoricalDtype):
         labels = list(dict.fromkeys(labels_of(present.sort_values()).tolist()))

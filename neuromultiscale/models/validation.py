@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.utils.validation import check_array, column_or_1d
 
 from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.limits import MOST_ROWS, check_limit
 
 
 def check_count(name: str, value: Any, least: int, most: float = math.inf) -> None:
@@ -35,7 +36,9 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 
 def check_subjects(X: Any, y: Any, name: str = "y") -> None:
-    """Refuse an `X` and `y` whose labels say they are out of step."""
+    """Refuse too many, and an `X` and `y` whose labels say they are out of step."""
+    for n_rows in getattr(X, "shape", ())[:1]:
+        check_limit(n_rows, MOST_ROWS, "X", "rows", "Fit a random sample of them.")
     if not isinstance(X, pd.DataFrame) or not isinstance(y, pd.Series | pd.DataFrame):
         return
     rows, outcomes = X.index.map(str), y.index.map(str)

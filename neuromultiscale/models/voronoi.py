@@ -73,6 +73,8 @@ class VoronoiRegressor(Regressor, VoronoiModel):
     intercept_ : float
     covariate_categories_, features_in_use_, converged_
         As in `MultiscaleRegressor`.
+    diagnostics_ : dict
+        As in `MonomerRegressor`: the worst of the levels, which `level_summary` lists.
     posterior_ : xarray.Dataset
         Draws of each level's `n_cells`, `n_included` and `slab_sd`, and of each module's
         `intercept`, `noise_sd` and `covariate_coef`. `anchor`, `value` and `edge` hold the cells,

@@ -5,10 +5,12 @@ the tilt is half the predictor's size. Both methods here are rejection samplers 
 """
 
 import math
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
+from scipy.optimize import fminbound
 
 from neuromultiscale.samplers.compilation import kernel
 from neuromultiscale.samplers.vectors import decay
@@ -46,12 +48,7 @@ def _tail_rate(tilt: float) -> float:
 
 
 def _mode(tilt: float) -> float:
-    low, high = 0.05, 0.5
-    while high - low > 1e-9:
-        third = (high - low) / 3
-        rising = _density(low + third, tilt) < _density(high - third, tilt)
-        low, high = (low + third, high) if rising else (low, high - third)
-    return low
+    return float(fminbound(lambda value: -_density(value, tilt), 0.05, 0.5, xtol=1e-9))
 
 
 def _tabulate() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -63,13 +60,13 @@ def _tabulate() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     strips, starts, areas = [], [0], []
     for tilt in np.arange(0, _TILT_LIMIT, _TILT_STEP).tolist():
         area, rate = 1 / (math.cosh(tilt) * _STRIPS_UNDER_DENSITY), _tail_rate(tilt)
-        edges = [_mode(tilt)]
+        edges, density = [_mode(tilt)], cache(partial(_density, tilt=tilt))
         while edges[0] > 0:
-            edges.insert(0, edges[0] - area / max(_density(edges[0], tilt), area))
+            edges.insert(0, edges[0] - area / max(density(edges[0]), area))
         while 0.5 * math.pi * math.exp(-rate * edges[-1]) / rate > area:
-            edges.append(edges[-1] + area / _density(edges[-1], tilt))
+            edges.append(edges[-1] + area / density(edges[-1]))
         for left, right in pairwise(edges):
-            lowest = min(_density(left, tilt), _density(right, tilt))
+            lowest = min(density(left), density(right))
             strips.append((left, right - left, lowest * (right - left) / area))
         strips.append((edges[-1], 0.0, 0.0))
         starts.append(len(strips))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from nibabel.affines import apply_affine
 
 from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
 
@@ -46,6 +47,17 @@ def is_standard(space: object) -> bool:
     if not isinstance(space, Grayordinates):
         return False
     return {space.mesh_sizes.get(name) for name in CORTEX.values()} - {None} == {MESH_SIZE}
+
+
+def column_places(space: Grayordinates, surface: str) -> np.ndarray:
+    """(columns, 3): cortical vertices on the `sphere` or `midthickness`, and voxels in mm."""
+    places = np.zeros((space.size, 3))
+    for side, structure in CORTEX.items():
+        own = space.axis.name == structure
+        places[own] = getattr(hemisphere(side), surface)[space.axis.vertex[own]]
+    if (below := space.voxel_columns).size:
+        places[below] = apply_affine(space.axis.affine, space.axis.voxel[below])
+    return places
 
 
 def medial_wall(space: Grayordinates) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from nibabel.affines import apply_affine
 
-from neuromultiscale import __version__
 from neuromultiscale.errors import counted, listing
 from neuromultiscale.features.painting import write_maps
 from neuromultiscale.features.runs import Run, load_run
@@ -21,8 +20,8 @@ from neuromultiscale.study.folder import check_folder, publishing
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.options import ActivationOptions, Sampling
 from neuromultiscale.study.record import checksums, describe_options, write_json, write_record
-from neuromultiscale.study.report.methods import cited
 from neuromultiscale.study.report.page import render_response
+from neuromultiscale.study.report.responses import activation_methods
 
 _CLUSTERS = (
     "Touching voxels whose sign has probability 0.95 or more, with the place (in mm) and the "
@@ -68,26 +67,6 @@ def _write_maps(model: Any, run: Run, unit: str, folder: Path) -> None:
         write_json({"maps": list(maps), "description": description}, folder / f"{stem}.json")
 
 
-def _methods(model: Any, run: Run, options: ActivationOptions, seed: int) -> tuple[str, list[str]]:
-    facts, nuisance = model.diagnostics_, listing(["an intercept", *run.nuisance], 40)
-    return cited(
-        f"We modelled {counted(len(run.X), 'volume')} (repetition time {run.tr:g} s) in "
-        f"{counted(np.isfinite(model.intercept_).sum(), 'voxel')}, with the regressors "
-        f"{listing(model.predictors_, 40)} convolved with the {options.hrf} response in nilearn.",
-        f"Each voxel had its own noise variance and nuisance terms: {nuisance}.",
-        f"We fitted a tensor response regression after Guhaniyogi and Spencer 2021 with "
-        f"neuromultiscale {__version__}. Each map was a sum of at most {model.rank_} outer "
-        "products of windowed margins under a stick-breaking prior, corrected voxel by voxel at "
-        "its edges.",
-        f"Errors were AR(1) with a shared coefficient ({model.ar_:.3f}). Their variance was "
-        f"multiplied by {model.inflation_:.2f} to allow for spatial correlation, as measured on "
-        "sham regressors.",
-        f"We pooled {facts['n_runs']:,} independent runs of {facts['n_moves']:,} sweeps (seed "
-        f"{seed}); R-hat between their middles and ends was at most {facts['worst_r_hat']:.3f}.",
-        "A voxel was selected if the posterior probability of its sign was at least 0.95.",
-    )
-
-
 def run_activation(options: ActivationOptions, sampling: Sampling, say: Say) -> None:
     with noting(say) as notes:
         inputs = list(filter(None, [options.bold, options.events, options.confounds, options.mask]))
@@ -130,6 +109,6 @@ def run_activation(options: ActivationOptions, sampling: Sampling, say: Say) -> 
                 exclusions={},
                 figures={"activation": "Each condition's effect, and how sure its sign is"},
                 table=("Clusters", _CLUSTERS, clusters),
-                methods=_methods(model, run, options, sampling.seed),
+                methods=activation_methods(model, run, options, sampling.seed),
             )
             write_record(record | {"notes": notes}, folder)

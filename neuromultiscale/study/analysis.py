@@ -30,10 +30,6 @@ class Study:
         contrast = self.cohort.target.contrast
         return f"{simulated}{self.target}{contrast}{adjusted}, n = {len(self.cohort.X):,}"
 
-    def _diagnostics(self) -> dict[str, Any]:
-        facts = self.model.diagnostics_
-        return {"worst_r_hat": facts["r_hat"], "gain": facts["gain"], "moves": facts["n_moves"]}
-
     def outcome(self) -> dict[str, Any]:
         """What `run.json` records of how the run went."""
         sizes, (evaluation, test) = self.model.posterior_.sizes, self.assessment or (None, None)
@@ -41,7 +37,7 @@ class Study:
             "sampling": {
                 "n_chains": sizes["chain"],
                 "n_draws": sizes["draw"],
-                **self._diagnostics(),
+                **self.model.diagnostics_,
             },
             "cross_validation": evaluation
             and {"n_splits": evaluation.n_splits, "n_repeats": evaluation.n_repeats},
@@ -66,13 +62,3 @@ class Analysis(Study):
     def where(self) -> Atlas | Layout:
         """What the model is drawn on."""
         return self.cohort.layout or self.source.atlas
-
-    def _diagnostics(self) -> dict[str, Any]:
-        if self.model.family == "parafac":
-            return self.model.diagnostics_
-        table = self.model.level_summary() if self.cohort.layout else self.model.summary()
-        n_draws = self.model.posterior_["intercept"][..., 0].size
-        return {
-            "worst_r_hat": float(table["r_hat"].fillna(1).max()),
-            "least_ess": float(table["ess"].fillna(n_draws).min()),
-        }

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuromultiscale import __version__
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, choose, counted, listing
@@ -17,7 +16,6 @@ from neuromultiscale.io.connectomes import Connectomes, load_connectomes
 from neuromultiscale.io.subject_tables import read_phenotypes
 from neuromultiscale.io.subjects import subject_key
 from neuromultiscale.io.tables import write_table
-from neuromultiscale.models.lowrank.edges import PERMUTATIONS
 from neuromultiscale.models.network_response import NetworkResponseRegressor
 from neuromultiscale.models.reading import edge_unit
 from neuromultiscale.plotting.networks import plot_edges, plot_network, plot_nodes
@@ -29,8 +27,8 @@ from neuromultiscale.study.folder import check_folder, publishing
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.options import ConnectomeOptions, Sampling
 from neuromultiscale.study.record import checksums, describe_options, write_record
-from neuromultiscale.study.report.methods import cited
 from neuromultiscale.study.report.page import render_response
+from neuromultiscale.study.report.responses import connectome_methods
 
 _MOST_TERMS, _LEAST_IN_CATEGORY = 8, 3
 _NODES = (
@@ -84,7 +82,7 @@ def _cohort(
 def _check_predictors(X: pd.DataFrame) -> None:
     n_terms = 0
     for name, column in X.items():
-        counts = column.value_counts()
+        counts = column.astype(object).value_counts()
         n_terms += 1 if kind_of(column) == "number" else len(counts) - 1
         if kind_of(column) == "category" and len(counts) and counts.min() < _LEAST_IN_CATEGORY:
             raise InputError(
@@ -115,45 +113,6 @@ def _findings(model: Any) -> list[str]:
                 "the column `separate` of edges.tsv."
             )
     return [*sentences, f"An edge effect is a {edge_unit(model).lower()}."]
-
-
-def _sampling(model: Any, seed: int) -> str:
-    r_hat, size, n_moves = (model.diagnostics_[k] for k in ("worst_r_hat", "least_ess", "n_moves"))
-    if n_moves:
-        return (
-            f"We pooled {size:.0f} independent runs of {n_moves:,} sweeps (seed {seed}); R-hat "
-            f"between their middles and ends was at most {r_hat:.3f}."
-        )
-    return (
-        f"We ran {counted(model.n_chains, 'chain')} (seed {seed}); the largest R-hat was "
-        f"{r_hat:.3f}, and the smallest bulk effective sample size {size:.0f} "
-        "(Vehtari et al. 2021)."
-    )
-
-
-def _methods(model: Any, record: dict[str, Any]) -> tuple[str, list[str]]:
-    edges = "binary" if model.binary_ else "weighted"
-    adjusted = f", adjusting for {listing(record['covariates'], 40)}" * bool(record["covariates"])
-    return cited(
-        f"We regressed the {edges} networks ({counted(len(model.nodes_), 'node')}) of "
-        f"{counted(record['n_subjects'], 'subject')} on {listing(model.predictors_, 40)}"
-        f"{adjusted}.",
-        "Subjects were treated as independent, and weighted by the noise that the predictors "
-        "foretold, with their leverage bounded.",
-        f"We fitted a symmetric tensor response regression after Guha and Guhaniyogi 2021 with "
-        f"neuromultiscale {__version__}, of rank at most {model.rank}, with a spike-and-slab prior "
-        "on each node.",
-        "Each edge entered through the discriminant estimate of its log odds ratio."
-        if model.binary_
-        else "Each edge had its own intercept and noise variance.",
-        f"The error variance was multiplied by {model.inflation_:.2f} to allow for correlation "
-        "between edges, as measured on sham predictors.",
-        _sampling(model, record["seed"]),
-        "A node was selected if its posterior probability was at least 0.95.",
-        f"The network as a whole was tested by {PERMUTATIONS} permutations and as many sign "
-        "flips of each predictor, net of the other terms, with the sum of squared partial "
-        "correlations as the statistic; the larger p value is reported.",
-    )
 
 
 def _write_results(model: Any, atlas: Atlas | None, title: str, folder: Path) -> None:
@@ -221,6 +180,6 @@ def run_connectome(options: ConnectomeOptions, sampling: Sampling, say: Say) -> 
                 exclusions=exclusions,
                 figures=_FIGURES,
                 table=("Nodes", _NODES, nodes),
-                methods=_methods(model, record),
+                methods=connectome_methods(model, record),
             )
             write_record(record | {"notes": notes}, folder)

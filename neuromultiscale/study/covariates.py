@@ -3,7 +3,6 @@
 import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, report
-from neuromultiscale.io.tables import merge_cases
 from neuromultiscale.study.options import FitOptions
 from neuromultiscale.study.target import refuse_spoilt_numbers
 
@@ -19,7 +18,7 @@ def as_labels(column: pd.Series) -> pd.Series:
             .map(lambda code: f"{code:.15g}", na_action="ignore")
             .astype(object)
         )
-    return merge_cases(column.dropna()).reindex(column.index) if column.notna().any() else column
+    return column
 
 
 def _column(phenotypes: pd.DataFrame, wanted: str, flag: str, target: str, files: str) -> str:
@@ -35,12 +34,13 @@ def read_columns(
     """As numbers, or as labels if they are text or `coded`."""
     columns = pd.DataFrame(index=phenotypes.index)
     for name in dict.fromkeys(names):
-        column = phenotypes[name]
-        if name not in coded:
-            refuse_spoilt_numbers(column, files)
-        columns[name] = (
-            as_labels(column) if name in coded or kind_of(column) != "number" else column
-        )
+        if name in coded:
+            labels = as_labels(phenotypes[name])
+            order = sorted(labels.dropna().unique(), key=str.casefold)
+            columns[name] = labels.astype(pd.CategoricalDtype(order))
+        else:
+            refuse_spoilt_numbers(phenotypes[name], files)
+            columns[name] = phenotypes[name]
     return columns
 
 

@@ -10,6 +10,7 @@ from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.models.reading import has_points
+from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.record import checksums, describe_space
 from neuromultiscale.study.sources import NO_ATLAS, Source
 
@@ -47,9 +48,8 @@ def same_atlas(record: dict[str, Any], model: Any, moved_to: str | None) -> Atla
     return atlas
 
 
-def _grid(space: dict[str, Any]) -> str:
-    origin = listing(f"{row[3]:g}" for row in space["affine"][:3])
-    return f"{' x '.join(map(str, space['shape']))} voxels from ({origin}) mm"
+def _grid(space: dict[str, Any]) -> VoxelGrid:
+    return VoxelGrid.from_affine(space["shape"], np.array(space["affine"]))
 
 
 def check_space(record: dict[str, Any], source: Source) -> None:
@@ -64,10 +64,7 @@ def check_space(record: dict[str, Any], source: Source) -> None:
                 f"The model was fitted on {fitted['kind']} maps, and {source.path} holds "
                 f"{new['kind']} maps, whose values differ. Give {fitted['kind']} maps."
             )
-        if new["kind"] == "volume" and (
-            new["shape"] != fitted["shape"]
-            or not np.allclose(new["affine"], fitted["affine"], atol=0.01)
-        ):
+        if new["kind"] == "volume" and not _grid(new).matches(_grid(fitted)):
             raise InputError(
                 f"The model was fitted on a grid of {_grid(fitted)}, and the map of {subject} has "
                 f"{_grid(new)}. Register and resample it to the space of the fit."

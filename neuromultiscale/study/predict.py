@@ -1,6 +1,5 @@
 """The `predict` command."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,9 +16,10 @@ from neuromultiscale.models.loading import load_model
 from neuromultiscale.study import layouts, likeness
 from neuromultiscale.study.cohort import leave_out, match_subjects, unusable_maps
 from neuromultiscale.study.covariates import as_labels
-from neuromultiscale.study.folder import RECORD, TABLES, check_file, is_result_folder
+from neuromultiscale.study.folder import TABLES, check_file
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.options import MapOptions
+from neuromultiscale.study.record import read_record
 from neuromultiscale.study.sources import Source, open_source, source_kind
 from neuromultiscale.study.target import same_label
 
@@ -141,9 +141,7 @@ def run_predict(
     folder: Path, where: MapOptions, phenotypes: Sequence[Path], out: Path, say: Say
 ) -> None:
     """For a model of phenotypes alone, their table takes the place of the maps."""
-    if not is_result_folder(folder):
-        raise InputError(f"{folder} is not a result folder. Give the --out folder of a fit.")
-    record, model = json.loads((folder / RECORD).read_bytes()), load_model(folder / "model.nc")
+    record, model = read_record(folder), load_model(folder / "model.nc")
     if "target" not in record:
         raise InputError(
             f"{folder} holds a model of the brain's response, which predicts no phenotype. Give "

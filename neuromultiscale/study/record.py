@@ -11,11 +11,12 @@ from typing import Any
 
 from neuromultiscale import __version__
 from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.errors import InputError
 from neuromultiscale.features.painting import space_of
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.cohort import Cohort
 from neuromultiscale.study.covariates import kind_of
-from neuromultiscale.study.folder import RECORD
+from neuromultiscale.study.folder import RECORD, is_result_folder
 from neuromultiscale.study.layouts import describe_layout
 from neuromultiscale.study.options import FitOptions, MapOptions
 from neuromultiscale.study.sources import Source
@@ -119,3 +120,18 @@ def write_json(content: dict[str, Any], path: Path) -> None:
 
 def write_record(record: dict[str, Any], folder: Path) -> None:
     write_json(record, folder / RECORD)
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    if not is_result_folder(folder):
+        raise InputError(
+            f"{folder} is not a result folder, or its {RECORD} is damaged. Give the --out folder "
+            "of a fit."
+        )
+    record = json.loads((folder / RECORD).read_bytes())
+    if (found := record.get("format_version", 0)) > FORMAT_VERSION:
+        raise InputError(
+            f"{folder / RECORD} has format version {found}, and this neuromultiscale reads up to "
+            f"{FORMAT_VERSION}. Upgrade neuromultiscale."
+        )
+    return record

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.models.columns import check_labels
 from neuromultiscale.models.covariates import MISSING_CATEGORY, as_numbers, is_numeric, labels_of
 from neuromultiscale.samplers.additive.pieces import Shapes, Terms
 
@@ -83,6 +84,7 @@ def _band_order(column: pd.Series, present: np.ndarray) -> list[str]:
 
 
 def _text_axis(column: pd.Series, name: str) -> tuple[Axis, np.ndarray]:
+    check_labels(column)
     labels = labels_of(column)
     present = np.unique(labels[labels != MISSING_CATEGORY])
     if len(present) > MOST_CATEGORIES:

@@ -29,7 +29,7 @@ def _corners(places: np.ndarray, mean: np.ndarray, straying: float) -> list[int]
     corners = [0, len(mean) - 1]
     while True:
         misses = np.abs(mean - np.interp(places, places[corners], mean[corners]))
-        if misses.max() <= straying:
+        if not misses.max() > straying:
             return corners
         corners = sorted([*corners, int(misses.argmax())])
 

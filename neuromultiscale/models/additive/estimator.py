@@ -19,9 +19,10 @@ from neuromultiscale.models.additive.axes import Axis, learn_axis
 from neuromultiscale.models.additive.changes import main_changes, report_rivals
 from neuromultiscale.models.additive.priors import SHAPES, monomer_sampler
 from neuromultiscale.models.additive.resolutions import by_resolution
-from neuromultiscale.models.additive.sampling import noise_terms, sample
-from neuromultiscale.models.additive.tables import as_table, columns_like, linear_terms
+from neuromultiscale.models.additive.sampling import noise_terms, sample, stored_verdict
+from neuromultiscale.models.additive.tables import columns_like, covariate_table, linear_terms
 from neuromultiscale.models.covariates import Adjustment, Coding
+from neuromultiscale.models.diagnostics import Verdict
 from neuromultiscale.models.outcomes import Design, ScalarModel, Target
 from neuromultiscale.models.posterior import interval, pooled
 from neuromultiscale.samplers.likelihoods import GAUSSIAN
@@ -101,7 +102,7 @@ class MonomerModel(ScalarModel):
         return super().brief().set_params(n_draws=16, n_moves=400)
 
     def _learn_axes(self, X: Any) -> tuple[list[Axis], list[np.ndarray]]:
-        table = as_table(X, 2)
+        table = covariate_table(X, 2)
         most_bins = max(_BINS_IN_ALL // table.shape[1], _LEAST_BINS)
         learned = [learn_axis(own, name, most_bins) for name, own in table.items()]
         if constant := [axis.name for axis, _ in learned if len(axis.counts) == 1]:
@@ -140,17 +141,15 @@ class MonomerModel(ScalarModel):
         super()._adopt(posterior, training)
         self._axes = axis_records.from_json(training.attrs["axes"])
         self.levels_ = posterior["module"].values.tolist()
-        self.n_features_in_, self.converged_ = len(self._axes), bool(training["converged"])
-        self.diagnostics_ = {name: training[name].item() for name in ("r_hat", "gain", "n_moves")}
+        self._name_features(posterior["covariate"])
         self.covariate_categories_ = {a.name: None if a.is_number else a.labels for a in self._axes}
         self.intercept_ = float(posterior["intercept"].mean())
         self.inclusion_ = (posterior["n_pieces"] > 0).mean(["chain", "draw"]).to_series()
-        if training.attrs["names_from"] == "columns":
-            self.feature_names_in_ = posterior["covariate"].values.astype(object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
         curves = axis_records.split_curves(pooled(posterior["effect"]), self._axes)
         self._curves = dict(zip(posterior["covariate"].values.tolist(), curves, strict=True))
+
+    def _verdict(self) -> Verdict:
+        return stored_verdict(self._training, self._n_draws)
 
     def _by_level(self, axis: Axis, curves: np.ndarray) -> np.ndarray:
         n_jumps = self._training["n_jumps"].values.tolist()

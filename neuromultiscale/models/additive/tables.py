@@ -9,22 +9,20 @@ from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.models.additive.axes import Axis
-from neuromultiscale.models.predictors import column_names
+from neuromultiscale.models.columns import as_table, check_shape, column_names
 
 MOST_COLUMNS = 500
 
 
-def as_table(X: Any, least_subjects: int) -> pd.DataFrame:
-    """An array's columns are named x0, x1 and so on."""
+def covariate_table(X: Any, least_subjects: int) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
-        X = check_array(X, ensure_all_finite="allow-nan", ensure_min_samples=least_subjects)
-        X = pd.DataFrame(X, dtype=float).add_prefix("x")
+        X = as_table(check_array(X, ensure_all_finite=False, ensure_min_samples=least_subjects))
     if len(X) < least_subjects or not 0 < X.shape[1] <= MOST_COLUMNS:
         raise InputError(
             f"X has {counted(len(X), 'row')} and {counted(X.shape[1], 'column')}. Give it at "
             f"least {counted(least_subjects, 'row')}, and 1 to {MOST_COLUMNS} covariates."
         )
-    table = X.set_axis(column_names(X), axis=1).infer_objects()
+    table = as_table(X).infer_objects()
     if len(times := table.select_dtypes(["datetime", "datetimetz", "timedelta"]).columns):
         raise InputError(f"{listing(times)} holds dates or times. Convert them to numbers.")
     return table
@@ -37,12 +35,8 @@ def columns_like(X: Any, axes: Sequence[Axis], by_name: bool, estimator: str) ->
         if len(absent := names.difference(column_names(X), sort=False)):
             raise InputError(f"X lacks {listing(absent)}, which the model was fitted on.")
         X = X.iloc[:, column_names(X).get_indexer(names)]
-    table = as_table(X, 1)
-    if table.shape[1] != len(axes):
-        raise InputError(
-            f"X has {table.shape[1]} features, but {estimator} is expecting {len(axes)} features "
-            "as input."
-        )
+    table = covariate_table(X, 1)
+    check_shape(table.shape[1:], names.shape, estimator)
     return [column for _, column in table.set_axis(names, axis=1).items()]
 
 

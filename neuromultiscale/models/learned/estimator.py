@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import xarray as xr
 
+from neuromultiscale.models.diagnostics import Verdict
 from neuromultiscale.models.learned import priors
 from neuromultiscale.models.learned.fitting import Problem, stored_maps
 from neuromultiscale.models.learned.geometry import Geometry
@@ -66,8 +67,12 @@ class LearnedModel(LearnedSummaries):
             name: self._shaped(mean) for name, mean in zip(names, means, strict=True)
         }
         self.coef_ = self._shaped(means.sum(axis=0))
-        settling = Settling(training["r_hat"].values, training["gain"].values)
-        self.converged_ = settling.supports(self._maps.n_draws)
+
+    def _verdict(self) -> Verdict:
+        r_hat, gain, n_moves = (
+            self._training[name].values for name in ("r_hat", "gain", "n_moves")
+        )
+        return Settling(r_hat, gain).verdict(self._n_draws, n_moves.max())
 
     def _brain_draws(self, centred: np.ndarray, module: int) -> np.ndarray:
         n_modules = self.posterior_.sizes["module"]

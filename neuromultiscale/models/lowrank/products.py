@@ -7,6 +7,7 @@ import numpy as np
 from neuromultiscale.memory import blocks
 from neuromultiscale.models.diagnostics import watched_entries
 
+MOST_RANKS = 200
 _DRAWS_TO_RANK_BY = 60
 
 

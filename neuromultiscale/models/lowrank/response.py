@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.models.base import BayesianModel, seed_sequence
+from neuromultiscale.models.columns import as_table
 from neuromultiscale.models.covariates import covariate_names
 from neuromultiscale.models.lowrank.design import Design, Terms
 from neuromultiscale.models.posterior import interval, summarise, tails
-from neuromultiscale.models.terms import as_table
 from neuromultiscale.models.validation import check_count
 
 STATISTICS = ("mean", "sd", "lower", "upper", "sign_probability")

@@ -14,14 +14,14 @@ from neuromultiscale.memory import blocks
 from neuromultiscale.models.chains import Schedule
 from neuromultiscale.models.diagnostics import diagnose
 from neuromultiscale.models.linear import COVARIATE_SD, module_terms
-from neuromultiscale.models.lowrank.diagnosed import ChainedModel, as_variables
-from neuromultiscale.models.lowrank.products import Products
+from neuromultiscale.models.lowrank.products import MOST_RANKS, Products
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.points.adjusted import Adjusted
 from neuromultiscale.models.points.places import Places
 from neuromultiscale.models.points.spatial import SpatialModel
 from neuromultiscale.models.points.summaries import Painter, PointSummaries
 from neuromultiscale.models.posterior import summarise
+from neuromultiscale.models.validation import check_count
 from neuromultiscale.samplers.lowrank.predictor import PredictorSampler
 from neuromultiscale.samplers.runner import Draws
 
@@ -89,10 +89,15 @@ def _results(draws: Draws, adjusted: Adjusted, target: Target) -> tuple[xr.Datas
     return posterior, training.assign_attrs(target.notes)
 
 
-class ParafacModel(SpatialModel, PointSummaries, ChainedModel):
+class ParafacModel(SpatialModel, PointSummaries):
     family = "parafac"
 
+    rank: int
     smooth: bool
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count("rank", self.rank, 1, MOST_RANKS)
 
     def _arrange(self, places: Places, entries: np.ndarray) -> tuple[np.ndarray, xr.Dataset]:
         shape, own = _grid(places.coords[entries])
@@ -134,7 +139,7 @@ class ParafacModel(SpatialModel, PointSummaries, ChainedModel):
         )
         del sampler
         posterior, training = _results(draws, adjusted, target)
-        self._adopt(posterior, training.assign(as_variables(diagnostics)))
+        self._adopt(posterior, training.assign(diagnostics.as_variables("watched")))
         return self
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.models.columns import column_names
 from neuromultiscale.models.points.values import shape_text
-from neuromultiscale.models.predictors import column_names
 
 
 class Places(NamedTuple):

@@ -32,7 +32,6 @@ class PointSummaries(PointModel):
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         super()._adopt(posterior, training)
-        self._n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
         self._tables: dict[Any, Any] = {}  # Painting takes seconds, so what came of it is kept.
 
     def _shaped(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:

@@ -11,8 +11,8 @@ from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.memory import blocks
+from neuromultiscale.models.columns import check_shape, column_names, is_informative
 from neuromultiscale.models.covariates import Adjustment, Coding
-from neuromultiscale.models.predictors import column_names, is_informative
 
 
 class Points(NamedTuple):
@@ -104,11 +104,8 @@ def _find_columns(X: Any, record: xr.Dataset, estimator: str) -> np.ndarray:
                 f"X lacks {counted(len(absent), 'point')} that the model was fitted on: "
                 f"{listing(absent)}. Lay the new maps out as those of the fit were."
             )
-    elif X.shape[1:] != shape:
-        raise InputError(
-            f"X has {' x '.join(map(str, X.shape[1:]))} features, but {estimator} is expecting "
-            f"{' x '.join(map(str, shape))} features as input, for each subject."
-        )
+    else:
+        check_shape(X.shape[1:], shape, estimator)
     return columns
 
 

@@ -1,4 +1,4 @@
-"""Fits the subsets, and combines what they say."""
+"""Fitting, prediction and summaries for varying coefficients."""
 
 import copy
 import json
@@ -14,87 +14,16 @@ from neuromultiscale.errors import InputError, choose, listing
 from neuromultiscale.memory import blocks
 from neuromultiscale.models import validation
 from neuromultiscale.models.base import BayesianModel, seed_sequence
+from neuromultiscale.models.columns import as_table
 from neuromultiscale.models.combiners import COMBINERS
-from neuromultiscale.models.diagnostics import Diagnostics, falls_short, warn_unless_converged
+from neuromultiscale.models.diagnostics import warn_unless_converged
 from neuromultiscale.models.posterior import interval, pooled, summarise, tails
-from neuromultiscale.models.terms import as_table
-from neuromultiscale.models.varying import parameters, work
-from neuromultiscale.models.varying.subsets import divide, split
-from neuromultiscale.models.varying.table import Frame, group_terms, learn_frame
+from neuromultiscale.models.varying import parameters, results, work
+from neuromultiscale.models.varying.subsets import divide
+from neuromultiscale.models.varying.table import group_terms, learn_frame
 from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Rows, Structure
 
 _ROWS_AT_ONCE = 400_000  # New rows, times subsets.
-_WORST_SUBSETS = 0.05  # This share of them may fall short: each has little weight.
-
-
-def _typical_worst(fits: list[work.Fitted]) -> Diagnostics:
-    r_hat, ess = np.swapaxes([fit.diagnostics for fit in fits], 0, 1)
-    return Diagnostics(
-        np.quantile(r_hat, 1 - _WORST_SUBSETS, axis=0, method="higher"),
-        np.quantile(ess, _WORST_SUBSETS, axis=0, method="lower"),
-    )
-
-
-def _subsets(rows: Rows, subset_of: np.ndarray, structure: Structure) -> list[work.Subset]:
-    parts = split(rows, subset_of)
-    return [work.Subset(own, structure, len(subset_of) / len(own.values)) for own in parts]
-
-
-def _record(rows: Rows, subset_of: np.ndarray, fits: list[work.Fitted]) -> xr.Dataset:
-    by_draw = "subset", "chain", "draw"
-    return xr.Dataset(
-        {
-            **{f"place_{n}": (("row", f"axis_{n}"), own) for n, own in enumerate(rows.places)},
-            "fixed": (("row", "term"), rows.fixed),
-            "value": ("row", rows.values),
-            "group": ("row", rows.groups),
-            "subset_of": ("row", subset_of),
-            "parameters": ((*by_draw, "parameter"), np.array([fit.parameters for fit in fits])),
-            "effects": ((*by_draw, "term"), np.array([fit.effects for fit in fits])),
-            **{name: ("parameter", own) for name, own in _typical_worst(fits)._asdict().items()},
-        }
-    )
-
-
-def _description(training: xr.Dataset) -> tuple[Frame, Structure]:
-    structure = Structure(*json.loads(training.attrs["structure"]))
-    return Frame.from_json(training.attrs["frame"]), structure
-
-
-def _thinned(draws: np.ndarray, count: int) -> np.ndarray:
-    """Of `count` draws from each subset in turn, `count` in all, with the moments of them all."""
-    by_subset, places = draws.reshape(-1, count, draws.shape[1]), np.arange(count)
-    some = by_subset[places * len(by_subset) // count, places]
-    ratio = np.divide(draws.std(0), some.std(0), np.ones(draws.shape[1]), where=some.std(0) > 0)
-    return draws.mean(axis=0) + (some - some.mean(axis=0)) * ratio
-
-
-def _combine(training: xr.Dataset, method: str) -> xr.Dataset:
-    """The fixed effects are combined jointly, and so are the covariance's parameters."""
-    (frame, structure), sizes = _description(training), np.bincount(training["subset_of"].values)
-    effects = training["effects"].values @ frame.to_units.T
-    effects[..., -1] += frame.centre
-    shape, results = effects.shape[1:3], []
-    for draws in (effects, parameters.unbounded(training["parameters"].values, frame, structure)):
-        draws = draws.reshape(len(sizes), -1, draws.shape[-1])
-        result = work.combined(draws, method, sizes.sum() / sizes)
-        results.append(_thinned(result, draws.shape[1]).reshape(*shape, -1))
-    return xr.Dataset(
-        {
-            "coef": (("chain", "draw", "term"), results[0]),
-            "covariance": (
-                ("chain", "draw", "parameter"),
-                parameters.bounded(results[1], structure),
-            ),
-        },
-        {
-            "chain": range(shape[0]),
-            "draw": range(shape[1]),
-            "term": frame.terms,
-            "parameter": parameters.parameter_names(frame, structure),
-        },
-        {"combine": method},
-    )
 
 
 class VaryingModel(RegressorMixin, BayesianModel):
@@ -131,7 +60,7 @@ class VaryingModel(RegressorMixin, BayesianModel):
             known = parameters.given_parameters(self.covariance, frame, structure)
         rng = np.random.default_rng(seed := seed_sequence(self.random_state))
         subset_of = divide(rows, structure, frame.terms, self.n_subsets, self.n_jobs, rng)
-        subsets, request = _subsets(rows, subset_of, structure), self._request()
+        subsets, request = results.as_subsets(rows, subset_of, structure), self._request()
         if (count := len(subsets)) > 1:
             request = request._replace(n_jobs=1, progress=False)
         tasks = (
@@ -139,34 +68,35 @@ class VaryingModel(RegressorMixin, BayesianModel):
             for subset, own in zip(subsets, seed.spawn(count), strict=True)
         )
         fits = work.each_subset(work.fit_subset, tasks, count, "Subsets", self)
-        warn_unless_converged(_typical_worst(fits), max(fit.n_draws for fit in fits), "parameters")
-        training = _record(rows, subset_of, fits).assign_coords(column=table.columns.to_numpy(str))
+        warn_unless_converged(
+            results.typical_worst(fits), max(fit.n_draws for fit in fits), "parameters"
+        )
+        training = results.record(rows, subset_of, fits).assign_coords(
+            column=table.columns.to_numpy(str)
+        )
         training.attrs = {"frame": json.dumps(frame), "structure": json.dumps(structure)}
-        self._adopt(_combine(training, self.combine), training)
+        self._adopt(results.combine(training, self.combine), training)
         return self
 
     def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
         super()._adopt(posterior, training)
-        self._frame, structure = _description(training)
+        self._frame, structure = results.description(training)
         fixed, terms = training["fixed"].values, self._frame.terms
         places = tuple(training[f"place_{n}"].values for n in range(structure.n_domains))
         known = (training[name].values for name in ("value", "group"))
         rows = Rows(places, fixed, fixed[:, self._frame.varying], *known)
-        self._subsets = _subsets(rows, training["subset_of"].values, structure)
+        self._subsets = results.as_subsets(rows, training["subset_of"].values, structure)
         self.n_subsets_, self.n_features_in_ = len(self._subsets), training.sizes["column"]
         self.terms_, self.varying_ = terms[:-1], [terms[term] for term in self._frame.varying]
         means = pooled(posterior["coef"]).mean(axis=0)
         self.coef_, self.intercept_ = means[:-1], float(means[-1])
-        diagnostics = Diagnostics(training["r_hat"].values, training["ess"].values)
-        self.converged_ = not falls_short(*diagnostics).any()
-        self.diagnostics_ = diagnostics.worst(posterior.sizes["chain"] * posterior.sizes["draw"])
 
     def recombined(self, combine: str) -> Self:
         """A fitted copy that combines the same subsets' draws in another way."""
         check_is_fitted(self)
         model = copy.copy(self).set_params(combine=combine)
         model._check_parameters()
-        model._adopt(_combine(self._training, combine), self._training)
+        model._adopt(results.combine(self._training, combine), self._training)
         return model
 
     def _table(self, X: Any) -> pd.DataFrame:

@@ -74,7 +74,7 @@ def _gather(terms: Terms, chain: Chain, term: int) -> None:
     for i in range(bins.size):
         regression.weight[bins[i]] += chain.weight[i]
         regression.pull[bins[i]] += chain.score[i]
-    for i in range(regression.pull.size):
+    for i in range(chain.factors.size):
         regression.pull[i] += regression.weight[i] * chain.curves[term, i]
     clear(regression.included)
     for slot in range(pieces.number[term]):
@@ -132,7 +132,7 @@ def _scatter(terms: Terms, chain: Chain, term: int, rng: Generator) -> None:
     for slot in range(chain.pieces.number[term]):
         chain.pieces.coef[term, slot] = regression.coef[slot]
         add_scaled(curve, regression.coef[slot], regression.sums[slot])
-    add_scaled(change, 1.0, curve)
+    add_scaled(change[: curve.size], 1.0, curve)
     chain.intercept[0] += shift
     for i in range(bins.size):
         chain.predictor[i] += change[bins[i]]
@@ -181,8 +181,8 @@ def _draw_weights(outcome: Outcome, terms: Terms, plan: Plan, chain: Chain, rng:
 @kernel
 def _draw_noise(outcome: Outcome, terms: Terms, plan: Plan, chain: Chain, rng: Generator) -> None:
     counts, squares, scales = (
-        chain.regression.weight,
-        chain.regression.pull,
+        chain.regression.weight[: chain.factors.size],
+        chain.regression.pull[: chain.factors.size],
         chain.regression.scales,
     )
     clear(counts)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from neuromultiscale.memory import blocks
 from neuromultiscale.samplers.varying.covariance import (
     Covariance,
     Rows,
@@ -17,8 +18,6 @@ from neuromultiscale.samplers.varying.covariance import (
     strips_of,
 )
 from neuromultiscale.samplers.varying.posterior import Solved, solve, whiten
-
-_VALUES_AT_ONCE = 2**21
 
 
 def _solutions(
@@ -56,13 +55,10 @@ def krige(
 
     If `noisy`, the SDs are those of an outcome in a new group.
     """
-    moments, size = (
-        np.empty((2, len(parameters), len(new.fixed))),
-        _VALUES_AT_ONCE // len(rows.fixed),
-    )
+    moments = np.empty((2, len(parameters), len(new.fixed)))
     for draw, (covariance, solved) in enumerate(_solutions(rows, structure, power, parameters)):
         noise = noisy * _noise_variance(new, covariance, structure)
-        for block in (slice(start, start + size) for start in range(0, len(new.fixed), size)):
+        for block in blocks(len(new.fixed), len(rows.fixed)):
             some = new.take(block)
             distances = squared_distances(some, rows)
             shared = shared_part(some, rows, distances, covariance, structure.smoothness)

@@ -5,7 +5,7 @@ from typing import Any
 from neuromultiscale import __version__
 from neuromultiscale.errors import counted, listing
 from neuromultiscale.evaluation.names import METRICS
-from neuromultiscale.models.multiscale_priors import KAPPA
+from neuromultiscale.models.hierarchical.priors import KAPPA
 from neuromultiscale.study.analysis import Analysis, Study
 
 # Each is listed if the paragraph cites it.

@@ -23,8 +23,9 @@ def _methods(study: Study) -> tuple[str, list[str]]:
         "Each effect was a sum of steps and smooth edges of unknown number, place and width, and "
         "could be absent. Missing values formed a category of their own.",
         f"We drew {sampling['n_chains'] * sampling['n_draws']:,} independent runs (seed "
-        f"{study.options.seed}) of {sampling['moves']:,} reversible-jump moves for each covariate; "
-        f"R-hat between the curves halfway and at the end was {sampling['worst_r_hat']:.3f}.",
+        f"{study.options.seed}) of {sampling['n_moves']:,} reversible-jump moves for each "
+        "covariate; R-hat between the curves halfway and at the end was "
+        f"{sampling['worst_r_hat']:.3f}.",
         "Each drawn curve was split into resolutions by binary segmentation. A change was selected "
         "if the posterior probability of its sign was at least 0.95.",
         *describe_scores(study),

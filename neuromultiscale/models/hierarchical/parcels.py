@@ -9,10 +9,8 @@ from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.hierarchy import check_hierarchy
+from neuromultiscale.models.columns import check_shape, column_names, is_informative
 from neuromultiscale.models.covariates import Adjustment, Coding
-
-# Averaging a constant map leaves rounding error about this large, relative to the constant.
-_ROUNDING = 1e-13
 
 
 class Predictors(NamedTuple):
@@ -31,14 +29,6 @@ def _numbers(X: Any, least_subjects: int) -> np.ndarray:
     )
 
 
-def column_names(X: pd.DataFrame) -> pd.Index:
-    names = X.columns.map(str)
-    if names.has_duplicates:
-        twice = listing(names[names.duplicated()].unique())
-        raise InputError(f"X has more than one column named {twice}. Keep one of each.")
-    return names
-
-
 def _match_by_name(names: pd.Index, hierarchy: pd.DataFrame) -> pd.DataFrame:
     by_last_level = hierarchy.set_axis(hierarchy.iloc[:, -1].to_numpy())
     hierarchy = max(hierarchy, by_last_level, key=lambda table: names.isin(table.index).sum())
@@ -55,12 +45,6 @@ def _match_by_name(names: pd.Index, hierarchy: pd.DataFrame) -> pd.DataFrame:
     if len(absent := hierarchy.index.difference(names, sort=False)):
         report(f"Left out {counted(len(absent), 'parcel')} with no column: {listing(absent)}.")
     return hierarchy[hierarchy.index.isin(names)]
-
-
-def is_informative(values: np.ndarray) -> np.ndarray:
-    """Which columns vary, and are present for at least half of the subjects."""
-    high, low = np.fmax.reduce(values), np.fmin.reduce(values)
-    return (high - low > _ROUNDING * np.abs(high)) & (np.isnan(values).mean(axis=0) <= 0.5)
 
 
 def _flat_hierarchy(names: pd.Index) -> pd.DataFrame:
@@ -142,11 +126,7 @@ def centre_like(X: Any, record: xr.Dataset, estimator: str) -> np.ndarray:
         values = _numbers(X.iloc[:, names.get_indexer(parcels)], 1)
     else:
         values = _numbers(X, 1)
-        if values.shape[1] != len(columns):
-            raise InputError(
-                f"X has {values.shape[1]} features, but {estimator} is expecting "
-                f"{len(columns)} features as input."
-            )
+        check_shape(values.shape[1:], columns.shape, estimator)
         values = values[:, columns.get_indexer(parcels)]
     _report_gaps(values, parcels)
     return np.nan_to_num(values - record["parcel_mean"].values[used])

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.models.predictors import Predictors
+from neuromultiscale.models.hierarchical.parcels import Predictors
 
 # A sum this small, relative to its terms, is rounding: the maps were normalised over the region.
 _CANCELLED = 1e-5

@@ -8,11 +8,11 @@ import xarray as xr
 from scipy import sparse
 
 from neuromultiscale.models.diagnostics import Diagnostics
-from neuromultiscale.models.levels import Level
+from neuromultiscale.models.hierarchical.levels import Level
+from neuromultiscale.models.hierarchical.parcels import Predictors
 from neuromultiscale.models.linear import covariate_precision, module_terms
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.posterior import activation_pattern
-from neuromultiscale.models.predictors import Predictors
 from neuromultiscale.samplers.likelihoods import GAUSSIAN
 from neuromultiscale.samplers.modules import Prior
 from neuromultiscale.samplers.multiscale import MultiscaleSampler, build_module

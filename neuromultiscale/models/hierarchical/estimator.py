@@ -10,17 +10,23 @@ import xarray as xr
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from neuromultiscale.errors import counted
 from neuromultiscale.hierarchy import check_hierarchy
+from neuromultiscale.limits import MOST_PARCELS, check_limit
+from neuromultiscale.memory import require_memory
 from neuromultiscale.models import validation
 from neuromultiscale.models.chains import Schedule
-from neuromultiscale.models.diagnostics import falls_short
-from neuromultiscale.models.levels import build_levels, membership
+from neuromultiscale.models.hierarchical.fitting import (
+    as_posterior,
+    build_sampler,
+    describe_regions,
+)
+from neuromultiscale.models.hierarchical.levels import build_levels, membership
+from neuromultiscale.models.hierarchical.parcels import centre_like, prepare_predictors
+from neuromultiscale.models.hierarchical.priors import level_priors
 from neuromultiscale.models.linear import LinearModel
-from neuromultiscale.models.multiscale_fit import as_posterior, build_sampler, describe_regions
-from neuromultiscale.models.multiscale_priors import level_priors
 from neuromultiscale.models.outcomes import Design
 from neuromultiscale.models.posterior import interval, pooled, summarise
-from neuromultiscale.models.predictors import centre_like, prepare_predictors
 from neuromultiscale.parallel import one_blas_thread
 
 
@@ -39,6 +45,21 @@ class HierarchyModel(LinearModel):
     def brief(self) -> Self:
         return super().brief().set_params(n_sweeps=min(self.n_sweeps, 4))
 
+    def memory_needed(self, n_subjects: int, n_parcels: int) -> float:
+        """About how many bytes a fit allocates, unless its chains have to run on."""
+        n_draws = self.n_chains * (self.n_draws or Schedule().first)
+        products = 8 * (2 + 2 * self.n_chains) * n_parcels * (self.get_params()["prior"] == "g")
+        return n_parcels * (56 * n_subjects + 48 * n_draws + products)
+
+    def _check_size(self, n_subjects: int, n_parcels: int) -> None:
+        if self.hierarchy is not None:
+            n_parcels = min(n_parcels, len(check_hierarchy(self.hierarchy)))
+        remedy = "Use a coarser atlas, or for vertices and voxels, the Voronoi model."
+        check_limit(n_parcels, MOST_PARCELS, "X", "parcels", remedy)
+        job = f"Fitting {counted(n_subjects, 'subject')} by {counted(n_parcels, 'parcel')}"
+        remedy = "Use fewer subjects, parcels or draws."
+        require_memory(self.memory_needed(n_subjects, n_parcels), job, remedy)
+
     def fit(self, X: Any, y: Any) -> Self:
         """Sample the posterior given `X`, subjects by parcels, and an outcome for each subject.
 
@@ -47,6 +68,8 @@ class HierarchyModel(LinearModel):
         """
         self._check_parameters()
         validation.check_subjects(X, y)
+        if len(shape := getattr(X, "shape", ())) == 2:
+            self._check_size(*shape)
         with one_blas_thread():  # Idle threads would spin on into the sampling.
             self._adopt(*self._fit(X, y))
         return self
@@ -87,7 +110,6 @@ class HierarchyModel(LinearModel):
         ]
         self._membership = sparse.hstack(blocks, format="csr")
         self.features_in_use_, self._sd = parcels[used], training["parcel_sd"].values[used]
-        self.converged_ = not falls_short(training["r_hat"].values, training["ess"].values).any()
         mean = pooled(posterior["coef"]).mean(axis=0)
         self.level_coef_ = {
             level: (self._membership @ (mean * (level_of == level)))[self._order]

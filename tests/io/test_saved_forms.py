@@ -1,0 +1,148 @@
+"""Every table reader, on its clean file as people and spreadsheets save it."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import neuromultiscale as nms
+from neuromultiscale.features.region_values import read_region_values, region_values
+from neuromultiscale.io.events import read_confounds, read_events
+
+
+def painted(path, atlas):
+    maps = region_values(read_region_values(path, atlas, None), atlas)
+    return pd.DataFrame({name: own.values for name, own in maps.items()}).dropna(how="all")
+
+
+# Each reader with a clean file, a label that may be in capitals, and one value that it must give.
+READERS = {
+    "phenotypes": (
+        lambda path, _: nms.load_phenotypes(path),
+        "subject,site,score\n101,Malmö,1.5\n102,Malmö,-0.25\n103,Zürich,3\n104,Malmö,4\n",
+        "Malmö",
+        -0.25,
+    ),
+    "parcels": (
+        nms.load_parcel_table,
+        "subject,L_V1_ROI,R_V1_ROI\n101,2.5,-0.25\n102,2.75,3.125\n",
+        "L_V1_ROI",
+        -0.25,
+    ),
+    "hierarchy": (
+        lambda path, atlas: nms.load_atlas(atlas.name, path).hierarchy,
+        "side,lobe,parcel\nL,Vorderhörner,L_V1_ROI\nL,back,L_V2_ROI\nR,other,R_V1_ROI\n",
+        "L_V2_ROI",
+        "Vorderhörner",
+    ),
+    "events": (
+        lambda path, _: read_events(path).reset_index(drop=True),
+        "onset,duration,trial_type\n-0.25,2,Häuser\n10.5,2,Häuser\n20,2.5,Häuser\n30,1,faces\n",
+        "Häuser",
+        -0.25,
+    ),
+    "confounds": (
+        lambda path, _: read_confounds(path, ["trans_x", "csf"], 2).rename(columns=str.lower),
+        "trans_x,rot_y,csf\n-0.25,0.5,700.5\n0.125,0.75,710\n",
+        "csf",
+        -0.25,
+    ),
+    "values": (painted, "parcel,beta\nL_V1_ROI,1.5\nR_V1_ROI,-0.25\n", "R_V1_ROI", -0.25),
+    "regions": (
+        painted,
+        "level,region,mean\nhemisphere,L,1.5\nparcel,R_V1_ROI,-0.25\nparcel,R_V2_ROI,2\n"
+        "parcel,R_V3_ROI,3\n",
+        "level,region,mean",
+        -0.25,
+    ),
+}
+FORMS = {
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "big-endian UTF-16": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "Windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "old Mac line ends": lambda text: text.replace("\n", "\r").encode(),
+    "no last line end": lambda text: text.strip().encode(),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ",").encode("cp1252"),
+    "quoted": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text).encode(),
+    "title": lambda text: f"Our study\n\n{text}".encode(),
+    "Excel's empty rows": lambda text: f",,\n{text}\n,,\n".encode(),
+    "spaces": lambda text: text.replace(",", " , ").replace("\n", "\u00a0\n").encode(),
+    "minus sign": lambda text: text.replace("-0", "\u22120").encode(),
+    "separate accents": lambda text: unicodedata.normalize("NFD", text).encode(),
+}
+pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
+
+
+@pytest.fixture(params=READERS)
+def reader(request, tmp_path, glasser):
+    """The clean text and its label, and a check that a file gives the same result."""
+    read, text, label, value = READERS[request.param]
+    (clean := tmp_path / "clean.csv").write_text(text, "utf-8")
+    expected = read(clean, glasser)
+    assert (expected == value).any(axis=None)
+    return text, label, lambda path: assert_frame_equal(read(path, glasser), expected)
+
+
+def test_text_forms(reader, tmp_path):
+    text, label, check = reader
+    forms = FORMS | {"capitals": lambda text: text.replace(label, label.upper(), 1).encode()}
+    for name, form in forms.items():
+        (path := tmp_path / f"{name}.csv").write_bytes(form(text))
+        check(path)
+
+
+def test_workbook_with_notes_and_a_title(reader, tmp_path):
+    _, _, check = reader
+    with pd.ExcelWriter(path := tmp_path / "table.xlsx") as writer:
+        pd.Series(["Made by us", "Do not edit"]).to_excel(writer, sheet_name="Notes", index=False)
+        table = pd.read_csv(tmp_path / "clean.csv")
+        table.to_excel(writer, sheet_name="Data", index=False, startrow=2, startcol=1)
+        writer.sheets["Data"]["A1"] = "Our study"
+    check(path)
+
+
+def phenotypes(tmp_path, content):
+    (path := tmp_path / "people.csv").write_bytes(content)
+    return nms.load_phenotypes(path)
+
+
+def test_labels_that_only_letter_case_tells_apart_stay_apart(tmp_path):
+    table = phenotypes(tmp_path, b"id,gene\n1,AA\n2,Aa\n3,aa\n")
+    assert table["gene"].tolist() == ["AA", "Aa", "aa"]
+
+
+@pytest.mark.parametrize("spelling", ['"100,206"', "100.206", "100 206"])
+def test_ids_with_their_thousands_marked(spelling, tmp_path):
+    assert phenotypes(tmp_path, f"id,a\n{spelling},1\n".encode()).index.tolist() == ["100206"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"id,age\n-,years\n1,20\n", "Line 2.*no id"),
+        (b"id\n1\n2\n", "only one column"),
+        ("id,site\n1,東京、\n2,大阪、\n".encode("shift_jis"), "Save it as CSV in UTF-8"),
+    ],
+)
+def test_unclear_files_are_refused(content, message, tmp_path):
+    with pytest.raises(nms.InputError, match=message):
+        phenotypes(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        nms.MultiscaleRegressor(covariates=["age"]),
+        nms.MonomerRegressor(),
+        nms.VaryingCoefficientRegressor(time="value"),
+    ],
+)
+def test_one_spoilt_cell_does_not_turn_numbers_into_categories(model, tmp_path):
+    rows = [f"{n},{'#DIV/0!' if n == 7 else 20 + n % 9},{n / 7}" for n in range(1, 200)]
+    X = phenotypes(tmp_path, "\n".join(["id,age,value", *rows]).encode())
+    with pytest.raises(nms.InputError, match=r"age holds mostly numbers.*row 7 has '#DIV/0!'"):
+        model.fit(X, np.sin(np.arange(len(X))))

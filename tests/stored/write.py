@@ -1,0 +1,74 @@
+"""Stores a small model of each kind, fitted to simulated data, with what it says.
+
+Run it once for each new format version: python tests/stored/write.py. Never rewrite an older one.
+"""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+import neuromultiscale as nms
+from neuromultiscale.models.storage import FORMAT_VERSION
+
+SHORT = {"n_chains": 2, "n_draws": 8, "random_state": 0}
+LEVELS = pd.DataFrame({"side": list("LLLRRR"), "parcel": list("abcdef")}, list("abcdef"))
+
+
+def inputs(name):
+    """Its `X` and `y`. They come from no random generator, whose stream could change."""
+    values = np.sin(np.arange(60 * 36).reshape(60, 36) ** 2.0 % 1009)
+    table = pd.DataFrame(values[:, :8], columns=[*"abcdef", "age", "site"])
+    table["site"], y = np.where(table["site"] > 0, "Köln", "Lund"), values[:, [0, 1, 6, 9]].sum(1)
+    if "Response" in name:
+        Y = values.reshape(60, 6, 6) + values[:, 6, None, None] * np.outer(*[np.arange(6) < 3] * 2)
+        return table[["age", "site"]], Y + Y.mT
+    X = table[["a"]] if name.startswith("FreeKnot") else table
+    return X, np.where(y > 0, "patient", "control") if name.endswith("Classifier") else y
+
+
+def estimators():
+    adjusted = {"covariates": ["age", "site"]}
+    grid = adjusted | {"mask": np.ones((2, 3), bool), "regions": LEVELS}
+    for family, own in {
+        "Multiscale": adjusted | {"hierarchy": LEVELS},
+        "Functional": adjusted | {"n_moves": 200},
+        "Voronoi": grid | {"n_moves": 200},
+        "Parafac": grid | {"rank": 2},
+        "Monomer": {"n_moves": 100},
+    }.items():
+        for outcome in ("Regressor", "Classifier"):
+            yield getattr(nms, family + outcome)(**own, **SHORT)
+    yield nms.FreeKnotRegressor(n_moves=100, **SHORT)
+    yield nms.TensorResponseRegressor(covariates=["site"], rank=2, n_moves=20, **SHORT)
+    yield nms.NetworkResponseRegressor(covariates=["site"], rank=2, **SHORT)
+    yield nms.VaryingCoefficientRegressor(space=[*"cdef"], time="age", varying=["a"], **SHORT)
+
+
+def answers(model):
+    """Numbers that a later release must give too."""
+    X = inputs(type(model).__name__)[0][:3]
+    bounds = model.proba_interval(X) if is_classifier(model) else model.predict_interval(X)
+    found = {
+        "predicted": model.predict_proba(X) if is_classifier(model) else model.predict(X),
+        "bounds": bounds,
+        "coef": getattr(model, "coef_", []),
+        "summary": model.summary().select_dtypes("number"),
+    }
+    return {name: np.ravel(values).astype(float).tolist() for name, values in found.items()}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    if (folder := Path(__file__).with_name(f"format-{FORMAT_VERSION}")).exists():
+        sys.exit(f"{folder} exists. Raise the format version first.")
+    expected = {}
+    for model in estimators():
+        model.fit(*inputs(name := type(model).__name__)).save(folder / f"{name}.nc")
+        expected[name] = answers(model)
+    lines = [f"{json.dumps(name)}: {json.dumps(own)}" for name, own in expected.items()]
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
