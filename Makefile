@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint manual benchmarks
 
 demo: .venv/installed
 	$(BIN)/neuromultiscale demo --out demo --overwrite
@@ -14,6 +14,15 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+manual: .venv/installed-dev
+	$(BIN)/mkdocs build
+
+# millipede pins a polyagamma that no longer builds, and that the sampler we compare with does not use.
+benchmarks: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet --editable '.[benchmarks]'
+	$(BIN)/python -m pip install --quiet --no-deps millipede-regression
+	$(BIN)/python benchmarks $(ONLY)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

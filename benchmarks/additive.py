@@ -1,4 +1,4 @@
-"""MONOMER and free knots beside their peers: python benchmarks/additive.py [PART].
+"""MONOMER and free knots beside their peers: python benchmarks additive [PART].
 
 The peers are in the `benchmarks` extra.
 """

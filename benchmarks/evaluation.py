@@ -1,4 +1,4 @@
-"""Whether scores and tests can be trusted: python benchmarks/evaluation.py [PART]."""
+"""Whether scores and tests can be trusted: python benchmarks evaluation [PART]."""
 
 import time
 

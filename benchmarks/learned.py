@@ -1,14 +1,12 @@
-"""The functional and Voronoi models beside their peers: python benchmarks/learned.py [PART]."""
+"""The functional and Voronoi models beside their peers: python benchmarks learned [PART]."""
 
 import warnings
 from itertools import product
 
 import joblib
-import nibabel as nib
 import numpy as np
 import pandas as pd
 from measure import cpu_seconds, data_folder, run, schaefer
-from nilearn.decoding import SpaceNetRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -71,22 +69,8 @@ def curve() -> None:
     print(pd.DataFrame(fits[1:]).astype(float).agg(["min", "median", "max"]).round(4).T)
 
 
-def space_net(problem) -> dict[str, float]:
-    X = np.moveaxis(problem.X, 0, -1).reshape(*np.atleast_3d(problem.truth).shape, -1)
-    mask = nib.Nifti1Image(np.ones(X.shape[:3], np.int8), np.eye(4))
-    peer = SpaceNetRegressor(
-        "tv-l1", mask=mask, screening_percentile=100, standardize=False, verbose=0
-    )
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-        cpu = cpu_seconds(peer.fit, nib.Nifti1Image(X, np.eye(4)), problem.y)
-    coef = peer.coef_.reshape(problem.truth.shape)
-    predicted = np.tensordot(problem.X_test - problem.X.mean(axis=0), coef, coef.ndim)
-    test = ((predicted + problem.y.mean() - problem.y_test) ** 2).mean()
-    return {"mse": ((coef - problem.truth) ** 2).mean(), "test": test, "cpu": cpu}
-
-
 def images() -> None:
-    """simulated images and volumes, once compiled; and nilearn's SpaceNet TV-L1 on the first."""
+    """simulated images and volumes, once compiled."""
     nms.VoronoiRegressor().brief().fit(*problems.image()[:2])
     rows = {}
     for name, problem in {
@@ -94,8 +78,7 @@ def images() -> None:
         "image(noise=100)": problems.image(noise=100),
         "volume()": problems.volume(),
     }.items():
-        rows[name, "Voronoi"] = errors(nms.VoronoiRegressor, problem)
-    rows["image()", "SpaceNet"] = space_net(problems.image())
+        rows[name] = errors(nms.VoronoiRegressor, problem)
     print(pd.DataFrame(rows).T.astype(float).to_string(float_format="{:.4g}".format))
 
 

@@ -1,4 +1,4 @@
-"""The low-rank models beside their peers: python benchmarks/low_rank.py [PART]."""
+"""The low-rank models beside their peers: python benchmarks low_rank [PART]."""
 
 import tempfile
 import time

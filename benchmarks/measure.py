@@ -14,8 +14,8 @@ import neuromultiscale as nms
 
 def data_folder() -> Path:
     if "NEUROMULTISCALE_TEST_DATA" not in os.environ:
-        sys.exit("This needs real data: set NEUROMULTISCALE_TEST_DATA (see docs/development.md).")
-    return Path(os.environ["NEUROMULTISCALE_TEST_DATA"])
+        sys.exit("This needs real data: set NEUROMULTISCALE_TEST_DATA (see docs/contributing.md).")
+    return Path(os.environ["NEUROMULTISCALE_TEST_DATA"]).resolve()
 
 
 def schaefer(measure: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:

@@ -1,11 +1,11 @@
-"""The default multiscale classifier beside scikit-learn: python benchmarks/multiscale.py [PART]."""
+"""The default multiscale classifier beside scikit-learn: python benchmarks multiscale [PART]."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, data_folder, run, schaefer
-from sklearn.linear_model import LassoCV, LogisticRegressionCV, RidgeCV
+from measure import data_folder, run, schaefer
+from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
@@ -57,22 +57,6 @@ def null() -> None:
             model = nms.MultiscaleClassifier(hierarchy, random_state=seed).fit(X, permuted)
             counts.append(int(model.summary()["selected"].sum()))
         print(f"{measure}: {counts.count(0)} of {len(counts)}; regions selected: {counts}")
-
-
-def speed() -> None:
-    """CPU seconds on thickness, against LogisticRegressionCV (L1, liblinear), after compiling."""
-    hierarchy, X, y = schaefer("thickness")
-    nms.MultiscaleClassifier(hierarchy).fit(X, y)
-    peer = make_pipeline(StandardScaler(), LogisticRegressionCV(l1_ratios=[1], solver="liblinear"))
-    rows = []
-    for seed in range(10):
-        model = nms.MultiscaleClassifier(hierarchy, random_state=seed)
-        with warnings.catch_warnings(action="ignore"):
-            theirs = cpu_seconds(peer.fit, X, y)
-        ours, summary = cpu_seconds(model.fit, X, y), model.summary()
-        rows.append((ours, theirs, ours / theirs, summary["r_hat"].max(), summary["ess"].min()))
-    table = pd.DataFrame(rows, columns=["ours", "peer", "ratio", "worst R-hat", "least ESS"])
-    print(table.agg(["min", "median", "max"]).round(3))
 
 
 def sweeps() -> None:
@@ -128,4 +112,4 @@ def focal() -> None:
 
 
 if __name__ == "__main__":
-    run(planted, folds, null, speed, sweeps, focal)
+    run(planted, folds, null, sweeps, focal)

@@ -1,4 +1,4 @@
-"""Parcellating many dscalar files: python benchmarks/parcellation.py. Needs Linux."""
+"""Parcellating many dscalar files: python benchmarks parcellation. Needs Linux."""
 
 import os
 import subprocess

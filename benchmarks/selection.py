@@ -1,4 +1,4 @@
-"""One level of selection beside millipede: python benchmarks/selection.py.
+"""One level of selection beside millipede: python benchmarks selection.
 
 millipede's draws are weighted, so both samplers are judged by how far independent runs differ: a
 quantity's effective sample size is its posterior variance over the variance of a run's estimate.

@@ -1,4 +1,4 @@
-"""Varying coefficients on simulated rows: python benchmarks/varying.py [PART]."""
+"""Varying coefficients on simulated rows: python benchmarks varying [PART]."""
 
 import os
 import resource

@@ -1,4 +1,4 @@
-"""Time and memory of Voronoi fits to simulated brains: python benchmarks/whole_brain.py [PART].
+"""Time and memory of Voronoi fits to simulated brains: python benchmarks whole_brain [PART].
 
 `cortex` and `volume` write their figures to the working folder.
 """

@@ -1,0 +1,23 @@
+"""Reruns every figure in the manual: python benchmarks [SCRIPT [PART ...]].
+
+Each script runs in a process of its own. All of them take some hours on two cores.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPTS = [
+    *("targets", "selection", "sizes", "parcellation", "multiscale", "evaluation", "learned"),
+    *("whole_brain", "additive", "low_rank", "varying", "worked_examples"),
+]
+
+wanted, parts = sys.argv[1:2], sys.argv[2:]
+if not set(wanted) <= set(SCRIPTS):
+    sys.exit(f"Choose from: {', '.join(SCRIPTS)}.")
+failed = []
+for name in wanted or SCRIPTS:
+    print(f"\n# {name}", flush=True)
+    if subprocess.call([sys.executable, Path(__file__).with_name(f"{name}.py"), *parts]):
+        failed.append(name)
+sys.exit(f"Failed: {', '.join(failed)}." if failed else 0)

@@ -1,0 +1,114 @@
+"""Time and memory of default fits to simulated data as it grows: python benchmarks sizes [PART]."""
+
+import multiprocessing
+import resource
+import tempfile
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measure import cpu_seconds, run, whole_process
+from scipy.ndimage import gaussian_filter
+from sklearn.base import clone
+
+import neuromultiscale as nms
+from neuromultiscale.datasets import problems
+from neuromultiscale.datasets.responses import connectomes
+from neuromultiscale.datasets.surfaces import varying_surfaces
+
+
+def parcels(n, p=400):
+    """Lobes of 20 and sublobes of 5 correlated parcels, and effects at each scale."""
+    rng, place = np.random.default_rng(0), np.arange(p)
+    X = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, p // 20 + 1))[:, place // 20]
+    signal = X[:, :20].mean(axis=1) - X[:, 40:45].mean(axis=1) + 0.5 * X[:, 99]
+    levels = {"lobe": place // 20, "sublobe": place // 5, "parcel": place}
+    return levels, X, signal + rng.logistic(size=n)
+
+
+def number(n, p):
+    levels, X, y = parcels(n, p)
+    return nms.MultiscaleRegressor(levels), X, y
+
+
+def classes(n, p):
+    levels, X, y = parcels(n, p)
+    return nms.MultiscaleClassifier(levels), X, y > 0
+
+
+def curves(n, d):
+    return nms.FunctionalRegressor(), *problems.curve(1, d=d, n=n)[:2]
+
+
+def images(n, side):
+    rng = np.random.default_rng(0)
+    X = gaussian_filter(rng.standard_normal((n, side, side)), (0, 1, 1))
+    signal = X[:, : side // 3, : side // 2].sum(axis=(1, 2))
+    return nms.ParafacRegressor(), X, signal / signal.std() + rng.standard_normal(n)
+
+
+def knots(n):
+    rng = np.random.default_rng(0)
+    x = rng.random((n, 1))
+    return nms.FreeKnotRegressor(), x, problems.heavisine(x[:, 0]) + rng.standard_normal(n)
+
+
+def networks(n, nodes):
+    return nms.NetworkResponseRegressor(), *connectomes(11, nodes, n)[:2]
+
+
+def surfaces(n):
+    model = nms.VaryingCoefficientRegressor(space=["east", "north"], time="time", varying=["z"])
+    return model.set_params(n_subsets=n // 300), *varying_surfaces(11, n)[:2]
+
+
+SIZES = {
+    number: [(750, 400), (7500, 400), (750, 4000)],
+    classes: [(750, 400), (7500, 400), (750, 4000)],
+    curves: [(200, 256), (2000, 256), (200, 2560)],
+    images: [(150, 24), (1500, 24), (150, 76)],
+    knots: [(500,), (5000,)],
+    networks: [(100, 68), (1000, 68), (100, 215)],
+    surfaces: [(300,), (3000,)],
+}
+
+
+def _fit(problem, size) -> str:
+    warnings.simplefilter("ignore")
+    model, X, y = problem(*size)
+    model.set_params(random_state=0, n_jobs=1)
+    if problem is not surfaces:  # To load the compiled code.
+        clone(model).set_params(n_chains=1, n_draws=8).fit(X[:40], y[:40])
+    seconds, peak = cpu_seconds(model.fit, X, y), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return f"{seconds:.1f} CPU s, {peak / 1e6:.2f} GB at the peak, converged: {model.converged_}"
+
+
+def tenfold() -> None:
+    """at a usual size, and at ten times the rows or the columns, each in a new process."""
+    for problem, sizes in SIZES.items():
+        for size in sizes:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                print(
+                    problem.__name__, size, process.submit(_fit, problem, size).result(), flush=True
+                )
+
+
+def biobank() -> None:
+    """the fit command on a table of 50,000 subjects by 360 parcels, under ulimit -v of 6 GB."""
+    atlas, (_, X, y) = nms.load_atlas("glasser360"), parcels(50_000, 360)
+    subjects = pd.RangeIndex(1_000_001, 1_050_001, name="eid")
+    resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9, resource.RLIM_INFINITY))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        pd.DataFrame(X.round(4), subjects, atlas.parcels).to_csv(folder / "X.csv")
+        pd.DataFrame({"score": y, "group": 1 * (y > 0)}, subjects).to_csv(folder / "people.csv")
+        del X
+        command = "-m neuromultiscale fit X.csv --atlas glasser360 --phenotypes people.csv"
+        for own in ("--target score --out score", "--target group --cv 0 --out group"):
+            whole_process(f"{command} {own}".split(), folder)
+
+
+if __name__ == "__main__":
+    run(tenfold, biobank)

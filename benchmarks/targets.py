@@ -1,0 +1,148 @@
+"""Speed, as ratios to peers in the same run: python benchmarks targets [PART]."""
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from learned import errors
+from matplotlib.figure import Figure
+from measure import cpu_seconds, run, schaefer
+from nilearn.decoding import SpaceNetRegressor
+from nilearn.plotting import plot_surf_stat_map
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+import neuromultiscale as nms
+from neuromultiscale.datasets import problems
+from neuromultiscale.plotting.cortex import vertex_parts
+from neuromultiscale.spaces.standard import hemisphere
+
+warnings.simplefilter("ignore")
+
+
+def classifier() -> None:
+    """CPU seconds on thickness, against LogisticRegressionCV (L1, liblinear), after compiling."""
+    hierarchy, X, y = schaefer("thickness")
+    nms.MultiscaleClassifier(hierarchy).fit(X, y)
+    peer = make_pipeline(StandardScaler(), LogisticRegressionCV(l1_ratios=[1], solver="liblinear"))
+    rows = []
+    for seed in range(10):
+        model = nms.MultiscaleClassifier(hierarchy, random_state=seed)
+        with threadpool_limits(1):
+            theirs = cpu_seconds(peer.fit, X, y)
+        ours = cpu_seconds(model.fit, X, y)
+        rows.append({"ours": ours, "peer": theirs, "ratio": ours / theirs, **model.diagnostics_})
+    print(pd.DataFrame(rows).agg(["min", "median", "max"]).round(3))
+
+
+def _space_net(problem) -> dict[str, float]:
+    X = np.moveaxis(problem.X, 0, -1).reshape(*np.atleast_3d(problem.truth).shape, -1)
+    mask = nib.Nifti1Image(np.ones(X.shape[:3], np.int8), np.eye(4))
+    peer = SpaceNetRegressor(
+        "tv-l1", mask=mask, screening_percentile=100, standardize=False, verbose=0
+    )
+    with threadpool_limits(1):
+        cpu = cpu_seconds(peer.fit, nib.Nifti1Image(X, np.eye(4)), problem.y)
+    coef = peer.coef_.reshape(problem.truth.shape)
+    predicted = np.tensordot(problem.X_test - problem.X.mean(axis=0), coef, coef.ndim)
+    test = ((predicted + problem.y.mean() - problem.y_test) ** 2).mean()
+    return {"mse": ((coef - problem.truth) ** 2).mean(), "test": test, "cpu": cpu}
+
+
+def voronoi() -> None:
+    """image(), once compiled, against nilearn's SpaceNet TV-L1, in three turns each."""
+    problem, rows = problems.image(), {}
+    nms.VoronoiRegressor().brief().fit(problem.X, problem.y)
+    for seed in range(3):
+        rows["Voronoi", seed] = errors(nms.VoronoiRegressor, problem, seed)
+        rows["SpaceNet", seed] = _space_net(problem)
+    table = pd.DataFrame(rows).T[["mse", "test", "cpu"]].astype(float)
+    print(table.sort_index().round(4))
+    print("Ratios:", (table["cpu"]["Voronoi"] / table["cpu"]["SpaceNet"]).round(3).tolist())
+
+
+def _nilearn_grid(model, atlas) -> Figure:
+    maps, parcels = [*model.level_coef_.values(), model.coef_], vertex_parts(atlas)
+    views = [("left", "lateral"), ("left", "medial"), ("right", "medial"), ("right", "lateral")]
+    figure = Figure((10, 7), dpi=220)
+    for values, row in zip(
+        maps, figure.subplots(4, 4, subplot_kw={"projection": "3d"}), strict=True
+    ):
+        for (side, view), axes in zip(views, row, strict=True):
+            mesh = hemisphere(side[0].upper())
+            plot_surf_stat_map(
+                (mesh.inflated, mesh.faces),
+                np.append(values, np.nan)[parcels[int(side == "right")]],
+                mesh.sulcal_depth,
+                hemi=side,
+                view=view,
+                colorbar=axes is row[-1],
+                axes=axes,
+                figure=figure,
+            )
+    return figure
+
+
+def figure() -> None:
+    """CPU seconds of a first figure of four maps in four views, saved as PNG at 220 dpi."""
+    atlas, rng = nms.load_atlas("glasser360"), np.random.default_rng(0)
+    X = pd.DataFrame(rng.standard_normal((200, 360)), columns=atlas.parcels)
+    model = nms.MultiscaleRegressor(atlas.hierarchy.iloc[:, 1:], random_state=0)
+    model.fit(X, X.iloc[:, :20].sum(axis=1) + rng.standard_normal(200))
+    ours, theirs = (
+        cpu_seconds(lambda draw: draw(model, atlas).savefig(io.BytesIO(), format="png"), own)
+        for own in (nms.plot_levels, _nilearn_grid)
+    )
+    print(f"plot_levels {ours:.2f}, nilearn {theirs:.2f}: {ours / theirs:.3f}")
+
+
+_EVERY_SAMPLER = """
+import warnings, numpy as np, neuromultiscale as nms
+from numba.core.event import install_recorder
+warnings.simplefilter("ignore")
+X = np.random.default_rng(0).standard_normal((40, 6, 6))
+table, y, Y = X[:, 0], X[:, 0, 0], X + X.mT
+with install_recorder("numba:compile") as compiled:
+    for name, own in {"Multiscale": table, "Functional": table, "Voronoi": X, "Parafac": X}.items():
+        getattr(nms, name + "Regressor")(n_draws=8).fit(own, y).summary()
+        getattr(nms, name + "Classifier")(n_draws=8).fit(own, y > 0).summary()
+    nms.MonomerRegressor(n_draws=8).fit(table, y)
+    nms.FreeKnotRegressor(n_draws=8).fit(table[:, :1], y)
+    nms.TensorResponseRegressor(n_draws=8).fit(y, Y)
+    nms.NetworkResponseRegressor(n_draws=8).fit(y, Y)
+print(len(compiled.buffer) // 2)
+"""
+
+
+def _timed(*arguments: str, **settings) -> tuple[float, str]:
+    start = time.perf_counter()
+    output = subprocess.check_output([sys.executable, *arguments], text=True, **settings)
+    return time.perf_counter() - start, output.strip()
+
+
+def start() -> None:
+    """wall seconds of --help beside importing nilearn's decoders; and what two runs compile."""
+    ours, theirs = (
+        np.median([_timed(*arguments)[0] for _ in range(5)])
+        for arguments in (["-m", "neuromultiscale", "--help"], ["-c", "import nilearn.decoding"])
+    )
+    print(f"--help {ours:.2f}, the import {theirs:.2f}: {ours / theirs:.2f}")
+    with tempfile.TemporaryDirectory() as cache:
+        for turn in ("first", "second"):
+            seconds, count = _timed(
+                "-c", _EVERY_SAMPLER, env=os.environ | {"NUMBA_CACHE_DIR": cache}
+            )
+            print(f"Every sampler, {turn} run: {seconds:.0f} s, {count} functions compiled")
+
+
+if __name__ == "__main__":
+    run(classifier, voronoi, figure, start)

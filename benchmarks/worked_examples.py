@@ -1,0 +1,52 @@
+"""The manual's examples and pictures: python benchmarks worked_examples [PART].
+
+They are written to the folder `out`, from where pictures can be copied to docs/images.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+from measure import data_folder, run, whole_process
+
+EXAMPLES, OUT = Path(__file__).parents[1].resolve() / "examples", Path("out").resolve()
+
+
+def _example(name: str, *cohorts: str) -> None:
+    tables = [str(data_folder() / "cohorts" / cohort) for cohort in cohorts]
+    whole_process([str(EXAMPLES / f"{name}.py"), *tables], OUT)
+
+
+def thickness() -> None:
+    """sex from thickness in HCP, with and without head size."""
+    data = data_folder()
+    command = ["-m", "neuromultiscale", "fit", str(data / "cohorts/hcp_schaefer400_thickness.csv")]
+    command += ["--phenotypes", str(data / "cohorts/hcp_unrestricted.csv"), "--target", "Gender"]
+    command += [
+        "--atlas",
+        str(data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii"),
+    ]
+    for name, own in {"plain": [], "adjusted": ["--covariates", "FS_IntraCranial_Vol"]}.items():
+        whole_process([*command, *own, "--out", name, "--overwrite"], OUT)
+        print(pd.read_csv(OUT / name / "scores.tsv", sep="\t").query("metric == 'auc'").round(3))
+
+
+def simulated() -> None:
+    """the demo, and the examples whose pictures the manual shows."""
+    whole_process(["-m", "neuromultiscale", "demo", "--overwrite"], OUT)
+    for name in ("curves", "activation", "connectomes"):
+        _example(name)
+
+
+def ageing() -> None:
+    """thickness over age."""
+    _example("ageing", "fcon1000_destrieux_thickness.csv")
+
+
+def myelin() -> None:
+    """the sex difference in myelin."""
+    _example("myelin", "hcp_glasser360_myelin.csv", "hcp_unrestricted.csv")
+
+
+if __name__ == "__main__":
+    OUT.mkdir(exist_ok=True)
+    run(thickness, simulated, ageing, myelin)

@@ -1,0 +1,70 @@
+site_name: neuromultiscale
+site_description: Whether brain maps predict a phenotype, where, and at what scale.
+site_dir: build/manual
+use_directory_urls: false
+strict: true
+validation:
+  anchors: warn
+  omitted_files: warn
+  unrecognized_links: warn
+
+theme:
+  name: readthedocs
+  highlightjs: false
+
+extra_css: [tables.css]
+
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.snippets:
+      check_paths: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            docstring_section_style: list
+            filters: ["!^_", "!^(family|default_cells|default_moves)$"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Getting started: index.md
+  - Which model to choose: choosing.md
+  - A worked example: example.md
+  - Guide:
+      - inputs.md
+      - atlases.md
+      - results.md
+      - figures.md
+      - evaluation.md
+      - predicting.md
+      - clusters.md
+  - Other models:
+      - learned.md
+      - parafac.md
+      - phenotypes.md
+      - activation.md
+      - connectomes.md
+      - varying.md
+  - Methods:
+      - Multiscale: methods/multiscale.md
+      - Learned regions: methods/learned.md
+      - Curves: methods/curves.md
+      - Low rank: methods/low-rank.md
+      - Varying coefficients: methods/varying.md
+  - Reference:
+      - api.md
+      - benchmarks.md
+      - limits.md
+      - contributing.md
