@@ -38,7 +38,7 @@ class MultiscaleRegressor(Regressor, HierarchyModel):
         A known variance of the errors, in the units of `y`. Learned by default.
     n_chains : int
     n_draws : int, optional
-        For each chain, after a warm-up an eighth as long and at least 50. By default 300, and
+        For each chain, after a warm-up an eighth as long and at least 50. By default 250, and
         more, up to 4,000, until every coefficient has R-hat at most 1.05 and ESS at least 200.
     n_sweeps : int
         Updates of a level for each draw of the coarser ones.

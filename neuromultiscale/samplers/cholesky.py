@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.lanes import FLOATS, load_floats, store
 from neuromultiscale.samplers.vectors import padded_zeros
 
 
@@ -35,8 +36,8 @@ def copy_factor(target: Factor, source: Factor) -> None:
     size = target.size[0] = source.size[0]
     for row in range(size):
         target.members[row], target.solved[row] = source.members[row], source.solved[row]
-        for column in range(np.uint64(row), np.uint64(size)):
-            target.upper[row, column] = source.upper[row, column]
+        for start in range(row - row % FLOATS, size, FLOATS):
+            store(target.upper[row], start, load_floats(source.upper[row], start))
 
 
 @kernel
@@ -48,13 +49,14 @@ def probe(factor: Factor, entries: np.ndarray, index: int, right: float) -> tupl
     size, upper, column = factor.size[0], factor.upper, factor.candidate
     for row in range(size):
         column[row] = entries[factor.members[row]]
-    pivot = entries[index]
+    pivot, following = entries[index], column[0]
     for row in range(size):
-        value = column[row] / upper[row, row]
-        column[row] = value
+        value = column[row] = following / upper[row, row]
         pivot -= value * value
         right -= value * factor.solved[row]
-        for later in range(np.uint64(row + 1), np.uint64(size)):
+        if row + 1 < size:  # The next step waits for this one alone.
+            following = column[row + 1] - value * upper[row, row + 1]
+        for later in range(np.uint64(row + 2), np.uint64(size)):
             column[later] -= value * upper[row, later]
     return pivot, right
 

@@ -50,7 +50,7 @@ def _draw_bar(rate: float, precision: float, shift: float, rng: Generator) -> fl
     """
     uniform = rng.random()
     chance = uniform * (1.0 - rate) / ((1.0 - uniform) * rate)
-    return chance * math.sqrt(precision) * decay(0.5 * shift * shift * (1.0 / precision))
+    return chance * math.sqrt(precision) * decay(0.5 * shift * shift / precision)
 
 
 @kernel
@@ -88,6 +88,7 @@ def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
     (slab, zellner), rate = _prior_precisions(module, state), state.scales[RATE]
     for i in range(predictor.size):  # The predictor is this working response less score / weight.
         predictor[i] += np.float64(score[i]) / weight[i]
+    normal = rng.standard_normal()  # Drawn ahead, so that a coefficient need not wait for it.
     for place, column in enumerate(state.order):
         precision, shift = _column_sums(design[column], weight, score)
         fetch_ahead(design[state.order[min(place + 1, coef.size - 1)]])
@@ -107,7 +108,10 @@ def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
             )
         value = 0.0
         if included:
-            value = shift / precision + rng.standard_normal() / math.sqrt(precision)
+            value, normal = (
+                (shift + normal * math.sqrt(precision)) / precision,
+                rng.standard_normal(),
+            )
         change, coef[column] = np.float32(value - coef[column]), value
         if change != 0.0:
             for i in range(weight.size):

@@ -29,6 +29,8 @@ from neuromultiscale.models.outcomes import Design
 from neuromultiscale.models.posterior import interval, pooled, summarise
 from neuromultiscale.parallel import one_blas_thread
 
+_SCHEDULE = Schedule(first=250)
+
 
 class HierarchyModel(LinearModel):
     """A cascade of Bayesian regressions on sums of parcels, from coarse to fine."""
@@ -47,7 +49,7 @@ class HierarchyModel(LinearModel):
 
     def memory_needed(self, n_subjects: int, n_parcels: int) -> float:
         """About how many bytes a fit allocates, unless its chains have to run on."""
-        n_draws = self.n_chains * (self.n_draws or Schedule().first)
+        n_draws = self.n_chains * (self.n_draws or _SCHEDULE.first)
         products = 8 * (2 + 2 * self.n_chains) * n_parcels * (self.get_params()["prior"] == "g")
         return n_parcels * (56 * n_subjects + 48 * n_draws + products)
 
@@ -82,7 +84,7 @@ class HierarchyModel(LinearModel):
         n_regions = [len(level.regions) for level in levels]
         priors = level_priors(self.get_params(), n_regions, n_subjects)
         sampler = build_sampler(predictors, target, levels, priors, self.n_sweeps)
-        draws, diagnostics = self._sample(sampler, itemgetter("regions"), Schedule())
+        draws, diagnostics = self._sample(sampler, itemgetter("regions"), _SCHEDULE)
         posterior = as_posterior(draws, predictors, target, levels, priors[0])
         coef = posterior["coef"].values
         regions = describe_regions(coef, diagnostics, levels, predictors.adjusted)

@@ -18,7 +18,8 @@ from neuromultiscale.samplers import cholesky
 from neuromultiscale.samplers.cholesky import Factor, empty_factor
 from neuromultiscale.samplers.compilation import kernel
 from neuromultiscale.samplers.dense import add_row, dot_rows, factorise, weigh
-from neuromultiscale.samplers.vectors import assign, clear, padded_zeros
+from neuromultiscale.samplers.lanes import FLOATS, load_floats, store
+from neuromultiscale.samplers.vectors import assign, padded_zeros
 
 # Positions in `Regression.scales`.
 VARIANCE, SLAB_SD, EVIDENCE, DEVIANCE = range(4)
@@ -91,7 +92,8 @@ def touch(regression: Regression, cell: int) -> int:
         regression.is_touched[cell] = True
         regression.touched[regression.n_touched[0]] = cell
         regression.n_touched[0] += 1
-        clear(regression.sums[draft])
+        for start in range(0, regression.weight.size, FLOATS):
+            store(regression.sums[draft], start, load_floats(regression.weight, start) * 0.0)
         regression.included[draft] = regression.included[cell]
     return draft
 
@@ -158,9 +160,10 @@ def try_slab(regression: Regression, slab_sd: float) -> float:
 def shift_pull(regression: Regression, rows: np.ndarray, sign: float) -> None:
     """Put these rows' fit back into `pull`, or with a negative sign take it out."""
     for row in rows:
-        value, sums = sign * regression.coef[row], regression.sums[row]
-        for i in range(sums.size if value else 0):
-            regression.pull[i] += value * regression.weight[i] * sums[i]
+        value, sums, pull = sign * regression.coef[row], regression.sums[row], regression.pull
+        for start in range(0, sums.size if value else 0, FLOATS):
+            fit = load_floats(regression.weight, start) * load_floats(sums, start) * value
+            store(pull, start, load_floats(pull, start) + fit)
 
 
 @kernel

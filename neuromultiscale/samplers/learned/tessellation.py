@@ -38,7 +38,6 @@ from neuromultiscale.samplers.variates import draw_below, draw_leap
 from neuromultiscale.samplers.vectors import fetch_ahead
 
 VISITED, SIBLINGS, TRANSFERS = range(3)  # Positions in `Tessellation.counts`.
-_ROWS_AHEAD = 2
 
 
 class Tessellation(NamedTuple):
@@ -173,8 +172,10 @@ def _list_transfers(
     )
     for tier, mask in enumerate(masks):
         while mask:
-            state.transfers[count, 0] = cloud.tiers[tier] + (start + first_lane(mask) >> 2 * tier)
-            state.transfers[count, 1], state.transfers[count, 2] = draft, sign
+            row = cloud.tiers[tier] + (start + first_lane(mask) >> 2 * tier)
+            fetch_ahead(cloud.sums[row])  # It arrives while the other chunks are drafted.
+            transfer = state.transfers[count]
+            transfer[0], transfer[1], transfer[2] = row, draft, sign
             count, mask = count + 1, mask & (mask - 1)
     state.counts[TRANSFERS] = count
 
@@ -211,17 +212,6 @@ def _hand_over(
 
 
 @kernel
-def _make_transfers(cloud: Cloud, state: Tessellation, regression: Regression) -> None:
-    transfers, count = state.transfers, state.counts[TRANSFERS]
-    for place in range(-_ROWS_AHEAD, count):
-        if place + _ROWS_AHEAD < count:
-            fetch_ahead(cloud.sums[transfers[place + _ROWS_AHEAD, 0]])
-        if place >= 0:
-            row, draft, sign = transfers[place, 0], transfers[place, 1], transfers[place, 2]
-            add_row(regression.sums[draft], float(sign), cloud.sums[row])
-
-
-@kernel
 def draft_move(
     cloud: Cloud,
     state: Tessellation,
@@ -249,7 +239,8 @@ def draft_move(
         store(state.drafted, start, claims)
         has = (claims & MOST_POINTS) == new
         _hand_over(cloud, state, regression, move, mover, start, had & ~has, has & ~had)
-    _make_transfers(cloud, state, regression)
+    for transfer in state.transfers[: state.counts[TRANSFERS]]:
+        add_row(regression.sums[transfer[1]], float(transfer[2]), cloud.sums[transfer[0]])
     for cell in regression.touched[: regression.n_touched[0]]:
         if move.included and cell != mover:
             add_row(regression.sums[mover + capacity], -1.0, regression.sums[cell + capacity])
