@@ -40,12 +40,24 @@ def as_table(X: Any, columns: Any = None, estimator: str = "") -> pd.DataFrame:
         if not len(X):
             raise InputError("X has no rows.")
         return X.set_axis(column_names(X), axis=1)
-    X = np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X
-    X = check_array(X, dtype=float, ensure_all_finite="allow-nan", input_name="X")
+    X = as_floats(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X)
     if columns is None:
         return pd.DataFrame(X).add_prefix("x")
     check_shape(X.shape[1:], (len(columns),), estimator)
     return pd.DataFrame(X, None, columns)
+
+
+def as_floats(X: Any, least_subjects: int = 1) -> np.ndarray:
+    """Missing values are NaN. scikit-learn checks a DataFrame slowly, a column at a time."""
+    if isinstance(X, pd.DataFrame) and all(dtype.kind == "f" for dtype in set(X.dtypes)):
+        X = X.to_numpy(float, na_value=np.nan)
+    return check_array(
+        X,
+        dtype=float,
+        ensure_all_finite="allow-nan",
+        ensure_min_samples=least_subjects,
+        input_name="X",
+    )
 
 
 def is_informative(values: np.ndarray) -> np.ndarray:

@@ -184,6 +184,7 @@ class FreeKnotRegressor(Regressor):
         validation.check_subjects(X, y)
         x = _column(X, 2)
         target = self._encode(validation.check_target(y, len(x)))
+        validation.check_magnitude(x, "X")
         _check_spread(x)
         (axis, bins), unit = learn_axis(pd.Series(x), "X", _MOST_BINS), np.ptp(x) / _UNITS_ACROSS
         knots = (np.arange(_KNOTS) + 0.5) / _KNOTS * _UNITS_ACROSS

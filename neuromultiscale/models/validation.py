@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils.validation import check_array, column_or_1d
 
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.limits import MOST_ROWS, check_limit
+from neuromultiscale.limits import MOST_MAGNITUDE, MOST_ROWS, check_limit
 
 
 def check_count(name: str, value: Any, least: int, most: float = math.inf) -> None:
@@ -77,4 +77,16 @@ def check_numbers(y: np.ndarray) -> np.ndarray:
     y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
     if np.ptp(y) == 0:
         raise InputError(f"y is {y[0]:g} for every subject, so there is nothing to predict.")
+    check_magnitude(y, "y")
     return y
+
+
+def check_magnitude(values: np.ndarray, name: str) -> None:
+    """Squares, and single precision, would overflow or vanish. Missing values do not count."""
+    largest = max(abs(float(extreme.reduce(values, None))) for extreme in (np.fmin, np.fmax))
+    if 0 < largest < 1 / MOST_MAGNITUDE or MOST_MAGNITUDE < largest < math.inf:
+        raise InputError(
+            f"The largest value of {name} is about {largest:.0e}, and must be from "
+            f"{1 / MOST_MAGNITUDE:.0e} to {MOST_MAGNITUDE:.0e}. Change its units, or if that is a "
+            "code for missing data, make it NaN."
+        )

@@ -123,6 +123,27 @@ def test_units_and_types_do_not_matter(model, seed, unit):
         assert np.abs(gaps).mean() < 0.1 * usual.std()
 
 
+@each(REGRESSORS)
+def test_columns_in_units_far_apart(model):
+    """Models that add points up under one prior cannot give the answer, and say so."""
+    X, y = cohort(0, 80, 6)
+    X *= [1e-8, 1e8, 1, 1, 1, 1]
+    if isinstance(model, nms.MultiscaleRegressor | nms.MonomerRegressor):
+        assert fitted(model, X, y)[1] > 0.93
+    else:
+        with pytest.raises(nms.InputError, match=r"e\+0[78] times as much at 1 point \(1\)"):
+            fitted(model, X, y)
+
+
+@each([*REGRESSORS[:3], REGRESSORS[4], KNOTS])
+@pytest.mark.parametrize("unit", [1e-200, 1e-60, 1e200])
+def test_values_beyond_what_can_be_squared(model, unit):
+    X, y = cohort(0, 20, 1 if model is KNOTS else 4)
+    for name, own in {"X": (X * unit, y), "y": (X, y * unit)}.items():
+        with pytest.raises(nms.InputError, match=f"largest value of {name} is about 2e"):
+            fitted(model, *own)
+
+
 def response_problem(kind, seed):
     if kind == "scans":
         run = fmri_run(seed, side=8, effect=1.5)

@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.models.additive.axes import Axis
-from neuromultiscale.models.columns import as_table, check_shape, column_names
+from neuromultiscale.models.columns import as_floats, as_table, check_shape, column_names
 
 MOST_COLUMNS = 500
 
 
 def covariate_table(X: Any, least_subjects: int) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
-        X = as_table(check_array(X, ensure_all_finite=False, ensure_min_samples=least_subjects))
+        X = as_table(as_floats(X, least_subjects))
     if len(X) < least_subjects or not 0 < X.shape[1] <= MOST_COLUMNS:
         raise InputError(
             f"X has {counted(len(X), 'row')} and {counted(X.shape[1], 'column')}. Give it at "

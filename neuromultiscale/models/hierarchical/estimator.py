@@ -54,8 +54,8 @@ class HierarchyModel(LinearModel):
         return n_parcels * (56 * n_subjects + 48 * n_draws + products)
 
     def _check_size(self, n_subjects: int, n_parcels: int) -> None:
-        if self.hierarchy is not None:
-            n_parcels = min(n_parcels, len(check_hierarchy(self.hierarchy)))
+        if isinstance(self.hierarchy, pd.DataFrame):  # Other columns of X are ignored.
+            n_parcels = min(n_parcels, len(self.hierarchy))
         remedy = "Use a coarser atlas, or for vertices and voxels, the Voronoi model."
         check_limit(n_parcels, MOST_PARCELS, "X", "parcels", remedy)
         job = f"Fitting {counted(n_subjects, 'subject')} by {counted(n_parcels, 'parcel')}"

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.hierarchy import check_hierarchy
-from neuromultiscale.models.columns import check_shape, column_names, is_informative
+from neuromultiscale.models.columns import as_floats, check_shape, column_names, is_informative
 from neuromultiscale.models.covariates import Adjustment, Coding
+from neuromultiscale.models.validation import check_magnitude
 
 
 class Predictors(NamedTuple):
@@ -21,12 +21,6 @@ class Predictors(NamedTuple):
     adjustment: Adjustment
     hierarchy: pd.DataFrame
     record: xr.Dataset  # What `centre_like` needs to treat new subjects the same way.
-
-
-def _numbers(X: Any, least_subjects: int) -> np.ndarray:
-    return check_array(
-        X, dtype=float, ensure_all_finite="allow-nan", ensure_min_samples=least_subjects
-    )
 
 
 def _match_by_name(names: pd.Index, hierarchy: pd.DataFrame) -> pd.DataFrame:
@@ -71,10 +65,10 @@ def prepare_predictors(X: Any, hierarchy: Any, coding: Coding) -> Predictors:
         if table is not None and len(both := table.index.intersection(covariates)):
             raise InputError(f"{listing(both)} is both a covariate and a parcel. Rename one.")
         table = _flat_hierarchy(brain) if table is None else _match_by_name(brain, table)
-        values = _numbers(X.iloc[:, names.get_indexer(table.index)], 2)
+        values = as_floats(X.iloc[:, names.get_indexer(table.index)], 2)
         naming = "columns"
     else:
-        values, naming = _numbers(X, 2), "none" if table is None else "hierarchy"
+        values, naming = as_floats(X, 2), "none" if table is None else "hierarchy"
         if table is None:
             table = _flat_hierarchy(pd.RangeIndex(values.shape[1]).map(str))
         if (names := table.index).size != values.shape[1]:
@@ -82,6 +76,7 @@ def prepare_predictors(X: Any, hierarchy: Any, coding: Coding) -> Predictors:
                 f"X has {counted(values.shape[1], 'column')}, but the hierarchy has "
                 f"{counted(len(table), 'parcel')}. Pass a DataFrame to match them by name."
             )
+    check_magnitude(values, "X")
     adjustment = Adjustment.learn(X if covariates else values, coding)
     used = is_informative(values)
     if not used.any():
@@ -123,9 +118,9 @@ def centre_like(X: Any, record: xr.Dataset, estimator: str) -> np.ndarray:
                 f"X lacks {counted(len(absent), 'parcel')} that the model was fitted on: "
                 f"{listing(absent)}. Parcellate the new maps with the same atlas."
             )
-        values = _numbers(X.iloc[:, names.get_indexer(parcels)], 1)
+        values = as_floats(X.iloc[:, names.get_indexer(parcels)], 1)
     else:
-        values = _numbers(X, 1)
+        values = as_floats(X, 1)
         check_shape(values.shape[1:], columns.shape, estimator)
         values = values[:, columns.get_indexer(parcels)]
     _report_gaps(values, parcels)

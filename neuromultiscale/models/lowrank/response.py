@@ -18,7 +18,7 @@ from neuromultiscale.models.columns import as_table
 from neuromultiscale.models.covariates import covariate_names
 from neuromultiscale.models.lowrank.design import Design, Terms
 from neuromultiscale.models.posterior import interval, summarise, tails
-from neuromultiscale.models.validation import check_count
+from neuromultiscale.models.validation import check_count, check_magnitude
 
 STATISTICS = ("mean", "sd", "lower", "upper", "sign_probability")
 
@@ -49,6 +49,7 @@ def as_responses(Y: Any, n_rows: int, noun: str) -> np.ndarray:
         raise InputError(
             f"X has {counted(n_rows, 'row')}, but Y has the shape {values.shape}.{last}"
         )
+    check_magnitude(values, "Y")
     return values
 
 

@@ -11,8 +11,11 @@ from sklearn.utils import check_array
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.memory import blocks
-from neuromultiscale.models.columns import check_shape, column_names, is_informative
+from neuromultiscale.models.columns import as_floats, check_shape, column_names, is_informative
 from neuromultiscale.models.covariates import Adjustment, Coding
+from neuromultiscale.models.validation import check_magnitude
+
+_MOST_RATIO = 1e3
 
 
 class Points(NamedTuple):
@@ -39,12 +42,8 @@ def shape_text(shape: Any) -> str:
 
 def _read(X: Any, columns: np.ndarray) -> np.ndarray:
     if isinstance(X, pd.DataFrame):
-        values = X.iloc[:, columns]
-        if all(dtype.kind == "f" for dtype in set(values.dtypes)):  # It checks each column slowly.
-            values = values.to_numpy(float, na_value=np.nan)
-    else:
-        values = X[:, *np.unravel_index(columns, X.shape[1:])]
-    return check_array(values, dtype=float, ensure_all_finite="allow-nan", input_name="X")
+        return as_floats(X.iloc[:, columns])
+    return as_floats(X[:, *np.unravel_index(columns, X.shape[1:])])
 
 
 def _report_gaps(gaps: np.ndarray) -> None:
@@ -55,22 +54,45 @@ def _report_gaps(gaps: np.ndarray) -> None:
         )
 
 
+def _check_one_unit(sd: np.ndarray, columns: np.ndarray, X: Any) -> None:
+    """Points share one prior, so a few that vary vastly more would hide all the others."""
+    if sd.max() > _MOST_RATIO * (usual := np.quantile(sd, 0.95, method="lower")):
+        wild = columns[sd > _MOST_RATIO * usual]
+        names = listing(X.columns[wild] if isinstance(X, pd.DataFrame) else wild, 3)
+        raise InputError(
+            f"X varies up to {sd.max() / usual:.0e} times as much at {counted(len(wild), 'point')} "
+            f"({names}) as at the rest, and all must share one unit. Rescale them, or make a code "
+            "for missing data NaN."
+        )
+    if (faint := int((_MOST_RATIO**2 * sd < usual).sum())) > 0:
+        report(
+            f"X varies so little at {counted(faint, 'point')}, beside the rest, that no effect can "
+            "show there. If they are in another unit, rescale them."
+        )
+
+
 def prepare_points(X: Any, columns: np.ndarray, coding: Coding) -> Points:
     """`columns` are the brain's, counted through a DataFrame's columns or a tensor in C order."""
-    adjustment, n_used = Adjustment.learn(X, coding), 0
+    adjustment, n_used, largest = Adjustment.learn(X, coding), 0, 0.0
     centred, gaps = np.empty((len(columns), len(X)), np.float32), np.zeros(len(X), int)
     used, (mean, sd) = np.zeros(len(columns), bool), np.zeros((2, len(columns)))
     for block in blocks(len(columns), len(X)):
         values = _read(X, columns[block])
-        used[block] = is_informative(values)
+        used[block], largest = (
+            is_informative(values),
+            np.fmax.reduce(abs(values), None, initial=largest),
+        )
         values = values[:, used[block]]
         own, n_used = slice(n_used, n_used + values.shape[1]), n_used + values.shape[1]
         gaps += np.isnan(values).sum(axis=1)
         mean[own] = np.nanmean(values, axis=0)
-        centred[own] = values = np.nan_to_num(values - mean[own]).T
-        sd[own] = values.std(axis=1)
+        with np.errstate(over="ignore"):  # That is refused below.
+            centred[own] = values = np.nan_to_num(values - mean[own]).T
+            sd[own] = values.std(axis=1)
     if not n_used:
         raise InputError("Every point is constant, or missing for most subjects. Check the maps.")
+    check_magnitude(np.array(largest), "X")
+    _check_one_unit(sd[:n_used], columns[used], X)
     if n_used < len(columns):
         report(
             f"Left out {len(columns) - n_used:,} of {counted(len(columns), 'point')}, constant or "
