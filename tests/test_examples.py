@@ -15,7 +15,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 @pytest.fixture
 def example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda name: runpy.run_path(EXAMPLES / f"{name}.py", run_name="__main__")
+    return lambda name: runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
 
 
 def test_task_maps(example):

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -104,6 +105,8 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
         OSError,
         EOFError,
         MemoryError,
+        TypeError,
+        zlib.error,
         zipfile.BadZipFile,
         MatReadError,
         NotImplementedError,

@@ -1,6 +1,7 @@
 """Columns of text to columns of numbers, with either decimal mark."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,11 @@ def _mark_if_unclear(cells: list[str], seen: set[str], separator: str) -> str:
     return "." if "," not in text and separator != ";" else ""
 
 
+def _loses_digits(cells: list[str], values: Any) -> bool:
+    """Whole numbers too long for a float are codes, such as those of families."""
+    return bool((values >= 2**53).any()) and "".join(cells).isdecimal()
+
+
 def typed_columns(table: Table) -> pd.DataFrame:
     """Numbers where a whole column holds them, and text elsewhere. Missing cells are NaN.
 
@@ -81,6 +87,8 @@ def typed_columns(table: Table) -> pd.DataFrame:
             typed[name] = np.array([cell or np.nan for cell in cells], object)
         elif mark == "," or typed[name] is None:
             typed[name] = _plain_numbers([cell.translate(_TO_PLAIN[mark]) for cell in cells])
+        if mark and _loses_digits(cells, typed[name]):
+            typed[name] = np.array([cell or np.nan for cell in cells], object)
     return pd.DataFrame(typed, table.cells.index)
 
 

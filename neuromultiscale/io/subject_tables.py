@@ -1,7 +1,7 @@
 """Tables with a row for each subject."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from pathlib import Path
 
@@ -10,7 +10,12 @@ import pandas as pd
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import MISSING, typed_columns
-from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
+from neuromultiscale.io.subjects import (
+    check_distinct,
+    subject_index,
+    subject_key,
+    without_thousands,
+)
 from neuromultiscale.io.tables import Table, merge_cases, read_table
 
 # In order of preference.
@@ -50,36 +55,42 @@ def _id_column(table: Table) -> str:
     return first
 
 
-def read_subject_table(path: PathLike, needs_ids: bool = True) -> pd.DataFrame:
+def _typed(table: Table, coded: Collection[str]) -> pd.DataFrame:
+    """Codes stay text: 1.1 is not 1.10, though 01 and 1.0 are 1."""
+    typed, wanted = typed_columns(table), {name.strip().casefold() for name in coded}
+    for name in typed.columns[typed.columns.str.casefold().isin(wanted)]:
+        codes = table.cells[name].str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
+        typed[name] = codes.where(typed[name].notna())
+    return typed
+
+
+def read_subject_table(
+    path: PathLike, needs_ids: bool = True, coded: Collection[str] = ()
+) -> pd.DataFrame:
     """Typed columns, indexed by the subject IDs as the file spells them.
 
     Unless it `needs_ids`, a table with no usual name for them has its rows named by their lines.
     """
     table = read_table(path, _ID_COLUMNS)
     if not needs_ids and not table.cells.columns.str.casefold().isin(_ID_COLUMNS).any():
-        return typed_columns(table).rename(index="line {}".format).rename_axis("subject")
+        return _typed(table, coded).rename(index="line {}".format).rename_axis("subject")
     column = _id_column(table)
-    if (ids := table.cells[column]).size == table.cells.size:
+    if (ids := without_thousands(table.cells[column])).size == table.cells.size:
         raise InputError(f"{path} has only one column, {column}. Check that it is the table.")
     for line in ids.index[ids.str.casefold().isin([*MISSING, "-"])]:
         raise InputError(f"Line {line} of {path} has no {column}. Fill it in, or delete the line.")
     check_distinct(ids, f"column {column} of {path}")
-    typed = typed_columns(table._replace(cells=table.cells.drop(columns=column)))
+    typed = _typed(table._replace(cells=table.cells.drop(columns=column)), coded)
     return typed.set_axis(pd.Index(ids.tolist(), name="subject"))
 
 
 def _unify_labels(column: pd.Series) -> pd.Series:
-    """Letter case does not count, unless only it tells the labels apart, as in AA, Aa and aa.
-
-    In a column of sexes, `M` and `male` are one label too.
-    """
+    """Letter case does not count. In a column of sexes, `M` and `male` are one label too."""
     labels = column.dropna()
     if str(column.name).casefold() in ("sex", "gender"):
         unified = labels.str.casefold().map(SEX_SPELLINGS).fillna(labels)
         labels = unified if unified.nunique() < labels.nunique() else labels
-    if 1 < labels.str.casefold().nunique() < labels.nunique():
-        labels = merge_cases(labels)
-    return labels.reindex(column.index)
+    return merge_cases(labels).reindex(column.index)
 
 
 def _meaning(cell: object) -> object:
@@ -103,11 +114,15 @@ def _join(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return joined
 
 
-def read_phenotypes(paths: Sequence[PathLike], needs_ids: bool = True) -> pd.DataFrame:
+def read_phenotypes(
+    paths: Sequence[PathLike], needs_ids: bool = True, coded: Collection[str] = ()
+) -> pd.DataFrame:
     """The tables joined by subject, whose IDs keep their first spelling."""
     if not paths:
         raise InputError("Give at least one phenotype table.")
-    table = reduce(_join, (read_subject_table(path, needs_ids or len(paths) > 1) for path in paths))
+    table = reduce(
+        _join, (read_subject_table(path, needs_ids or len(paths) > 1, coded) for path in paths)
+    )
     for name in table.select_dtypes(exclude="number"):
         table[name] = _unify_labels(table[name])
     return table

@@ -7,14 +7,25 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError
 
+_MARKED_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,. '\u00a0\u202f]\d{3})+")
+
 
 def plain_id(spelling: object) -> str:
     """`50772`, `0050772`, `50772.0` and `sub-0050772` all become `50772`."""
     name = re.sub(r"(?i)^sub-(?=.)", "", str(spelling).strip())
     number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
-    if not number and re.fullmatch(r"[1-9]\d{0,2}(?:[,. '\u00a0\u202f]\d{3})+", name):
-        return re.sub(r"\D", "", name)  # A spreadsheet marked the thousands.
+    if not number and _MARKED_THOUSANDS.fullmatch(name):
+        return re.sub(r"\D", "", name)
     return number[1] if number else name
+
+
+def without_thousands(ids: pd.Series) -> pd.Series:
+    """`1,000` is a thousand among `999` or `1,001`, and one only if all have such decimals."""
+    if ids.str.fullmatch(r"\d+[.,]0+").all():
+        return ids
+    return ids.mask(
+        ids.str.fullmatch(r"[1-9]\d{0,2}[.,]000"), ids.str.replace(r"\D", "", regex=True)
+    )
 
 
 def subject_key(spelling: object) -> str:

@@ -1,31 +1,18 @@
 """Text tables and workbooks, as people save them, to a grid of text under a header."""
 
-import csv
-import io
-import unicodedata
-import zipfile
-from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import islice
+import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.files import PathLike, staged
 from neuromultiscale.io.reading import require_file
-from neuromultiscale.limits import MOST_TABLE_BYTES, check_limit
-from neuromultiscale.memory import require_memory
+from neuromultiscale.io.rows import FIRST_ROWS, Row, sheet_rows, text_rows
 
-# In the order that settles a tie: a file with decimal commas splits evenly at commas too.
-_SEPARATORS = "\t;,|"
-_ENCODINGS = ["utf-8", "cp1252", "utf-16le", "utf-16be"]  # UTF-16 is known by its byte-order mark.
-_FIRST_ROWS, _MEMORY_A_BYTE = 50, 16
-_END = "end"  # A last line of our own, which an unclosed quote would swallow.
-
-Row = tuple[int, list[str]]  # The line number, and the cells.
+_GENOTYPE = re.compile(r"(?i)([a-z])/?\1")
 
 
 class Table(NamedTuple):
@@ -34,83 +21,16 @@ class Table(NamedTuple):
     path: Path
 
 
-def _split(text: str, separator: str) -> Iterator[Row]:
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        if any(cells := [cell.strip() for cell in row]):
-            yield reader.line_num, cells
+def _workbook_rows(path: Path, known: Collection[str]) -> list[Row]:
+    """Of the first sheet with a `known` header; or else the first with a table, not only notes."""
+    sheets = sheet_rows(path)
 
+    def merit(name: str) -> tuple[bool, bool]:
+        rows = [(line, row) for line, row in sheets[name] if sum(map(bool, row)) > 1]
+        header = rows[_header_position(rows, known)][1] if rows else []
+        return len(rows) > 1, any(cell.casefold() in known for cell in header)
 
-def _separator(text: str) -> str:
-    """The one that gives the most rows of one width."""
-
-    def evenness(separator: str) -> int:
-        widths = Counter(len(row) for _, row in islice(_split(text, separator), _FIRST_ROWS))
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    best = max(_SEPARATORS, key=evenness)
-    return best if 2 * evenness(best) >= min(evenness(" "), 6) else " "
-
-
-def _check_size(size: int, path: Path) -> None:
-    remedy = "Keep only the rows and columns that you need."
-    check_limit(size, MOST_TABLE_BYTES, str(path), "bytes of text", remedy)
-    require_memory(_MEMORY_A_BYTE * size, f"Reading {path}", remedy)
-
-
-def _composed(text: str) -> str:
-    """An accented letter is one character, however it was typed."""
-    return unicodedata.normalize("NFC", text)
-
-
-def _text_rows(path: Path) -> tuple[list[Row], str]:
-    _check_size(path.stat().st_size, path)
-    decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=_ENCODINGS[:2])
-    text = _composed(decoded.unicode_markup or "")
-    if decoded.original_encoding not in _ENCODINGS or "\0" in text or "\ufffd" in text:
-        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, TSV or .xlsx.")
-    try:
-        separator = _separator(text[: 2**22])
-        rows = list(_split(f"{text}\n{_END}", separator))
-    except csv.Error as error:
-        raise InputError(f"{path} is not a table ({error}). Look for an unclosed quote.") from error
-    if rows.pop()[1] != [_END]:
-        line = rows[-1][0] + 1 if rows else 1
-        raise InputError(f"{path} opens a quote at about line {line}, and never closes it.")
-    return rows, separator
-
-
-def _sheets(path: Path) -> dict[str, list[Row]]:
-    with zipfile.ZipFile(path) as archive:
-        _check_size(sum(member.file_size for member in archive.infolist()), path)
-    sheets = pd.read_excel(
-        path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
-    )
-    cells = {name: sheet.fillna("").to_numpy().tolist() for name, sheet in sheets.items()}
-    return {
-        name: [
-            (line, [_composed(cell.strip()) for cell in row])
-            for line, row in enumerate(rows, 1)
-            if "".join(row).strip()
-        ]
-        for name, rows in cells.items()
-    }
-
-
-def _workbook_rows(path: Path) -> list[Row]:
-    """Of the first sheet that holds a table, and not only notes."""
-    try:
-        sheets = {name: rows for name, rows in _sheets(path).items() if rows}
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
-        raise InputError(f"{path} is not an .xlsx workbook ({error}). Save it again.") from error
-
-    def is_table(name: str) -> bool:
-        return sum(sum(map(bool, row)) > 1 for _, row in sheets[name]) > 1
-
-    name = max(sheets, key=is_table, default="")
+    name = max(sheets, key=merit, default="")
     if len(sheets) > 1:
         report(f"Read only the sheet {name!r} of {path}, of: {listing(sheets)}.")
     return sheets.get(name, [])
@@ -118,7 +38,7 @@ def _workbook_rows(path: Path) -> list[Row]:
 
 def _header_position(rows: list[Row], known: Collection[str]) -> int:
     """Titles come before the header, and fill few cells. Its first cell may be blank."""
-    top = [row for _, row in rows[:_FIRST_ROWS]]
+    top = [row for _, row in rows[:FIRST_ROWS]]
     margin = min(next(i for i, cell in enumerate(row) if cell) for row in top)
     filled = [1 + sum(map(bool, row[margin + 1 :])) for row in top]
     for place, row in enumerate(top):
@@ -148,11 +68,11 @@ def _body(rows: list[Row], header: list[str], path: Path) -> dict[int, list[str]
     return body
 
 
-def read_rows(path: Path) -> tuple[list[Row], str]:
+def read_rows(path: Path, known: Collection[str] = ()) -> tuple[list[Row], str]:
     """Those of a CSV, TSV or xlsx file that are not empty or comments, and its separator."""
     require_file(path)
     is_workbook = path.suffix.lower() in {".xlsx", ".xlsm"}
-    rows, separator = (_workbook_rows(path), "") if is_workbook else _text_rows(path)
+    rows, separator = (_workbook_rows(path, known), "") if is_workbook else text_rows(path)
     return [(line, row) for line, row in rows if len(row) > 1 or row[0][0] != "#"], separator
 
 
@@ -166,7 +86,7 @@ def read_lines(path: Path) -> list[str]:
 
 def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
     """Read CSV, TSV or xlsx. `known` holds lower-case names that mark the header."""
-    rows, separator = read_rows(path := Path(path).expanduser())
+    rows, separator = read_rows(path := Path(path).expanduser(), known)
     if len(rows) < 2:
         raise InputError(f"{path} has no rows of data under a header. Check that it is the table.")
     (_, header), *rows = rows[_header_position(rows, known) :]
@@ -186,8 +106,16 @@ def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
 
 
 def merge_cases(labels: pd.Series) -> pd.Series:
-    """`Patient` and `patient` are one label, spelled as most subjects have it."""
-    return labels.groupby(labels.str.casefold()).transform(lambda same: same.mode().iloc[0])
+    """`Patient` and `patient` are one label, spelled as most have it. `AA` and `Aa` are two."""
+    counts = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    commonest: dict[str, str] = {}
+    spellings = {
+        own: own if _GENOTYPE.fullmatch(own) else commonest.setdefault(own.casefold(), own)
+        for own in counts.index
+    }
+    if merged := [f"{own} as {usual}" for own, usual in spellings.items() if own != usual]:
+        report(f"Letter case does not count in {labels.name}, so took {listing(merged)}.")
+    return labels.map(spellings)
 
 
 def _as_text(cell: object) -> object:

@@ -11,7 +11,7 @@ from neuromultiscale.errors import InputError, listing
 
 # Averaging a constant map leaves rounding error about this large, relative to the constant.
 _ROUNDING = 1e-13
-_LIKE_A_NUMBER = re.compile(r"[-+(]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?[-)]?")
+_LIKE_A_NUMBER = re.compile(r"[-+(]?(?:\d{1,3}(?:[.,]\d{3})+|\d*)[.,]?\d+(?:[eE][-+]?\d+)?[-)]?")
 _FEW_VALUES = 5  # So few numbers may well be codes.
 
 
@@ -77,5 +77,5 @@ def check_labels(column: pd.Series) -> None:
         cause = f", since row {odd.index[0]} has {odd.iloc[0]!r}" if len(odd) else ""
         raise InputError(
             f"{column.name} holds mostly numbers, but is text{cause}. Convert it to numbers, or "
-            "if they are codes, with astype('category')."
+            "if they are codes, use astype('category'), or --categorical."
         )

@@ -92,7 +92,9 @@ def _read_maps(
 def build_cohort(source: Source, options: FitOptions) -> Cohort:
     """The phenotypes are checked first, and only the maps that are needed are read."""
     files = listing(options.phenotypes)
-    phenotypes = match_subjects(source, read_phenotypes(options.phenotypes), files)
+    phenotypes = match_subjects(
+        source, read_phenotypes(options.phenotypes, coded=options.coded), files
+    )
     column = phenotypes[choose(options.target, list(phenotypes), f"column in {files}")]
     mapped = phenotypes.index[phenotypes.index.isin(source.subjects)]
     target = read_target(column, mapped, options.classes, files)

@@ -45,7 +45,10 @@ _FIGURES = {
 
 def _phenotypes(options: ConnectomeOptions) -> tuple[pd.DataFrame, list[str]]:
     """The columns in use, and which of them are covariates."""
-    table, files = read_phenotypes(options.phenotypes), listing(options.phenotypes)
+    table, files = (
+        read_phenotypes(options.phenotypes, coded=options.categorical),
+        listing(options.phenotypes),
+    )
     predictors, covariates, coded = (
         list(dict.fromkeys(choose(name, list(table), f"column in {files}") for name in names))
         for names in (options.predictors, options.covariates, options.categorical)

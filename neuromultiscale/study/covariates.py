@@ -11,16 +11,6 @@ def kind_of(column: pd.Series) -> str:
     return "number" if pd.api.types.is_numeric_dtype(column) else "category"
 
 
-def as_labels(column: pd.Series) -> pd.Series:
-    if kind_of(column) == "number":
-        return (
-            column.astype(object)
-            .map(lambda code: f"{code:.15g}", na_action="ignore")
-            .astype(object)
-        )
-    return column
-
-
 def _column(phenotypes: pd.DataFrame, wanted: str, flag: str, target: str, files: str) -> str:
     name = choose(wanted, list(phenotypes), f"column in {files}")
     if name == target:
@@ -31,11 +21,11 @@ def _column(phenotypes: pd.DataFrame, wanted: str, flag: str, target: str, files
 def read_columns(
     phenotypes: pd.DataFrame, names: list[str], coded: list[str], files: str
 ) -> pd.DataFrame:
-    """As numbers, or as labels if they are text or `coded`."""
+    """As numbers, or as labels if they are text. Those that are `coded` were read as text."""
     columns = pd.DataFrame(index=phenotypes.index)
     for name in dict.fromkeys(names):
         if name in coded:
-            labels = as_labels(phenotypes[name])
+            labels = phenotypes[name]
             order = sorted(labels.dropna().unique(), key=str.casefold)
             columns[name] = labels.astype(pd.CategoricalDtype(order))
         else:
@@ -62,7 +52,7 @@ def read_groups(
     phenotypes: pd.DataFrame, options: FitOptions, target: str, files: str
 ) -> pd.Series | None:
     if options.groups is not None:
-        return as_labels(phenotypes[_column(phenotypes, options.groups, "--groups", target, files)])
+        return phenotypes[_column(phenotypes, options.groups, "--groups", target, files)]
     for name in phenotypes.columns[
         phenotypes.columns.str.fullmatch(r"(?i)fam(ily)?_?(id)?|site(_?id)?")
     ]:

@@ -57,6 +57,11 @@ class FitOptions(Sampling):
     cells: tuple[int, ...] | None = None
     link: str | None = None
 
+    @property
+    def coded(self) -> tuple[str, ...]:
+        """The phenotypes that are labels, even if they look like numbers."""
+        return *self.categorical, *filter(None, [self.groups])
+
 
 @dataclass(frozen=True)
 class ActivationOptions:

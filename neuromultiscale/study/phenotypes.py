@@ -33,7 +33,10 @@ _MOST_PAGES = 4
 
 def _cohort(options: FitOptions) -> Cohort:
     """A missing covariate is a category of its own, so it leaves nobody out."""
-    files, table = listing(options.phenotypes), read_phenotypes(options.phenotypes, needs_ids=False)
+    files, table = (
+        listing(options.phenotypes),
+        read_phenotypes(options.phenotypes, False, options.coded),
+    )
     column = table[choose(options.target, list(table), f"column in {files}")]
     target = read_target(column, table.index, options.classes, files)
     X = read_covariates(table, options, str(column.name), files)

@@ -15,7 +15,6 @@ from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.loading import load_model
 from neuromultiscale.study import layouts, likeness
 from neuromultiscale.study.cohort import leave_out, match_subjects, unusable_maps
-from neuromultiscale.study.covariates import as_labels
 from neuromultiscale.study.folder import TABLES, check_file
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.options import MapOptions
@@ -68,7 +67,11 @@ def _respelled(column: pd.Series, known: list[str]) -> pd.Series:
     def respell(label: str) -> str:
         return label if label in known else next((k for k in known if same_label(k, label)), label)
 
-    return as_labels(column).map(respell, na_action="ignore")
+    return column.map(respell, na_action="ignore")
+
+
+def _coded(model: Any) -> list[str]:
+    return [name for name, known in model.covariate_categories_.items() if known is not None]
 
 
 def _as_fitted(table: pd.DataFrame, known: dict[str, Any], files: str) -> pd.DataFrame:
@@ -88,7 +91,9 @@ def _covariates(model: Any, source: Source, paths: Sequence[Path]) -> pd.DataFra
     if not paths:
         names = listing(model.covariate_categories_)
         raise InputError(f"The model adjusts for {names}. Give a table of them with --phenotypes.")
-    phenotypes = match_subjects(source, read_phenotypes(paths), files := listing(paths))
+    phenotypes = match_subjects(
+        source, read_phenotypes(paths, True, _coded(model)), files := listing(paths)
+    )
     return _as_fitted(phenotypes, model.covariate_categories_, files).reindex(source.subjects)
 
 
@@ -142,11 +147,6 @@ def run_predict(
 ) -> None:
     """For a model of phenotypes alone, their table takes the place of the maps."""
     record, model = read_record(folder), load_model(folder / "model.nc")
-    if "target" not in record:
-        raise InputError(
-            f"{folder} holds a model of the brain's response, which predicts no phenotype. Give "
-            "the --out folder of fit or phenotypes."
-        )
 
     def check_out(inputs: list[Path]) -> None:
         ours = [folder / f"{name}.tsv" for name in TABLES]
@@ -155,7 +155,7 @@ def run_predict(
     with noting(say):
         if model.family == "monomer":
             check_out(paths := [Path(where.maps), *phenotypes])
-            table = read_phenotypes(paths, needs_ids=False)
+            table = read_phenotypes(paths, False, _coded(model))
             X = _as_fitted(table, model.covariate_categories_, listing(paths))
             likeness.check_ranges(model, X)
         else:

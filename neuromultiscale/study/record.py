@@ -23,6 +23,11 @@ from neuromultiscale.study.sources import Source
 
 FORMAT_VERSION = 1
 
+_ENTRIES: dict[str, Any] = {"format_version": int, "target": str, "positive_class": object}
+_ENTRIES_OF_MAPS = dict.fromkeys(["options", "maps", "space", "atlas"], dict) | {
+    "mask": str | None,
+    "layout": dict | None,
+}
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "nibabel")
 
 
@@ -123,15 +128,23 @@ def write_record(record: dict[str, Any], folder: Path) -> None:
 
 
 def read_record(folder: Path) -> dict[str, Any]:
+    """Of a study that predicts a phenotype."""
+    path = folder / RECORD
     if not is_result_folder(folder):
+        raise InputError(f"{folder} is not a result folder. Give the --out folder of a fit.")
+    record = json.loads(path.read_bytes())
+    if isinstance(found := record.get("format_version"), int) and found > FORMAT_VERSION:
         raise InputError(
-            f"{folder} is not a result folder, or its {RECORD} is damaged. Give the --out folder "
-            "of a fit."
-        )
-    record = json.loads((folder / RECORD).read_bytes())
-    if (found := record.get("format_version", 0)) > FORMAT_VERSION:
-        raise InputError(
-            f"{folder / RECORD} has format version {found}, and this neuromultiscale reads up to "
+            f"{path} has format version {found}, and this neuromultiscale reads up to "
             f"{FORMAT_VERSION}. Upgrade neuromultiscale."
         )
+    if "predictors" in record and "target" not in record:
+        raise InputError(
+            f"{folder} holds a model of the brain's response, which predicts no phenotype. Give "
+            "the --out folder of fit or phenotypes."
+        )
+    needed = _ENTRIES if "predictors" in record else _ENTRIES | _ENTRIES_OF_MAPS
+    for name, kind in needed.items():
+        if name not in record or not isinstance(record[name], kind):
+            raise InputError(f"{path} is damaged at {name!r}. Copy it again, or repeat the fit.")
     return record

@@ -7,7 +7,6 @@ import pandas as pd
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.io.numbers import is_number, require_numbers
 from neuromultiscale.io.subject_tables import SEX_SPELLINGS
-from neuromultiscale.io.tables import merge_cases
 
 # A column of so few numbers may well be codes for groups.
 _FEW_VALUES = 5
@@ -83,8 +82,6 @@ def read_target(
         raise InputError(f"{name} in {source} is empty for every subject. Pick another.")
     if is_numeric and values.nunique() <= 10 * _FEW_VALUES and (values % 1 == 0).all():
         values = values.astype(int)
-    if not is_numeric and (values.nunique() > 2 or values.str.casefold().nunique() == 1):
-        values = merge_cases(values)
     if classes is not None:
         return _pick_classes(values, classes)
     labels = sorted(values.drop_duplicates().tolist(), key=None if is_numeric else str.casefold)

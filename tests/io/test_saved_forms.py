@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 import neuromultiscale as nms
 from neuromultiscale.features.region_values import read_region_values, region_values
 from neuromultiscale.io.events import read_confounds, read_events
+from neuromultiscale.io.subject_tables import read_phenotypes
 
 
 def painted(path, atlas):
@@ -110,20 +111,57 @@ def phenotypes(tmp_path, content):
     return nms.load_phenotypes(path)
 
 
-def test_labels_that_only_letter_case_tells_apart_stay_apart(tmp_path):
-    table = phenotypes(tmp_path, b"id,gene\n1,AA\n2,Aa\n3,aa\n")
-    assert table["gene"].tolist() == ["AA", "Aa", "aa"]
+def test_genotypes_stay_apart_and_other_spellings_are_merged_aloud(tmp_path):
+    content = b"id,gene,site\n1,AA,Lund\n2,Aa,lund\n3,aa,Lund\n4,unknown,Lund\n"
+    with pytest.warns(nms.DataWarning, match="site, so took lund as Lund"):
+        table = phenotypes(tmp_path, content)
+    assert table.to_dict("list") == {"gene": ["AA", "Aa", "aa", "unknown"], "site": ["Lund"] * 4}
 
 
-@pytest.mark.parametrize("spelling", ['"100,206"', "100.206", "100 206"])
-def test_ids_with_their_thousands_marked(spelling, tmp_path):
-    assert phenotypes(tmp_path, f"id,a\n{spelling},1\n".encode()).index.tolist() == ["100206"]
+@pytest.mark.parametrize(
+    ("spellings", "ids"),
+    [
+        (["1", "1,000", "100,206"], ["1", "1000", "100206"]),
+        (["999", "1.000", "1.000.000"], ["999", "1000", "1000000"]),
+        (["1 000", "100 206"], ["1000", "100206"]),
+        (["1.000", "25.000"], ["1", "25"]),
+    ],
+)
+def test_ids_with_their_thousands_marked(spellings, ids, tmp_path):
+    content = "id;a\n" + "".join(f"{spelling};1\n" for spelling in spellings)
+    assert phenotypes(tmp_path, content.encode()).index.tolist() == ids
+
+
+def test_codes_keep_their_digits(tmp_path):
+    rows = [
+        "id,site,family",
+        "1,1.1,12345678901234561",
+        "2,1.10,12345678901234562",
+        "3,02,",
+        "4,2.0,",
+    ]
+    assert phenotypes(tmp_path, "\n".join(rows).encode())["family"].nunique() == 2
+    table = read_phenotypes([tmp_path / "people.csv"], coded=["Site"])
+    assert table["site"].tolist() == ["1.1", "1.10", "2", "2"]
+
+
+def test_workbook_with_a_hidden_sheet_and_a_table_of_notes(tmp_path):
+    sheets = {
+        "old": {"id": [7, 8], "a": [0, 0]},
+        "about": {"Study": ["Date", "By"], "Ours": [1, 2]},
+    }
+    with pd.ExcelWriter(path := tmp_path / "people.xlsx") as writer:
+        for name, table in (sheets | {"data": {"id": [7, 8], "a": [1, 2.5]}}).items():
+            pd.DataFrame(table).to_excel(writer, sheet_name=name, index=False)
+        writer.book.active, writer.sheets["old"].sheet_state = 2, "hidden"
+    assert nms.load_phenotypes(path)["a"].to_dict() == {"7": 1, "8": 2.5}
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"id,age\n-,years\n1,20\n", "Line 2.*no id"),
+        ("id,site\n1,Zürich\n".encode() + "2,Zürich\n".encode("cp1252"), "partly in UTF-8"),
         (b"id\n1\n2\n", "only one column"),
         ("id,site\n1,東京、\n2,大阪、\n".encode("shift_jis"), "Save it as CSV in UTF-8"),
     ],

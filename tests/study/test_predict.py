@@ -1,3 +1,5 @@
+import json
+import re
 from pathlib import Path
 
 import nibabel as nib
@@ -97,3 +99,16 @@ def test_volumes_must_share_the_grid_and_the_atlas(cli, files, tmp_path):
     assert "is another" in predict("--atlas", save_volume(atlas, labels[::-1])).error
     save_volume(tmp_path / "new/b.nii", labels, np.diag([0.5, 0.5, 0.5, 1]))
     assert "the map of b has" in predict("--atlas", "atlas/moved.nii").error
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format_version": 2}, "format version 2.*Upgrade"), ({"atlas": None}, "damaged at 'atlas'")],
+)
+def test_a_newer_or_damaged_record_is_refused(cli, fit, change, message):
+    assert fit().status == 0
+    record = Path("out/run.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | change))
+    result = cli("predict", "out", "maps.csv", "--out", "new.csv")
+    assert result.status == 2
+    assert re.search(message, result.error)

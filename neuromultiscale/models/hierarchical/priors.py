@@ -41,10 +41,11 @@ def level_priors(settings: Mapping[str, Any], n_regions: list[int], n_subjects: 
             check_between(name, value, low, high)
         return [float(value) for value in values]
 
+    # The kernels cap the evidence at exp(700), which a rarer inclusion could outweigh.
     if kind == "g":
-        kappas, gs = per_level("kappa", KAPPA, -700, 700), per_level("g", float(n_subjects))
+        kappas, gs = per_level("kappa", KAPPA, -600, 600), per_level("g", float(n_subjects))
         return [Prior(float(expit(-kappa)), g=g) for kappa, g in zip(kappas, gs, strict=True)]
-    rates = per_level("inclusion_rate", 1.0 if kind == "conjugate" else math.nan, 0, 1)
+    rates = per_level("inclusion_rate", 1.0 if kind == "conjugate" else math.nan, 1e-250, 1)
     # A coarse level expects about one region. Left free, it takes up diffuse signal that belongs
     # to the parcels, along with noise that no later level can give back.
     sparsities = [*(max(float(count), 1.0) for count in n_regions[:-1]), 1.0]
