@@ -48,9 +48,13 @@ def draw_band(
         axes.plot(at[apart], table["mean"][apart], "o", color=colour, markersize=3)
 
 
+def _short(label: str) -> str:
+    return label if len(label) <= 16 else f"{label[:8]}\u2026{label[-7:]}"
+
+
 def label_axis(axes: Axes, table: pd.DataFrame, name: str) -> None:
     at, is_text = places(table), table["value"].map(lambda value: isinstance(value, str)).to_numpy()
-    ticks, labels = at[is_text], [plain(label[:16]) for label in table["value"][is_text]]
+    ticks, labels = at[is_text], [plain(_short(label)) for label in table["value"][is_text]]
     if len(numbers := at[~is_text]):
         round_ones = MaxNLocator(4).tick_values(numbers[0], numbers[-1])
         round_ones = (
