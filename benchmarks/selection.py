@@ -6,6 +6,7 @@ Both variances are summed over the parcels.
 """
 
 import math
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,7 @@ def compare(X, y) -> pd.DataFrame:
 def millipede() -> None:
     """effective samples a CPU second under one g-prior, on thickness in 400 parcels."""
     torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", "The given NumPy array is not writable")
     _, X, male = schaefer("thickness")
     rng = np.random.default_rng(0)
     effects = X.iloc[:, rng.choice(X.shape[1], 8, replace=False)]

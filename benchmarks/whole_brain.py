@@ -105,7 +105,7 @@ def growth() -> None:
         tracemalloc.stop()
         rows[X.shape] = {"cpu": cpu, "MB": peak, "estimate": model.memory_needed(*X.shape) / 1e6}
     table = pd.DataFrame(rows).T
-    print(table.join(table / table.iloc[0], rsuffix=" ratio").round(1))
+    print(table.join((table / table.iloc[0]).add_suffix(" ratio")).round(1))
 
 
 if __name__ == "__main__":
