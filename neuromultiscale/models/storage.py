@@ -1,7 +1,7 @@
 """The model file: netCDF-4 with a format version, and no pickle.
 
 The file ends in a SHA-256 of the rest, where netCDF readers do not look. HDF5's own
-checksums leave out text, and it can crash on a damaged file.
+checksums leave out text, such as the regions' names.
 """
 
 import hashlib
