@@ -41,7 +41,7 @@ def test_ten_times_the_sweeps_change_nothing_on_a_real_cohort(thickness):
         nms.MultiscaleClassifier(levels, n_sweeps=sweeps, n_draws=draws, random_state=0)
         .fit(X, y)
         .summary()
-        for sweeps, draws in [(10, 1000), (100, 250)]
+        for sweeps, draws in [(10, 3000), (100, 750)]
     )
     error = usual["sd"] * np.sqrt(1 / usual["ess"] + 1 / long["ess"])
     assert np.sqrt((((usual["mean"] - long["mean"]) / error) ** 2).mean()) < 1.25

@@ -192,7 +192,7 @@ def test_free_knots_find_a_step_and_a_kink(tmp_path):
 
 @pytest.mark.parametrize("estimator", [nms.MultiscaleRegressor, nms.MultiscaleClassifier])
 def test_a_u_shaped_confound_fools_only_linear_adjustment(estimator):
-    maps, number, label = confounds.u_shaped(50)
+    maps, number, label = confounds.u_shaped(50, n=400)
     y = number if estimator is nms.MultiscaleRegressor else label
     curved, linear = (
         estimator(confounds.LEVELS, covariates=["age"], covariate_model=how, random_state=0).fit(
