@@ -43,3 +43,11 @@ def staged(path: PathLike) -> Iterator[Path]:
             _swap(draft, target, Path(scratch, f"{target.name}.replaced"))
         else:
             draft.replace(target)
+
+
+def check_format(found: int, newest: int, path: PathLike) -> None:
+    if found > newest:
+        raise InputError(
+            f"{path} has format version {found}, and this neuromultiscale reads up to "
+            f"{newest}. Upgrade neuromultiscale."
+        )

@@ -83,11 +83,9 @@ def typed_columns(table: Table) -> pd.DataFrame:
         mark = marks[name]
         if len(mark) == 2:
             mark = _mark_if_unclear(cells, seen, table.separator)
-        if not mark:
-            typed[name] = np.array([cell or np.nan for cell in cells], object)
-        elif mark == "," or typed[name] is None:
+        if mark == "," or (mark and typed[name] is None):
             typed[name] = _plain_numbers([cell.translate(_TO_PLAIN[mark]) for cell in cells])
-        if mark and _loses_digits(cells, typed[name]):
+        if not mark or _loses_digits(cells, typed[name]):
             typed[name] = np.array([cell or np.nan for cell in cells], object)
     return pd.DataFrame(typed, table.cells.index)
 

@@ -11,6 +11,7 @@ from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import MISSING, typed_columns
 from neuromultiscale.io.subjects import (
+    WHOLE_NUMBER,
     check_distinct,
     subject_index,
     subject_key,
@@ -59,7 +60,7 @@ def _typed(table: Table, coded: Collection[str]) -> pd.DataFrame:
     """Codes stay text: 1.1 is not 1.10, though 01 and 1.0 are 1."""
     typed, wanted = typed_columns(table), {name.strip().casefold() for name in coded}
     for name in typed.columns[typed.columns.str.casefold().isin(wanted)]:
-        codes = table.cells[name].str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
+        codes = table.cells[name].str.replace(WHOLE_NUMBER, r"\1", regex=True)
         typed[name] = codes.where(typed[name].notna())
     return typed
 

@@ -7,13 +7,14 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError
 
+WHOLE_NUMBER = re.compile(r"^0*(\d+)(?:[.,]0+)?$")  # Its group has only the digits that count.
 _MARKED_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,. '\u00a0\u202f]\d{3})+")
 
 
 def plain_id(spelling: object) -> str:
     """`50772`, `0050772`, `50772.0` and `sub-0050772` all become `50772`."""
     name = re.sub(r"(?i)^sub-(?=.)", "", str(spelling).strip())
-    number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
+    number = WHOLE_NUMBER.fullmatch(name)
     if not number and _MARKED_THOUSANDS.fullmatch(name):
         return re.sub(r"\D", "", name)
     return number[1] if number else name

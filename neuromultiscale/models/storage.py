@@ -18,7 +18,7 @@ import xarray as xr
 
 from neuromultiscale import __version__
 from neuromultiscale.errors import InputError
-from neuromultiscale.files import PathLike, staged
+from neuromultiscale.files import PathLike, check_format, staged
 from neuromultiscale.memory import require_memory
 
 FORMAT_VERSION = 1
@@ -108,11 +108,7 @@ def _refuse_newer(content: bytes, path: PathLike) -> None:
     damage = OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError
     with suppress(*damage), h5py.File(io.BytesIO(content)) as file:
         version = int(np.ravel(file.attrs["format_version"])[0])
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this neuromultiscale reads up to "
-            f"{FORMAT_VERSION}. Upgrade neuromultiscale."
-        )
+    check_format(version, FORMAT_VERSION, path)
 
 
 def read_model(path: PathLike) -> StoredModel:

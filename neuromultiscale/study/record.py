@@ -13,6 +13,7 @@ from neuromultiscale import __version__
 from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.errors import InputError
 from neuromultiscale.features.painting import space_of
+from neuromultiscale.files import check_format
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.cohort import Cohort
 from neuromultiscale.study.covariates import kind_of
@@ -133,11 +134,8 @@ def read_record(folder: Path) -> dict[str, Any]:
     if not is_result_folder(folder):
         raise InputError(f"{folder} is not a result folder. Give the --out folder of a fit.")
     record = json.loads(path.read_bytes())
-    if isinstance(found := record.get("format_version"), int) and found > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {found}, and this neuromultiscale reads up to "
-            f"{FORMAT_VERSION}. Upgrade neuromultiscale."
-        )
+    if isinstance(found := record.get("format_version"), int):
+        check_format(found, FORMAT_VERSION, path)
     if "predictors" in record and "target" not in record:
         raise InputError(
             f"{folder} holds a model of the brain's response, which predicts no phenotype. Give "
