@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import markdown
 import pandas as pd
 import pytest
 
@@ -38,3 +39,12 @@ def test_readme(study_folder, cli):
 def test_reference_lists_every_public_name():
     listed = re.findall(r"^::: \S+\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.M)
     assert sorted(listed) == sorted(nms.__all__)
+
+
+def test_getting_started_shows_the_example():
+    page = markdown.markdown(
+        (ROOT / "docs/index.md").read_text(),
+        extensions=["pymdownx.snippets"],
+        extension_configs={"pymdownx.snippets": {"base_path": [str(ROOT)]}},
+    )
+    assert "nms.simulate_hcp(" in page
