@@ -12,7 +12,7 @@ import neuromultiscale as nms
 from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
 from neuromultiscale.evaluation.intervals import estimate, replicates
 from neuromultiscale.evaluation.metrics import HeldOut, score
-from neuromultiscale.evaluation.trial import make_trial
+from neuromultiscale.evaluation.plan import plan_evaluation
 
 # Subjects, signal SD, whether the outcome is binary, group size, and training size.
 SCENARIOS = {
@@ -45,7 +45,7 @@ def _covered(seed, n, signal, is_binary, size, train_size) -> dict[str, bool]:
     X_new, y_new, _ = _cohort(rng, 10_000, signal, is_binary, 1)
     kind = nms.MultiscaleClassifier if is_binary else nms.MultiscaleRegressor
     model = kind({"lobe": np.arange(30) // 5, "parcel": np.arange(30)})
-    trial = make_trial(model, X, y, groups, 5, train_size and 10, train_size, seed)
+    trial = plan_evaluation(model, X, y, groups, 5, train_size and 10, train_size, seed)
     held_out, truths = [], []
     for place, (_, train, test) in enumerate(trial.splits):
         fitted = trial.seeded(trial.model.brief(), place).fit(X[train], y[train])

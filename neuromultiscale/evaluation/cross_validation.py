@@ -10,8 +10,8 @@ from sklearn.base import clone
 from neuromultiscale.errors import report
 from neuromultiscale.evaluation.baselines import baseline_predictions
 from neuromultiscale.evaluation.intervals import LEAST_IN_CLASS, difference, estimate, replicates
+from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation, rows
 from neuromultiscale.evaluation.tasks import Result, run_tasks
-from neuromultiscale.evaluation.trial import Trial, make_trial, rows
 from neuromultiscale.files import PathLike
 from neuromultiscale.hierarchy import COVARIATES
 
@@ -62,16 +62,16 @@ class Evaluation:
         return str(self.scores["metric"].iloc[0])
 
 
-def _fold(trial: Trial, number: int) -> Result:
+def _fold(trial: EvaluationPlan, number: int) -> Result:
     _, train, test = trial.splits[number]
     X, y, X_test = rows(trial.X, train), trial.y[train], rows(trial.X, test)
     model = trial.seeded(clone(trial.model), 0, number).fit(X, y)
     *earlier, (_, whole) = model.predict_by_module(X_test).items()
     predictions = {
-        model.family: whole,
+        model.model_name: whole,
         **baseline_predictions(model, X, y, trial.groups[train], X_test, trial.is_binary),
         "chance": np.full(len(test), y.mean()),
-        **{m if m == COVARIATES else f"{model.family}_to_{m}": own for m, own in earlier},
+        **{m if m == COVARIATES else f"{model.model_name}_to_{m}": own for m, own in earlier},
     }
     summary = model._findings()
     return {
@@ -91,7 +91,7 @@ def _stability(folds: list[Result]) -> pd.DataFrame:
     return (regions.groupby(["level", "region"], sort=False).sum() / len(folds)).reset_index()
 
 
-def _held_out(trial: Trial, folds: list[Result]) -> pd.DataFrame:
+def _held_out(trial: EvaluationPlan, folds: list[Result]) -> pd.DataFrame:
     tables = {
         (split.repeat, number): pd.DataFrame(
             np.c_[trial.y[split.test], fold["predictions"].T],
@@ -102,13 +102,13 @@ def _held_out(trial: Trial, folds: list[Result]) -> pd.DataFrame:
     return pd.concat(tables, names=["repeat", "split"]).droplevel(-1)
 
 
-def _by_subject(trial: Trial, held_out: pd.DataFrame) -> pd.DataFrame:
+def _by_subject(trial: EvaluationPlan, held_out: pd.DataFrame) -> pd.DataFrame:
     table = held_out.groupby(np.concatenate([split.test for split in trial.splits])).mean()
     return table.set_axis(trial.X.index[table.index]) if hasattr(trial.X, "index") else table
 
 
 def run_folds(
-    trial: Trial, n_jobs: int | None, checkpoints: PathLike | None, progress: bool
+    trial: EvaluationPlan, n_jobs: int | None, checkpoints: PathLike | None, progress: bool
 ) -> Evaluation:
     count = len(trial.splits)
     folds, n_resumed = run_tasks(_fold, trial, count, "Folds", n_jobs, checkpoints, progress)
@@ -116,7 +116,7 @@ def run_folds(
         name: replicates(trial, [fold["predictions"][place] for fold in folds])
         for place, name in enumerate(folds[0]["models"].tolist())
     }
-    ours, columns = values[trial.model.family], ["model", "metric", "mean", "lower", "upper"]
+    ours, columns = values[trial.model.model_name], ["model", "metric", "mean", "lower", "upper"]
     cells = [(name, metric, own[metric]) for name, own in values.items() for metric in own]
     scores = [(name, metric, *estimate(metric, own, trial)) for name, metric, own in cells]
     gains = [(name, metric, *difference(ours[metric], own, trial)) for name, metric, own in cells]
@@ -175,5 +175,5 @@ def evaluate(
         A folder that keeps each finished fold. A later call reuses those whose data, settings and
         code are the same.
     """
-    trial = make_trial(model, X, y, groups, cv, repeats, train_size, random_state)
+    trial = plan_evaluation(model, X, y, groups, cv, repeats, train_size, random_state)
     return run_folds(trial, n_jobs, checkpoints, progress)

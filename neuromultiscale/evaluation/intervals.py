@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from neuromultiscale.evaluation.metrics import HeldOut, score
-from neuromultiscale.evaluation.trial import Trial
+from neuromultiscale.evaluation.plan import EvaluationPlan
 
 _MOST_BLOCKS = 100
 # The jackknife sees a subject only as a test case. Each is also in the other folds' training
@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
     upper: float
 
 
-def replicates(trial: Trial, predictions: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+def replicates(trial: EvaluationPlan, predictions: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """Each metric as (repeats, 1 + blocks): on everyone, and without each block of groups."""
     n_groups = trial.groups.max() + 1
     block = np.random.default_rng(trial.seed).permutation(n_groups)[trial.groups] % _MOST_BLOCKS
@@ -58,11 +58,11 @@ def _half_width(values: np.ndarray) -> tuple[float, float]:
     return whole.mean(), stats.t.ppf(0.975, n_informative - 1) * np.sqrt(variance)
 
 
-def _smaller_class(trial: Trial) -> int:
+def _smaller_class(trial: EvaluationPlan) -> int:
     return int(np.bincount(trial.y.astype(int)).min())
 
 
-def _supported(values: np.ndarray, trial: Trial) -> tuple[float, float]:
+def _supported(values: np.ndarray, trial: EvaluationPlan) -> tuple[float, float]:
     mean, half = _half_width(values)
     return mean, np.nan if trial.is_binary and _smaller_class(trial) < LEAST_IN_CLASS else half
 
@@ -75,7 +75,7 @@ def _wilson(share: float, half: float, n_smaller_class: int) -> tuple[float, flo
     return (share + ratio / 2 - reach) / (1 + ratio), (share + ratio / 2 + reach) / (1 + ratio)
 
 
-def estimate(metric: str, values: np.ndarray, trial: Trial) -> Estimate:
+def estimate(metric: str, values: np.ndarray, trial: EvaluationPlan) -> Estimate:
     """A score with its 95% interval, which stays within the metric's range."""
     mean, half = _supported(values, trial)
     if np.isnan(half):
@@ -87,7 +87,7 @@ def estimate(metric: str, values: np.ndarray, trial: Trial) -> Estimate:
     return Estimate(mean, 1 - upper, 1 - lower) if metric == "r2" else Estimate(mean, lower, upper)
 
 
-def difference(first: np.ndarray, second: np.ndarray, trial: Trial) -> Estimate:
+def difference(first: np.ndarray, second: np.ndarray, trial: EvaluationPlan) -> Estimate:
     """Of two models' scores on the same subjects."""
     mean, half = _supported(first - second, trial)
     return Estimate(mean, mean - half, mean + half)

@@ -11,8 +11,8 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.evaluation.metrics import HeldOut, score
+from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation, rows
 from neuromultiscale.evaluation.tasks import Result, run_tasks
-from neuromultiscale.evaluation.trial import Trial, make_trial, rows
 from neuromultiscale.files import PathLike
 from neuromultiscale.models.covariates import Coding, covariate_names
 from neuromultiscale.models.validation import check_count
@@ -50,7 +50,7 @@ def exchange(groups: np.ndarray, cells: np.ndarray, rng: np.random.Generator) ->
     return source
 
 
-def _cells(trial: Trial) -> np.ndarray:
+def _cells(trial: EvaluationPlan) -> np.ndarray:
     """Subjects who share every categorical covariate. Sites differ in spread, not only in mean."""
     coding = Coding.learn(trial.X, covariate_names(trial.model.covariates))
     names = [each.name for each in coding.covariates if each.categories is not None]
@@ -61,7 +61,7 @@ def _cells(trial: Trial) -> np.ndarray:
     )
 
 
-def check_exchangeable(trial: Trial, n_permutations: int) -> None:
+def check_exchangeable(trial: EvaluationPlan, n_permutations: int) -> None:
     check_count("n_permutations", n_permutations, 1)
     if n_permutations > MOST_PERMUTATIONS:
         raise InputError(f"At most {MOST_PERMUTATIONS:,} permutations can be run. Ask for fewer.")
@@ -73,7 +73,7 @@ def check_exchangeable(trial: Trial, n_permutations: int) -> None:
         )
 
 
-def dealt(trial: Trial, source: np.ndarray) -> Any:
+def dealt(trial: EvaluationPlan, source: np.ndarray) -> Any:
     """`X` with each subject's own fit to the covariates, and the rest of the map of `source`."""
     if not covariate_names(trial.model.covariates):
         return rows(trial.X, source)
@@ -84,7 +84,7 @@ def dealt(trial: Trial, source: np.ndarray) -> Any:
     return pd.concat([dealt, X.drop(columns=columns)], axis=1)[X.columns]
 
 
-def _permutation(trial: Trial, number: int) -> Result:
+def _permutation(trial: EvaluationPlan, number: int) -> Result:
     """Number 0 is the data as it is."""
     source = exchange(trial.groups, _cells(trial), np.random.default_rng([trial.seed, 1, number]))
     X, y = dealt(trial, source) if number else trial.X, trial.y
@@ -102,7 +102,11 @@ def _permutation(trial: Trial, number: int) -> Result:
 
 
 def run_permutations(
-    trial: Trial, count: int, n_jobs: int | None, checkpoints: PathLike | None, progress: bool
+    trial: EvaluationPlan,
+    count: int,
+    n_jobs: int | None,
+    checkpoints: PathLike | None,
+    progress: bool,
 ) -> PermutationTest:
     check_exchangeable(trial, count)
     results, n_resumed = run_tasks(
@@ -136,5 +140,5 @@ def permutation_test(
     groups, and between whole groups of the same size, and never between the categories of a
     covariate. The other arguments are those of `evaluate`.
     """
-    trial = make_trial(model, X, y, groups, cv, None, train_size, random_state)
+    trial = plan_evaluation(model, X, y, groups, cv, None, train_size, random_state)
     return run_permutations(trial, n_permutations, n_jobs, checkpoints, progress)

@@ -9,16 +9,16 @@ from pathlib import Path
 import joblib
 import numpy as np
 
-from neuromultiscale.evaluation.trial import Trial
+from neuromultiscale.evaluation.plan import EvaluationPlan
 from neuromultiscale.files import PathLike, staged
 from neuromultiscale.parallel import on_one_core, share
 from neuromultiscale.progress import progress_bar
 
 Result = dict[str, np.ndarray]
-Task = Callable[[Trial, int], Result]
+Task = Callable[[EvaluationPlan, int], Result]
 
 
-def _fingerprint(trial: Trial) -> str:
+def _fingerprint(trial: EvaluationPlan) -> str:
     """Changes with the data, the model's settings, the splits, the seed and the code."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
     libraries = [version(name) for name in ("numpy", "scipy", "numba", "scikit-learn")]
@@ -33,7 +33,7 @@ def _restore(path: Path) -> Result | None:
         return None
 
 
-def _run(task: Task, trial: Trial, number: int) -> tuple[int, Result]:
+def _run(task: Task, trial: EvaluationPlan, number: int) -> tuple[int, Result]:
     """The main fit has reported on the data."""
     with on_one_core(), warnings.catch_warnings(action="ignore"):
         return number, task(trial, number)
@@ -41,7 +41,7 @@ def _run(task: Task, trial: Trial, number: int) -> tuple[int, Result]:
 
 def run_tasks(
     task: Task,
-    trial: Trial,
+    trial: EvaluationPlan,
     count: int,
     label: str,
     n_jobs: int | None,

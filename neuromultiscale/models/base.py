@@ -13,7 +13,7 @@ from neuromultiscale.models.chains import Request, Schedule, Watch, run_chains
 from neuromultiscale.models.diagnostics import Diagnostics, Verdict, warn_unless_converged
 from neuromultiscale.models.storage import StoredModel, write_model
 from neuromultiscale.models.validation import check_count
-from neuromultiscale.samplers.runner import Draws, Sampler
+from neuromultiscale.samplers.core.runner import Draws, Sampler
 
 _BRIEF_DRAWS = 100
 

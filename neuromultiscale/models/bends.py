@@ -21,7 +21,7 @@ from neuromultiscale.models.additive.sampling import run_until_settled
 from neuromultiscale.models.covariates import Coding, Covariate, as_numbers, column_of
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.posterior import interval
-from neuromultiscale.samplers.likelihoods import GAUSSIAN, LOGIT
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT
 
 _BINS, _MOST_BENDS, _SUBJECTS_A_BEND = 64, 10, 10
 _RUNS, _BRIEF_RUNS, _MOVES = 100, 24, 600

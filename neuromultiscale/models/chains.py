@@ -8,7 +8,7 @@ from numpy.random import SeedSequence
 
 from neuromultiscale.models.diagnostics import Diagnostics, diagnose
 from neuromultiscale.progress import progress_bar
-from neuromultiscale.samplers.runner import Chains, Draws, Sampler, join
+from neuromultiscale.samplers.core.runner import Chains, Draws, Sampler, join
 
 Watch = Callable[[Draws], np.ndarray]  # To the (chain, draw, parameter) array that is diagnosed.
 

@@ -22,8 +22,8 @@ from neuromultiscale.samplers.additive.backfitting import Plan
 from neuromultiscale.samplers.additive.outliers import far_out
 from neuromultiscale.samplers.additive.pieces import LEFT_POWER, RIGHT_POWER, Shapes, Terms
 from neuromultiscale.samplers.additive.runs import AdditiveSampler
-from neuromultiscale.samplers.learned.scales import Slab
-from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.samplers.partition.scales import Slab
 
 _MOST_BINS, _KNOTS, _MOST_PIECES, _HIGHEST_ORDER = 4096, 8192, 200, 5
 _UNITS_ACROSS = 8.0  # Powers are of distances in units of which the range has this many.

@@ -16,7 +16,7 @@ from neuromultiscale.models.validation import check_choice
 
 
 class FunctionalModel(LearnedModel):
-    family = "functional"
+    model_name = "functional"
     default_cells, default_moves, _geometry = (16, 40, 100), 6000, Line
 
     edges: str

@@ -15,12 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.hierarchy import COVARIATES
 from neuromultiscale.models.bends import with_bends
+from neuromultiscale.models.core.interfaces import Interpretation
 from neuromultiscale.models.covariates import Adjustment, Coding, Covariate, covariate_names
 from neuromultiscale.models.outcomes import ScalarModel, Target
 from neuromultiscale.models.posterior import interval, pooled, summarise
 from neuromultiscale.models.validation import check_choice, check_target
-from neuromultiscale.samplers.likelihoods import GAUSSIAN, Outcome
-from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
+from neuromultiscale.samplers.core.runner import Draws
 
 _SUBJECTS_AT_ONCE = 1000
 COVARIATE_SD = 5.0
@@ -114,6 +115,16 @@ class LinearModel(ScalarModel):
         for start in range(0, len(centred), _SUBJECTS_AT_ONCE):
             some = slice(start, start + _SUBJECTS_AT_ONCE)
             yield self._brain_draws(centred[some], module) + at_zero + terms[some] @ effects
+
+    def interpretation(self) -> Interpretation:
+        from neuromultiscale.models import reading
+
+        return Interpretation(
+            reading.coefficient_unit(self),
+            reading.coefficient_meaning(self),
+            reading.corrections(self),
+            reading.region_meaning(self),
+        )
 
     def distance_from_training(self, X: Any) -> pd.DataFrame:
         """How many training SDs each subject lies from the training mean.

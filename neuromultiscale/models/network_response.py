@@ -35,8 +35,8 @@ from neuromultiscale.models.lowrank.restarts import pool_runs
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD
 from neuromultiscale.models.settling import Settling
 from neuromultiscale.models.validation import check_count
+from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.lowrank.network import NetworkRuns, NetworkSampler
-from neuromultiscale.samplers.runner import Draws
 from neuromultiscale.symmetric import edges_of
 
 _SCHEDULE = Schedule(warmup=100, most=1200, kept=500)
@@ -303,3 +303,6 @@ class NetworkResponseRegressor(ResponseModel):
             table["selected"] = table["sign_probability"] >= SELECTION_THRESHOLD
             tables.append(table.assign(separate=training["separate"].values[place]))
         return pd.concat(tables, ignore_index=True)
+
+    def effect_unit(self) -> str:
+        return f"Change in {'the log odds of an edge' if self.binary_ else 'edge weight'}"

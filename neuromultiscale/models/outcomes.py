@@ -17,10 +17,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.models.base import BayesianModel
-from neuromultiscale.models.covariates import Adjustment
+from neuromultiscale.models.covariates import Adjustment, covariate_names
 from neuromultiscale.models.posterior import interval, pooled, tails
 from neuromultiscale.models.validation import check_between, check_choice, check_numbers
-from neuromultiscale.samplers.likelihoods import FAMILIES, GAUSSIAN, Outcome
+from neuromultiscale.samplers.core.likelihoods import FAMILIES, GAUSSIAN, Outcome
 
 _INVERSE_LINKS = {"logit": expit, "probit": ndtr}
 
@@ -55,6 +55,39 @@ class ScalarModel(BayesianModel):
 
     def _design(self, X: Any, y: Any) -> Design:
         raise NotImplementedError
+
+    def covariate_names(self) -> list[str]:
+        return covariate_names(self.covariates)
+
+    def encode_outcome(self, y: Any) -> np.ndarray:
+        return self._encode(y).outcome.values
+
+    def design(self, X: Any, y: Any) -> Design:
+        return self._design(X, y)
+
+    def stability_summary(self) -> pd.DataFrame:
+        return self._findings()
+
+    @property
+    def likelihood_(self) -> str:
+        check_is_fitted(self)
+        return getattr(self, "link_", "gaussian")
+
+    def effect_unit(self) -> str:
+        from neuromultiscale.models.reading import effect_unit
+
+        return effect_unit(self)
+
+    def predict_expected(self, X: Any) -> np.ndarray:
+        return np.concatenate([self._expected(d).mean(axis=1) for d in self._predictor_draws(X)])
+
+    def predict_table(self, X: Any) -> pd.DataFrame:
+        is_binary = hasattr(self, "classes_")
+        lower, upper = self.proba_interval(X) if is_binary else self.predict_interval(X)
+        columns = {"predicted": self.predict_expected(X), "lower": lower, "upper": upper}
+        if is_binary:
+            columns |= {"positive_class": self.positive_class_, "likelier_class": self.predict(X)}
+        return pd.DataFrame(columns, X.index)
 
     def _findings(self) -> pd.DataFrame:
         """The `level`, `region`, `mean` and `selected` that folds are compared by."""

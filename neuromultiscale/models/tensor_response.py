@@ -33,8 +33,8 @@ from neuromultiscale.models.points.values import shape_text
 from neuromultiscale.models.posterior import SELECTION_THRESHOLD, interval, pooled
 from neuromultiscale.models.settling import Settling
 from neuromultiscale.models.validation import check_count
+from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
-from neuromultiscale.samplers.runner import Draws
 
 _MOVES = 480
 

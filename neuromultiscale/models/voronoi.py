@@ -13,7 +13,7 @@ from neuromultiscale.models.points.spatial import SpatialModel
 
 
 class VoronoiModel(SpatialModel, LearnedModel):
-    family = "voronoi"
+    model_name = "voronoi"
     default_cells, default_moves, _geometry = (20, 80, 320), 4000, Cloud
 
     def _arrange(self, places: Places, entries: np.ndarray) -> tuple[np.ndarray, xr.Dataset]:

@@ -51,7 +51,7 @@ def plot_curve(
     label : str
         For the horizontal axis.
     """
-    if not learns_regions(model) or model.family != "functional":
+    if not learns_regions(model) or model.model_name != "functional":
         raise InputError("plot_curve takes a fitted FunctionalRegressor or FunctionalClassifier.")
     size, levels = model.coef_.size, list(model.level_coef_)
     positions = np.arange(size) if positions is None else _along(positions, "positions", size)

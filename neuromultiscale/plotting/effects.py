@@ -18,7 +18,7 @@ MOST_COLUMNS = 6
 
 def _require_monomer(model: Any) -> None:
     check_is_fitted(model)
-    if getattr(model, "family", None) != "monomer":
+    if getattr(model, "model_name", None) != "monomer":
         raise InputError("This takes a MONOMER model. For a brain model, use plot_covariates.")
 
 

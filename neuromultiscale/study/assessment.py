@@ -15,7 +15,7 @@ from neuromultiscale.evaluation.permutations import (
     check_exchangeable,
     run_permutations,
 )
-from neuromultiscale.evaluation.trial import Trial, make_trial
+from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation
 from neuromultiscale.parallel import cluster
 from neuromultiscale.study.cohort import Cohort
 from neuromultiscale.study.folder import unfinished_folder
@@ -32,7 +32,7 @@ class Assessment(NamedTuple):
     permutations: PermutationTest | None
 
 
-def plan(model: Any, cohort: Cohort, options: FitOptions) -> Trial | None:
+def plan(model: Any, cohort: Cohort, options: FitOptions) -> EvaluationPlan | None:
     """The splits, checked before any sampling. None if there are to be no scores."""
     y = cohort.target.values
     asked = [options.permutations, options.repeats, options.train_size]
@@ -46,7 +46,7 @@ def plan(model: Any, cohort: Cohort, options: FitOptions) -> Trial | None:
         report(f"Skipped cross-validation, which needs {_LEAST_SUBJECTS} subjects.")
         return None
     design = options.cv or _FOLDS, options.repeats, options.train_size, options.seed
-    trial = make_trial(model, cohort.predictors, y, cohort.groups, *design)
+    trial = plan_evaluation(model, cohort.predictors, y, cohort.groups, *design)
     if options.permutations:
         check_exchangeable(trial, options.permutations)
     return trial
@@ -62,7 +62,9 @@ def _checkpoints(record: dict[str, Any], out: Path) -> Path:
     return folder
 
 
-def _assess(trial: Trial, record: dict[str, Any], options: FitOptions, say: Say) -> Assessment:
+def _assess(
+    trial: EvaluationPlan, record: dict[str, Any], options: FitOptions, say: Say
+) -> Assessment:
     how = options.jobs, _checkpoints(record, options.out), True
     say(f"Cross-validating on {counted(len(trial.splits), 'split')}.")
     evaluation, test = run_folds(trial, *how), None
@@ -91,7 +93,7 @@ def running(scheduler: str | None, say: Say) -> AbstractContextManager[None]:
 def fit_and_assess(
     model: Any,
     cohort: Cohort,
-    trial: Trial | None,
+    trial: EvaluationPlan | None,
     record: dict[str, Any],
     options: FitOptions,
     say: Say,

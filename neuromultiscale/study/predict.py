@@ -153,7 +153,7 @@ def run_predict(
         check_file(out, (".csv", ".tsv"), [*ours, *phenotypes, *inputs])
 
     with noting(say):
-        if model.family == "monomer":
+        if model.model_name == "monomer":
             check_out(paths := [Path(where.maps), *phenotypes])
             table = read_phenotypes(paths, False, _coded(model))
             X = _as_fitted(table, model.covariate_categories_, listing(paths))

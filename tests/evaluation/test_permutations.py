@@ -6,7 +6,7 @@ import pytest
 import neuromultiscale as nms
 from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
 from neuromultiscale.evaluation.permutations import dealt
-from neuromultiscale.evaluation.trial import make_trial
+from neuromultiscale.evaluation.plan import plan_evaluation
 
 QUICK = {"n_permutations": 9, "cv": 2, "n_jobs": 1}
 
@@ -30,7 +30,7 @@ def test_null_keeps_what_the_covariates_predict():
 
 def test_dealt_maps_keep_their_link_to_the_covariates_and_lose_the_rest():
     X, y, _ = confounded(0, 2000)
-    trial = make_trial(
+    trial = plan_evaluation(
         nms.MultiscaleRegressor(LEVELS, covariates="confound"), X, y, None, 2, 1, None, 0
     )
     fit = np.outer(X["confound"], np.polyfit(X["confound"], X[LEVELS.index], 1)[0])

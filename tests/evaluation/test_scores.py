@@ -15,7 +15,7 @@ from neuromultiscale.evaluation import baselines
 from neuromultiscale.evaluation.baselines import baseline_predictions
 from neuromultiscale.evaluation.intervals import estimate, replicates
 from neuromultiscale.evaluation.metrics import HeldOut, score
-from neuromultiscale.evaluation.trial import make_trial
+from neuromultiscale.evaluation.plan import plan_evaluation
 
 X, SCORE, GROUP = toy()
 
@@ -39,7 +39,7 @@ def test_metrics_equal_scikit_learns(seed):
 
 
 def interval(model, y, predicted, metric, groups=None):
-    trial = make_trial(model, np.zeros((len(y), 1)), y, groups, 5, None, None, 0)
+    trial = plan_evaluation(model, np.zeros((len(y), 1)), y, groups, 5, None, None, 0)
     return estimate(
         metric, replicates(trial, [predicted[s.test] for s in trial.splits])[metric], trial
     )
@@ -141,7 +141,7 @@ def test_nothing_is_learned_from_test_subjects_or_stray_columns():
     data = X.assign(age=SCORE.round() + X["p5"], leak=GROUP == "patient")
     data.iloc[::7, 0] = data.iloc[::9, 8] = np.nan
     model = nms.MultiscaleClassifier(HIERARCHY, covariates="age")
-    test = make_trial(model, data, GROUP, None, 5, None, None, 0).splits[0].test
+    test = plan_evaluation(model, data, GROUP, None, 5, None, None, 0).splits[0].test
     changed = data.assign(leak=False)
     changed.iloc[test[::2], :9] *= 100
     before, after = (

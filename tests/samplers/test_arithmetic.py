@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from neuromultiscale.samplers import dense
-from neuromultiscale.samplers.cholesky import empty_factor
-from neuromultiscale.samplers.learned.point_cloud import nested_cells
-from neuromultiscale.samplers.stream import Stream
-from neuromultiscale.samplers.vectors import decay, padded_zeros
+from neuromultiscale.samplers.core.stream import Stream
+from neuromultiscale.samplers.numerics import dense
+from neuromultiscale.samplers.numerics.cholesky import empty_factor
+from neuromultiscale.samplers.numerics.vectors import decay, padded_zeros
+from neuromultiscale.samplers.partition.point_cloud import nested_cells
 
 
 @numba.njit

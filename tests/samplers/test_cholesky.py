@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from neuromultiscale.samplers import cholesky
+from neuromultiscale.samplers.numerics import cholesky
 
 
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=30), st.integers(0, 99))

@@ -15,7 +15,7 @@ from scipy.special import log_expit, log_ndtr
 
 import neuromultiscale as nms
 from neuromultiscale.models.learned import geometry, priors
-from neuromultiscale.samplers.learned import runs
+from neuromultiscale.samplers.partition import runs
 
 SCALE, DRAWS = 0.4, 6000
 RUNS = {"n_chains": 1, "n_draws": DRAWS, "n_jobs": 1, "random_state": 0}

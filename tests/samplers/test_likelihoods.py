@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import log_expit, log_ndtr
 
-from neuromultiscale.samplers.likelihoods import FAMILIES, Outcome, log_likelihood
+from neuromultiscale.samplers.core.likelihoods import FAMILIES, Outcome, log_likelihood
 
 
 @pytest.mark.parametrize(("link", "log_cdf"), [("logit", log_expit), ("probit", log_ndtr)])

@@ -11,7 +11,7 @@ from scipy import linalg, stats
 from scipy.spatial.distance import squareform
 from scipy.special import expit
 
-from neuromultiscale.samplers.likelihoods import GAUSSIAN, LOGIT, Outcome
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
 from neuromultiscale.samplers.lowrank import network, predictor, response
 from neuromultiscale.samplers.lowrank.collapsed import Fit
 from neuromultiscale.samplers.lowrank.estimates import Noise

@@ -8,14 +8,14 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import neuromultiscale as nms
-from neuromultiscale.samplers import multiscale
+from neuromultiscale.samplers.multiscale import modular
 
 LONG = {"n_draws": 10_000, "random_state": 0}
 
 
 @pytest.fixture(params=["as a block", "one by one"], autouse=True)
 def _kernel(request, monkeypatch):
-    monkeypatch.setattr(multiscale, "LARGEST_BLOCK", 99 if request.param == "as a block" else 0)
+    monkeypatch.setattr(modular, "LARGEST_BLOCK", 99 if request.param == "as a block" else 0)
 
 
 def correlated(n, p, seed):

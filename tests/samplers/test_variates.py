@@ -6,8 +6,8 @@ import pytest
 from polyagamma import polyagamma_cdf
 from scipy import stats
 
-from neuromultiscale.samplers.polya_gamma import draw_polya_gamma
-from neuromultiscale.samplers.variates import draw_normal_above
+from neuromultiscale.samplers.numerics.polya_gamma import draw_polya_gamma
+from neuromultiscale.samplers.numerics.variates import draw_normal_above
 
 N = 2_000_000
 LEVELS = np.array([1e-4, 1e-3, 0.01, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.99, 0.999, 0.9999])

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 from sklearn.gaussian_process.kernels import Matern
 
-from neuromultiscale.samplers.runner import Chains
+from neuromultiscale.samplers.core.runner import Chains
 from neuromultiscale.samplers.varying import covariance
 from neuromultiscale.samplers.varying.chain import CovarianceSampler
 from neuromultiscale.samplers.varying.covariance import Rows, Structure

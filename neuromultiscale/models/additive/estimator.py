@@ -25,8 +25,8 @@ from neuromultiscale.models.covariates import Adjustment, Coding
 from neuromultiscale.models.diagnostics import Verdict
 from neuromultiscale.models.outcomes import Design, ScalarModel, Target
 from neuromultiscale.models.posterior import interval, pooled
-from neuromultiscale.samplers.likelihoods import GAUSSIAN
-from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN
+from neuromultiscale.samplers.core.runner import Draws
 
 _LEAST_BINS, _BINS_IN_ALL, _MOST_JUMPS, _SUBJECTS_AT_ONCE = 256, 1024, 100, 2000
 
@@ -75,7 +75,7 @@ def _posterior(draws: Draws, axes: list[Axis], target: Target, levels: list[str]
 class MonomerModel(ScalarModel):
     """A sum of one curve for each column."""
 
-    family = "monomer"
+    model_name = "monomer"
     covariates = None  # There is nothing else to adjust for.
 
     edges: str
@@ -234,3 +234,6 @@ class MonomerModel(ScalarModel):
         largest = summary.assign(size=summary["mean"].abs()).sort_values(["selected", "size"])
         rows = largest.drop_duplicates("covariate", keep="last").sort_index()
         return rows.assign(level="covariate", region=rows["covariate"])
+
+    def bin_positions(self, X: Any) -> list[np.ndarray]:
+        return self._locate(X)

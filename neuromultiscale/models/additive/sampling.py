@@ -12,7 +12,7 @@ from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.settling import Settling, drift, gain, warn_unless_settled
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.samplers.additive.runs import AdditiveSampler
-from neuromultiscale.samplers.runner import Chains, Draws
+from neuromultiscale.samplers.core.runner import Chains, Draws
 
 _MOVES_IN_ALL, _LEAST_MOVES, _DOUBLINGS = 6000, 600, 4
 # Curves keep gaining small pieces long after their shape is clear, so this is twice what maps get.

@@ -35,7 +35,7 @@ _SCHEDULE = Schedule(first=250)
 class HierarchyModel(LinearModel):
     """A cascade of Bayesian regressions on sums of parcels, from coarse to fine."""
 
-    family = "multiscale"  # Its name in tables of scores.
+    model_name = "multiscale"  # Its name in tables of scores.
 
     hierarchy: Any
     n_sweeps: int
@@ -168,3 +168,17 @@ class HierarchyModel(LinearModel):
                 **{name: self._training[name].values for name in ("pattern", "r_hat", "ess")},
             }
         )
+
+    feature_noun = "parcel"
+
+    def sign_probability(self, level: str = "total") -> np.ndarray:
+        table = self.level_tables()[level]
+        return table["sign_probability"].reindex(self.hierarchy_.index).to_numpy()
+
+    def level_tables(self) -> dict[str, pd.DataFrame]:
+        summary, totals, tables = self.summary(), self.coef_summary(), {}
+        hierarchy = self.hierarchy_.loc[totals.index]
+        for level in hierarchy.columns:
+            regions = summary[summary["level"] == level].set_index("region", drop=False)
+            tables[level] = regions.reindex(hierarchy[level]).set_axis(hierarchy.index)
+        return tables | {"total": totals.assign(region=totals.index, selected=False)}

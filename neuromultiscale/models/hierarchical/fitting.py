@@ -13,10 +13,10 @@ from neuromultiscale.models.hierarchical.parcels import Predictors
 from neuromultiscale.models.linear import covariate_precision, module_terms
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.posterior import activation_pattern
-from neuromultiscale.samplers.likelihoods import GAUSSIAN
-from neuromultiscale.samplers.modules import Prior
-from neuromultiscale.samplers.multiscale import MultiscaleSampler, build_module
-from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN
+from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.samplers.multiscale.modular import ModularSampler, build_module
+from neuromultiscale.samplers.multiscale.modules import Prior
 
 
 def build_sampler(
@@ -25,7 +25,7 @@ def build_sampler(
     levels: Sequence[Level],
     priors: Sequence[Prior],
     n_sweeps: int,
-) -> MultiscaleSampler:
+) -> ModularSampler:
     """A Gaussian likelihood sees only inner products, so many subjects shrink to few rows."""
     outcome, parcels = target.outcome, predictors.adjusted
     fixed = np.column_stack([np.ones(len(parcels)), predictors.adjustment.basis])
@@ -42,7 +42,7 @@ def build_sampler(
         build_module(fixed, design, prior._replace(covariate_precision=precision))
         for design, prior in zip(designs, priors, strict=True)
     ]
-    return MultiscaleSampler(outcome, modules, n_sweeps)
+    return ModularSampler(outcome, modules, n_sweeps)
 
 
 def as_posterior(

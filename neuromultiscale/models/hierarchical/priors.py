@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.models.validation import check_between, check_choice
-from neuromultiscale.samplers.modules import Prior
+from neuromultiscale.samplers.multiscale.modules import Prior
 
 PerLevel = float | Sequence[float] | None
 

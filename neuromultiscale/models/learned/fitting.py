@@ -10,8 +10,8 @@ from neuromultiscale.models.linear import covariate_precision, module_terms
 from neuromultiscale.models.outcomes import Target
 from neuromultiscale.models.points.adjusted import Adjusted
 from neuromultiscale.models.points.values import Points
-from neuromultiscale.samplers.learned.runs import END, HALFWAY, LearnedSampler
-from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.samplers.partition.runs import END, HALFWAY, PartitionSampler
 
 _BY_LEVEL = ("chain", "draw", "level")
 
@@ -21,9 +21,9 @@ class Problem(Adjusted):
         super().__init__(points)
         self.geometry, self.target = geometry, target
 
-    def sampler(self, n_cells: list[int], n_moves: list[int]) -> LearnedSampler:
+    def sampler(self, n_cells: list[int], n_moves: list[int]) -> PartitionSampler:
         outcome, n_domains = self.target.outcome, self.geometry.n_domains
-        return LearnedSampler(
+        return PartitionSampler(
             outcome,
             self.geometry.space(self.values),
             self.n_points,

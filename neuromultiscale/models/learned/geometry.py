@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
 from neuromultiscale.errors import InputError, counted
-from neuromultiscale.samplers.learned import point_cloud, steps
+from neuromultiscale.samplers.partition import point_cloud, steps
 
 # Edges on a line: how many smooth widths there are, and the Dirichlet prior on their use.
 _SMOOTH_WIDTHS, _CONCENTRATION, _SHARP_SHARE = 7, 4.0, 0.3

@@ -6,8 +6,8 @@ import numpy as np
 
 from neuromultiscale.memory import blocks
 from neuromultiscale.models.learned.geometry import Drawn, Geometry
-from neuromultiscale.samplers.learned.runs import END, HALFWAY
-from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.samplers.partition.runs import END, HALFWAY
 
 
 class DrawnMaps:

@@ -9,9 +9,9 @@ from scipy import stats
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.models.validation import check_count
-from neuromultiscale.samplers.learned.runs import MOVES_A_SWEEP, Level
-from neuromultiscale.samplers.learned.scales import Slab
-from neuromultiscale.samplers.likelihoods import GAUSSIAN, Outcome
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
+from neuromultiscale.samplers.partition.runs import MOVES_A_SWEEP, Level
+from neuromultiscale.samplers.partition.scales import Slab
 
 MOST_LEVELS, MOST_CELLS = 12, 2000
 # With few points, the default numbers of cells shrink to these shares of them.

@@ -11,8 +11,8 @@ from neuromultiscale.models.diagnostics import AMPLE_ESS, LEAST_ESS
 from neuromultiscale.models.learned.maps import DrawnMaps
 from neuromultiscale.models.settling import LONGER, Settling, drift, gain, warn_unless_settled
 from neuromultiscale.progress import progress_bar
-from neuromultiscale.samplers.learned.runs import END, HALFWAY, LearnedSampler
-from neuromultiscale.samplers.runner import Chains, Draws, join
+from neuromultiscale.samplers.core.runner import Chains, Draws, join
+from neuromultiscale.samplers.partition.runs import END, HALFWAY, PartitionSampler
 
 _POINTS_WATCHED = 4096
 _LENGTHENINGS = 2
@@ -39,7 +39,7 @@ def _diagnose(maps: DrawnMaps, deviance: np.ndarray, n_points: int) -> tuple[Set
 
 def sample(
     model: BayesianModel,
-    sampler: LearnedSampler,
+    sampler: PartitionSampler,
     as_maps: Callable[[Draws], DrawnMaps],
     may_lengthen: bool,
 ) -> Sampled:

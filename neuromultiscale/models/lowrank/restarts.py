@@ -11,8 +11,8 @@ from neuromultiscale.models.base import seed_sequence
 from neuromultiscale.models.diagnostics import LEAST_ESS
 from neuromultiscale.models.settling import LONGER, Settling, drift, warn_unless_settled
 from neuromultiscale.progress import progress_bar
+from neuromultiscale.samplers.core.runner import Chains, Draws
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
-from neuromultiscale.samplers.runner import Chains, Draws
 
 _LENGTHENINGS = 1
 

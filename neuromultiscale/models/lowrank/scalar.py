@@ -22,8 +22,8 @@ from neuromultiscale.models.points.spatial import SpatialModel
 from neuromultiscale.models.points.summaries import Painter, PointSummaries
 from neuromultiscale.models.posterior import summarise
 from neuromultiscale.models.validation import check_count
+from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.lowrank.predictor import PredictorSampler
-from neuromultiscale.samplers.runner import Draws
 
 _MOST_CELLS_A_POINT = 100
 _SWEEPS, _BRIEF_SWEEPS = 2, 1  # For each draw.
@@ -90,7 +90,7 @@ def _results(draws: Draws, adjusted: Adjusted, target: Target) -> tuple[xr.Datas
 
 
 class ParafacModel(SpatialModel, PointSummaries):
-    family = "parafac"
+    model_name = "parafac"
 
     rank: int
     smooth: bool

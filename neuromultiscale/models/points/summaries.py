@@ -130,3 +130,8 @@ class PointSummaries(PointModel):
         """
         check_is_fitted(self)
         return self._remembered("regions", self._summarise_regions)
+
+    feature_noun = "point"
+
+    def level_tables(self) -> dict[str, pd.DataFrame]:
+        return {level: self.coef_summary(level) for level in [*self.level_coef_, TOTAL]}

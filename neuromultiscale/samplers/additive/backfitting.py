@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers import cholesky
 from neuromultiscale.samplers.additive.outliers import draw_trust
 from neuromultiscale.samplers.additive.pieces import (
     NONE,
@@ -17,8 +16,18 @@ from neuromultiscale.samplers.additive.pieces import (
     write_piece,
 )
 from neuromultiscale.samplers.additive.variances import draw_factors
-from neuromultiscale.samplers.compilation import entry_point, kernel
-from neuromultiscale.samplers.learned.regression import (
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.likelihoods import (
+    GAUSSIAN,
+    LEAST_VARIANCE,
+    Outcome,
+    draw_latents,
+    log_likelihood,
+)
+from neuromultiscale.samplers.numerics import cholesky
+from neuromultiscale.samplers.numerics.variates import draw_half_cauchy_variance, draw_step
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot
+from neuromultiscale.samplers.partition.regression import (
     DEVIANCE,
     EVIDENCE,
     SLAB_SD,
@@ -29,16 +38,7 @@ from neuromultiscale.samplers.learned.regression import (
     touch,
     try_slab,
 )
-from neuromultiscale.samplers.learned.scales import Slab, log_slab_prior
-from neuromultiscale.samplers.likelihoods import (
-    GAUSSIAN,
-    LEAST_VARIANCE,
-    Outcome,
-    draw_latents,
-    log_likelihood,
-)
-from neuromultiscale.samplers.variates import draw_half_cauchy_variance, draw_step
-from neuromultiscale.samplers.vectors import add_scaled, assign, clear, dot
+from neuromultiscale.samplers.partition.scales import Slab, log_slab_prior
 
 
 class Plan(NamedTuple):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.core.compilation import kernel
 
 _WIDER = 5.0
 _PEAK = 2 / (math.pi * math.sqrt(3) * _WIDER) * math.sqrt(2 * math.pi)  # Over the normal's.

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.variates import draw_below, draw_leap
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.variates import draw_below, draw_leap
 
 EDGE, LINE, RIGHT_POWER, LEFT_POWER = range(4)
 CATEGORY = -1  # In place of a shape's number.

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.variates import draw_below, draw_leap
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.variates import draw_below, draw_leap
 
 _SHAPE, _MOVES = 2.0, 12
 

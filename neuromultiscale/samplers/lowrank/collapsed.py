@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import solve_triangular
 
-from neuromultiscale.samplers.compilation import entry_point
-from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, draw_variance
+from neuromultiscale.samplers.core.compilation import entry_point
+from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
 
 
 @dataclass

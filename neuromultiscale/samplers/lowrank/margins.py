@@ -9,9 +9,9 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.lowrank.scales import RankPrior, Scales, trade_scale
-from neuromultiscale.samplers.variates import draw_step
+from neuromultiscale.samplers.numerics.variates import draw_step
 
 SHAPE = 3.0
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.distance import squareform
 
+from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank.estimates import Noise, draw_amounts, own_error
 from neuromultiscale.samplers.lowrank.nodes import Nodes, first_nodes, sweep_nodes
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
 from neuromultiscale.samplers.lowrank.scales import RankPrior, amplitude, stick_prior
-from neuromultiscale.samplers.runner import Draws, stack
 
 
 def heights(nodes: Nodes) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.lowrank.scales import (
     RankPrior,
     Scales,
@@ -20,8 +20,8 @@ from neuromultiscale.samplers.lowrank.scales import (
     rearrange,
     trade_scale,
 )
-from neuromultiscale.samplers.variates import draw_step
-from neuromultiscale.samplers.vectors import dot
+from neuromultiscale.samplers.numerics.variates import draw_step
+from neuromultiscale.samplers.numerics.vectors import dot
 
 
 class Nodes(NamedTuple):

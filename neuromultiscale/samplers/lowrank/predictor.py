@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import entry_point
-from neuromultiscale.samplers.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
+from neuromultiscale.samplers.core.compilation import entry_point
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
+from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank.collapsed import Fit, Regression, Solution, working_data
 from neuromultiscale.samplers.lowrank.margins import (
     SHAPE,
@@ -36,8 +37,7 @@ from neuromultiscale.samplers.lowrank.smoothness import (
     innovation_columns,
     shear,
 )
-from neuromultiscale.samplers.runner import Draws, stack
-from neuromultiscale.samplers.variates import draw_step
+from neuromultiscale.samplers.numerics.variates import draw_step
 
 
 class State(NamedTuple):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank.estimates import Noise, draw_amounts, own_error
 from neuromultiscale.samplers.lowrank.scales import RankPrior, amplitude, stick_prior
 from neuromultiscale.samplers.lowrank.series import Series, Solved, draw_errors
 from neuromultiscale.samplers.lowrank.volume import Volume, first_volume, sweep_volume
 from neuromultiscale.samplers.lowrank.windows import workspace
-from neuromultiscale.samplers.runner import Draws, stack
 
 DRAWS_A_RUN = 4
 _SWEEPS_A_TURN = 25  # Of one predictor's map, before the others and the noise get their turn.

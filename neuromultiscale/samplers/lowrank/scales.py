@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.variates import draw_below
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.variates import draw_below
 
 # A rank whose log variance is lower than this is exactly zero.
 ASLEEP = -16.0

@@ -9,11 +9,11 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.lowrank.margins import SHAPE
 from neuromultiscale.samplers.lowrank.scales import accepts
-from neuromultiscale.samplers.variates import draw_below, draw_step
-from neuromultiscale.samplers.vectors import add_scaled
+from neuromultiscale.samplers.numerics.variates import draw_below, draw_step
+from neuromultiscale.samplers.numerics.vectors import add_scaled
 
 
 @kernel

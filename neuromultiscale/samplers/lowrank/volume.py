@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.lowrank.margins import rebalance
 from neuromultiscale.samplers.lowrank.scales import (
     RankPrior,

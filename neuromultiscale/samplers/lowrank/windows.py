@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.lowrank.margins import draw_entry_variance, draw_lambda
 from neuromultiscale.samplers.lowrank.scales import log_add
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.runner import Draws
+from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.varying.posterior import Posterior
 from neuromultiscale.samplers.varying.proposal import Proposal
 

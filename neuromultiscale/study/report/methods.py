@@ -137,7 +137,7 @@ _MODELS = {
 
 
 def _model(analysis: Analysis) -> list[str]:
-    kind, describe = _MODELS[analysis.model.family]
+    kind, describe = _MODELS[analysis.model.model_name]
     levels, sampling = describe(analysis, analysis.outcome()["sampling"])
     likelihood = LIKELIHOODS[getattr(analysis.model, "link_", "gaussian")]
     sentences = [

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromultiscale.samplers.cholesky import Factor
+from neuromultiscale.samplers.numerics.cholesky import Factor
 
 # Positions in `State.scales`.
 VARIANCE, SLAB_SD, RATE = 0, 1, 2

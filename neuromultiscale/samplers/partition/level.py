@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import entry_point, kernel
-from neuromultiscale.samplers.learned import steps, tessellation
-from neuromultiscale.samplers.learned.cells import (
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.likelihoods import Outcome, draw_variance, log_likelihood
+from neuromultiscale.samplers.core.stream import Stream
+from neuromultiscale.samplers.numerics.variates import draw_below
+from neuromultiscale.samplers.partition import steps, tessellation
+from neuromultiscale.samplers.partition.cells import (
     IN_USE,
     INHERITED,
     REFUSED,
@@ -23,14 +26,14 @@ from neuromultiscale.samplers.learned.cells import (
     propose_flip,
     propose_shift,
 )
-from neuromultiscale.samplers.learned.regression import (
+from neuromultiscale.samplers.partition.regression import (
     DEVIANCE,
     VARIANCE,
     Regression,
     decide,
     touch,
 )
-from neuromultiscale.samplers.learned.scales import (
+from neuromultiscale.samplers.partition.scales import (
     Fit,
     Slab,
     draw_coefficients,
@@ -39,9 +42,6 @@ from neuromultiscale.samplers.learned.scales import (
     propose_stretch,
     update_fit,
 )
-from neuromultiscale.samplers.likelihoods import Outcome, draw_variance, log_likelihood
-from neuromultiscale.samplers.stream import Stream
-from neuromultiscale.samplers.variates import draw_below
 
 # The shares of moves that are births (and as many deaths), and flips. The rest are shifts.
 _BIRTHS, _FLIPS = 0.15, 0.1

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.dense import add_row
-from neuromultiscale.samplers.lanes import (
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.dense import add_row
+from neuromultiscale.samplers.numerics.lanes import (
     first_lane,
     greatest,
     least,
@@ -22,8 +22,10 @@ from neuromultiscale.samplers.lanes import (
     store,
     where,
 )
-from neuromultiscale.samplers.learned.cells import IN_USE, NOWHERE, Cells, Move
-from neuromultiscale.samplers.learned.point_cloud import (
+from neuromultiscale.samplers.numerics.variates import draw_below, draw_leap
+from neuromultiscale.samplers.numerics.vectors import fetch_ahead
+from neuromultiscale.samplers.partition.cells import IN_USE, NOWHERE, Cells, Move
+from neuromultiscale.samplers.partition.point_cloud import (
     CENTRE_BITS,
     CHUNK,
     MOST_POINTS,
@@ -33,9 +35,7 @@ from neuromultiscale.samplers.learned.point_cloud import (
     measure,
     with_spare_chunk,
 )
-from neuromultiscale.samplers.learned.regression import Regression, touch
-from neuromultiscale.samplers.variates import draw_below, draw_leap
-from neuromultiscale.samplers.vectors import fetch_ahead
+from neuromultiscale.samplers.partition.regression import Regression, touch
 
 VISITED, SIBLINGS, TRANSFERS = range(3)  # Positions in `Tessellation.counts`.
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.lanes import FLOATS, prefetch
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.lanes import FLOATS, prefetch
 
 _CACHE_LINE = 64  # Bytes.
 _PREFETCHED = 1024  # Of a long vector. The processor sees the rest coming.

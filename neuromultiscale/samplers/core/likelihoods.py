@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.polya_gamma import draw_polya_gamma
-from neuromultiscale.samplers.variates import draw_half_cauchy_variance, draw_normal_above
-from neuromultiscale.samplers.vectors import decay
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.polya_gamma import draw_polya_gamma
+from neuromultiscale.samplers.numerics.variates import draw_half_cauchy_variance, draw_normal_above
+from neuromultiscale.samplers.numerics.vectors import decay
 
 GAUSSIAN, LOGIT, PROBIT = 0, 1, 2
 FAMILIES = {"gaussian": GAUSSIAN, "logit": LOGIT, "probit": PROBIT}

@@ -8,23 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.cholesky import empty_factor
-from neuromultiscale.samplers.compilation import entry_point, kernel
-from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, draw_variance
-from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, Prior, State
-from neuromultiscale.samplers.selection import (
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
+from neuromultiscale.samplers.core.stream import Stream
+from neuromultiscale.samplers.multiscale.modules import (
+    RATE,
+    SLAB_SD,
+    VARIANCE,
+    Module,
+    Prior,
+    State,
+)
+from neuromultiscale.samplers.multiscale.selection import (
     recompute_predictor,
     update_as_block,
     update_one_by_one,
 )
-from neuromultiscale.samplers.shrinkage import (
+from neuromultiscale.samplers.multiscale.shrinkage import (
     draw_rate,
     draw_slab_sd,
     propose_stretch,
     propose_trade,
 )
-from neuromultiscale.samplers.stream import Stream
-from neuromultiscale.samplers.vectors import add_scaled, assign, padded_zeros
+from neuromultiscale.samplers.numerics.cholesky import empty_factor
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, padded_zeros
 
 # Few regions are large regions, nearly collinear, and cheap to draw together.
 LARGEST_BLOCK = 48
@@ -155,7 +162,7 @@ def _schedule(module: Module, n_sweeps: int) -> tuple[int, int]:
     return max(7 * n_sweeps // 10, 1), n_sweeps
 
 
-class MultiscaleSampler(NamedTuple):
+class ModularSampler(NamedTuple):
     """Each module takes the coarser modules' drawn predictor as a fixed offset.
 
     The offset changes at every draw, so a module gets `n_sweeps` to catch up with it. The

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import ortho_group
 
-from neuromultiscale.samplers.compilation import entry_point, kernel
-from neuromultiscale.samplers.lanes import (
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
+from neuromultiscale.samplers.numerics.lanes import (
     EVERY_LANE,
     LANES,
     first_lane,
@@ -22,7 +22,7 @@ from neuromultiscale.samplers.lanes import (
     store,
     where,
 )
-from neuromultiscale.samplers.vectors import padded_zeros
+from neuromultiscale.samplers.numerics.vectors import padded_zeros
 
 CHUNK = LANES
 CENTRE_BITS = 24

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import method_of
+from neuromultiscale.samplers.core.compilation import method_of
 
 
 class Stream(NamedTuple):

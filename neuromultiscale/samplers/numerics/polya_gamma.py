@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.optimize import fminbound
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.vectors import decay
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.vectors import decay
 
 # The Jacobi density has two alternating series. One is used on each side of this point.
 _JOIN = 0.64

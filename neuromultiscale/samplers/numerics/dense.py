@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from neuromultiscale.samplers.cholesky import Factor
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.lanes import FLOATS, load_floats, store, total
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.cholesky import Factor
+from neuromultiscale.samplers.numerics.lanes import FLOATS, load_floats, store, total
 
 _PANEL = 4  # Rows that are worked on together.
 

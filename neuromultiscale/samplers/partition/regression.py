@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers import cholesky
-from neuromultiscale.samplers.cholesky import Factor, empty_factor
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.dense import add_row, dot_rows, factorise, weigh
-from neuromultiscale.samplers.lanes import FLOATS, load_floats, store
-from neuromultiscale.samplers.vectors import assign, padded_zeros
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics import cholesky
+from neuromultiscale.samplers.numerics.cholesky import Factor, empty_factor
+from neuromultiscale.samplers.numerics.dense import add_row, dot_rows, factorise, weigh
+from neuromultiscale.samplers.numerics.lanes import FLOATS, load_floats, store
+from neuromultiscale.samplers.numerics.vectors import assign, padded_zeros
 
 # Positions in `Regression.scales`.
 VARIANCE, SLAB_SD, EVIDENCE, DEVIANCE = range(4)

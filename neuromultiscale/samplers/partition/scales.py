@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers import cholesky
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.learned.regression import (
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, log_likelihood
+from neuromultiscale.samplers.numerics import cholesky
+from neuromultiscale.samplers.numerics.variates import draw_step
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear
+from neuromultiscale.samplers.partition.regression import (
     EVIDENCE,
     SLAB_SD,
     VARIANCE,
@@ -17,9 +20,6 @@ from neuromultiscale.samplers.learned.regression import (
     shift_pull,
     try_slab,
 )
-from neuromultiscale.samplers.likelihoods import Outcome, draw_latents, log_likelihood
-from neuromultiscale.samplers.variates import draw_step
-from neuromultiscale.samplers.vectors import add_scaled, assign, clear
 
 
 class Slab(NamedTuple):

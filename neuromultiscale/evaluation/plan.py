@@ -18,7 +18,7 @@ RESAMPLES = 50  # Of the training set, when only its size is given.
 
 
 @dataclass(frozen=True)
-class Trial:
+class EvaluationPlan:
     model: Any  # Unfitted, and set to one core.
     X: Any
     y: np.ndarray  # Numbers; 1 for the positive class, and 0 for the other.
@@ -64,7 +64,7 @@ def _check_covariates(X: Any, names: list[str]) -> None:
         raise InputError(f"In a training set of {counted(len(X), 'subject')}: {error}") from error
 
 
-def make_trial(
+def plan_evaluation(
     model: Any,
     X: Any,
     y: Any,
@@ -73,7 +73,7 @@ def make_trial(
     repeats: int | None,
     train_size: int | None,
     seed: int,
-) -> Trial:
+) -> EvaluationPlan:
     if not isinstance(model, ScalarModel):
         raise InputError(
             "model must be a neuromultiscale estimator of one outcome for each subject, not "
@@ -95,4 +95,4 @@ def make_trial(
     with warnings.catch_warnings(action="ignore"):  # The fit itself reports on the covariates.
         for split in splits if (names := covariate_names(model.covariates)) else []:
             _check_covariates(rows(X, split.train), names)
-    return Trial(model, X, values, numbers, splits, int(seed))
+    return EvaluationPlan(model, X, values, numbers, splits, int(seed))

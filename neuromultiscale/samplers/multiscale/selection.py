@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers import cholesky
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.dense import dot_rows, weigh
-from neuromultiscale.samplers.likelihoods import LOGIT
-from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, State
-from neuromultiscale.samplers.vectors import add_scaled, assign, decay, fetch_ahead
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.likelihoods import LOGIT
+from neuromultiscale.samplers.multiscale.modules import RATE, SLAB_SD, VARIANCE, Module, State
+from neuromultiscale.samplers.numerics import cholesky
+from neuromultiscale.samplers.numerics.dense import dot_rows, weigh
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, decay, fetch_ahead
 
 # A region that the others explain this well is collinear with them, and has no g-prior.
 COLLINEAR = 1e-9

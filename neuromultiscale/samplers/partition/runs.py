@@ -12,20 +12,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.learned import steps, tessellation
-from neuromultiscale.samplers.learned.cells import IN_USE, NOWHERE, first_cells
-from neuromultiscale.samplers.learned.level import Chain, Leg, advance_steps, advance_tessellation
-from neuromultiscale.samplers.learned.point_cloud import Cloud
-from neuromultiscale.samplers.learned.regression import (
+from neuromultiscale.samplers.core.likelihoods import Outcome
+from neuromultiscale.samplers.core.runner import Draws, stack
+from neuromultiscale.samplers.partition import steps, tessellation
+from neuromultiscale.samplers.partition.cells import IN_USE, NOWHERE, first_cells
+from neuromultiscale.samplers.partition.level import Chain, Leg, advance_steps, advance_tessellation
+from neuromultiscale.samplers.partition.point_cloud import Cloud
+from neuromultiscale.samplers.partition.regression import (
     DEVIANCE,
     SLAB_SD,
     VARIANCE,
     Regression,
     empty_regression,
 )
-from neuromultiscale.samplers.learned.scales import Fit, Slab
-from neuromultiscale.samplers.likelihoods import Outcome
-from neuromultiscale.samplers.runner import Draws, stack
+from neuromultiscale.samplers.partition.scales import Fit, Slab
 
 HALFWAY, END = 0, 1
 MOVES_A_SWEEP, _LOCAL_MOVES_A_SWEEP = 25, 100
@@ -54,7 +54,7 @@ def _snapshot(chain: Chain) -> Draws:
     }
 
 
-class LearnedSampler(NamedTuple):
+class PartitionSampler(NamedTuple):
     """Draws are shaped (draw, module, stage, ...), with the stages `HALFWAY` and `END`.
 
     The modules are the covariates alone, if `covariates_alone`, and then the levels.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.lanes import FLOATS, load_floats, store
-from neuromultiscale.samplers.vectors import padded_zeros
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.lanes import FLOATS, load_floats, store
+from neuromultiscale.samplers.numerics.vectors import padded_zeros
 
 
 class Factor(NamedTuple):

@@ -4,7 +4,7 @@ import math
 
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
+from neuromultiscale.samplers.core.compilation import kernel
 
 
 @kernel

@@ -4,11 +4,11 @@ import math
 
 from numpy.random import Generator
 
-from neuromultiscale.samplers.compilation import kernel
-from neuromultiscale.samplers.likelihoods import Outcome, log_likelihood
-from neuromultiscale.samplers.modules import RATE, SLAB_SD, VARIANCE, Module, State
-from neuromultiscale.samplers.variates import draw_half_cauchy_variance, draw_step
-from neuromultiscale.samplers.vectors import add_scaled, assign
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.likelihoods import Outcome, log_likelihood
+from neuromultiscale.samplers.multiscale.modules import RATE, SLAB_SD, VARIANCE, Module, State
+from neuromultiscale.samplers.numerics.variates import draw_half_cauchy_variance, draw_step
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign
 
 # The half-Cauchy ends here. Otherwise separable classes would have no posterior mean.
 WIDEST_SLAB = 10.0

@@ -12,7 +12,7 @@ from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
 _REVISION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {

@@ -1,0 +1,1 @@
+"""What every estimator shares: interfaces, validation, outcomes, base classes and storage."""

@@ -1,0 +1,1 @@
+"""What every sampler shares: the runner, compilation, random streams and likelihoods."""

@@ -1,0 +1,1 @@
+"""Posteriors on a known hierarchy of regions."""

@@ -1,0 +1,1 @@
+"""Arithmetic for kernels: vector lanes, Cholesky factors and random variates."""
