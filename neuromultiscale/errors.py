@@ -6,11 +6,31 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A mistake in a file or an argument. The message says what, where, and the remedy."""
+    """A mistake in a file or an argument. The message says what, where, and the remedy.
+
+    Examples
+    --------
+    >>> import neuromultiscale as nms
+    >>> nms.MultiscaleRegressor(n_chains=0).fit([[0.0], [1.0]], [0.0, 1.0])
+    Traceback (most recent call last):
+    neuromultiscale.errors.InputError: n_chains must be a whole number, from 1 to 256, but it is 0.
+    """
 
 
 class DataWarning(UserWarning):
-    """Part of the input was left out or filled in."""
+    """Part of the input was left out or filled in.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> X = np.random.default_rng(0).standard_normal((50, 4)) * [1, 1, 1, 0]
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     model = nms.MultiscaleRegressor(random_state=0).fit(X, X[:, 0] + X[::-1, 1])
+    >>> caught[0].message
+    DataWarning('Left out 1 parcel, constant or missing for most subjects: 3.')
+    """
 
 
 def report(message: str) -> None:

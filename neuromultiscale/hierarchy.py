@@ -1,5 +1,6 @@
 """Hierarchy tables: a row per parcel, and a column per level from coarse to fine."""
 
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,8 @@ import pandas as pd
 from neuromultiscale.errors import InputError, listing
 
 # Results have these beside the levels: their sum, and the module that comes before them.
-TOTAL, COVARIATES = "total", "covariates"
+TOTAL = "total"
+COVARIATES = "covariates"
 
 
 def check_hierarchy(hierarchy: Any, source: str = "The hierarchy") -> pd.DataFrame:
@@ -29,15 +31,17 @@ def check_hierarchy(hierarchy: Any, source: str = "The hierarchy") -> pd.DataFra
     if table.index.has_duplicates:
         twice = table.index[table.index.duplicated()].unique()
         raise InputError(f"{source} lists {listing(twice)} more than once. Keep one row for each.")
-    for level in table.columns[table.isna().any()]:
+    if table.isna().any(axis=None):
+        level = table.isna().any().idxmax()
         raise InputError(
             f"{source} has no {level} for {listing(table.index[table[level].isna()])}. Fill it "
             "in. If a region is named 'None', read the table with keep_default_na=False."
         )
     table = table.astype(str)
-    for coarse, fine in zip(table.columns, table.columns[1:], strict=False):
+    for coarse, fine in pairwise(table.columns):
         links = table[[coarse, fine]].drop_duplicates()
-        for region in links.loc[links[fine].duplicated(), fine]:
+        if links[fine].duplicated().any():
+            region = links.loc[links[fine].duplicated(), fine].iloc[0]
             names = links.loc[links[fine] == region, coarse]
             raise InputError(
                 f"{source} is not nested: {fine} {region!r} lies in more than one {coarse} "

@@ -18,13 +18,13 @@ FEWER_POINTS = (
 
 
 def _job_limit(root: Path = Path("/")) -> float:
-    """That of a container or batch job: the least of Linux's control groups around this process."""
+    """Return a container's or batch job's limit: the least of the process's control groups."""
     limits = [math.inf]
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controller, group = line.split(":", 2)
-            own = Path(group.lstrip("/"))
-            for folder in (own, *own.parents) if controller in _LIMIT_FILES else ():
+            innermost = Path(group.lstrip("/"))
+            for folder in (innermost, *innermost.parents) if controller in _LIMIT_FILES else ():
                 path = root / "sys/fs/cgroup" / controller / folder / _LIMIT_FILES[controller]
                 with suppress(OSError, ValueError):  # There is none at this level.
                     limits.append(int(path.read_text()))
@@ -32,23 +32,25 @@ def _job_limit(root: Path = Path("/")) -> float:
 
 
 def available_memory() -> float:
-    """In bytes: what the machine has free, or what the job's limit or `ulimit -v` leaves."""
-    held = (process := psutil.Process()).memory_info()
+    """Return the bytes that the machine has free, or that the job's limit or `ulimit -v` leaves."""
+    process = psutil.Process()
+    held = process.memory_info()
     free = min(psutil.virtual_memory().available, _job_limit() - held.rss)
-    if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        free = min(free, cap - held.vms)
+    if psutil.LINUX and process.rlimit(psutil.RLIMIT_AS)[0] != psutil.RLIM_INFINITY:
+        free = min(free, process.rlimit(psutil.RLIMIT_AS)[0] - held.vms)
     return max(free, 0)
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:
-    if needed > (free := available_memory()):
+    free = available_memory()
+    if needed > free:
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {remedy}"
         )
 
 
-def blocks(n_points: int, values_a_point: int) -> Iterator[slice]:
-    """Few enough points that a copy of their values is small."""
-    size = max(_VALUES_AT_ONCE // values_a_point, 1)
+def blocks(n_points: int, values_per_point: int) -> Iterator[slice]:
+    """Divide points into blocks, so that a copy of a block's values is small."""
+    size = max(_VALUES_AT_ONCE // values_per_point, 1)
     return (slice(start, min(start + size, n_points)) for start in range(0, n_points, size))

@@ -1,7 +1,7 @@
 """Where work runs. Everything goes through joblib, and `cluster` points joblib at Dask."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from neuromultiscale import __version__
 from neuromultiscale.errors import InputError
+from neuromultiscale.progress import progress_bar
 
 # joblib sizes its queue by the cores present at the start, and with one core it stays at home.
 # A batch system's cluster starts small and grows.
@@ -52,6 +53,28 @@ def cluster(address: str) -> Iterator[None]:
     """Run chains, folds and permutations on the Dask cluster with this scheduler.
 
     It waits until there is a worker. The results are those of a single process.
+
+    Parameters
+    ----------
+    address : str
+        What `dask scheduler` prints, such as `tcp://node1:8786`.
+
+    Returns
+    -------
+    context manager
+        Fits inside its `with` block run on the cluster.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> from distributed import LocalCluster
+    >>> X = np.random.default_rng(0).standard_normal((50, 4))
+    >>> local = LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None)
+    >>> with local, nms.cluster(local.scheduler_address):
+    ...     model = nms.MultiscaleRegressor(random_state=0).fit(X, X[:, 0] + X[::-1, 1])
+    >>> model.converged_
+    True
     """
     with _connect(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
@@ -78,16 +101,30 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _libraries().limit(limits=1)
 
 
-@contextmanager
-def on_one_core() -> Iterator[None]:
-    """For a task that is one of many. Its numbers are then the same on every worker."""
+def _on_one_core(index: int, task: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
+    """A task's numbers are then the same on every worker."""
     with one_blas_thread(), joblib.parallel_config(backend="sequential"):
-        yield
+        return index, task(*arguments)
+
+
+def run_in_workers(
+    task: Callable[..., Any], calls: Sequence[tuple], label: str, n_jobs: int | None, progress: bool
+) -> Iterator[tuple[int, Any]]:
+    """Call `task` with each tuple of arguments, and yield its index and result as it finishes."""
+    workers = joblib.Parallel(
+        n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None
+    )
+    tasks = (joblib.delayed(_on_one_core)(index, task, *call) for index, call in enumerate(calls))
+    with progress_bar(label, len(calls), progress) as advance:
+        for finished in workers(tasks):
+            yield finished
+            advance(1)
 
 
 def memory_of_a_task() -> float | None:
-    """In bytes, the least that a thread of the cluster has. None if there is no cluster."""
-    if (active := _ACTIVE.get()) is None:
+    """Return the fewest bytes that a thread of the cluster has, or None without a cluster."""
+    active = _ACTIVE.get()
+    if active is None:
         return None
     shares = active[0].run(_memory_a_thread).values()
     return min(filter(None, shares), default=float("inf"))
@@ -105,14 +142,16 @@ class _Sealed:
 
 
 def share(data: Any) -> Any:
-    """Stands for `data` as an argument of joblib tasks, so that it goes to a cluster only once.
+    """Return what stands for `data` in joblib tasks, so that it goes to a cluster only once.
 
     The scheduler keeps it, so it outlives any worker.
     """
-    active, (backend, _) = _ACTIVE.get(), joblib.parallel.get_active_backend()
+    active = _ACTIVE.get()
+    backend, _ = joblib.parallel.get_active_backend()
     if active is None or not hasattr(backend, "client"):
         return data
     client, sent = active
-    if (key := joblib.hash(data)) not in sent:
+    key = joblib.hash(data)
+    if key not in sent:
         sent[key] = client.submit(getattr, _Sealed(data), "content", key=f"shared-{key}")
     return sent[key]

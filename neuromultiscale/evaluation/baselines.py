@@ -8,14 +8,16 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge, lasso_path
 from sklearn.model_selection import GroupKFold, KFold
 
+from neuromultiscale.models.design.centring import Design
+
 _INNER_FOLDS = 5
 _WIDE = 2000  # With more columns than this, the solvers first reduce them.
 _NEWCOMERS = 100
 
-Path = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Centred data to (columns, penalties).
+PenaltyPath = Callable[[np.ndarray, np.ndarray], np.ndarray]  # To (columns, penalties).
 
 
-def _ridge(Z: np.ndarray, y: np.ndarray) -> Path:
+def _ridge(Z: np.ndarray, y: np.ndarray) -> PenaltyPath:
     penalties = np.logspace(4, -4, 33)  # For each subject.
 
     def path(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -32,22 +34,26 @@ def _solve_lasso(Z: np.ndarray, y: np.ndarray, penalties: Any, start: Any = None
 
 def _solve_wide_lasso(Z: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """Solve on a few columns, and add those whose gradient exceeds the penalty until none does."""
-    coefs, y = np.zeros((Z.shape[1], len(penalties)), Z.dtype), y.astype(Z.dtype)
-    coef, gradient = coefs[:, 0].copy(), np.abs(y @ Z) / len(y)
-    for place, penalty in enumerate(penalties):
-        working, new = np.flatnonzero(coef), np.argpartition(-gradient, _NEWCOMERS)[:_NEWCOMERS]
+    y = y.astype(Z.dtype)
+    coefs = np.zeros((Z.shape[1], len(penalties)), Z.dtype)
+    coef = np.zeros(Z.shape[1], Z.dtype)
+    gradient = np.abs(y @ Z) / len(y)
+    for index, penalty in enumerate(penalties):
+        working = np.flatnonzero(coef)
+        new = np.argpartition(-gradient, _NEWCOMERS)[:_NEWCOMERS]
         while len(new):
-            own = Z[:, working := np.union1d(working, new)]
-            coef[working] = _solve_lasso(own, y, [penalty], coef[working])[:, 0]
-            gradient = np.abs((y - own @ coef[working]) @ Z) / len(y)
+            working = np.union1d(working, new)
+            columns = Z[:, working]
+            coef[working] = _solve_lasso(columns, y, [penalty], coef[working])[:, 0]
+            gradient = np.abs((y - columns @ coef[working]) @ Z) / len(y)
             gradient[working] = 0
             new = np.argpartition(-gradient, _NEWCOMERS)[:_NEWCOMERS]
             new = new[gradient[new] > 1.01 * penalty]
-        coefs[:, place] = coef
+        coefs[:, index] = coef
     return coefs
 
 
-def _lasso(Z: np.ndarray, y: np.ndarray) -> Path:
+def _lasso(Z: np.ndarray, y: np.ndarray) -> PenaltyPath:
     penalties = max(np.abs(y @ Z).max() / len(y), 1e-300) * np.logspace(0, -3, 31)
     if Z.shape[1] > _WIDE:  # It fits the training subjects exactly long before the last penalty.
         return partial(_solve_wide_lasso, penalties=penalties[:21])
@@ -55,17 +61,18 @@ def _lasso(Z: np.ndarray, y: np.ndarray) -> Path:
 
 
 def _rotated(Z: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Both along the principal axes of `Z`, where ridge predicts the same from few columns."""
+    """Rotate both to the principal axes of `Z`, where ridge predicts the same from few columns."""
     squares, directions = np.linalg.eigh((Z @ Z.T).astype(float))
     kept = squares > 1e-6 * squares[-1]
-    sizes, directions = np.sqrt(squares[kept]), directions[:, kept]
+    sizes = np.sqrt(squares[kept])
+    directions = directions[:, kept]
     return directions * sizes, new @ Z.T @ directions / sizes
 
 
 def _tune(
-    path: Path, Z: np.ndarray, y: np.ndarray, groups: np.ndarray
+    path: PenaltyPath, Z: np.ndarray, y: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients with the least inner cross-validated error, and their held-out scores."""
+    """Return the coefficients with the least cross-validated error, and their held-out scores."""
     n_groups = len(np.unique(groups))
     if 1 < n_groups < len(y):
         folds = GroupKFold(min(_INNER_FOLDS, n_groups)).split(Z, y, groups)
@@ -74,9 +81,9 @@ def _tune(
     coefs = path(Z, y)
     scores = np.zeros((len(y), coefs.shape[1]))
     for train, test in folds:
-        own = Z[train]
-        own -= own.mean(axis=0)
-        scores[test] = Z[test] @ path(own, y[train] - y[train].mean())
+        centred = Z[train]
+        centred -= centred.mean(axis=0)
+        scores[test] = Z[test] @ path(centred, y[train] - y[train].mean())
     best = ((scores - y[:, None]) ** 2).sum(axis=0).argmin()
     return coefs[:, best], scores[:, best]
 
@@ -84,31 +91,31 @@ def _tune(
 def _probabilities(
     y: np.ndarray, basis: np.ndarray, held_out: np.ndarray, new_basis: np.ndarray, new: np.ndarray
 ) -> np.ndarray:
-    """A logistic fit to the covariates and the held-out scores, unless those mislead."""
+    """Predict by a logistic fit to the covariates and the held-out scores, unless those mislead."""
     scale = 1 / held_out.std() if held_out @ (y - y.mean()) > 0 else 0.0
     logistic = LogisticRegression(C=25, max_iter=1000).fit(np.c_[basis, held_out * scale], y)
     return logistic.predict_proba(np.c_[new_basis, new * scale])[:, 1]
 
 
 def baseline_predictions(
-    model: Any, X: Any, y: np.ndarray, groups: np.ndarray, X_test: Any, is_binary: bool
+    design: Design, y: np.ndarray, groups: np.ndarray, X_test: Any, is_binary: bool
 ) -> dict[str, np.ndarray]:
-    """Least squares on standardised columns, with the covariates unpenalised."""
-    Z, adjustment, _, centre = model._design(X, y)
+    """Predict by least squares on standardised columns, with the covariates unpenalised."""
+    Z, adjustment, _, centre = design
     new_basis = adjustment.coding.encode(X_test)[0] @ adjustment.to_terms
     new = centre(X_test) - new_basis.astype(Z.dtype) @ adjustment.slopes(Z)
-    least_sd, Z = 1e-5 * Z.std(axis=0) + ~Z.any(axis=0), adjustment.residuals(Z)
-    sd, residual = np.maximum(Z.std(axis=0), least_sd), adjustment.residuals(y - y.mean())
+    least_sd = 1e-5 * Z.std(axis=0) + ~Z.any(axis=0)
+    Z = adjustment.residuals(Z)
+    sd = np.maximum(Z.std(axis=0), least_sd)
+    residual = adjustment.residuals(y - y.mean())
     Z /= sd
     new /= sd
 
+    rotated = _rotated(Z, new) if Z.shape[1] > max(_WIDE, len(Z)) else (Z, new)
     predictions = {}
-    for name, penalty, (old, fresh) in [
-        ("ridge", _ridge, _rotated(Z, new) if Z.shape[1] > max(_WIDE, len(Z)) else (Z, new)),
-        ("lasso", _lasso, (Z, new)),
-    ]:
-        coef, held_out = _tune(penalty(old, residual), old, residual, groups)
-        score = fresh @ coef
+    for name, penalty, (train, test) in [("ridge", _ridge, rotated), ("lasso", _lasso, (Z, new))]:
+        coef, held_out = _tune(penalty(train, residual), train, residual, groups)
+        score = test @ coef
         if is_binary:
             predictions[name] = _probabilities(y, adjustment.basis, held_out, new_basis, score)
         else:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from neuromultiscale.errors import report
 from neuromultiscale.evaluation.baselines import baseline_predictions
 from neuromultiscale.evaluation.intervals import LEAST_IN_CLASS, difference, estimate, replicates
-from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation, rows
+from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation
 from neuromultiscale.evaluation.tasks import Result, run_tasks
 from neuromultiscale.files import PathLike
 from neuromultiscale.hierarchy import COVARIATES
+from neuromultiscale.models.core.interfaces import Evaluable
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,65 +62,65 @@ class Evaluation:
         return str(self.scores["metric"].iloc[0])
 
 
-def _fold(trial: EvaluationPlan, number: int) -> Result:
-    _, train, test = trial.splits[number]
-    X, y, X_test = rows(trial.X, train), trial.y[train], rows(trial.X, test)
-    model = trial.seeded(clone(trial.model), 0, number).fit(X, y)
+def _fold(plan: EvaluationPlan, number: int) -> Result:
+    split = plan.splits[number]
+    model = plan.fitted(plan.model, split, 0, number)
+    y = plan.y[split.train]
+    X_test = plan.rows(split.test)
+    design = model.design(plan.rows(split.train), y)
     *earlier, (_, whole) = model.predict_by_module(X_test).items()
     predictions = {
         model.model_name: whole,
-        **baseline_predictions(model, X, y, trial.groups[train], X_test, trial.is_binary),
-        "chance": np.full(len(test), y.mean()),
-        **{m if m == COVARIATES else f"{model.model_name}_to_{m}": own for m, own in earlier},
+        **baseline_predictions(design, y, plan.groups[split.train], X_test, plan.is_binary),
+        "chance": np.full(len(split.test), y.mean()),
+        **{m if m == COVARIATES else f"{model.model_name}_to_{m}": fit for m, fit in earlier},
     }
-    summary = model._findings()
+    summary = model.stability_summary()
     return {
         "models": np.array(list(predictions)),
         "predictions": np.array(list(predictions.values())),
         "regions": summary[["level", "region"]].to_numpy(str),
-        "findings": np.c_[summary["selected"], summary["mean"] > 0, summary["mean"] < 0],
-        "short": np.array(not model.converged_),
+        "effects": np.c_[summary["selected"], summary["mean"] > 0, summary["mean"] < 0],
+        "unconverged": np.array(not model.converged_),
     }
 
 
 def _stability(folds: list[Result]) -> pd.DataFrame:
-    regions = pd.DataFrame(
-        np.vstack([fold["regions"] for fold in folds]), None, ["level", "region"]
-    )
-    regions[["selected", "positive", "negative"]] = np.vstack([fold["findings"] for fold in folds])
+    names = np.vstack([fold["regions"] for fold in folds])
+    regions = pd.DataFrame(names, columns=["level", "region"])
+    regions[["selected", "positive", "negative"]] = np.vstack([fold["effects"] for fold in folds])
     return (regions.groupby(["level", "region"], sort=False).sum() / len(folds)).reset_index()
 
 
-def _held_out(trial: EvaluationPlan, folds: list[Result]) -> pd.DataFrame:
-    tables = {
-        (split.repeat, number): pd.DataFrame(
-            np.c_[trial.y[split.test], fold["predictions"].T],
-            columns=["observed", *fold["models"].tolist()],
-        )
-        for number, (split, fold) in enumerate(zip(trial.splits, folds, strict=True))
-    }
+def _held_out(plan: EvaluationPlan, folds: list[Result]) -> pd.DataFrame:
+    columns = ["observed", *folds[0]["models"].tolist()]
+    tables = {}
+    for number, split in enumerate(plan.splits):
+        values = np.c_[plan.y[split.test], folds[number]["predictions"].T]
+        tables[split.repeat, number] = pd.DataFrame(values, columns=columns)
     return pd.concat(tables, names=["repeat", "split"]).droplevel(-1)
 
 
-def _by_subject(trial: EvaluationPlan, held_out: pd.DataFrame) -> pd.DataFrame:
-    table = held_out.groupby(np.concatenate([split.test for split in trial.splits])).mean()
-    return table.set_axis(trial.X.index[table.index]) if hasattr(trial.X, "index") else table
+def _by_subject(plan: EvaluationPlan, held_out: pd.DataFrame) -> pd.DataFrame:
+    table = held_out.groupby(np.concatenate([split.test for split in plan.splits])).mean()
+    return table.set_axis(plan.X.index[table.index]) if hasattr(plan.X, "index") else table
 
 
 def run_folds(
-    trial: EvaluationPlan, n_jobs: int | None, checkpoints: PathLike | None, progress: bool
+    plan: EvaluationPlan, n_jobs: int | None, checkpoints: PathLike | None, progress: bool
 ) -> Evaluation:
-    count = len(trial.splits)
-    folds, n_resumed = run_tasks(_fold, trial, count, "Folds", n_jobs, checkpoints, progress)
+    count = len(plan.splits)
+    folds, n_resumed = run_tasks(_fold, plan, count, "Folds", n_jobs, checkpoints, progress)
     values = {
-        name: replicates(trial, [fold["predictions"][place] for fold in folds])
-        for place, name in enumerate(folds[0]["models"].tolist())
+        name: replicates(plan, [fold["predictions"][index] for fold in folds])
+        for index, name in enumerate(folds[0]["models"].tolist())
     }
-    ours, columns = values[trial.model.model_name], ["model", "metric", "mean", "lower", "upper"]
-    cells = [(name, metric, own[metric]) for name, own in values.items() for metric in own]
-    scores = [(name, metric, *estimate(metric, own, trial)) for name, metric, own in cells]
-    gains = [(name, metric, *difference(ours[metric], own, trial)) for name, metric, own in cells]
-    held_out = _held_out(trial, folds)
+    ours = values[plan.model.model_name]
+    columns = ["model", "metric", "mean", "lower", "upper"]
+    pairs = [(name, metric) for name in values for metric in ours]
+    scores = [(name, m, *estimate(m, values[name][m], plan)) for name, m in pairs]
+    gains = [(name, m, *difference(ours[m], values[name][m], plan)) for name, m in pairs]
+    held_out = _held_out(plan, folds)
     if np.isnan(scores[0][-1]):
         report(
             f"The main score has no interval. That needs {LEAST_IN_CLASS} subjects of each class, "
@@ -129,18 +129,18 @@ def run_folds(
     return Evaluation(
         pd.DataFrame(scores, columns=columns),
         pd.DataFrame(gains[len(ours) :], columns=columns),
-        _by_subject(trial, held_out),
+        _by_subject(plan, held_out),
         held_out,
         _stability(folds),
         count,
-        trial.splits[-1].repeat + 1,
-        sum(int(fold["short"]) for fold in folds),
+        plan.splits[-1].repeat + 1,
+        sum(int(fold["unconverged"]) for fold in folds),
         n_resumed,
     )
 
 
 def evaluate(
-    model: Any,
+    model: Evaluable,
     X: Any,
     y: Any,
     *,
@@ -159,7 +159,11 @@ def evaluate(
 
     Parameters
     ----------
-    groups : a label for each subject, optional
+    model : estimator
+        A regressor or classifier of one outcome for each subject. It is not itself fitted.
+    X : DataFrame or array of shape (n_subjects, ...)
+    y : array-like of shape (n_subjects,)
+    groups : array-like of shape (n_subjects,), optional
         Families or sites. No group is split between training and testing.
     cv : int
         The number of stratified folds.
@@ -174,6 +178,26 @@ def evaluate(
     checkpoints : path, optional
         A folder that keeps each finished fold. A later call reuses those whose data, settings and
         code are the same.
+    progress : bool
+        Show a progress bar, if there is a terminal.
+
+    Returns
+    -------
+    Evaluation
+        It has the tables `scores` and `comparisons`, with a row for each model and metric;
+        `predictions`, of shape (n_subjects, 1 + n_models); `held_out`; and `stability`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100, 6))
+    >>> y = 2 * X[:, 0] + rng.standard_normal(100)
+    >>> result = nms.evaluate(nms.MultiscaleRegressor(), X, y, n_jobs=1)
+    >>> r2 = result.scores.query("metric == 'r2'").set_index("model")["mean"]
+    >>> (r2 > 0.5).to_dict()
+    {'multiscale': True, 'ridge': True, 'lasso': True, 'chance': False}
     """
-    trial = plan_evaluation(model, X, y, groups, cv, repeats, train_size, random_state)
-    return run_folds(trial, n_jobs, checkpoints, progress)
+    plan = plan_evaluation(model, X, y, groups, cv, repeats, train_size, random_state)
+    return run_folds(plan, n_jobs, checkpoints, progress)

@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from neuromultiscale.errors import InputError, counted, report
-from neuromultiscale.models.validation import check_count
+from neuromultiscale.models.core.validation import check_count
 
-LEAST_TRAINING, MOST_SPLITS = 6, 10_000
+LEAST_TRAINING = 6
+MOST_SPLITS = 10_000
 
 
 class Split(NamedTuple):
@@ -20,7 +21,7 @@ class Split(NamedTuple):
 
 
 def _strata(y: np.ndarray, is_binary: bool, n_folds: int) -> np.ndarray:
-    """The classes, or up to five bands of a number."""
+    """Return the classes, or up to five bands of a number."""
     if is_binary:
         return y.astype(int)
     n_bands = max(min(5, len(y) // (2 * n_folds)), 1)
@@ -45,7 +46,7 @@ def _folds(
 def _resample(
     strata: np.ndarray, groups: np.ndarray, train_size: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Who is left to test, once whole groups from all strata have filled the training set."""
+    """Say who is left to test, once whole groups from all strata have filled the training set."""
     order = rng.permutation(groups.max() + 1)
     stratum = pd.Series(pd.Series(strata).groupby(groups).mean().round().to_numpy()[order])
     turn = (stratum.groupby(stratum).cumcount() + 0.5) / stratum.map(stratum.value_counts())
@@ -77,7 +78,7 @@ def make_splits(
     train_size: int | None,
     seed: int,
 ) -> list[Split]:
-    """Stratified folds or, with `train_size`, resamples. `groups` are numbered from 0."""
+    """Make stratified folds or, with `train_size`, resamples. `groups` are numbered from 0."""
     check_count("repeats", repeats, 1)
     check_count("cv", cv, 2)
     n_groups = int(groups.max()) + 1
@@ -97,13 +98,14 @@ def make_splits(
         report("Each group is one fold, so repeats would be alike, and only one is run.")
         repeats = 1
 
-    strata, everyone, splits = _strata(y, is_binary, cv), np.arange(len(y)), []
+    strata = _strata(y, is_binary, cv)
+    splits = []
     for repeat in range(repeats):
         rng = np.random.default_rng([seed, repeat])
         if train_size is None:
             tests = _folds(strata, groups, cv, rng)
         else:
             tests = [_resample(strata, groups, train_size, rng)]
-        splits += [Split(repeat, np.setdiff1d(everyone, test), test) for test in tests]
+        splits += [Split(repeat, np.setdiff1d(np.arange(len(y)), test), test) for test in tests]
     _check(splits, y, is_binary)
     return splits

@@ -19,7 +19,7 @@ class HeldOut(NamedTuple):
 
 
 def _pairs(split: HeldOut) -> np.ndarray:
-    """The weight of the (positive, negative) pairs in the right order, and of all pairs."""
+    """Return the weight of the (positive, negative) pairs in the right order, and of all pairs."""
     order = np.argsort(split.predicted)
     ties = np.unique(split.predicted[order], return_index=True)[1]
     negative, positive = (
@@ -47,7 +47,8 @@ def _binary_scores(splits: Sequence[HeldOut], pooled: HeldOut) -> dict[str, np.n
 
 def _continuous_scores(pooled: HeldOut) -> dict[str, np.ndarray]:
     y, predicted, _, weights = pooled
-    total, centred = weights.sum(axis=1), y - y.mean()
+    total = weights.sum(axis=1)
+    centred = y - y.mean()
     spread = weights @ centred**2 - (weights @ centred) ** 2 / total
     return {
         "r2": 1 - weights @ (y - predicted) ** 2 / spread,
@@ -56,7 +57,7 @@ def _continuous_scores(pooled: HeldOut) -> dict[str, np.ndarray]:
 
 
 def score(splits: Sequence[HeldOut], is_binary: bool) -> dict[str, np.ndarray]:
-    """Each metric of one repeat, for each weighting. The main metric comes first."""
+    """Return each metric of one repeat, for each weighting. The main metric comes first."""
     observed, predicted, _, weights = map(np.hstack, zip(*splits, strict=True))
     pooled = HeldOut(observed, predicted, np.nan, weights)
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -19,6 +19,6 @@ def model_label(model: str) -> str:
 
 
 def ladder(models: list[str]) -> list[str]:
-    """From chance up through our model's levels, and then the baselines."""
+    """Order the models from chance up through our model's levels, and then the baselines."""
     ours, ridge, lasso, *steps = models
     return [*steps, ours, ridge, lasso]

@@ -10,16 +10,16 @@ from sklearn.base import clone, is_classifier
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.evaluation.folds import Split, make_splits
-from neuromultiscale.models.covariates import Adjustment, Coding, covariate_names
-from neuromultiscale.models.outcomes import ScalarModel
-from neuromultiscale.models.validation import check_count, check_subjects, check_target
+from neuromultiscale.models.core.interfaces import Evaluable
+from neuromultiscale.models.core.validation import check_count, check_subjects, check_target
+from neuromultiscale.models.design.covariates import Adjustment, CovariateCoding
 
 RESAMPLES = 50  # Of the training set, when only its size is given.
 
 
 @dataclass(frozen=True)
 class EvaluationPlan:
-    model: Any  # Unfitted, and set to one core.
+    model: Evaluable  # Unfitted, and set to one core.
     X: Any
     y: np.ndarray  # Numbers; 1 for the positive class, and 0 for the other.
     groups: np.ndarray  # Numbered from 0. Without groups, each subject is one.
@@ -30,14 +30,17 @@ class EvaluationPlan:
     def is_binary(self) -> bool:
         return is_classifier(self.model)
 
-    def seeded(self, model: Any, *task: int) -> Any:
-        """A task's seed depends on nothing but which task it is."""
+    def rows(self, subjects: np.ndarray) -> Any:
+        return self.X.iloc[subjects] if isinstance(self.X, pd.DataFrame) else self.X[subjects]
+
+    def seeded(self, model: Evaluable, *task: int) -> Any:
+        """Return an unfitted copy, whose seed depends on nothing but which task this is."""
         seed = int(np.random.SeedSequence([self.seed, *task]).generate_state(1)[0])
-        return model.set_params(random_state=seed)
+        return clone(model).set_params(random_state=seed)
 
-
-def rows(X: Any, subjects: np.ndarray) -> Any:
-    return X.iloc[subjects] if isinstance(X, pd.DataFrame) else X[subjects]
+    def fitted(self, model: Evaluable, split: Split, *task: int) -> Any:
+        """Fit a seeded copy of the model to the split's training subjects."""
+        return self.seeded(model, *task).fit(self.rows(split.train), self.y[split.train])
 
 
 def _group_numbers(groups: Any, n_subjects: int) -> np.ndarray:
@@ -59,13 +62,14 @@ def _group_numbers(groups: Any, n_subjects: int) -> np.ndarray:
 
 def _check_covariates(X: Any, names: list[str]) -> None:
     try:
-        Adjustment.learn(X, Coding.learn(X, names))
+        with warnings.catch_warnings(action="ignore"):  # The fit itself reports on the covariates.
+            Adjustment.learn(X, CovariateCoding.learn(X, names))
     except InputError as error:
         raise InputError(f"In a training set of {counted(len(X), 'subject')}: {error}") from error
 
 
 def plan_evaluation(
-    model: Any,
+    model: Evaluable,
     X: Any,
     y: Any,
     groups: Any,
@@ -74,7 +78,8 @@ def plan_evaluation(
     train_size: int | None,
     seed: int,
 ) -> EvaluationPlan:
-    if not isinstance(model, ScalarModel):
+    """Check the arguments of `evaluate` and make the splits, before any sampling."""
+    if not isinstance(model, Evaluable) or isinstance(model, type):
         raise InputError(
             "model must be a neuromultiscale estimator of one outcome for each subject, not "
             f"{type(model).__name__}. Score others with scikit-learn's cross_val_score."
@@ -83,16 +88,15 @@ def plan_evaluation(
     check_subjects(X, y)
     check_subjects(X, groups, "groups")
     X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
-    values = check_target(y, len(X))
-    encoded = model._encode(values).outcome.values
+    values = model.encode_outcome(check_target(y, len(X)))
     model = clone(model).set_params(n_jobs=1, progress=False, random_state=None)
-    if is_binary := is_classifier(model):
+    if is_classifier(model):
         model.set_params(positive_class=None)
-    values, numbers = encoded if is_binary else values.astype(float), _group_numbers(groups, len(X))
+    numbers = _group_numbers(groups, len(X))
     if repeats is None:
         repeats = 1 if train_size is None else RESAMPLES
-    splits = make_splits(values, is_binary, numbers, cv, repeats, train_size, seed)
-    with warnings.catch_warnings(action="ignore"):  # The fit itself reports on the covariates.
-        for split in splits if (names := covariate_names(model.covariates)) else []:
-            _check_covariates(rows(X, split.train), names)
-    return EvaluationPlan(model, X, values, numbers, splits, int(seed))
+    splits = make_splits(values, is_classifier(model), numbers, cv, repeats, train_size, seed)
+    plan = EvaluationPlan(model, X, values, numbers, splits, int(seed))
+    for split in splits if model.covariate_names() else []:
+        _check_covariates(plan.rows(split.train), model.covariate_names())
+    return plan

@@ -1,1 +1,1 @@
-"""scikit-learn estimators, and summaries of their posteriors."""
+"""scikit-learn estimators, with a folder for each family of models."""

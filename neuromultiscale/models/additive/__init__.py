@@ -1,1 +1,1 @@
-"""What the models of curves over covariates share."""
+"""Sums of curves over covariates: MONOMER and free-knot regression."""

@@ -10,17 +10,20 @@ def _best_steps(
 ) -> list[np.ndarray]:
     """Add the jump that most lowers the weighted squared error, one after another."""
     n_draws, size = curves.shape
-    mass, places = np.append(0, weights.cumsum()), np.arange(size + 1)
+    mass = np.append(0, weights.cumsum())
+    edges = np.arange(size + 1)
     sums = np.pad((curves * weights).cumsum(axis=1), ((0, 0), (1, 0)))
-    is_cut, fits = np.tile(places % size == 0, (n_draws, 1)), []
+    is_cut = np.tile(edges % size == 0, (n_draws, 1))
+    fits = []
     for made in range(n_jumps[-1] + 1):
-        start = np.maximum.accumulate(np.where(is_cut, places, 0), axis=1)[:, :-1]
-        stop = np.minimum.accumulate(np.where(is_cut, places, size)[:, ::-1], axis=1)[:, -2::-1]
+        start = np.maximum.accumulate(np.where(is_cut, edges, 0), axis=1)[:, :-1]
+        stop = np.minimum.accumulate(np.where(is_cut, edges, size)[:, ::-1], axis=1)[:, -2::-1]
         before, after = (np.take_along_axis(sums, end, axis=1) for end in (start, stop))
         means = (after - before) / (mass[stop] - mass[start])
         if made in n_jumps:
             fits.append(means)
-        left, right = mass[:-1] - mass[start], mass[stop] - mass[:-1]
+        left = mass[:-1] - mass[start]
+        right = mass[stop] - mass[:-1]
         excess = sums[:, :-1] - before - means * left
         gains = excess**2 * (left + right) / np.where(left > 0, left * right, np.inf)
         is_cut[np.arange(n_draws), gains.argmax(axis=1)] = True
@@ -30,7 +33,7 @@ def _best_steps(
 def by_resolution(
     curves: np.ndarray, shares: np.ndarray, n_ordered: int, n_jumps: Sequence[int]
 ) -> np.ndarray:
-    """(levels, draws, bins): the curves as far as each level. The last is the curves themselves.
+    """Return (levels, draws, bins): the curves as far as each level, and last the whole curves.
 
     Categories have no scale, so their effects are whole from the first level on.
     """

@@ -1,1 +1,1 @@
-"""The parts of the varying-coefficient model: its rows, its subsets, and their results."""
+"""Regression whose coefficients vary over space and time, fitted in subsets."""

@@ -1,7 +1,7 @@
-"""Fitting, prediction and summaries for varying coefficients."""
+"""Regression whose coefficients vary over space and time, divided and conquered."""
 
 import copy
-import json
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,175 +11,300 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, choose, listing
-from neuromultiscale.memory import blocks
-from neuromultiscale.models import validation
-from neuromultiscale.models.base import BayesianModel, seed_sequence
-from neuromultiscale.models.columns import as_table
-from neuromultiscale.models.combiners import COMBINERS
-from neuromultiscale.models.diagnostics import warn_unless_converged
-from neuromultiscale.models.posterior import interval, pooled, summarise, tails
-from neuromultiscale.models.varying import parameters, results, work
+from neuromultiscale.models.core import validation
+from neuromultiscale.models.core.estimator import Estimator
+from neuromultiscale.models.design.columns import as_table
+from neuromultiscale.models.inference.summaries import Bounds, interval, pooled, summarise
+from neuromultiscale.models.varying import results, work
+from neuromultiscale.models.varying.combiners import COMBINERS
+from neuromultiscale.models.varying.parameters import given_parameters
+from neuromultiscale.models.varying.results import VaryingState
 from neuromultiscale.models.varying.subsets import divide
-from neuromultiscale.models.varying.table import group_terms, learn_frame
-from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Rows, Structure
+from neuromultiscale.models.varying.table import ColumnRoles, TableCoding, find_columns
+from neuromultiscale.samplers.core.runner import stack
+from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Structure
+from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
-_ROWS_AT_ONCE = 400_000  # New rows, times subsets.
 
+@dataclass(kw_only=True, repr=False, eq=False)
+class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
+    """Find how effects change over space and time, under a multivariate Gaussian process.
 
-class VaryingModel(RegressorMixin, BayesianModel):
-    groups: Any
-    smoothness: float
-    covariance: Any
-    n_subsets: int | None
-    combine: str
+    The rows are divided into subsets, whose posteriors are sampled apart and then combined
+    (Guhaniyogi et al. 2022). One subset is the full model.
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        validation.check_choice("combine", self.combine, COMBINERS)
-        if self.smoothness not in SMOOTHNESSES:
-            raise InputError(
-                f"smoothness must be one of {listing(SMOOTHNESSES)}, but it is {self.smoothness!r}."
-            )
+    `X` is a DataFrame with a row for each observation. Every column that is not a coordinate or
+    the `groups` has a fixed effect. A column of text is compared with its first label.
+
+    Parameters
+    ----------
+    space : list of str, optional
+        The coordinates, in one unit. There may be any number.
+    time : str, optional
+        One more coordinate, with a range of its own. Either this or `space` is needed.
+    varying : list of str, optional
+        The columns whose coefficients vary.
+    varying_intercept : bool
+    groups : str, optional
+        A column such as the subject. A group's rows share a smooth departure, a constant and
+        slopes, and stay in one subset.
+    smoothness : {0.5, 1.5, 2.5}
+        Of the Matern correlation. 0.5 is the exponential.
+    covariance : dict, optional
+        Known parameters, which are then not learned: `cross`, the covariance matrix of the
+        coefficients in the order of `varying_`; `space_range` and `time_range`; `noise_sd`; and
+        with groups, their `group_sds`, as `covariance_summary` lists them.
+    n_subsets : int, optional
+        By default one for up to 1,000 rows, and beyond that one for every 600, or fewer if
+        groups or rare labels need that.
+    combine : {"amc", "pie", "wasp", "consensus"}
+    n_chains : int
+        For each subset.
+    n_draws : int, optional
+        For each chain. By default the chains run until they agree, and 250 draws of each are kept.
+    random_state : int, optional
+        Fixes the subsets and the result, wherever they run.
+    n_jobs : int
+        Subsets that run at once, in processes. -1 uses every core.
+    progress, predict_only : bool
+        As in `MultiscaleRegressor`.
+
+    Attributes
+    ----------
+    coef_ : array
+        The posterior means of the fixed effects, which `terms_` names.
+    intercept_ : float
+    terms_, varying_ : list of str
+        `varying_` ends with "intercept", if that varies.
+    n_subsets_ : int
+    converged_ : bool
+    diagnostics_ : dict
+        The `worst_r_hat` and `least_ess` of the covariance's parameters, in all but the worst
+        twentieth of the subsets.
+    posterior_ : xarray.Dataset
+        Combined draws of the `coef` of each term, and of the `covariance` parameters.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import neuromultiscale as nms
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"age": rng.uniform(20, 80, 150), "dose": rng.standard_normal(150)})
+    >>> y = X["dose"] * (X["age"] - 50) / 10 + 0.3 * rng.standard_normal(150)
+    >>> model = nms.VaryingCoefficientRegressor(time="age", varying=["dose"], random_state=0)
+    >>> ages = pd.DataFrame({"age": [30, 70]})
+    >>> model.fit(X, y).predict_coef(ages, "dose")["mean"].round().tolist()
+    [-2.0, 2.0]
+    """
+
+    space: Any = None
+    time: Any = None
+    varying: Any = None
+    varying_intercept: bool = True
+    groups: Any = None
+    smoothness: float = 1.5
+    covariance: Any = None
+    n_subsets: int | None = None
+    combine: str = "amc"
+
+    state_type = VaryingState
+    _name_lists = ("space", "varying")
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Sample the posterior given a DataFrame with a row for each observation, and the outcome.
+        """Sample the posterior. Everything is checked before any subset is fitted.
 
-        Everything is checked before any subset is fitted.
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+
+        Returns
+        -------
+        self
         """
         self._check_parameters()
         validation.check_subjects(X, y)
         table = as_table(X)
         values = validation.check_numbers(validation.check_target(y, len(table)))
-        frame, rows = learn_frame(table, values, self)
-        grouped = [] if self.groups is None else group_terms(frame, rows)
+        named = self.space, self.time, self.varying, self.groups
+        roles = ColumnRoles(*(find_columns(table, names) for names in named))
+        coding = TableCoding.learn(table, values, roles, self.varying_intercept)
+        rows = coding.training_rows(table, values, roles.groups)
+        grouped = [] if self.groups is None else coding.group_terms(rows)
         structure = Structure(
-            len(frame.varying), len(frame.domains), grouped, float(self.smoothness)
+            len(coding.varying), len(coding.domains), grouped, float(self.smoothness)
         )
         known = None
         if self.covariance is not None:
-            known = parameters.given_parameters(self.covariance, frame, structure)
-        rng = np.random.default_rng(seed := seed_sequence(self.random_state))
-        subset_of = divide(rows, structure, frame.terms, self.n_subsets, self.n_jobs, rng)
-        subsets, request = results.as_subsets(rows, subset_of, structure), self._request()
-        if (count := len(subsets)) > 1:
-            request = request._replace(n_jobs=1, progress=False)
-        tasks = (
-            (subset, request._replace(seed=own), known)
-            for subset, own in zip(subsets, seed.spawn(count), strict=True)
-        )
-        fits = work.each_subset(work.fit_subset, tasks, count, "Subsets", self)
-        warn_unless_converged(
-            results.typical_worst(fits), max(fit.n_draws for fit in fits), "parameters"
-        )
-        training = results.record(rows, subset_of, fits).assign_coords(
-            column=table.columns.to_numpy(str)
-        )
-        training.attrs = {"frame": json.dumps(frame), "structure": json.dumps(structure)}
-        self._adopt(results.combine(training, self.combine), training)
-        return self
+            known = given_parameters(self.covariance, coding, structure)
 
-    def _adopt(self, posterior: xr.Dataset, training: xr.Dataset) -> None:
-        super()._adopt(posterior, training)
-        self._frame, structure = results.description(training)
-        fixed, terms = training["fixed"].values, self._frame.terms
-        places = tuple(training[f"place_{n}"].values for n in range(structure.n_domains))
-        known = (training[name].values for name in ("value", "group"))
-        rows = Rows(places, fixed, fixed[:, self._frame.varying], *known)
-        self._subsets = results.as_subsets(rows, training["subset_of"].values, structure)
-        self.n_subsets_, self.n_features_in_ = len(self._subsets), training.sizes["column"]
-        self.terms_, self.varying_ = terms[:-1], [terms[term] for term in self._frame.varying]
+        settings = self._sampler_settings()
+        seed = settings.seed()
+        rng = np.random.default_rng(seed)
+        subset_of = divide(rows, structure, coding.terms, self.n_subsets, self.n_jobs, rng)
+        subsets = results.as_subsets(rows, subset_of, structure)
+        inner = settings._replace(n_jobs=1, progress=False) if len(subsets) > 1 else settings
+        seeded = zip(subsets, seed.spawn(len(subsets)), strict=True)
+        tasks = ((subset, inner._replace(random_state=child), known) for subset, child in seeded)
+        fits = work.each_subset(work.fit_subset, tasks, "Subsets", settings)
+        diagnostics = results.typical_worst(fits)
+        diagnostics.warn(max(fit.chain_length for fit in fits), "parameters")
+
+        draws = stack([fit.draws for fit in fits])
+        described = coding, structure, table.columns.to_numpy(str)
+        training = np.hstack(rows.places), rows.fixed, rows.values, rows.groups, subset_of
+        state = VaryingState(
+            diagnostics, *described, *training, draws["parameters"], draws["effects"]
+        )
+        return self.restore(results.combined_posterior(state, self.combine), state)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        validation.check_choice("combine", self.combine, COMBINERS)
+        if self.smoothness not in SMOOTHNESSES:
+            allowed = listing(SMOOTHNESSES)
+            raise InputError(f"smoothness must be one of {allowed}, but it is {self.smoothness!r}.")
+
+    def restore(self, posterior: xr.Dataset, state: VaryingState) -> Self:
+        self.n_subsets_ = len(state.effects)
+        self.n_features_in_ = state.columns.size
+        self.terms_ = state.coding.terms[:-1]
+        self.varying_ = state.coding.varying_terms
         means = pooled(posterior["coef"]).mean(axis=0)
-        self.coef_, self.intercept_ = means[:-1], float(means[-1])
+        self.coef_ = means[:-1]
+        self.intercept_ = float(means[-1])
+        return super().restore(posterior, state)
 
     def recombined(self, combine: str) -> Self:
-        """A fitted copy that combines the same subsets' draws in another way."""
+        """Combine the same subsets' draws in another way.
+
+        Parameters
+        ----------
+        combine : {"amc", "pie", "wasp", "consensus"}
+
+        Returns
+        -------
+        VaryingCoefficientRegressor
+            A fitted copy.
+        """
         check_is_fitted(self)
         model = copy.copy(self).set_params(combine=combine)
         model._check_parameters()
-        model._adopt(results.combine(self._training, combine), self._training)
-        return model
+        return model.restore(results.combined_posterior(self._state, combine), self._state)
 
     def _table(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        return as_table(X, self._training["column"].values, type(self).__name__)
+        return as_table(X, self._state.columns, type(self).__name__)
 
-    def _predictive(self, new: Rows, noisy: bool, centre: float, prob: float) -> pd.DataFrame:
-        """Each new row's posterior is combined on its own, in the user's units."""
-        (low, high), count, tables = tails(prob), self.n_subsets_, []
-        if prob > 0.9999:
-            raise InputError(f"prob must be at most 0.9999, but it is {prob!r}.")
-        n_draws = max(1000, round(5 / low))
-        covariances = list(map(work.picked, self._training["parameters"].values))
-        covariances = [np.resize(own, max(own.shape for own in covariances)) for own in covariances]
-        powers, size = (
-            np.array([own.power for own in self._subsets]),
-            _ROWS_AT_ONCE // count + 1,
-        )
-        for start in range(0, len(new.fixed), size):
-            some = new.take(slice(start, start + size))
-            tasks = ((*own, some, noisy) for own in zip(self._subsets, covariances, strict=True))
-            moments = np.array(
-                work.each_subset(work.predict_subset, tasks, count, "Predicting", self)
-            )
-            for block in blocks(len(some.fixed), n_draws * count // 4):
-                draws = work.mixture_draws(moments[..., block], n_draws)[..., None]
-                draws = work.combined(draws, self.posterior_.attrs["combine"], powers)[..., 0]
-                draws = centre + self._frame.scale * draws
-                lower, upper = np.quantile(draws, [low, high], axis=0, method="hazen")
-                positive = (draws > 0).mean(axis=0)
-                columns = draws.mean(axis=0), draws.std(axis=0), lower, upper
-                tables.append(np.c_[*columns, np.maximum(positive, 1 - positive)])
-        return pd.DataFrame(
-            np.vstack(tables), None, ["mean", "sd", "lower", "upper", "sign_probability"]
-        )
+    def _predictive(self) -> results.Predictive:
+        method = self.posterior_.attrs["combine"]
+        return results.Predictive(self._state, method, self._sampler_settings())
 
     def _outcomes(self, X: Any, prob: float) -> pd.DataFrame:
         table = self._table(X)
-        return self._predictive(self._frame.rows(table), True, self._frame.centre, prob)
+        coding = self._state.coding
+        return self._predictive().summary(coding.rows(table), True, coding.centre, prob)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The posterior mean of the outcome. With `groups`, each row is of a new group."""
-        return self._outcomes(X, 0.95)["mean"].to_numpy()
+        """Predict the outcome. With `groups`, each row is of a new group.
 
-    def predict_interval(self, X: Any, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper bounds that hold each new outcome with probability `prob`."""
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The posterior mean.
+        """
+        return self._outcomes(X, INTERVAL_PROBABILITY)["mean"].to_numpy()
+
+    def predict_interval(self, X: Any, prob: float = INTERVAL_PROBABILITY) -> Bounds:
+        """Find bounds that hold each new outcome, noise included.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns)
+        prob : float
+            The probability that the outcome lies between the bounds.
+
+        Returns
+        -------
+        lower, upper : ndarrays of shape (n_rows,)
+        """
         outcomes = self._outcomes(X, prob)
         return outcomes["lower"].to_numpy(), outcomes["upper"].to_numpy()
 
-    def predict_coef(self, X: Any, term: str | None = None, prob: float = 0.95) -> pd.DataFrame:
-        """A varying coefficient, with its fixed part, at the places and times in `X`.
+    def predict_coef(
+        self, X: Any, term: str | None = None, prob: float = INTERVAL_PROBABILITY
+    ) -> pd.DataFrame:
+        """Find a varying coefficient, with its fixed part, at some places and times.
 
-        The rows are those of `X`, which needs only the coordinates. The columns are the posterior
-        `mean`, `sd`, `lower`, `upper` and `sign_probability`. `term` is one of `varying_`, or the
-        column that it comes from. Without it, the index has the term as a first level.
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns)
+            It needs only the coordinates.
+        term : str, optional
+            One of `varying_`, or the column that it comes from. By default, all of them.
+        prob : float
+            The posterior probability between the bounds.
+
+        Returns
+        -------
+        DataFrame with the rows of `X`
+            The posterior `mean`, `sd`, `lower`, `upper` and `sign_probability`. Without a `term`,
+            the index has the term as a first level.
         """
-        table, frame = self._table(X), self._frame
+        table = self._table(X)
         if term is None:
             surfaces = {name: self.predict_coef(X, name, prob) for name in self.varying_}
             return pd.concat(surfaces, names=["term"])
-        aliases = {own.column: own.terms[0] for own in frame.predictors if len(own.terms) == 1}
-        place = frame.terms.index(
-            choose(aliases.get(str(term), str(term)), self.varying_, "varying term")
-        )
-        centre = frame.centre * (place == len(self.terms_))
-        return self._predictive(frame.surface(table, place), False, centre, prob).set_axis(
-            table.index
-        )
+        coding = self._state.coding
+        aliases = {p.column: p.terms[0] for p in coding.predictors if len(p.terms) == 1}
+        name = choose(aliases.get(str(term), str(term)), self.varying_, "varying term")
+        index = coding.terms.index(name)
+        centre = coding.centre if index == len(self.terms_) else 0.0
+        summary = self._predictive().summary(coding.surface(table, index), False, centre, prob)
+        return summary.set_axis(table.index)
 
-    def coef_interval(self, prob: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper credible bounds on `coef_`."""
+    def coef_interval(self, prob: float = INTERVAL_PROBABILITY) -> Bounds:
+        """Find credible bounds on `coef_`.
+
+        Parameters
+        ----------
+        prob : float
+            The posterior probability between the bounds.
+
+        Returns
+        -------
+        lower, upper : ndarrays shaped like `coef_`
+        """
         check_is_fitted(self)
         return interval(pooled(self.posterior_["coef"])[:, :-1], prob)
 
     def summary(self) -> pd.DataFrame:
-        """A row for each fixed effect. That of a term that `varies` is the mean of its process."""
+        """Summarise the fixed effects.
+
+        Returns
+        -------
+        DataFrame with a row for each `term`
+            The posterior `mean`, `sd`, `lower`, `upper` and `sign_probability`, and whether it is
+            `selected`. The fixed effect of a term that `varies` is the mean of its process.
+        """
         check_is_fitted(self)
-        terms = self._frame.terms
+        terms = self._state.coding.terms
         table = pd.DataFrame({"term": terms, **summarise(pooled(self.posterior_["coef"]))})
         return table.drop(columns="inclusion").assign(varies=np.isin(terms, self.varying_))
 
     def covariance_summary(self) -> pd.DataFrame:
-        """A row for each SD, correlation and range. With subsets, the bounds are too narrow."""
+        """Summarise each SD, correlation and range. With subsets, the bounds are too narrow.
+
+        Returns
+        -------
+        DataFrame with a row for each `parameter`
+            The posterior `mean`, `sd`, `lower` and `upper`.
+        """
         check_is_fitted(self)
         draws = self.posterior_["covariance"]
         table = pd.DataFrame({"parameter": draws["parameter"].values, **summarise(pooled(draws))})

@@ -1,88 +1,86 @@
 """The covariance's parameters in the user's units: given, and reported."""
 
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from neuromultiscale.errors import InputError, listing
-from neuromultiscale.models.varying.table import Frame
+from neuromultiscale.models.varying.table import TableCoding
 from neuromultiscale.samplers.varying.covariance import Covariance, Structure
 
 
-def _to_units(frame: Frame) -> np.ndarray:
-    return frame.to_units[np.ix_(frame.varying, frame.varying)]
+def _to_units(coding: TableCoding) -> np.ndarray:
+    return coding.to_units[np.ix_(coding.varying, coding.varying)]
 
 
-def _group_names(frame: Frame, structure: Structure) -> list[str]:
+def _group_names(coding: TableCoding, structure: Structure) -> list[str]:
     """Slopes are for one SD of their predictor."""
-    sets = [listing((frame.terms[term] for term in own), 2) for own in structure.group_terms[1:]]
-    names = ["processes", "constants", *(f"slopes on {own}" for own in sets)]
-    return [f"sd of group {name}" for name in names] * structure.has_groups
+    sets = [[coding.terms[term] for term in terms] for terms in structure.group_terms[1:]]
+    names = ["processes", "constants", *(f"slopes on {listing(terms, 2)}" for terms in sets)]
+    return [f"sd of group {name}" for name in names if structure.has_groups]
 
 
-def given_parameters(given: Any, frame: Frame, structure: Structure) -> np.ndarray:
-    """From the estimator's `covariance`."""
-    count, ranges = structure.n_varying, [f"{domain.name}_range" for domain in frame.domains]
-    keys = ["cross", *ranges, *["group_sds"] * structure.has_groups, "noise_sd"]
+def given_parameters(given: Any, coding: TableCoding, structure: Structure) -> np.ndarray:
+    """Read the estimator's `covariance`."""
+    count = structure.n_varying
+    ranges = [f"{domain.name}_range" for domain in coding.domains]
+    keys = ["cross", *ranges, *(["group_sds"] if structure.has_groups else []), "noise_sd"]
     if not isinstance(given, dict) or set(given) != set(keys):
         raise InputError(f"For this model, covariance must be a dict of {listing(keys)}.")
-    try:
+    with suppress(ValueError, TypeError), np.errstate(divide="ignore", invalid="ignore"):
         cross = np.reshape(given["cross"], (count, count))
-        loadings = np.linalg.solve(_to_units(frame), np.linalg.cholesky(cross))
+        loadings = np.linalg.solve(_to_units(coding), np.linalg.cholesky(cross))
         scaled = [
             np.broadcast_to(given[key], count + structure.has_groups) / domain.scale
-            for key, domain in zip(ranges, frame.domains, strict=True)
+            for key, domain in zip(ranges, coding.domains, strict=True)
         ]
-        groups = np.reshape(given.get("group_sds", []), structure.n_group_sds) / frame.scale
-        own = Covariance(loadings, np.transpose(scaled), groups, given["noise_sd"] / frame.scale)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            parameters = structure.pack(own)
+        groups = np.reshape(given.get("group_sds", []), structure.n_group_sds) / coding.scale
+        noise_sd = given["noise_sd"] / coding.scale
+        parameters = structure.pack(Covariance(loadings, np.transpose(scaled), groups, noise_sd))
         if np.isfinite(parameters).all() and np.allclose(cross, cross.T, atol=0):
             return parameters
-    except (ValueError, TypeError):
-        pass
+    group_sds = f" group_sds is {listing(_group_names(coding, structure), 9)}."
     raise InputError(
         f"In covariance, cross must be a positive definite {count} x {count} matrix, for "
-        f"{listing(frame.terms[term] for term in frame.varying)}. The others must be positive, and "
-        "a range is one number or one for each process."
-        + f" group_sds is {listing(_group_names(frame, structure), 9)}."
-        * structure.has_groups
+        f"{listing(coding.varying_terms)}. The others must be positive, and a range is one number "
+        f"or one for each process.{group_sds if structure.has_groups else ''}"
     )
 
 
-def parameter_names(frame: Frame, structure: Structure) -> list[str]:
-    terms = [frame.terms[term] for term in frame.varying]
-    processes = [*terms, *["groups"] * structure.has_groups]
+def parameter_names(coding: TableCoding, structure: Structure) -> list[str]:
+    terms = coding.varying_terms
+    processes = [*terms, "groups"] if structure.has_groups else terms
     return [
         *(f"sd of {term}" for term in terms),
         *(f"correlation of {first} and {second}" for first, second in combinations(terms, 2)),
-        *(f"{domain.name} range of {name}" for name in processes for domain in frame.domains),
-        *_group_names(frame, structure),
+        *(f"{domain.name} range of {name}" for name in processes for domain in coding.domains),
+        *_group_names(coding, structure),
         "noise sd",
     ]
 
 
-def unbounded(parameters: np.ndarray, frame: Frame, structure: Structure) -> np.ndarray:
-    """(..., parameters) as `parameter_names` has them: as logarithms, or for correlations z."""
+def unbounded(parameters: np.ndarray, coding: TableCoding, structure: Structure) -> np.ndarray:
+    """Return the logarithms of what `parameter_names` lists, or for correlations, Fisher's z."""
     count = structure.n_varying
-    below, (firsts, seconds) = np.tril_indices(count, -1), np.triu_indices(count, 1)
+    firsts, seconds = np.triu_indices(count, 1)
     loadings = np.exp(parameters[..., :count, None]) * np.eye(count)
-    loadings[..., *below] = parameters[..., count : count + firsts.size]
-    loadings = _to_units(frame) @ loadings
+    loadings[..., *np.tril_indices(count, -1)] = parameters[..., count : count + firsts.size]
+    loadings = _to_units(coding) @ loadings
     sds = np.linalg.norm(loadings, axis=-1)
-    correlations = (
-        (loadings @ loadings.mT)[..., firsts, seconds] / sds[..., firsts] / sds[..., seconds]
-    )
-    scales = [domain.scale for domain in frame.domains] * (count + structure.has_groups)
-    scales += [frame.scale] * (structure.n_group_sds + 1)
+    covariances = (loadings @ loadings.mT)[..., firsts, seconds]
+    correlations = covariances / sds[..., firsts] / sds[..., seconds]
+    scales = [domain.scale for domain in coding.domains] * (count + structure.has_groups)
+    scales += [coding.scale] * (structure.n_group_sds + 1)
     rest = parameters[..., count + firsts.size :] + np.log(scales)
     return np.concatenate([np.log(sds), np.arctanh(correlations * (1 - 1e-12)), rest], axis=-1)
 
 
 def bounded(values: np.ndarray, structure: Structure) -> np.ndarray:
-    """From `unbounded` to SDs, correlations and ranges."""
-    count, result = structure.n_varying, np.exp(values)
-    own = np.s_[..., count : count * (count + 1) // 2]
-    result[own] = np.tanh(values[own])
+    """Turn what `unbounded` gave into SDs, correlations and ranges."""
+    count = structure.n_varying
+    correlations = np.s_[..., count : count * (count + 1) // 2]
+    result = np.exp(values)
+    result[correlations] = np.tanh(values[correlations])
     return result

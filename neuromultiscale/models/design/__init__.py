@@ -1,0 +1,1 @@
+"""One path from `X` to a design: centring, categories, covariates and the places of points."""

@@ -1,0 +1,61 @@
+"""Points as samplers take them: in order, with the covariates regressed out, and on one scale."""
+
+import numpy as np
+
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.memory import blocks
+from neuromultiscale.models.design.centring import Centring, Design
+
+_MOST_RATIO = 1e3
+_USUAL_QUANTILE = 0.95  # Of the points' SDs.
+
+
+def _check_one_unit(centring: Centring) -> None:
+    """Points share one prior, so a few that vary vastly more would hide all the others."""
+    sd = centring.sd
+    usual = np.quantile(sd, _USUAL_QUANTILE, method="lower")
+    wild = centring.features[sd > _MOST_RATIO * usual]
+    if len(wild):
+        raise InputError(
+            f"X varies up to {sd.max() / usual:.0e} times as much at {counted(len(wild), 'point')} "
+            f"({listing(wild, 3)}) as at the rest, and all must share one unit. Rescale them, or "
+            "make a code for missing data NaN."
+        )
+    n_faint = int((_MOST_RATIO**2 * sd < usual).sum())
+    if n_faint:
+        report(
+            f"X varies so little at {counted(n_faint, 'point')}, beside the rest, that no effect "
+            "can show there. If they are in another unit, rescale them."
+        )
+
+
+class AdjustedPoints:
+    """`values` is (points, subjects). It has been divided by `scale`, to a mean square of 1."""
+
+    def __init__(self, design: Design, centring: Centring, order: np.ndarray) -> None:
+        _check_one_unit(centring)
+        self.adjustment = design.adjustment
+        self.centring = centring.reordered(order)
+        self.values = design.centred.T[order]
+        self.n_points = len(order)
+        slopes = np.zeros((self.adjustment.basis.shape[1], self.n_points))
+        squares = 0.0
+        for block in blocks(*self.values.shape):
+            centred = self.values[block].T.astype(float)
+            slopes[:, block] = self.adjustment.slopes(centred)
+            adjusted = self.adjustment.residuals(centred)
+            self.values[block] = adjusted.T
+            squares += (adjusted**2).sum()
+        self.scale = np.sqrt(squares / self.values.size)
+        if self.scale <= 1e-5 * np.sqrt((centring.sd**2).mean()):
+            raise InputError("The covariates explain every point exactly. Use fewer covariates.")
+        self.values /= self.scale
+        self.taken_out = np.vstack([self.centring.mean, slopes])  # Along `adjustment.fixed`.
+        self.first_level = int(bool(self.adjustment.coding.covariates))  # Among the modules.
+
+    def pattern(self, coef: np.ndarray) -> np.ndarray:
+        """Return the slope of each point on the fitted predictor (Haufe et al. 2014)."""
+        parts = list(blocks(*self.values.shape))
+        predictor = self.scale * sum(coef[block] @ self.values[block] for block in parts)
+        weights = self.scale * predictor / (predictor @ predictor or 1.0)
+        return np.concatenate([self.values[block] @ weights for block in parts])

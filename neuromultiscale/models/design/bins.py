@@ -1,0 +1,117 @@
+"""A covariate as it comes, grouped into bins: ordered values first, and then categories."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.models.design import categories
+from neuromultiscale.models.design.categories import MISSING_CATEGORY
+from neuromultiscale.models.design.columns import as_numbers, is_numeric
+
+MOST_CATEGORIES = 100
+_BAND = re.compile(
+    r"\s*(?:[<>\u2264\u2265]=?\s*)?(\d+(?:\.\d+)?)\s*(?:\+|(?:[-\u2013]|to)\s*\d+(?:\.\d+)?)?\s*"
+)
+
+
+class Bins(NamedTuple):
+    """One covariate's bins."""
+
+    name: str
+    values: list[float]  # Of the ordered bins. Bands are numbered from 0.
+    bands: list[str]  # Their names, if they are text.
+    categories: list[str]
+    counts: list[int]  # Of the subjects in each bin.
+    is_number: bool
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.counts)
+
+    @property
+    def n_ordered(self) -> int:
+        return len(self.values)
+
+    @property
+    def shares(self) -> np.ndarray:
+        return np.array(self.counts) / sum(self.counts)
+
+    @property
+    def labels(self) -> list[Any]:
+        return [*(self.bands or self.values), *self.categories]
+
+    @property
+    def positions(self) -> np.ndarray:
+        """From 0 to 1: halfway between the ordered bins' ranks and values, to suit any skew."""
+        if self.n_ordered < 2:
+            return np.zeros(self.n_ordered)
+        values = np.array(self.values)
+        counts = np.array(self.counts[: self.n_ordered])
+        ranks = counts.cumsum() - counts / 2
+        return ((ranks - ranks[0]) / np.ptp(ranks) + (values - values[0]) / np.ptp(values)) / 2
+
+    def locate(self, column: pd.Series) -> np.ndarray:
+        """Return each subject's bin: a fraction between two ordered ones, or NaN if unseen."""
+        if self.is_number:
+            numbers = as_numbers(column)
+            found = np.interp(numbers, self.values or [0], np.arange(self.n_ordered or 1))
+            found[np.isnan(numbers)] = self.n_ordered if self.categories else np.nan
+        else:
+            codes = categories.category_codes(column, self.labels)
+            found = np.where(codes < 0, np.nan, codes)
+        categories.report_unseen(self.name, column, np.isnan(found))
+        return found
+
+
+def _group(numbers: np.ndarray, most_bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each bin's mean, and each number's bin. Ties never split."""
+    values, bin_of, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    if len(values) <= most_bins:
+        return values, bin_of
+    middle = (counts.cumsum() - counts / 2) / len(numbers)
+    spread = (values - values[0]) / np.ptp(values)
+    blend = 0.75 * middle + 0.25 * spread  # Sparse tails get more bins than their share.
+    bin_of = np.unique((blend * most_bins).astype(int), return_inverse=True)[1][bin_of]
+    return np.bincount(bin_of, numbers) / np.bincount(bin_of), bin_of
+
+
+def _bands(column: pd.Series, present: list[str]) -> list[str]:
+    """Return the labels in order if they have one, as `22-25` and `36+` do. Otherwise, none."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        return categories.in_declared_order(column, present)
+    starts = {band[0]: float(band[1]) for band in map(_BAND.fullmatch, present) if band}
+    if len(starts) < len(present) or all(label.strip().isdigit() for label in present):
+        return []  # Whole numbers that are text are codes.
+    return sorted(present, key=lambda label: (starts[label], label.strip()[0] not in "<\u2264"))
+
+
+def learn_bins(column: pd.Series, name: str, most_bins: int) -> tuple[Bins, np.ndarray]:
+    """Return the bins, and each subject's bin."""
+    if is_numeric(column):
+        numbers = as_numbers(column)
+        is_missing = np.isnan(numbers)
+        bin_of = np.zeros(len(column), int)
+        values, bin_of[~is_missing] = _group(numbers[~is_missing], most_bins)
+        bin_of[is_missing] = len(values)
+        unordered = [MISSING_CATEGORY] if is_missing.any() else []
+        return Bins(
+            name, values.tolist(), [], unordered, np.bincount(bin_of).tolist(), True
+        ), bin_of
+    remedy = "If it names subjects or families, leave it out."
+    labels = categories.learn_categories(column, MOST_CATEGORIES, remedy)
+    labels.sort(key=MISSING_CATEGORY.__eq__)
+    bands = _bands(column, [label for label in labels if label != MISSING_CATEGORY])
+    unordered = [label for label in labels if label not in bands]
+    bin_of = categories.category_codes(column, bands + unordered)
+    values = np.arange(float(len(bands)))
+    return Bins(
+        name, values.tolist(), bands, unordered, np.bincount(bin_of).tolist(), False
+    ), bin_of
+
+
+def split_curves(curves: np.ndarray, covariates: Sequence[Bins]) -> list[np.ndarray]:
+    """Split (..., bins of every covariate) into an array for each."""
+    return np.split(curves, np.cumsum([bins.n_bins for bins in covariates])[:-1], axis=-1)

@@ -1,0 +1,162 @@
+"""From the user's `X` to a complete, centred matrix of the parcels or points that vary."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.memory import blocks
+from neuromultiscale.models.core.validation import check_magnitude
+from neuromultiscale.models.design.columns import as_floats, as_subjects, check_shape, column_names
+from neuromultiscale.models.design.covariates import Adjustment, CovariateCoding
+
+# Averaging a constant map leaves rounding error about this large, relative to the constant.
+_ROUNDING = 1e-13
+# There are so many points that they are held in single precision.
+_DTYPES: dict[str, type] = {"parcel": np.float64, "point": np.float32}
+
+
+class Features(NamedTuple):
+    """Which of the columns of `X` are the brain's."""
+
+    X: Any  # What `as_subjects` gives.
+    positions: np.ndarray  # Counted through a DataFrame's columns, or a tensor in C order.
+    noun: str  # `parcel` or `point`.
+    array_names: np.ndarray | None = None  # For the columns of an array. By default, numbers.
+    array_names_from: str = "none"
+
+
+class Design(NamedTuple):
+    """Training subjects as a model sees them, so that baselines and permutations see them alike."""
+
+    centred: np.ndarray  # (subjects, features in use), with missing values as zero.
+    adjustment: Adjustment
+    columns: pd.Index  # The features' names in `X`.
+    centre: Callable[[Any], np.ndarray]  # It gives `centred` for new subjects.
+
+
+def _read(X: Any, positions: np.ndarray) -> np.ndarray:
+    if isinstance(X, pd.DataFrame):
+        return as_floats(X.iloc[:, positions])
+    return as_floats(X[:, *np.unravel_index(positions, X.shape[1:])])
+
+
+def _is_informative(values: np.ndarray) -> np.ndarray:
+    """Say which columns vary, and are present for at least half of the subjects."""
+    high = np.fmax.reduce(values)
+    varies = high - np.fmin.reduce(values) > _ROUNDING * np.abs(high)
+    return varies & (np.isnan(values).mean(axis=0) <= 0.5)
+
+
+@dataclass(frozen=True)
+class Centring:
+    """What training fixed of the brain's columns, so that new subjects are treated alike."""
+
+    noun: str
+    shape: np.ndarray  # Of one subject in `X`.
+    columns: np.ndarray  # The names of all the columns of `X`.
+    names_from: str  # `columns`, `hierarchy` or `none`.
+    in_use: np.ndarray  # The features' positions among the columns.
+    mean: np.ndarray
+    sd: np.ndarray
+
+    @property
+    def features(self) -> pd.Index:
+        return pd.Index(self.columns[self.in_use])
+
+    def reordered(self, order: np.ndarray) -> "Centring":
+        return replace(self, in_use=self.in_use[order], mean=self.mean[order], sd=self.sd[order])
+
+    def _positions(self, X: Any, estimator: str) -> np.ndarray:
+        if not isinstance(X, pd.DataFrame) or self.names_from == "none":
+            check_shape(X.shape[1:], tuple(self.shape), estimator)
+            return self.in_use
+        positions = column_names(X).get_indexer(self.features)
+        absent = self.features[positions < 0]
+        if len(absent):
+            raise InputError(
+                f"X lacks {counted(len(absent), self.noun)} that the model was fitted on: "
+                f"{listing(absent)}. Give the new maps the atlas or the layout of the fit."
+            )
+        return positions
+
+    def _report_missing(self, by_subject: np.ndarray, by_feature: np.ndarray) -> None:
+        if by_feature.any():
+            report(
+                f"Filled {counted(by_subject.sum(), 'missing value')} of "
+                f"{counted((by_subject > 0).sum(), 'subject')} with the training mean, in "
+                f"{counted(by_feature.sum(), self.noun)}: {listing(self.features[by_feature])}."
+            )
+
+    def apply(self, X: Any, estimator: str = "the model") -> np.ndarray:
+        """Return new subjects' values of the features in use, less the training means."""
+        X = as_subjects(X, 1)
+        positions = self._positions(X, estimator)
+        centred: np.ndarray = np.empty((len(X), len(positions)), _DTYPES[self.noun])
+        n_missing = np.zeros(len(X), int)
+        has_missing = np.zeros(len(positions), bool)
+        for block in blocks(len(positions), len(X)):
+            values = _read(X, positions[block]) - self.mean[block]
+            n_missing += np.isnan(values).sum(axis=1)
+            has_missing[block] = np.isnan(values).any(axis=0)
+            centred[:, block] = np.nan_to_num(values)
+        self._report_missing(n_missing, has_missing)
+        return centred
+
+    @classmethod
+    def learn(cls, features: Features) -> tuple[np.ndarray, "Centring"]:
+        """Return the centred training subjects, in Fortran order, and what was learned from them.
+
+        Features that are constant, or missing for most subjects, are left out.
+        """
+        X, positions, noun, columns, names_from = features
+        centred: np.ndarray = np.empty((len(X), len(positions)), _DTYPES[noun], order="F")
+        is_used, has_missing = np.zeros((2, len(positions)), bool)
+        mean, sd = np.zeros((2, len(positions)))
+        n_missing = np.zeros(len(X), int)
+        largest = np.zeros(())
+        used = slice(0, 0)
+        for block in blocks(len(positions), len(X)):
+            values = _read(X, positions[block])
+            largest = np.fmax.reduce(abs(values), None, initial=largest)
+            is_used[block] = _is_informative(values)
+            values = values[:, is_used[block]]
+            used = slice(used.stop, used.stop + values.shape[1])
+            n_missing += np.isnan(values).sum(axis=1)
+            has_missing[used] = np.isnan(values).any(axis=0)
+            with np.errstate(over="ignore"):  # Values so large are refused below.
+                mean[used] = np.nanmean(values, axis=0)
+                centred[:, used] = values = np.nan_to_num(values - mean[used])
+                sd[used] = values.std(axis=0)
+        check_magnitude(np.array(largest), "X")
+        if not is_used.any():
+            raise InputError(
+                f"Every {noun} is constant, or missing for most subjects. Check the maps."
+            )
+
+        if isinstance(X, pd.DataFrame):
+            columns = column_names(X).to_numpy(str)
+            names_from = "columns"
+        elif columns is None:
+            columns = np.arange(math.prod(X.shape[1:]))
+        if not is_used.all():
+            report(
+                f"Left out {counted((~is_used).sum(), noun)}, constant or missing for most "
+                f"subjects: {listing(columns[positions[~is_used]])}."
+            )
+        used = slice(used.stop)
+        shape = np.array(X.shape[1:])
+        centring = cls(noun, shape, columns, names_from, positions[is_used], mean[used], sd[used])
+        centring._report_missing(n_missing, has_missing[used])
+        return centred[:, used], centring
+
+
+def build_design(features: Features, coding: CovariateCoding) -> tuple[Design, Centring]:
+    """Centre the brain's columns, and find what the covariates span. Every brain model does so."""
+    adjustment = Adjustment.learn(features.X, coding)
+    centred, centring = Centring.learn(features)
+    return Design(centred, adjustment, centring.features, centring.apply), centring

@@ -1,0 +1,170 @@
+"""Covariates: numbers and categories, coded as the training subjects had them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.models.design.categories import category_codes, learn_categories, report_unseen
+from neuromultiscale.models.design.columns import as_numbers, column_of, is_numeric
+from neuromultiscale.models.inference.summaries import stratified_uniforms
+
+_FEW_CATEGORIES = 20
+
+
+class Covariate(NamedTuple):
+    """A number is a slope and any nonlinear terms. A category is one term. All are centred."""
+
+    name: str
+    categories: list[str] | None  # None for a number.
+    means: list[float]  # Of each term: for a category, its share of the subjects.
+    sd: float = 0.0  # Of a number.
+    grid: Sequence[float] = ()  # Values of a number, if its curve is to be drawn.
+    nonlinear: Sequence[Sequence[float]] = ()  # Each further term's values on the grid.
+    band: Sequence[Sequence[float]] = ()  # MONOMER's mean curve on the grid, and its bounds.
+
+    @classmethod
+    def learn(cls, column: pd.Series, name: str) -> "Covariate":
+        if column.isna().all():
+            raise InputError(f"The covariate {name} is missing for everyone. Leave it out.")
+        if is_numeric(column):
+            values = as_numbers(column)
+            is_constant = np.nanmin(values) == np.nanmax(values)
+            mean = np.nanmin(values) if is_constant else np.nanmean(values)
+            return cls(name, None, [float(mean)], float(np.nanstd(values - mean)))
+        most = max(int(0.8 * len(column)), _FEW_CATEGORIES)
+        categories = learn_categories(column, most, "If it names families, give it as the groups.")
+        counts = np.bincount(category_codes(column, categories))
+        return cls(name, categories, (counts / counts.sum()).tolist())
+
+    @property
+    def terms(self) -> list[str]:
+        if self.categories is not None:
+            return [f"{self.name}: {category}" for category in self.categories]
+        return [self.name, *(f"{self.name}: bend {n + 1}" for n in range(len(self.nonlinear)))]
+
+    def at(self, values: np.ndarray) -> np.ndarray:
+        """Return a number's terms. Beyond the training range only its slope goes on."""
+        curved = (np.interp(values, self.grid, term) for term in self.nonlinear)
+        return np.nan_to_num(np.column_stack([values - self.means[0], *curved]))
+
+    def encode(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Return (subjects, terms), and which subjects have a category unseen in training.
+
+        The terms of a missing number, and of an unseen category, are zero: the training average.
+        """
+        if self.categories is None:
+            values = as_numbers(column)
+            if np.isnan(values).any():
+                who = counted(np.isnan(values).sum(), "subject")
+                report(f"Filled {self.name} with its training mean for {who}.")
+            return self.at(values), np.zeros(len(column), bool)
+        codes = category_codes(column, self.categories)
+        is_unseen = codes < 0
+        report_unseen(self.name, column, is_unseen)
+        terms = (codes[:, None] == np.arange(len(self.categories))) - np.array(self.means)
+        terms[is_unseen] = 0
+        return terms, is_unseen
+
+
+@dataclass(frozen=True)
+class CovariateCoding:
+    """The terms of all the covariates, one after another."""
+
+    covariates: list[Covariate]
+
+    @classmethod
+    def learn(cls, X: Any, names: Sequence[str]) -> "CovariateCoding":
+        return cls([Covariate.learn(column_of(X, name), name) for name in names])
+
+    @property
+    def terms(self) -> list[str]:
+        return [term for covariate in self.covariates for term in covariate.terms]
+
+    @property
+    def number_means(self) -> np.ndarray:
+        """For each term: its mean if it is a number's, and zero if it is a category."""
+        means = [mean * (c.categories is None) for c in self.covariates for mean in c.means]
+        return np.array(means, float)
+
+    def spans(self) -> list[tuple[Covariate, slice]]:
+        """Pair each covariate with the slice of the terms that are its."""
+        ends = np.cumsum([len(covariate.means) for covariate in self.covariates])
+        pairs = zip(self.covariates, ends, strict=True)
+        return [(covariate, slice(end - len(covariate.means), end)) for covariate, end in pairs]
+
+    def encode(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return (subjects, terms), and which (subjects, covariates) have an unseen category."""
+        n_subjects = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
+        terms = np.zeros((n_subjects, len(self.terms)))
+        is_unseen = np.zeros((n_subjects, len(self.covariates)), bool)
+        for index, (covariate, span) in enumerate(self.spans()):
+            terms[:, span], is_unseen[:, index] = covariate.encode(column_of(X, covariate.name))
+        return terms, is_unseen
+
+    def z_scores(self, X: Any) -> dict[str, np.ndarray]:
+        """Standardise each number that varied in training."""
+        numbers = (covariate for covariate in self.covariates if covariate.sd)
+        return {c.name: c.at(as_numbers(column_of(X, c.name)))[:, 0] / c.sd for c in numbers}
+
+    def unseen_shifts(self, coef: np.ndarray) -> np.ndarray:
+        """From (draws, terms), return (covariates, draws): the effect of a random category.
+
+        Draws take turns over the categories by their shares. The shifts average zero.
+        """
+        n_draws = len(coef)
+        shifts = np.zeros((len(self.covariates), n_draws))
+        for index, (covariate, span) in enumerate(self.spans()):
+            if covariate.categories is not None:
+                turns = stratified_uniforms(n_draws, seed=index)
+                picked = np.searchsorted(np.cumsum(covariate.means), turns)
+                shifts[index] = coef[:, span][np.arange(n_draws), picked]
+        return shifts - shifts.mean(axis=1, keepdims=True)
+
+
+class Adjustment(NamedTuple):
+    """What the covariates span, in the training subjects."""
+
+    coding: CovariateCoding
+    basis: np.ndarray  # (subjects, rank): centred, orthogonal, and of unit variance.
+    to_terms: np.ndarray  # (terms, rank): `terms @ to_terms` is the basis.
+
+    @classmethod
+    def learn(cls, X: Any, coding: CovariateCoding) -> "Adjustment":
+        names = [covariate.name for covariate in coding.covariates]
+        terms, _ = coding.encode(X)
+        sd = np.where(terms.any(axis=0), terms.std(axis=0), np.inf)
+        _, sizes, directions = np.linalg.svd(terms / sd / np.sqrt(len(terms)), full_matrices=False)
+        kept = sizes > 1e-7
+        to_terms = directions[kept].T / sizes[kept] / sd[:, None]
+        n_free = len(coding.terms)
+        for covariate, span in coding.spans():
+            if covariate.categories is not None:  # Each effect is then relative to the average.
+                to_terms[span] -= np.array(covariate.means) @ to_terms[span]
+                n_free -= 1
+        if names and kept.sum() > len(terms) - 3:
+            raise InputError(
+                f"The covariates have {kept.sum():,} free terms, too many for "
+                f"{counted(len(terms), 'subject')}. Use fewer covariates, or merge categories."
+            )
+        if kept.sum() < n_free:
+            report(
+                f"Some of the covariates {listing(names)} are constant or repeat each other. The "
+                "adjustment holds, but their separate effects mean nothing."
+            )
+        return cls(coding, terms @ to_terms, to_terms)
+
+    @property
+    def fixed(self) -> np.ndarray:
+        """(subjects, 1 + rank): the intercept and the basis, which stay in every module."""
+        return np.column_stack([np.ones(len(self.basis)), self.basis])
+
+    def slopes(self, centred: np.ndarray) -> np.ndarray:
+        """Return (rank, columns): the least-squares fit of each column to the basis."""
+        return self.basis.T.astype(centred.dtype) @ centred / len(centred)
+
+    def residuals(self, centred: np.ndarray) -> np.ndarray:
+        return centred - self.basis.astype(centred.dtype) @ self.slopes(centred)

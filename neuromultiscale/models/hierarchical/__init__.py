@@ -1,1 +1,0 @@
-"""What the estimators on a known hierarchy share."""

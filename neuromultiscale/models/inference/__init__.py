@@ -1,0 +1,1 @@
+"""How long to sample, whether the draws have converged, and what they say."""

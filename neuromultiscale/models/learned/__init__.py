@@ -1,1 +1,0 @@
-"""What the Voronoi and the functional estimators share: regions learned from the data."""

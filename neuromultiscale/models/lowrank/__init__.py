@@ -1,1 +1,0 @@
-"""The parts of the three models whose coefficients are sums of outer products."""

@@ -1,0 +1,1 @@
+"""Regression on the regions of a known hierarchy."""

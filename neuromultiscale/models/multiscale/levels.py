@@ -1,0 +1,133 @@
+"""From `X` and a hierarchy to the design of each level: parcels summed within regions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.hierarchy import check_hierarchy
+from neuromultiscale.models.design.centring import Centring, Design, Features
+from neuromultiscale.models.design.columns import as_floats, as_subjects, column_names
+
+# A sum this small, relative to its terms, is rounding: the maps were normalised over the region.
+_CANCELLED = 1e-5
+
+
+class HierarchyLevel(NamedTuple):
+    name: str
+    regions: np.ndarray
+    membership: sparse.csc_array  # (parcels, regions): 1 where the parcel lies in the region.
+    sd: np.ndarray  # Of each region's sum over subjects.
+
+
+def _match_by_name(names: pd.Index, hierarchy: pd.DataFrame) -> pd.DataFrame:
+    by_last_level = hierarchy.set_axis(hierarchy.iloc[:, -1].to_numpy())
+    hierarchy = max(hierarchy, by_last_level, key=lambda table: names.isin(table.index).sum())
+    extra = names[~names.isin(hierarchy.index)]
+    if len(extra) == len(names):
+        raise InputError(
+            f"No column of X ({listing(names, 3)}) is a parcel of the hierarchy "
+            f"({listing(hierarchy.index, 3)}). Use the atlas that X came from, or pass "
+            "X.to_numpy() to match by position."
+        )
+    if len(extra):
+        report(f"Ignored {counted(len(extra), 'column')} outside the hierarchy: {listing(extra)}.")
+    absent = hierarchy.index.difference(names, sort=False)
+    if len(absent):
+        report(f"Left out {counted(len(absent), 'parcel')} with no column: {listing(absent)}.")
+    return hierarchy[hierarchy.index.isin(names)]
+
+
+def _one_level(names: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame({"parcel": names}, index=names)
+
+
+def match_hierarchy(X: Any, hierarchy: Any, covariates: list[str]) -> tuple[Features, pd.DataFrame]:
+    """Return the parcels of `X` in the hierarchy's order, and its row for each.
+
+    A DataFrame is matched by name, and anything else by position.
+    """
+    table = None if hierarchy is None else check_hierarchy(hierarchy)
+    if isinstance(X, pd.DataFrame):
+        names = column_names(X)
+        if table is not None and table.index.isin(covariates).any():
+            both = listing(table.index.intersection(covariates))
+            raise InputError(f"{both} is both a covariate and a parcel. Rename one.")
+        parcels = names[~names.isin(covariates)]
+        table = _one_level(parcels) if table is None else _match_by_name(parcels, table)
+        return Features(as_subjects(X, 2), names.get_indexer(table.index), "parcel"), table
+    X = as_floats(X, 2)
+    positions = np.arange(X.shape[1])
+    names_from = "none" if table is None else "hierarchy"
+    if table is None:
+        table = _one_level(pd.Index(positions).map(str))
+    if len(table) != X.shape[1]:
+        raise InputError(
+            f"X has {counted(X.shape[1], 'column')}, but the hierarchy has "
+            f"{counted(len(table), 'parcel')}. Pass a DataFrame to match them by name."
+        )
+    return Features(X, positions, "parcel", table.index.to_numpy(str), names_from), table
+
+
+def membership(labels: np.ndarray, regions: np.ndarray, is_used: np.ndarray) -> sparse.csc_array:
+    """Say which of `regions` each parcel lies in. Parcels that are not used lie in none."""
+    region_of = pd.Index(regions).get_indexer(labels)
+    parcels = np.flatnonzero(is_used & (region_of >= 0))
+    entries = np.ones(parcels.size), (parcels, region_of[parcels])
+    return sparse.csc_array(entries, shape=(len(labels), len(regions)))
+
+
+def build_levels(
+    hierarchy: pd.DataFrame, is_used: np.ndarray, adjusted: np.ndarray, variance: np.ndarray
+) -> list[HierarchyLevel]:
+    """Make a level of each column of the hierarchy, without the regions that hold no information.
+
+    `adjusted` is (subjects, parcels), and `variance` is the parcels' before their adjustment.
+    """
+    levels = []
+    for name in hierarchy.columns:
+        labels = hierarchy[name].to_numpy(str)
+        regions = pd.unique(labels[is_used]).astype(str)
+        members = membership(labels, regions, is_used)
+        sd = (adjusted @ members).std(axis=0)
+        varies = sd > _CANCELLED * np.sqrt(variance @ members)
+        if not varies.all():
+            report(
+                f"Left out {counted((~varies).sum(), 'region')} at level {name}, whose parcels "
+                f"have the same sum for everyone, given any covariates: "
+                f"{listing(regions[~varies])}."
+            )
+        levels.append(HierarchyLevel(name, regions[varies], members[:, varies], sd[varies]))
+    if not any(len(level.regions) for level in levels):
+        raise InputError("The covariates explain every parcel exactly. Use fewer covariates.")
+    return levels
+
+
+class ParcelDesign:
+    """The training subjects, with a column for each row of the hierarchy, and its levels.
+
+    The columns of parcels that were left out are zero.
+    """
+
+    def __init__(self, design: Design, centring: Centring, hierarchy: pd.DataFrame) -> None:
+        is_used = hierarchy.index.isin(design.columns)
+        centred = np.zeros((len(design.centred), len(hierarchy)), order="F")
+        centred[:, is_used] = design.centred
+        mean = np.zeros(len(hierarchy))
+        mean[is_used] = centring.mean
+        self.adjustment = design.adjustment
+        self.adjusted = self.adjustment.residuals(centred)
+        self.taken_out = np.vstack([mean, self.adjustment.slopes(centred)])
+        self.levels = build_levels(hierarchy, is_used, self.adjusted, centred.var(axis=0))
+        self.membership = sparse.hstack([level.membership for level in self.levels], format="csc")
+        self.region_level = np.array([lv.name for lv in self.levels for _ in lv.regions], str)
+        self.region_name = np.concatenate([level.regions for level in self.levels])
+
+    def pattern(self, coef: np.ndarray) -> np.ndarray:
+        """Return the slope of each region's mean on the fitted predictor (Haufe et al. 2014)."""
+        sums = self.adjusted @ self.membership
+        predictor = sums @ coef
+        predictor -= predictor.mean()
+        return predictor @ (sums / self.membership.sum(axis=0)) / (predictor @ predictor or 1.0)

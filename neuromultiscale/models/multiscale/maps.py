@@ -1,0 +1,89 @@
+"""The posterior of the regions' coefficients, and of the parcel map that they add up to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from neuromultiscale.hierarchy import TOTAL
+from neuromultiscale.models.core.brain import BrainState
+from neuromultiscale.models.inference import summaries
+from neuromultiscale.models.inference.diagnostics import ChainDiagnostics
+from neuromultiscale.models.multiscale.levels import membership
+
+
+@dataclass(frozen=True)
+class MultiscaleState(BrainState):
+    diagnostics: ChainDiagnostics  # Of each region.
+    parcel: np.ndarray  # The hierarchy's rows that `X` has, in the hierarchy's order.
+    parcel_region: np.ndarray  # (parcels, levels): the hierarchy.
+    region_level: np.ndarray  # This and the rest are for each region that has a coefficient.
+    region_name: np.ndarray
+    pattern: np.ndarray
+
+
+class HierarchyMap:
+    """A `MapPosterior` over the parcels of a hierarchy."""
+
+    levels_note = regions_note = (
+        "Each level corrects the coarser ones, so an effect in one parcel also shows, diluted, in "
+        "the regions that hold it, and among correlated parcels it may show only there."
+    )
+
+    def __init__(self, posterior: xr.Dataset, state: MultiscaleState) -> None:
+        self._state = state
+        self._draws = summaries.pooled(posterior["coef"])
+        self._levels = posterior["level"].values.tolist()
+        table = pd.DataFrame(state.parcel_region, state.parcel, self._levels)
+        self._as_in_X = np.argsort(pd.Index(state.centring.columns).get_indexer(table.index))
+        self.hierarchy = table.iloc[self._as_in_X]
+        self.features = state.centring.features
+        self._is_used = table.index.isin(self.features)
+        regions = [state.region_name[state.region_level == level] for level in self._levels]
+        pairs = zip(state.parcel_region.T, regions, strict=True)
+        members = [membership(labels, names, self._is_used) for labels, names in pairs]
+        self._membership = sparse.hstack(members, format="csr")
+        mean = self._draws.mean(axis=0)
+        self.coef = self._by_parcel(mean, self._levels)[self._as_in_X]
+        self.level_coef = {lv: self._by_parcel(mean, [lv])[self._as_in_X] for lv in self._levels}
+
+    def _by_parcel(self, coef: np.ndarray, levels: list[str]) -> np.ndarray:
+        """Sum (..., regions) over these levels, to (parcels, ...) in the hierarchy's order."""
+        return self._membership @ (coef * np.isin(self._state.region_level, levels)).T
+
+    def _parcel_draws(self, level: str | int) -> np.ndarray:
+        index = summaries.level_index(level, [*self._levels, TOTAL])
+        return self._by_parcel(self._draws, self._levels[index : index + 1] or self._levels)
+
+    def predictor_draws(self, centred: np.ndarray, n_levels: int) -> np.ndarray:
+        coef = self._by_parcel(self._draws, self._levels[:n_levels])[self._is_used]
+        return centred @ coef + self._state.centring.mean @ coef
+
+    def summary(self) -> pd.DataFrame:
+        state = self._state
+        table = pd.DataFrame({"level": state.region_level, "region": state.region_name})
+        table = table.assign(**summaries.summarise(self._draws), pattern=state.pattern)
+        return table.assign(r_hat=state.diagnostics.r_hat, ess=state.diagnostics.ess)
+
+    def coef_summary(self, level: str | int) -> pd.DataFrame:
+        """It has no `selected`: a coarse effect reaches every parcel, so it locates nothing."""
+        draws = self._parcel_draws(level)[self._is_used]
+        table = pd.DataFrame(summaries.summarise(draws.T), self.features.rename("parcel"))
+        return table.drop(columns="selected")
+
+    def level_tables(self) -> dict[str, pd.DataFrame]:
+        summary = self.summary()
+        tables = {}
+        for level, regions in self.hierarchy.loc[self.features].items():
+            rows = summary[summary["level"] == level].set_index("region", drop=False)
+            tables[str(level)] = rows.reindex(regions).set_axis(self.features)
+        total = self.coef_summary(TOTAL).assign(region=self.features, selected=False)
+        return tables | {TOTAL: total}
+
+    def coef_interval(self, prob: float, level: str | int) -> summaries.Bounds:
+        return summaries.interval(self._parcel_draws(level)[self._as_in_X].T, prob)
+
+    def sign_probability(self, level: str | int) -> np.ndarray:
+        return self.coef_summary(level)["sign_probability"].reindex(self.hierarchy.index).to_numpy()

@@ -1,0 +1,1 @@
+"""Regression of one outcome on a tensor, with coefficients of low rank."""

@@ -1,0 +1,197 @@
+"""Bayesian tensor regression: a number or a class from images and volumes, at low rank."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import joblib
+import numpy as np
+import xarray as xr
+from sklearn.utils import Tags
+
+from neuromultiscale.models.core.brain import BrainEstimator
+from neuromultiscale.models.core.scalar import Classifier, Regressor
+from neuromultiscale.models.core.validation import check_count, check_subjects
+from neuromultiscale.models.design.adjusted import AdjustedPoints
+from neuromultiscale.models.design.centring import Features, build_design
+from neuromultiscale.models.design.points import PointIndex, locate_points, name_regions
+from neuromultiscale.models.inference.chains import run_chains
+from neuromultiscale.models.inference.modules import COVARIATE_SD
+from neuromultiscale.models.inference.outer_products import MOST_RANKS, OuterProducts
+from neuromultiscale.models.parafac import sampling
+from neuromultiscale.models.parafac.maps import ParafacMap, ParafacState
+from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.samplers.lowrank.predictor import PredictorSampler
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ParafacEstimator(BrainEstimator[ParafacState]):
+    """A regression on a tensor, whose coefficients are a sum of outer products."""
+
+    coords: Any = None
+    mask: Any = None
+    regions: Any = None
+    rank: int = 10
+    smooth: bool = True
+
+    model_name = "parafac"
+    state_type = ParafacState
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Sample the posterior.
+
+        Points that are constant, or missing for over half of the subjects, are left out. Other
+        missing values take the point's mean. A `DataWarning` reports both.
+
+        Parameters
+        ----------
+        X : array of shape (n_subjects, d1, ..., dD), or table of shape (n_subjects, n_columns)
+            The points, and in a DataFrame any covariates.
+        y : array-like of shape (n_subjects,)
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        check_subjects(X, y)
+        points = locate_points(X, self.covariate_names(), self.coords, self.mask)
+        regions = name_regions(self.regions, points)
+        n_subjects = len(points.X)
+        scaled = self._scale_outcome(y, n_subjects)
+        size = n_subjects, int(points.inside.sum())
+        self._require_memory(*size, self.memory_needed(*size))
+
+        coding = self._code_covariates(X, scaled)
+        design, centring = build_design(points.features, coding)
+        entries = points.entries(centring)
+        order, grid = sampling.arrange_on_grid(points.coords[entries])
+        adjusted = AdjustedPoints(design, centring, order)
+        del design
+
+        def monitor(draws: Draws) -> np.ndarray:
+            return OuterProducts(draws["margins"], grid.tensor_shape).monitored(grid.tensor_entry)
+
+        n_entries = int(grid.tensor_shape.prod())
+        self._require_memory(n_subjects, n_entries, 6 * n_subjects * n_entries)
+        sampler = PredictorSampler(
+            scaled.outcome,
+            sampling.as_tensor(adjusted, grid),
+            COVARIATE_SD * adjusted.adjustment.fixed,
+            self.rank,
+            bool(self.smooth),
+            sweeps=1 if self.predict_only else 2,
+        )
+        schedule = sampling.schedule_for(sampler)
+        sample = run_chains(sampler, self._sampler_settings(), schedule, monitor)
+        sample.diagnostics.warn(sample.chain_length)
+        del sampler
+
+        unit = float(scaled.scale / adjusted.scale / math.sqrt(adjusted.n_points))
+        posterior, mean = sampling.parafac_posterior(sample.draws, adjusted, grid, scaled, unit)
+        index = PointIndex(entries[order], np.array(points.shape), regions)
+        shared = sample.diagnostics, scaled.classes, adjusted.centring, coding
+        state = ParafacState(*shared, index, grid, unit, mean, adjusted.pattern(mean))
+        return self.restore(posterior, state)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count("rank", self.rank, 1, MOST_RANKS)
+
+    def _features(self, X: Any) -> Features:
+        return locate_points(X, self.covariate_names(), self.coords, self.mask).features
+
+    def _map_posterior(self, posterior: xr.Dataset, state: ParafacState) -> ParafacMap:
+        return ParafacMap(posterior, state)
+
+    def memory_needed(self, n_subjects: int, n_features: int) -> float:
+        n_columns = self.rank * math.sqrt(3 * n_features)  # If points fill a third of the tensor.
+        chain = (40 * n_subjects + 2e4) * n_columns + 48 * min(n_subjects, n_columns) ** 2
+        at_once = min(self.n_chains, joblib.effective_n_jobs(self.n_jobs))
+        return 16 * n_subjects * n_features + at_once * chain
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ParafacRegressor(Regressor[ParafacState], ParafacEstimator):
+    """Predict a number from images or volumes, with a coefficient tensor of low rank.
+
+    The coefficients are a sum of outer products of one vector, or margin, for each axis. The
+    M-DGDP prior shrinks whole ranks, and entries within them (Guhaniyogi et al. 2017).
+
+    `X` is (subjects, d1, ..., dD) with two axes or more, or (subjects, points) with `coords` or a
+    `mask`. All its values must share one unit.
+
+    Parameters
+    ----------
+    coords : array or DataFrame of shape (n_points, D), optional
+        Each column's place on a grid, such as `layout.indices`. A DataFrame with named rows is
+        matched to a DataFrame `X` by name.
+    mask, covariates, covariate_model, regions, noise_variance
+        As in `VoronoiRegressor`.
+    rank : int
+        The most outer products. Those that the data do not need shrink away, so a larger rank
+        costs time but little accuracy.
+    smooth : bool
+        Learn how alike a margin's neighbouring entries are. False gives the published prior, in
+        which the order of rows and of columns means nothing.
+    n_chains : int
+    n_draws : int, optional
+        For each chain. By default the chains run until they agree, and 400 draws of each are kept.
+    random_state : int, optional
+        Fixes the result, whatever `n_jobs` is.
+    n_jobs : int
+        Chains that run at once, in threads. -1 uses every core.
+    progress, predict_only : bool
+        As in `MultiscaleRegressor`.
+
+    Attributes
+    ----------
+    coef_ : array shaped like one subject's points
+        The posterior mean, in units of `y` per unit of `X` at one point. It is zero outside the
+        mask, and where a point was left out.
+    intercept_ : float
+    covariate_categories_, features_in_use_, converged_
+        As in `MultiscaleRegressor`.
+    diagnostics_ : dict
+        The `worst_r_hat` and `least_ess` of up to 300 coefficients: the largest, the least sure,
+        and a random sample.
+    posterior_ : xarray.Dataset
+        Draws of the `intercept`, `noise_sd` and `covariate_coef`, without and with the tensor,
+        and of each axis's `correlation`. The `margins` mean nothing until they are multiplied.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100, 8, 8))
+    >>> y = X[:, 2:5, 2:5].sum(axis=(1, 2)) + rng.standard_normal(100)
+    >>> model = nms.ParafacRegressor(rank=3, random_state=0).fit(X, y)
+    >>> model.coef_[3, 3].round().item(), abs(model.coef_[7, 7]).round().item()
+    (1.0, 0.0)
+    """
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ParafacClassifier(Classifier[ParafacState], ParafacEstimator):
+    """Tell two classes apart from images or volumes, with a coefficient tensor of low rank.
+
+    The model, parameters and attributes are those of `ParafacRegressor`, without the noise, and
+    with `link`, `positive_class` and `classes_` as in `MultiscaleClassifier`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((200, 4, 4))
+    >>> y = X[:, :2, :2].sum(axis=(1, 2)) > rng.logistic(size=len(X))
+    >>> model = nms.ParafacClassifier(rank=2, random_state=0).fit(X, y)
+    >>> model.positive_class_, model.coef_[1, 1].item() > 0.5
+    (True, True)
+    """

@@ -1,0 +1,60 @@
+"""From draws of margins to draws of the map."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from neuromultiscale.hierarchy import TOTAL
+from neuromultiscale.models.core.brain import BrainState
+from neuromultiscale.models.design.points import PointIndex
+from neuromultiscale.models.inference.diagnostics import diagnose
+from neuromultiscale.models.inference.maps import DrawsAt, PointMap
+from neuromultiscale.models.inference.outer_products import OuterProducts
+
+
+@dataclass(frozen=True)
+class TensorGrid:
+    tensor_shape: np.ndarray
+    tensor_entry: np.ndarray  # Each point's entry in the tensor, counted in C order.
+
+
+@dataclass(frozen=True)
+class ParafacState(BrainState):
+    index: PointIndex
+    grid: TensorGrid
+    unit: float  # It takes a product of margins to the user's units.
+    coef: np.ndarray  # The posterior mean at each point.
+    pattern: np.ndarray
+
+
+class ParafacMap(PointMap):
+    """It has a total, and no levels."""
+
+    levels_note = (
+        "The map is a sum of a few outer products, so an effect can leave faint stripes along "
+        "the image's axes, and in a cross with another effect."
+    )
+
+    def __init__(self, posterior: xr.Dataset, state: ParafacState) -> None:
+        self._state = state
+        self._n_chains = posterior.sizes["chain"]
+        self._products = OuterProducts(posterior["margins"].values, state.grid.tensor_shape)
+        n_draws = self._n_chains * posterior.sizes["draw"]
+        super().__init__(state.centring, state.index, {TOTAL: state.coef}, state.pattern, n_draws)
+
+    def total_draws(self, n_levels: int | None = None) -> DrawsAt:
+        entries = self._state.grid.tensor_entry
+        return lambda points: self._state.unit * self._products.at(entries[points]).astype(float)
+
+    def region_diagnostics(self, draws: np.ndarray, weights: sparse.csr_array) -> dict[str, Any]:
+        diagnostics = diagnose(draws.reshape(self._n_chains, -1, draws.shape[1]))
+        return {"r_hat": diagnostics.r_hat, "ess": diagnostics.ess}
+
+    def summary(self) -> pd.DataFrame:
+        if self.index.regions is None:  # Every point would be too many to diagnose.
+            return self.regions()[0].join(self.coef_summary(TOTAL).reset_index(drop=True))
+        return super().summary()

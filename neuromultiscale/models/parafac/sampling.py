@@ -1,0 +1,79 @@
+"""From points on a grid to the PARAFAC sampler, and from its draws to the user's units."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from neuromultiscale.errors import InputError, counted
+from neuromultiscale.hierarchy import TOTAL
+from neuromultiscale.memory import blocks
+from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.design.adjusted import AdjustedPoints
+from neuromultiscale.models.inference.chains import Schedule
+from neuromultiscale.models.inference.modules import COVARIATE_SD, module_posterior
+from neuromultiscale.models.inference.outer_products import OuterProducts
+from neuromultiscale.models.parafac.maps import TensorGrid
+from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.samplers.lowrank.predictor import PredictorSampler
+
+_MOST_CELLS_PER_POINT = 100
+_MOST_WORK = 3e12  # Multiplications, after which a chain is not extended: a few minutes' worth.
+
+
+def arrange_on_grid(coords: np.ndarray) -> tuple[np.ndarray, TensorGrid]:
+    """Return the points' order in their tensor, and its grid. Empty slices are left out."""
+    axes = [np.unique(axis, return_inverse=True)[1] for axis in coords.T if np.ptp(axis) > 0]
+    shape = tuple(int(axis.max()) + 1 for axis in axes)
+    if len(shape) < 2:
+        raise InputError(
+            "PARAFAC needs points along two axes or more. Give X as subjects by rows by columns, "
+            "or a table with coords=layout.indices from a flat or voxel layout."
+        )
+    if math.prod(shape) > _MOST_CELLS_PER_POINT * len(coords):
+        raise InputError(
+            f"The {counted(len(coords), 'point')} do not lie on a grid, which PARAFAC needs. Use "
+            "a flat or voxel layout, and coords=layout.indices."
+        )
+    entries = np.ravel_multi_index(axes, shape)
+    if np.unique(entries).size < entries.size:
+        raise InputError("Some points have the same coords. Give each its own place on the grid.")
+    return np.argsort(entries), TensorGrid(np.array(shape), np.sort(entries))
+
+
+def as_tensor(points: AdjustedPoints, grid: TensorGrid) -> np.ndarray:
+    """The points' variances then sum to 1, so that coefficients near 1 suit an outcome of SD 1."""
+    n_points, n_subjects = points.values.shape
+    tensor = np.zeros((n_subjects, grid.tensor_shape.prod()), np.float32)
+    for block in blocks(n_points, n_subjects):
+        tensor[:, grid.tensor_entry[block]] = points.values[block].T / math.sqrt(n_points)
+    return tensor.reshape(n_subjects, *grid.tensor_shape)
+
+
+def schedule_for(sampler: PredictorSampler) -> Schedule:
+    """The dearer a draw is, the sooner chains stop being extended."""
+    n_subjects, *shape = sampler.tensor.shape
+    sides = (sorted([n_subjects, sampler.rank * size]) for size in shape)
+    solving = sum(2 * fewer**2 * more + 3 * fewer**3 for fewer, more in sides)
+    work = sampler.sweeps * (4.0 * sampler.rank * sampler.tensor.size + solving)
+    return Schedule(warmup=100, most=int(np.clip(_MOST_WORK / work, 300, 6000)), kept=400)
+
+
+def parafac_posterior(
+    draws: Draws, points: AdjustedPoints, grid: TensorGrid, y: ScaledOutcome, unit: float
+) -> tuple[xr.Dataset, np.ndarray]:
+    """Return the posterior and each point's mean. `unit` takes the tensor to the user's units."""
+    products = OuterProducts(draws["margins"], grid.tensor_shape)
+    mean = np.zeros(points.n_points)
+    shifts = np.zeros(draws["fixed"].shape)
+    for block in products.blocks(points.n_points):
+        coef = unit * products.at(grid.tensor_entry[block]).astype(float)
+        mean[block] = coef.mean(axis=0)
+        shifts[:, :, 1] += (coef @ points.taken_out[:, block].T).reshape(shifts[:, :, 1].shape)
+    kept = np.s_[:, :, 1 - points.first_level :]  # The first module is the covariates alone.
+    fixed = COVARIATE_SD * draws["fixed"][kept]
+    variance = draws["variance"][kept]
+    posterior = module_posterior(fixed, variance, shifts[kept], points.adjustment, y, [TOTAL])
+    posterior["margins"] = ("chain", "draw", "rank", "place"), draws["margins"]
+    posterior["correlation"] = ("chain", "draw", "tensor_axis"), draws["correlation"]
+    return posterior, mean

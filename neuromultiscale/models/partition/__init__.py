@@ -1,0 +1,1 @@
+"""Regression on regions that are learned: Voronoi cells, or the steps of a curve."""

@@ -1,1 +1,0 @@
-"""What models share whose predictors are points in space: vertices, pixels, voxels."""

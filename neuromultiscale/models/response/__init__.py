@@ -1,0 +1,1 @@
+"""Models in which the brain is the response: a series of images, or a connectome."""
