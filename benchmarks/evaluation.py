@@ -45,10 +45,10 @@ def _covered(seed, n, signal, is_binary, size, train_size) -> dict[str, bool]:
     X_new, y_new, _ = _cohort(rng, 10_000, signal, is_binary, 1)
     kind = nms.MultiscaleClassifier if is_binary else nms.MultiscaleRegressor
     model = kind({"lobe": np.arange(30) // 5, "parcel": np.arange(30)})
-    trial = plan_evaluation(model, X, y, groups, 5, train_size and 10, train_size, seed)
+    plan = plan_evaluation(model, X, y, groups, 5, train_size and 10, train_size, seed)
     held_out, truths = [], []
-    for place, (_, train, test) in enumerate(trial.splits):
-        fitted = trial.seeded(trial.model.brief(), place).fit(X[train], y[train])
+    for place, (_, train, test) in enumerate(plan.splits):
+        fitted = plan.seeded(plan.model.brief(), place).fit(X[train], y[train])
         own, new = (
             fitted.predict_proba(Z)[:, 1] if is_binary else fitted.predict(Z)
             for Z in (X[test], X_new)
@@ -58,8 +58,8 @@ def _covered(seed, n, signal, is_binary, size, train_size) -> dict[str, bool]:
             score([HeldOut(y_new, new, y[train].mean(), np.ones((1, len(new))))], is_binary)
         )
     covered = {}
-    for metric, values in replicates(trial, held_out).items():
-        _, lower, upper = estimate(metric, values, trial)
+    for metric, values in replicates(plan, held_out).items():
+        _, lower, upper = estimate(metric, values, plan)
         covered[metric] = lower <= np.mean([truth[metric] for truth in truths]) <= upper
     return covered
 

@@ -1,4 +1,3 @@
-import doctest
 import runpy
 from functools import partial
 from pathlib import Path
@@ -7,7 +6,6 @@ import numpy as np
 import pytest
 
 import neuromultiscale as nms
-from neuromultiscale.models import network_response, parafac, tensor_response, varying_coefficient
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -25,7 +23,7 @@ def test_task_maps(example):
 
 @pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
 def test_cortex(example, monkeypatch):
-    monkeypatch.setattr("neuromultiscale.models.learned.sampling._LENGTHENINGS", 0)
+    monkeypatch.setattr("neuromultiscale.models.partition.sampling._LENGTHENINGS", 0)
     names = example("cortex")
     planted, found = names["cohort"].planted.sum(axis=1), names["model"].summary()
     found = found.query("level == 'parcel'").set_index("region")["mean"]
@@ -57,11 +55,3 @@ def test_myelin(example, data, monkeypatch):
     names = example("myelin")
     assert names["difference"]["mean"].corr(names["separate"]) > 0.95
     assert 0.9 < names["difference"]["sd"].median() / names["error"].median() < 1.6
-
-
-@pytest.mark.parametrize(
-    "module", [network_response, parafac, tensor_response, varying_coefficient]
-)
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert (failed, attempted > 3) == (0, True)

@@ -58,9 +58,8 @@ def _cells(plan: EvaluationPlan) -> np.ndarray:
     names = [each.name for each in coding.covariates if each.categories is not None]
     if not names:
         return np.zeros_like(plan.groups)
-    return (
-        plan.X.rename(columns=str).groupby(names, dropna=False, observed=True).ngroup().to_numpy()
-    )
+    cells = plan.X.rename(columns=str).groupby(names, dropna=False, observed=True)
+    return cells.ngroup().to_numpy()
 
 
 def check_exchangeable(plan: EvaluationPlan, n_permutations: int) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
-from neuromultiscale.evaluation.permutations import dealt
+from neuromultiscale.evaluation.permutations import permuted_maps
 from neuromultiscale.evaluation.plan import plan_evaluation
 
 QUICK = {"n_permutations": 9, "cv": 2, "n_jobs": 1}
@@ -28,15 +28,17 @@ def test_null_keeps_what_the_covariates_predict():
     assert nms.permutation_test(model, X, y + X["parcel0"], **QUICK).p_value == 0.1
 
 
-def test_dealt_maps_keep_their_link_to_the_covariates_and_lose_the_rest():
+def test_permuted_maps_keep_their_link_to_the_covariates_and_lose_the_rest():
     X, y, _ = confounded(0, 2000)
-    trial = plan_evaluation(
+    plan = plan_evaluation(
         nms.MultiscaleRegressor(LEVELS, covariates="confound"), X, y, None, 2, 1, None, 0
     )
     fit = np.outer(X["confound"], np.polyfit(X["confound"], X[LEVELS.index], 1)[0])
     source = np.roll(np.arange(2000), 1)
     np.testing.assert_allclose(
-        dealt(trial, source)[LEVELS.index] - fit, (X[LEVELS.index] - fit).iloc[source], atol=1e-9
+        permuted_maps(plan, source)[LEVELS.index] - fit,
+        (X[LEVELS.index] - fit).iloc[source],
+        atol=1e-9,
     )
 
 

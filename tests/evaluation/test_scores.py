@@ -39,9 +39,9 @@ def test_metrics_equal_scikit_learns(seed):
 
 
 def interval(model, y, predicted, metric, groups=None):
-    trial = plan_evaluation(model, np.zeros((len(y), 1)), y, groups, 5, None, None, 0)
+    plan = plan_evaluation(model, np.zeros((len(y), 1)), y, groups, 5, None, None, 0)
     return estimate(
-        metric, replicates(trial, [predicted[s.test] for s in trial.splits])[metric], trial
+        metric, replicates(plan, [predicted[s.test] for s in plan.splits])[metric], plan
     )
 
 
@@ -181,8 +181,12 @@ def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(monkeypatch):
     monkeypatch.setattr(baselines, "lasso_path", lambda *a, **k: solve(*a, **k | {"tol": 1e-6}))
     for wide in (10**6, 150):
         monkeypatch.setattr(baselines, "_WIDE", wide)
-        arguments = X[:80], y[:80], np.arange(80), X[80:], False
+        arguments = y[:80], np.arange(80), X[80:], False
         with warnings.catch_warnings(action="ignore"):
-            results.append(baselines.baseline_predictions(nms.VoronoiRegressor(), *arguments))
+            results.append(
+                baselines.baseline_predictions(
+                    nms.VoronoiRegressor().design(X[:80], y[:80]), *arguments
+                )
+            )
     for name in ("ridge", "lasso"):
         np.testing.assert_allclose(results[1][name], results[0][name], atol=0.01)

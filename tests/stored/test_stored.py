@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stored.write import answers
 
 import neuromultiscale as nms
-from neuromultiscale.models.storage import FORMAT_VERSION
+from neuromultiscale.models.core.storage import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent
 ESTIMATORS = [name for name in nms.__all__ if name.endswith(("Regressor", "Classifier"))]

@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 import neuromultiscale as nms
-from neuromultiscale.models.storage import FORMAT_VERSION
+from neuromultiscale.models.core.storage import FORMAT_VERSION
 
 SHORT = {"n_chains": 2, "n_draws": 8, "random_state": 0}
 LEVELS = pd.DataFrame({"side": list("LLLRRR"), "parcel": list("abcdef")}, list("abcdef"))

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import neuromultiscale as nms
-from neuromultiscale.models.storage import FORMAT_VERSION
+from neuromultiscale.models.core.storage import FORMAT_VERSION
 
 N_SUBJECTS = 40
 SHORT = "--chains 2 --draws 8 --jobs 1"

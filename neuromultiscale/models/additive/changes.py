@@ -98,9 +98,7 @@ def report_rivals(curves: dict[str, np.ndarray], bin_of: list[np.ndarray]) -> No
     """Two covariates that stand in for each other would otherwise both seem to do nothing."""
     names = list(curves)
     step = 1 + len(bin_of[0]) // 200
-    effects = np.array(
-        [curves[name][:, at[::step]] for name, at in zip(names, bin_of, strict=True)]
-    )
+    effects = np.array([curves[name][:, bin_of[n][::step]] for n, name in enumerate(names)])
     means = effects.mean(axis=1)
     errors = (effects - means[:, None]).reshape(len(names), -1)
     spread = errors @ errors.T / effects.shape[1]

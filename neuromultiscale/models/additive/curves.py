@@ -9,7 +9,11 @@ import xarray as xr
 
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.design.bins import Bins, split_curves
-from neuromultiscale.models.inference.summaries import as_posterior, stratified_uniforms
+from neuromultiscale.models.inference.summaries import (
+    as_posterior,
+    numbered_levels,
+    stratified_uniforms,
+)
 from neuromultiscale.samplers.core.runner import Draws
 
 SUBJECTS_AT_ONCE = 2000
@@ -25,7 +29,7 @@ def noise_variables(draws: Draws, y: ScaledOutcome) -> dict[str, tuple[Any, ...]
 
 
 def monomer_posterior(
-    draws: Draws, covariates: Sequence[Bins], y: ScaledOutcome, levels: list[str]
+    draws: Draws, covariates: Sequence[Bins], y: ScaledOutcome, n_levels: int
 ) -> xr.Dataset:
     """Every curve is centred."""
     curves = zip(split_curves(draws["curves"], covariates), covariates, strict=True)
@@ -38,7 +42,8 @@ def monomer_posterior(
         "slab_sd": (y.scale * draws["slab_sd"],),
         **noise_variables(draws, y),
     }
-    return as_posterior(variables, module=levels, covariate=[bins.name for bins in covariates])
+    names = [bins.name for bins in covariates]
+    return as_posterior(variables, module=numbered_levels(n_levels), covariate=names)
 
 
 def _at(curves: np.ndarray, bins: Bins, found: np.ndarray) -> np.ndarray:

@@ -200,9 +200,7 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
 
     def _shapes(self) -> Shapes:
         kind, order = np.reshape(np.meshgrid(_SIDES[self.sides], np.unique(self.orders)), (2, -1))
-        weight = (
-            stats.poisson.pmf(order, 1) if self.order_prior == "poisson" else np.ones(len(kind))
-        )
+        weight = np.where(self.order_prior == "poisson", stats.poisson.pmf(order, 1), 1.0)
         return Shapes(kind.astype(int), order.astype(float), _INDEPENDENT * weight)
 
     def brief(self) -> Self:

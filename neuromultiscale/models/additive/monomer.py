@@ -23,12 +23,7 @@ from neuromultiscale.models.core.scalar import Classifier, Regressor, ScalarStat
 from neuromultiscale.models.design import additive
 from neuromultiscale.models.design.bins import Bins, split_curves
 from neuromultiscale.models.design.centring import Design
-from neuromultiscale.models.inference.summaries import (
-    interval,
-    level_index,
-    numbered_levels,
-    pooled,
-)
+from neuromultiscale.models.inference.summaries import interval, level_index, pooled
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 _MOST_JUMPS = 100
@@ -83,11 +78,10 @@ class MonomerEstimator(Estimator[MonomerState]):
         diagnostics.warn(settings, ["The fit"])
 
         n_jumps = np.ravel(self.n_jumps).astype(int)
-        posterior = monomer_posterior(draws, bins, scaled, numbered_levels(n_jumps.size + 1))
+        posterior = monomer_posterior(draws, bins, scaled, n_levels=n_jumps.size + 1)
         names_from = "columns" if isinstance(X, pd.DataFrame) else "none"
-        self.restore(
-            posterior, MonomerState(diagnostics, scaled.classes, bins, names_from, n_jumps)
-        )
+        state = MonomerState(diagnostics, scaled.classes, bins, names_from, n_jumps)
+        self.restore(posterior, state)
         if not self.predict_only:
             report_rivals(self._curves, bin_of)
         return self

@@ -1,13 +1,9 @@
 """Splits each drawn curve into nested step functions, from its largest jumps to its detail."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 
-def _best_steps(
-    curves: np.ndarray, weights: np.ndarray, n_jumps: Sequence[int]
-) -> list[np.ndarray]:
+def _best_steps(curves: np.ndarray, weights: np.ndarray, n_jumps: list[int]) -> list[np.ndarray]:
     """Add the jump that most lowers the weighted squared error, one after another."""
     n_draws, size = curves.shape
     mass = np.append(0, weights.cumsum())
@@ -31,7 +27,7 @@ def _best_steps(
 
 
 def by_resolution(
-    curves: np.ndarray, shares: np.ndarray, n_ordered: int, n_jumps: Sequence[int]
+    curves: np.ndarray, shares: np.ndarray, n_ordered: int, n_jumps: list[int]
 ) -> np.ndarray:
     """Return (levels, draws, bins): the curves as far as each level, and last the whole curves.
 

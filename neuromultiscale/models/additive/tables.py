@@ -42,7 +42,7 @@ def bin_covariates(X: Any) -> tuple[list[Bins], list[np.ndarray]]:
 
 
 def locate_subjects(
-    X: Any, covariates: Sequence[Bins], by_name: bool, estimator: str
+    X: Any, covariates: list[Bins], by_name: bool, estimator: str
 ) -> list[np.ndarray]:
     """For each covariate, find new subjects among its bins."""
     names = pd.Index([bins.name for bins in covariates])

@@ -71,9 +71,7 @@ def build_terms(
 
 def _log_count_priors(covariates: Sequence[Bins]) -> np.ndarray:
     """Every category can have a piece. A constant column has none."""
-    limits = [
-        max(_MOST_PIECES, 2 * len(bins.categories)) * (bins.n_bins > 1) for bins in covariates
-    ]
+    limits = [max(_MOST_PIECES, 2 * len(c.categories)) if c.n_bins > 1 else 0 for c in covariates]
     rows = np.full((len(covariates), max(limits) + 1), -np.inf)
     for row, most, bins in zip(rows, limits, covariates, strict=True):
         odds = max(_ODDS_OF_ANOTHER, 1 - 1 / max(len(bins.categories), 1))

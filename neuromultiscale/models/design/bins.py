@@ -96,20 +96,18 @@ def learn_bins(column: pd.Series, name: str, most_bins: int) -> tuple[Bins, np.n
         bin_of = np.zeros(len(column), int)
         values, bin_of[~is_missing] = _group(numbers[~is_missing], most_bins)
         bin_of[is_missing] = len(values)
+        bands = []
         unordered = [MISSING_CATEGORY] if is_missing.any() else []
-        return Bins(
-            name, values.tolist(), [], unordered, np.bincount(bin_of).tolist(), True
-        ), bin_of
-    remedy = "If it names subjects or families, leave it out."
-    labels = categories.learn_categories(column, MOST_CATEGORIES, remedy)
-    labels.sort(key=MISSING_CATEGORY.__eq__)
-    bands = _bands(column, [label for label in labels if label != MISSING_CATEGORY])
-    unordered = [label for label in labels if label not in bands]
-    bin_of = categories.category_codes(column, bands + unordered)
-    values = np.arange(float(len(bands)))
-    return Bins(
-        name, values.tolist(), bands, unordered, np.bincount(bin_of).tolist(), False
-    ), bin_of
+    else:
+        remedy = "If it names subjects or families, leave it out."
+        labels = categories.learn_categories(column, MOST_CATEGORIES, remedy)
+        labels.sort(key=MISSING_CATEGORY.__eq__)
+        bands = _bands(column, [label for label in labels if label != MISSING_CATEGORY])
+        unordered = [label for label in labels if label not in bands]
+        bin_of = categories.category_codes(column, bands + unordered)
+        values = np.arange(float(len(bands)))
+    counts = np.bincount(bin_of).tolist()
+    return Bins(name, values.tolist(), bands, unordered, counts, is_numeric(column)), bin_of
 
 
 def split_curves(curves: np.ndarray, covariates: Sequence[Bins]) -> list[np.ndarray]:

@@ -134,9 +134,7 @@ class Centring:
                 sd[used] = values.std(axis=0)
         check_magnitude(np.array(largest), "X")
         if not is_used.any():
-            raise InputError(
-                f"Every {noun} is constant, or missing for most subjects. Check the maps."
-            )
+            raise InputError(f"Every {noun} is constant, or mostly missing. Check the maps.")
 
         if isinstance(X, pd.DataFrame):
             columns = column_names(X).to_numpy(str)

@@ -107,9 +107,7 @@ def read_mask(mask: Any, default_shape: tuple[int, ...]) -> np.ndarray:
             "image.get_fdata() > 0."
         )
     if not values.any():
-        raise InputError(
-            "mask is empty: it is False everywhere. Make it True at the points to use."
-        )
+        raise InputError("mask is empty: it is False everywhere. Make it True where X is used.")
     return values.astype(bool)
 
 

@@ -51,10 +51,9 @@ class Predictor(NamedTuple):
             return as_numbers(column)[:, None]
         codes = categories.category_codes(column, self.labels)
         if (codes < 0).any():
+            seen = listing(self.labels)
             unseen = listing(np.unique(categories.labels_of(column[codes < 0])))
-            raise InputError(
-                f"Training had no {self.column} {unseen}, only {listing(self.labels)}."
-            )
+            raise InputError(f"Training had no {self.column} {unseen}, only {seen}.")
         return 1.0 * (codes[:, None] == np.arange(1, len(self.labels)))
 
 

@@ -76,9 +76,7 @@ def _covariate_draws(
 
 
 def _stacked(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-    return (
-        pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
-    )
+    return pd.concat(tables or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]
 
 
 def covariate_summary(posterior: xr.Dataset, coding: CovariateCoding) -> pd.DataFrame:

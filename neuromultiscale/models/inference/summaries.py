@@ -34,9 +34,8 @@ def numbered_levels(n_levels: int) -> list[str]:
 
 def level_index(level: str | int, names: Sequence[str]) -> int:
     """Find a level by its name, or if the levels are numbered, by its number."""
-    return names.index(
-        choose(level if isinstance(level, str) else f"level {level}", names, "level")
-    )
+    wanted = level if isinstance(level, str) else f"level {level}"
+    return names.index(choose(wanted, names, "level"))
 
 
 def tails(prob: float) -> tuple[float, float]:

@@ -80,11 +80,9 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
         posterior, means = problem.posterior(draws)
         index = PointIndex(entries[order], np.array(points.shape), regions)
         pattern = adjusted.pattern(means.sum(axis=0))
-        shared = diagnostics, scaled.classes, adjusted.centring, coding
+        shared = diagnostics, scaled.classes, adjusted.centring, coding, index
         halfway = problem.cells(draws, HALFWAY)
-        state = PartitionState(
-            *shared, index, geometry, np.array(n_cells), means, pattern, *halfway
-        )
+        state = PartitionState(*shared, geometry, np.array(n_cells), means, pattern, *halfway)
         return self.restore(posterior, state)
 
     def __sklearn_tags__(self) -> Tags:

@@ -111,12 +111,10 @@ class ResponseEstimator(RegressorMixin, Estimator[ResponseStateT]):
         n_runs = self.n_chains * (n_draws // DRAWS_A_RUN)
 
         def run(n_moves: np.ndarray) -> runs.RunSample:
-            longest = int(n_moves.max())  # One run samples every predictor's map.
-            draws = settings.draw(settings.start(sampler_with(longest)), n_draws, "Sampling runs")
+            moves = int(n_moves.max())  # One run samples every predictor's map.
+            draws = settings.draw(settings.start(sampler_with(moves)), n_draws, "Sampling runs")
             r_hat = np.array([_drift(monitor(draws, index)) for index in range(len(names))])
-            return draws, runs.RunDiagnostics(
-                r_hat, 0 * r_hat, np.full(len(names), longest), n_runs
-            )
+            return draws, runs.RunDiagnostics(r_hat, 0 * r_hat, np.full(len(r_hat), moves), n_runs)
 
         first_moves = np.array([self.n_moves or default_moves])
         draws, diagnostics = runs.lengthen_runs(run, first_moves, 0 if self.n_moves else 1)

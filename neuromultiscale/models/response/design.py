@@ -30,9 +30,7 @@ class ResponseDesign(NamedTuple):
     def learn(cls, X: pd.DataFrame, covariates: list[str]) -> "ResponseDesign":
         """Every column that is not a covariate is a predictor."""
         varying = [name for name in covariates if column_of(X, name).nunique(dropna=False) > 1]
-        predictors = [
-            Predictor.learn(X, name, _MOST_LABELS) for name in X if name not in covariates
-        ]
+        predictors = [Predictor.learn(X, name, _MOST_LABELS) for name in X.columns.drop(covariates)]
         if not predictors:
             raise InputError("Every column of X is a covariate. Add a predictor.")
         adjustment = Adjustment.learn(X, CovariateCoding.learn(X, varying))
@@ -52,9 +50,8 @@ class ResponseDesign(NamedTuple):
         to_fixed = block_diag(1.0, adjustment.to_terms)
         to_matrix = block_diag(np.diag(1 / scales), to_fixed)
         to_matrix[n_predictors:, :n_predictors] = -to_fixed @ slopes / scales
-        return cls(
-            predictors, adjustment.coding, np.c_[residuals / scales, fixed], scales, to_matrix
-        )
+        matrix = np.c_[residuals / scales, fixed]
+        return cls(predictors, adjustment.coding, matrix, scales, to_matrix)
 
     @property
     def names(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle, islice, product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -21,6 +22,13 @@ _MOST_RATIO = 10.0  # Between a subject's noise variance and the typical one.
 _SWEEPS = 10  # For each draw.
 _SETS_OF_SHAMS = 8
 _SD_RANGE = 2.0  # An edge whose noise is further than this factor from typical is rescaled.
+
+
+class EdgeFits(NamedTuple):
+    design: ResponseDesign  # With its rows weighted, as the residuals' are.
+    separate: SeparateFits
+    p_values: np.ndarray  # For each predictor, of the whole network.
+    residuals: np.ndarray  # (subjects, edges): in single precision, and of unit variance or zero.
 
 
 def _shuffled(predictor: np.ndarray, count: int, rng: Generator) -> np.ndarray:
@@ -137,12 +145,8 @@ def _whole_network_p_values(
 
 def regress_edges(
     edges: np.ndarray, design: ResponseDesign, is_binary: bool, rng: Generator
-) -> tuple[ResponseDesign, SeparateFits, np.ndarray, np.ndarray]:
-    """Fit each column of (subjects, edges) by weighted least squares.
-
-    It returns the design with its rows weighted, the fits, their residuals, and each predictor's p
-    value for the whole network. Residuals are in single precision and of unit variance, or zero.
-    """
+) -> EdgeFits:
+    """Fit each column of (subjects, edges) by weighted least squares."""
     in_use = _usable(edges)
     variances = _variances(edges, in_use, design)
     roots = np.sqrt(variances.mean() / variances)
@@ -156,7 +160,7 @@ def regress_edges(
         if is_binary:
             coef[:, used], sd[used] = _as_log_odds(edges[:, used], design, coef[:, used], sd[used])
     weighted = design._replace(matrix=design.matrix * roots[:, None])
-    return weighted, SeparateFits(in_use, coef, sd), residuals, p_values
+    return EdgeFits(weighted, SeparateFits(in_use, coef, sd), p_values, residuals)
 
 
 def _shams(design: ResponseDesign, rng: Generator) -> np.ndarray:
@@ -166,18 +170,13 @@ def _shams(design: ResponseDesign, rng: Generator) -> np.ndarray:
 
 
 def network_sampler(
-    design: ResponseDesign,
-    separate: SeparateFits,
-    residuals: np.ndarray,
-    is_binary: bool,
-    rank: int,
-    rng: Generator,
+    edges: EdgeFits, is_binary: bool, rank: int, rng: Generator
 ) -> tuple[NetworkSampler, np.ndarray, float]:
     """Return the sampler, the (predictors, edges) units of its effects, and the inflation."""
+    design, (in_use, coef, sd), _, residuals = edges
     shams = [_shams(design, rng) for _ in range(_SETS_OF_SHAMS)]
     calibration = calibrate(residuals, design.matrix, shams, subnetwork_peaks, rng)
 
-    in_use, coef, sd = separate
     sd = np.where(in_use, sd, 1.0)
     relative = sd / np.median(sd[in_use])
     if not is_binary:

@@ -175,17 +175,14 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
             "Use an atlas with fewer parcels.",
         )
         design = ResponseDesign.learn(table, self.covariate_names())
-        values = np.array(
-            [edges_of(Y[n], f"Y[{n}] ({name})") for n, name in enumerate(table.index)]
-        )
+        values = np.array([edges_of(Y[n], f"Y[{n}] ({table.index[n]})") for n in range(len(Y))])
         nodes = self._node_names(n_nodes)
         is_binary = bool(((values == 0) | (values == 1) | np.isnan(values)).all())
         rng = self._calibration_rng()
-        design, separate, residuals, p_values = regress_edges(values, design, is_binary, rng)
-        sampler, units, inflation = network_sampler(
-            design, separate, residuals, is_binary, self.rank, rng
-        )
-        del values, residuals
+        edges = regress_edges(values, design, is_binary, rng)
+        sampler, units, inflation = network_sampler(edges, is_binary, self.rank, rng)
+        design, separate, p_values = edges[:3]
+        del values, edges
 
         cells = np.flatnonzero(~np.tri(n_nodes, dtype=bool))[separate.in_use]
         draws, diagnostics = self._sample(sampler, design.names, cells)
@@ -198,12 +195,9 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
         }
         posterior = as_posterior(variables, node=nodes, predictor=design.names)
         effects = EdgeEffects(n_nodes, cells, units[:, separate.in_use])
-        fitted = (
-            LeastSquares.of(design, separate, table),
-            effects,
-            EffectSummary.of(effects, posterior),
-        )
-        state = NetworkResponseState(diagnostics, *fitted, inflation, p_values, is_binary)
+        statistics = EffectSummary.of(effects, posterior)
+        shared = diagnostics, LeastSquares.of(design, separate, table), effects, statistics
+        state = NetworkResponseState(*shared, inflation, p_values, is_binary)
         return self.restore(posterior, state)
 
     def _check_parameters(self) -> None:

@@ -168,9 +168,8 @@ class TensorResponseRegressor(ResponseEstimator[TensorResponseState]):
         sampler = replace(problem.sampler, rank=rank)
 
         def monitor(draws: Draws, predictor: int) -> np.ndarray:
-            return OuterProducts(draws["margins"][:, :, predictor], sampler.shape).monitored(
-                entries
-            )
+            margins = draws["margins"][:, :, predictor]
+            return OuterProducts(margins, sampler.shape).monitored(entries)
 
         draws, diagnostics = self._pool_runs(
             lambda n_moves: replace(sampler, n_moves=n_moves), _MOVES, design.names, monitor
@@ -190,14 +189,9 @@ class TensorResponseRegressor(ResponseEstimator[TensorResponseState]):
         posterior = summaries.as_posterior(variables, predictor=design.names)
         shape = np.array(Y.shape[1:])
         effects = VoxelEffects(shape, entries, problem.units, np.array(corrections, np.float32))
-        fitted = (
-            LeastSquares.of(design, separate, table),
-            effects,
-            EffectSummary.of(effects, posterior),
-        )
-        state = TensorResponseState(
-            diagnostics, *fitted, problem.calibration.inflation, max(misfits)
-        )
+        statistics = EffectSummary.of(effects, posterior)
+        shared = diagnostics, LeastSquares.of(design, separate, table), effects, statistics
+        state = TensorResponseState(*shared, problem.calibration.inflation, max(misfits))
         return self.restore(posterior, state)
 
     def _check_parameters(self) -> None:

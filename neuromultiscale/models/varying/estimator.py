@@ -132,9 +132,8 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
         coding = TableCoding.learn(table, values, roles, self.varying_intercept)
         rows = coding.training_rows(table, values, roles.groups)
         grouped = [] if self.groups is None else coding.group_terms(rows)
-        structure = Structure(
-            len(coding.varying), len(coding.domains), grouped, float(self.smoothness)
-        )
+        sizes = len(coding.varying), len(coding.domains)
+        structure = Structure(*sizes, grouped, float(self.smoothness))
         known = None
         if self.covariance is not None:
             known = given_parameters(self.covariance, coding, structure)
@@ -154,9 +153,7 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
         draws = stack([fit.draws for fit in fits])
         described = coding, structure, table.columns.to_numpy(str)
         training = np.hstack(rows.places), rows.fixed, rows.values, rows.groups, subset_of
-        state = VaryingState(
-            diagnostics, *described, *training, draws["parameters"], draws["effects"]
-        )
+        state = VaryingState(diagnostics, *described, *training, **draws)
         return self.restore(results.combined_posterior(state, self.combine), state)
 
     def _check_parameters(self) -> None:

@@ -35,9 +35,8 @@ def _check_memory(size: int, count: int, structure: Structure, n_jobs: int | Non
     limit = memory_of_a_task() if count > 1 else None
     if limit is None:
         at_once = min(joblib.effective_n_jobs(n_jobs), count if count > 1 else 2)
-        require_memory(
-            at_once * needed, f"{job}, {at_once} at a time," if at_once > 1 else job, remedy
-        )
+        job += f", {at_once} at a time," if at_once > 1 else ""
+        require_memory(at_once * needed, job, remedy)
     elif needed > limit:
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and a worker of the cluster has "

@@ -10,12 +10,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtri
 
-from neuromultiscale.models.inference.chains import (
-    ChainSample,
-    SamplerSettings,
-    Schedule,
-    run_chains,
-)
+from neuromultiscale.models.inference import chains
+from neuromultiscale.models.inference.chains import ChainSample, SamplerSettings
 from neuromultiscale.models.inference.diagnostics import undiagnosed
 from neuromultiscale.parallel import one_blas_thread, run_in_workers
 from neuromultiscale.samplers.varying.chain import CovarianceSampler
@@ -24,7 +20,7 @@ from neuromultiscale.samplers.varying.kriging import fixed_effects, krige
 from neuromultiscale.samplers.varying.posterior import Posterior
 from neuromultiscale.samplers.varying.proposal import first_starts, fit_proposal, refit_proposal
 
-SCHEDULE = Schedule(warmup=15, first=250, most=2000, kept=250)
+SCHEDULE = chains.Schedule(warmup=15, first=250, most=2000, kept=250)
 _LONGEST_EARLY_CHAINS = (500, 500)  # Before the last try.
 # Predictions average over so many draws of the covariance, each of which needs a factorisation.
 N_COVARIANCES = 20
@@ -59,9 +55,8 @@ def _sample(posterior: Posterior, settings: SamplerSettings, rng: Generator) -> 
     proposal = fit_proposal(posterior, first_starts(posterior, rng), rng)
     for most in (*_LONGEST_EARLY_CHAINS, SCHEDULE.most):
         sampler = CovarianceSampler(posterior, proposal)
-        sample = run_chains(
-            sampler, settings, SCHEDULE._replace(most=most), itemgetter("parameters")
-        )
+        schedule = SCHEDULE._replace(most=most)
+        sample = chains.run_chains(sampler, settings, schedule, itemgetter("parameters"))
         if settings.n_draws or most == SCHEDULE.most or sample.diagnostics.converged:
             break
         proposal = refit_proposal(posterior, sample.draws["parameters"], rng)
