@@ -100,7 +100,7 @@ def test_baselines_are_tuned_ridge_and_lasso_with_free_covariates():
     y = 5 * score + data["parcel3"].to_numpy() * 3
     train, test = data[:300], data[300:]
     model = nms.MultiscaleRegressor(LEVELS, covariates="confound")
-    ours = baseline_predictions(model, train, y[:300], np.arange(300), test, False)
+    ours = baseline_predictions(model.design(train, y[:300]), y[:300], np.arange(300), test, False)
     rest = data - LinearRegression().fit(train[["confound"]], train).predict(data[["confound"]])
     rest = rest[LEVELS.index] / rest[LEVELS.index][:300].std()
     alone = LinearRegression().fit(train[["confound"]], y[:300]).predict(data[["confound"]])

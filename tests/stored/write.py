@@ -62,13 +62,21 @@ def answers(model):
     return {name: np.ravel(values).astype(float).tolist() for name, values in found.items()}
 
 
+def diagnostics(model):
+    return model.diagnostics_ | {"converged": bool(model.converged_)}
+
+
+def write_json(by_estimator, path):
+    lines = [f"{json.dumps(name)}: {json.dumps(values)}" for name, values in by_estimator.items()]
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     if (folder := Path(__file__).with_name(f"format-{FORMAT_VERSION}")).exists():
         sys.exit(f"{folder} exists. Raise the format version first.")
-    expected = {}
-    for model in estimators():
-        model.fit(*inputs(name := type(model).__name__)).save(folder / f"{name}.nc")
-        expected[name] = answers(model)
-    lines = [f"{json.dumps(name)}: {json.dumps(own)}" for name, own in expected.items()]
-    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    models = {type(model).__name__: model for model in estimators()}
+    for name, model in models.items():
+        model.fit(*inputs(name)).save(folder / f"{name}.nc")
+    write_json({name: answers(model) for name, model in models.items()}, folder / "answers.json")
+    write_json({name: diagnostics(m) for name, m in models.items()}, folder / "diagnostics.json")

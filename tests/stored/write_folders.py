@@ -1,7 +1,7 @@
 """Stores a small result folder of each command, from simulated data, with what `predict` gave.
 
-Run it once for each new format version: python tests/stored/write_folders.py. Never rewrite an
-older one. Figures, maps and the report are not kept, since no command reads them.
+Run it for a new format version that changes `run.json`: python tests/stored/write_folders.py. Never
+rewrite an older one. Figures, maps and the report are not kept, since no command reads them.
 """
 
 import re

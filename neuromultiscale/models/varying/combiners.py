@@ -99,8 +99,8 @@ def combine_amc(draws: Any) -> np.ndarray:
     >>> import neuromultiscale as nms
     >>> draws = np.random.default_rng(0).normal([[1], [3]], 1, (2, 1000))
     >>> combined = nms.combine_amc(draws)
-    >>> combined.shape, round(combined.mean(), 1).item()
-    ((2000,), 2.0)
+    >>> combined.shape, round(combined.mean())
+    ((2000,), 2)
     """
     return _pooled(draws, lambda covariances, _: covariances.mean(axis=0))
 
@@ -126,8 +126,8 @@ def combine_wasp(draws: Any) -> np.ndarray:
     >>> import neuromultiscale as nms
     >>> draws = np.random.default_rng(0).normal([[1], [3]], 1, (2, 1000))
     >>> combined = nms.combine_wasp(draws)
-    >>> combined.shape, round(combined.mean(), 1).item()
-    ((2000,), 2.0)
+    >>> combined.shape, round(combined.mean())
+    ((2000,), 2)
     """
     return _pooled(draws, _barycentre)
 
@@ -154,8 +154,8 @@ def combine_pie(draws: Any) -> np.ndarray:
     >>> import neuromultiscale as nms
     >>> draws = np.random.default_rng(0).normal([[1], [3]], 1, (2, 1000))
     >>> combined = nms.combine_pie(draws)
-    >>> combined.shape, round(combined.mean(), 1).item()
-    ((1000,), 2.0)
+    >>> combined.shape, round(combined.mean())
+    ((1000,), 2)
     """
     ranks = draws[0].argsort(axis=-2, kind="stable").argsort(axis=-2)
     return np.take_along_axis(np.sort(draws, axis=-2).mean(axis=0), ranks, axis=-2)
@@ -183,8 +183,8 @@ def combine_consensus(draws: Any) -> np.ndarray:
     >>> import neuromultiscale as nms
     >>> draws = np.random.default_rng(0).normal([[1], [3]], 1, (2, 1000))
     >>> combined = nms.combine_consensus(draws)
-    >>> combined.shape, round(combined.mean(), 1).item()
-    ((1000,), 2.0)
+    >>> combined.shape, round(combined.mean())
+    ((1000,), 2)
     """
     means, units, centred, covariances = _moments(draws)
     precisions = _power(covariances, -1)

@@ -105,7 +105,7 @@ def divide(
     n_jobs: int | None,
     rng: Generator,
 ) -> np.ndarray:
-    """Return each row's subset. By default there are as many as suit the rows, or fewer."""
+    """Return each row's subset. By default there are as many as suit the rows."""
     n_rows = len(rows.values)
     n_groups = int(rows.groups.max()) + 1
     if structure.has_groups and n_groups > 0.9 * n_rows:
