@@ -28,7 +28,7 @@ plugins:
             docstring_style: numpy
             docstring_options: { warnings: false }
             docstring_section_style: list
-            filters: ["!^_", "!^(family|default_cells|default_moves)$"]
+            filters: ["!^_", "!^(model_name|feature_noun|state_type|restore)$"]
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true
@@ -51,7 +51,7 @@ nav:
       - predicting.md
       - clusters.md
   - Other models:
-      - learned.md
+      - partition.md
       - parafac.md
       - phenotypes.md
       - activation.md
@@ -59,9 +59,9 @@ nav:
       - varying.md
   - Methods:
       - Multiscale: methods/multiscale.md
-      - Learned regions: methods/learned.md
-      - Curves: methods/curves.md
-      - Low rank: methods/low-rank.md
+      - Partition: methods/partition.md
+      - Additive: methods/additive.md
+      - PARAFAC and response: methods/lowrank.md
       - Varying coefficients: methods/varying.md
   - Reference:
       - api.md

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 SCRIPTS = [
-    *("targets", "selection", "sizes", "parcellation", "multiscale", "evaluation", "learned"),
-    *("whole_brain", "additive", "low_rank", "varying", "worked_examples"),
+    *("targets", "selection", "sizes", "parcellation", "multiscale", "evaluation", "partition"),
+    *("whole_brain", "additive", "parafac", "response", "varying", "worked_examples"),
 ]
 
 wanted, parts = sys.argv[1:2], sys.argv[2:]

@@ -1,4 +1,4 @@
-"""What the benchmarks share: real cohorts, CPU time and the command line."""
+"""What the benchmarks share: real cohorts, coverage, CPU time and the command line."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import neuromultiscale as nms
@@ -25,6 +26,18 @@ def schaefer(measure: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
     X = nms.load_parcel_table(data / f"cohorts/hcp_schaefer400_{measure}.csv", atlas)
     sex = nms.load_phenotypes(data / "cohorts/hcp_unrestricted.csv").loc[X.index, "Gender"]
     return atlas.hierarchy, X, (sex == "M").astype(int)
+
+
+def coverage(model, truth, among=True):
+    """Of all the entries, and of those that are not zero."""
+    lower, upper = np.reshape(model.coef_interval(), (2, *truth.shape))
+    covered, among = (lower <= truth) & (truth <= upper), among & np.isfinite(lower)
+    return {"coverage": covered[among].mean(), "not zero": covered[among & (truth != 0)].mean()}
+
+
+def show(name, rows):
+    means = pd.DataFrame(rows).mean()
+    print(name, "|", ", ".join(f"{key} {value:.5g}" for key, value in means.items()), flush=True)
 
 
 def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:

@@ -30,7 +30,7 @@ def test_cortex(example, monkeypatch):
     assert found.corr(planted) > 0.4
 
 
-@pytest.mark.parametrize("name", ["images", "curves", "low_rank", "activation", "connectomes"])
+@pytest.mark.parametrize("name", ["images", "curves", "parafac", "activation", "connectomes"])
 def test_tensors(example, name):
     names = example(name)
     assert np.corrcoef(names["model"].coef_.ravel(), names["truth"].ravel())[0, 1] > 0.85

@@ -1,4 +1,4 @@
-"""The functional and Voronoi models beside their peers: python benchmarks learned [PART]."""
+"""The functional and Voronoi models beside their peers: python benchmarks partition [PART]."""
 
 import warnings
 from itertools import product

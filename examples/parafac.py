@@ -13,4 +13,4 @@ y = (X * truth).sum(axis=(1, 2)) + 2 * rng.standard_normal(220)
 
 model = nms.ParafacRegressor(rank=4, random_state=0).fit(X[:120], y[:120])
 print(f"R2 on new subjects: {model.score(X[120:], y[120:]):.2f}")
-nms.plot_image(model, title="Simulated images").savefig("low_rank.png")
+nms.plot_image(model, title="Simulated images").savefig("parafac.png")

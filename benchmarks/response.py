@@ -1,73 +1,23 @@
-"""The low-rank models beside their peers: python benchmarks low_rank [PART]."""
+"""The response models beside their peers: python benchmarks response [PART]."""
 
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from measure import data_folder, run, whole_process
+from measure import coverage, data_folder, run, show, whole_process
 from nilearn.glm.first_level import FirstLevelModel
 from scipy import stats
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import neuromultiscale as nms
-from neuromultiscale.datasets import problems
 from neuromultiscale.datasets.responses import REPETITION_TIME, connectomes, fmri_run
 
 warnings.simplefilter("ignore")
 SEEDS = range(11, 14)
-
-
-def coverage(model, truth, among=True):
-    """Of all the entries, and of those that are not zero."""
-    lower, upper = np.reshape(model.coef_interval(), (2, *truth.shape))
-    covered, among = (lower <= truth) & (truth <= upper), among & np.isfinite(lower)
-    return {"coverage": covered[among].mean(), "not zero": covered[among & (truth != 0)].mean()}
-
-
-def show(name, rows):
-    means = pd.DataFrame(rows).mean()
-    print(name, "|", ", ".join(f"{key} {value:.5g}" for key, value in means.items()), flush=True)
-
-
-def _parafac(problem, **settings):
-    start = time.process_time()
-    model = nms.ParafacRegressor(random_state=0, **settings).fit(problem.X, problem.y)
-    return {
-        "CPU s": time.process_time() - start,
-        "MSE of B": ((model.coef_ - problem.truth) ** 2).mean(),
-        "test MSE": ((model.predict(problem.X_test) - problem.y_test) ** 2).mean(),
-        **coverage(model, problem.truth),
-        **model.diagnostics_,
-    }
-
-
-def tensorly():
-    """Its CP regression on the image problem, tuned on the true coefficients."""
-    from tensorly.regression import CPRegressor
-
-    problem, errors = problems.image(), {}
-    for rank in (2, 3, 5, 8, 12):
-        for ridge in (100, 1000, 10_000, 30_000, 100_000):
-            peer = CPRegressor(rank, reg_W=ridge, random_state=0, verbose=0)
-            coef = peer.fit(problem.X, problem.y).weight_tensor_
-            errors[rank, ridge] = ((coef - problem.truth) ** 2).mean()
-    print("tensorly: rank and ridge", best := min(errors, key=errors.get), f"{errors[best]:.4f}")
-    print(f"At rank 3 and ridge 100: {errors[3, 100]:.4f}", flush=True)
-
-
-def images():
-    """PARAFAC on the same problem, and on two others."""
-    problem = problems.image()
-    show("rank 10", [_parafac(problem)])
-    show("rank 20", [_parafac(problem, rank=20)])
-    show("smooth=False, 1,000 draws", [_parafac(problem, smooth=False, n_draws=1000)])
-    show("noise variance 10,000", [_parafac(problems.image(noise=100))])
-    show("20 x 20 x 20", [_parafac(problems.volume())])
 
 
 def _nifti(scans):
@@ -166,27 +116,7 @@ def real():
     print("Permuted, each fit's highest probability:", np.sort(highest).round(2))
 
 
-_LARGE_PARAFAC = """
-import numpy as np, neuromultiscale as nms
-from scipy.ndimage import gaussian_filter
-rng, X = np.random.default_rng(0), np.empty((250, 64, 64, 64), np.float32)
-for own in X:
-    own[:] = gaussian_filter(rng.standard_normal(own.shape), 3)
-truth = 1.0 * (((np.indices((64, 64, 64)) - 20) ** 2).sum(axis=0) < 100)
-y = np.array([(own * truth).sum() for own in X])
-y += 0.3 * y.std() * rng.standard_normal(250)
-model = nms.ParafacRegressor(random_state=0).fit(X[:150], y[:150])
-r = np.corrcoef(model.coef_.ravel(), truth.ravel())[0, 1]
-print(f"r with the truth {r:.2f}, test R2 {model.score(X[150:], y[150:]):.2f}", model.diagnostics_)
-"""
-
-
-def large_parafac():
-    """150 simulated subjects of 64 x 64 x 64, in a process that also holds 100 to test on."""
-    whole_process(["-c", _LARGE_PARAFAC], Path.cwd())
-
-
-def large_responses():
+def large():
     """The commands, from files to the report: 64 x 64 x 64 x 200, and 333 nodes by 500 subjects."""
     with tempfile.TemporaryDirectory() as scratch:
         folder, simulated, cohort = Path(scratch), fmri_run(11, 64), connectomes(11, 333, 500, 0.05)
@@ -208,4 +138,4 @@ def large_responses():
 
 
 if __name__ == "__main__":
-    run(tensorly, images, activation, no_activation, networks, real, large_parafac, large_responses)
+    run(activation, no_activation, networks, real, large)
