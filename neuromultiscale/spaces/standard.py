@@ -29,11 +29,34 @@ class Hemisphere(NamedTuple):
     cortex: np.ndarray  # False on the medial wall.
 
 
+class Mesh(NamedTuple):
+    """A cortical surface mesh, whose two hemispheres have the same number of vertices."""
+
+    name: str
+    left: Hemisphere
+    right: Hemisphere
+
+    def hemisphere(self, side: str) -> Hemisphere:
+        """Return the left hemisphere for "L", and the right one for "R"."""
+        return {"L": self.left, "R": self.right}[side]
+
+    @property
+    def size(self) -> int:
+        """The number of vertices in a hemisphere."""
+        return len(self.left.cortex)
+
+
 @cache
 def hemisphere(side: str) -> Hemisphere:
     """`L` or `R`."""
     with np.load(BUNDLED / "fs_LR_32k.npz") as arrays:
         return Hemisphere(*(arrays[f"{side}_{name}"] for name in Hemisphere._fields))
+
+
+@cache
+def fs_lr_32k() -> Mesh:
+    """Load the fs_LR 32k mesh, with the geometry of the HCP S1200 group average."""
+    return Mesh("fs_LR 32k", hemisphere("L"), hemisphere("R"))
 
 
 @cache
