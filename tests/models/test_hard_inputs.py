@@ -12,9 +12,8 @@ from sklearn.metrics import r2_score, roc_auc_score
 import neuromultiscale as nms
 from neuromultiscale.datasets.responses import connectomes, fmri_run
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::neuromultiscale.ConvergenceWarning", "ignore::neuromultiscale.DataWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
+short_chains = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
 few = settings(max_examples=2)
 seeds, N_NEW = st.integers(0, 10**6), 400
 SHORT = {"n_chains": 2, "n_jobs": 1, "random_state": 0}
@@ -57,6 +56,7 @@ def fitted(model, X, y, cut=0.0):
     return model.predict(new), r2_score(observed, model.predict(new))
 
 
+@short_chains
 @each(REGRESSORS + CLASSIFIERS)
 @few
 @given(seeds)
@@ -66,6 +66,7 @@ def test_more_predictors_than_subjects(model, seed):
     assert fitted(model, X, y)[1] > 0.75
 
 
+@short_chains
 @each([*REGRESSORS, *CLASSIFIERS, KNOTS])
 @few
 @given(seeds)
@@ -77,6 +78,7 @@ def test_one_predictor(model, seed):
         assert fitted(model, *cohort(seed, 60, 1))[1] > 0.95
 
 
+@short_chains
 @each(REGRESSORS + CLASSIFIERS)
 @few
 @given(seeds, st.sampled_from([0.1, -1e8]))
@@ -88,6 +90,7 @@ def test_duplicate_and_constant_columns(model, seed, constant):
         assert model.coef_.flat[4] == 0
 
 
+@short_chains
 @each([*REGRESSORS, *CLASSIFIERS, KNOTS])
 @few
 @given(seeds)
@@ -97,6 +100,7 @@ def test_perfect_separation_or_no_noise(model, seed):
     assert fitted(model, X, X[:, 0])[1] > 0.98
 
 
+@short_chains
 @each(CLASSIFIERS)
 @few
 @given(seeds)
@@ -107,6 +111,7 @@ def test_one_subject_in_twenty_is_positive(model, seed):
     assert predicted.mean() == pytest.approx(0.05, abs=0.035)
 
 
+@short_chains
 @each([*REGRESSORS, *CLASSIFIERS, KNOTS])
 @few
 @given(seeds, st.sampled_from([1e-8, 1e8]))
@@ -123,6 +128,7 @@ def test_units_and_types_do_not_matter(model, seed, unit):
         assert np.abs(gaps).mean() < 0.1 * usual.std()
 
 
+@short_chains
 @each(REGRESSORS)
 def test_columns_in_units_far_apart(model):
     """Models that add points up under one prior cannot give the answer, and say so."""
@@ -153,6 +159,7 @@ def response_problem(kind, seed):
     return nms.NetworkResponseRegressor(n_draws=40, **SHORT), *subjects[:2], subjects.truth
 
 
+@short_chains
 @pytest.mark.parametrize("kind", ["scans", "networks"])
 @few
 @given(seeds, st.sampled_from([1e-8, 1e8]))
@@ -181,6 +188,7 @@ def test_responses_with_terms_that_cannot_be_estimated(kind):
             model.fit(table, Y)
 
 
+@short_chains
 @few
 @given(seeds)
 def test_edges_that_separate_a_rare_class(seed):
@@ -198,6 +206,7 @@ def doses(seed):
     return X, X["dose"] * (X["age"] - 50) / 10, rng.standard_normal(60)
 
 
+@short_chains
 @few
 @given(seeds, st.sampled_from([1e-8, 1e8]))
 def test_varying_coefficients_in_any_units_and_types(seed, unit):

@@ -16,6 +16,8 @@ from neuromultiscale.datasets import problems
 from neuromultiscale.models import functional, voronoi
 from neuromultiscale.models.settling import drift
 
+must_converge = pytest.mark.filterwarnings("error::neuromultiscale.ConvergenceWarning")
+
 QUICK = {"n_cells": (6, 14), "n_moves": (2000, 200), "random_state": 0}
 TRUTH = np.zeros((8, 10))
 TRUTH[1:4, 5:9] = 1
@@ -69,6 +71,12 @@ def test_a_patch_is_found_with_its_outline(model):
     new, outcome = images(1000, seed=1)
     lower, upper = model.predict_interval(new)
     assert 0.93 < ((lower < outcome) & (outcome < upper)).mean() < 0.99
+
+
+@must_converge
+def test_exactly_the_patch_is_selected_at_default_settings():
+    fitted = nms.VoronoiRegressor(random_state=0).fit(X, Y)
+    assert_array_equal(fitted.sign_probability() >= 0.95, TRUTH > 0)
 
 
 def test_tensors_tables_and_workers_give_one_result(model):
@@ -154,6 +162,7 @@ def test_a_confound_is_not_credited_to_the_brain():
     assert_allclose(adjusted.predict(table), by_hand, atol=1e-5)
 
 
+@must_converge
 def test_separable_classes_give_a_finite_map_that_favours_the_positive_class():
     labels = np.where((X * TRUTH).sum(axis=(1, 2)) > 36, "case", "control")
     fitted = nms.VoronoiClassifier(positive_class="case", random_state=0).fit(X, labels)
@@ -162,6 +171,7 @@ def test_separable_classes_give_a_finite_map_that_favours_the_positive_class():
     assert (fitted.predict(new) == "case")[(new * TRUTH).sum(axis=(1, 2)) > 38].mean() > 0.98
 
 
+@must_converge
 def test_smoothness_is_learned():
     fits = {
         shape: nms.FunctionalRegressor(random_state=0).fit(*problems.curve(0, shape, 128)[:2])

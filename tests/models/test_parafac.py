@@ -7,7 +7,8 @@ from sklearn.base import clone
 
 import neuromultiscale as nms
 
-pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
+short_chains = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
+must_converge = pytest.mark.filterwarnings("error::neuromultiscale.ConvergenceWarning")
 
 RNG = np.random.default_rng(0)
 TRUTH = np.zeros((6, 8))
@@ -22,6 +23,7 @@ def model():
     return nms.ParafacRegressor(rank=3, n_chains=2, random_state=0).fit(X[:60], Y[:60])
 
 
+@must_converge
 def test_a_patch_is_found_with_honest_intervals(model):
     assert model.converged_
     assert_allclose(model.coef_, TRUTH, atol=0.35)
@@ -33,6 +35,7 @@ def test_a_patch_is_found_with_honest_intervals(model):
     assert_allclose(model.predict(X), model.intercept_ + (X * model.coef_).sum(axis=(1, 2)), 1e-4)
 
 
+@must_converge
 def test_saved_model_is_the_fitted_one(model, tmp_path):
     model.save(tmp_path / "model.nc")
     loaded = nms.load_model(tmp_path / "model.nc")
@@ -41,12 +44,14 @@ def test_saved_model_is_the_fitted_one(model, tmp_path):
     assert loaded.get_params() == model.get_params()
 
 
+@short_chains
 def test_units_and_workers_do_not_matter():
     model = nms.ParafacRegressor(**QUICK | {"n_chains": 2, "n_jobs": 1})
     other = clone(model).set_params(n_jobs=2).fit(X * 2.0**-30, Y * 2.0**20)
     assert_allclose(other.coef_, model.fit(X, Y).coef_ * 2.0**50, rtol=1e-6)
 
 
+@short_chains
 def test_a_masked_volume_with_two_classes():
     rng = np.random.default_rng(1)
     volumes = rng.standard_normal((400, 4, 5, 3))
@@ -60,6 +65,7 @@ def test_a_masked_volume_with_two_classes():
     assert model.score(volumes, labels) > 0.8
 
 
+@short_chains
 def test_a_shuffled_table_is_placed_by_name_and_adjusted():
     age = np.random.default_rng(1).standard_normal(len(X))
     names = [f"{row},{column}" for row, column in np.ndindex(TRUTH.shape)]

@@ -16,7 +16,8 @@ from neuromultiscale.models import network_response
 from neuromultiscale.models.chains import Schedule
 from neuromultiscale.models.lowrank.peaks import box_peaks
 
-pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
+short_chains = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
+must_converge = pytest.mark.filterwarnings("error::neuromultiscale.ConvergenceWarning")
 
 RUN, COHORT = fmri_run(0, side=14, n_scans=120, effect=0.8), connectomes(0, 30, effect=0.5)
 FEW_RUNS = {"n_chains": 2, "n_draws": 24, "n_moves": 150, "random_state": 0}
@@ -25,7 +26,8 @@ SHORT = {"n_chains": 2, "n_draws": 60, "random_state": 0}
 
 @pytest.fixture(scope="module")
 def activation():
-    return nms.TensorResponseRegressor(**FEW_RUNS).fit(RUN.X, RUN.Y)
+    with pytest.warns(nms.ConvergenceWarning, match="48 draws"):
+        return nms.TensorResponseRegressor(**FEW_RUNS).fit(RUN.X, RUN.Y)
 
 
 @pytest.fixture(scope="module")
@@ -47,12 +49,14 @@ def test_activation_is_found_with_honest_intervals(activation):
     assert ((lower < RUN.Y) & (upper > RUN.Y)).mean() == pytest.approx(0.95, abs=0.01)
 
 
+@short_chains
 @pytest.mark.parametrize("noise", [{}, {"smoothness": 3}, {"networks": 4}])
 def test_noise_shows_no_activation_however_it_is_shared(noise):
     run = fmri_run(1, side=14, n_scans=120, effect=0, **noise)
     assert nms.TensorResponseRegressor(**FEW_RUNS).fit(run.X, run.Y).summary().empty
 
 
+@short_chains
 def test_correlated_conditions_drift_and_uneven_noise_in_an_image():
     rng = np.random.default_rng(0)
     first, other, drift = *rng.standard_normal((2, 150)), np.linspace(0, 50, 150)
@@ -71,6 +75,7 @@ def test_correlated_conditions_drift_and_uneven_noise_in_an_image():
     assert abs(np.nanmean(model.predict(X) - Y, axis=0)[1:11]).max() < 1e-3
 
 
+@short_chains
 def test_spikes_during_events_are_no_activation():
     rng, events = np.random.default_rng(0), 1.0 * (np.arange(120) % 30 == 9)
     Y = rng.standard_normal((120, 10, 10, 6))
@@ -91,6 +96,7 @@ def test_the_peak_of_a_box_is_its_squared_z_score():
     assert box_peaks(z.reshape(1, -1), np.ones(z.shape, bool)).max() == 8 * 3**2
 
 
+@must_converge
 def test_related_nodes_and_their_edges_are_found(network):
     assert network.converged_
     assert_array_equal(network.summary()["selected"], COHORT.related)
@@ -100,6 +106,7 @@ def test_related_nodes_and_their_edges_are_found(network):
     assert len(network.edge_summary()) == 30 * 29 / 2
 
 
+@short_chains
 @pytest.mark.parametrize("binary", [False, True])
 def test_what_subjects_share_across_edges_selects_no_node(binary):
     cohort = connectomes(2, 30, binary=binary, shared=0.7)
@@ -109,6 +116,7 @@ def test_what_subjects_share_across_edges_selects_no_node(binary):
         assert np.nanmax(model.fit(sham, cohort.Y).node_probability_) < 0.5
 
 
+@short_chains
 @pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
 def test_binary_edges_are_in_log_odds():
     cohort = connectomes(3, 25, 400, effect=1, binary=True)
@@ -119,6 +127,7 @@ def test_binary_edges_are_in_log_odds():
     )
 
 
+@short_chains
 @pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
 @pytest.mark.parametrize("trap", ["rare edges", "a noisy group", "an outlier"])
 @pytest.mark.parametrize("seed", [0, 1])
@@ -136,6 +145,7 @@ def test_null_networks_that_break_the_usual_assumptions(trap, seed):
     assert model.p_value_[0] > 0.01
 
 
+@short_chains
 def test_a_confounded_label_has_an_effect_only_without_its_covariate():
     score = COHORT.X["score"]
     noisy = score + np.random.default_rng(0).standard_normal(len(score))
@@ -146,6 +156,7 @@ def test_a_confounded_label_has_an_effect_only_without_its_covariate():
     assert not alone.set_params(covariates=["score"]).fit(X, COHORT.Y).summary()["selected"].any()
 
 
+@short_chains
 def test_the_whole_network_test_sees_a_global_shift_and_keeps_its_level():
     rng, model = np.random.default_rng(0), nms.NetworkResponseRegressor(n_chains=1, n_draws=8)
     Y, age = connectomes(4, 8, 60, effect=0.01, shared=0.5).Y, rng.standard_normal(60)
@@ -156,6 +167,7 @@ def test_the_whole_network_test_sees_a_global_shift_and_keeps_its_level():
     assert stats.kstest(p_values, "uniform").pvalue > 0.02
 
 
+@must_converge
 def test_chains_that_stay_apart_give_way_to_runs(monkeypatch):
     monkeypatch.setattr(network_response, "_SCHEDULE", Schedule(10, 8, 8))
     monkeypatch.setattr(network_response, "_MOVES", 60)
@@ -165,6 +177,7 @@ def test_chains_that_stay_apart_give_way_to_runs(monkeypatch):
     assert_array_equal(model.summary()["selected"], COHORT.related)
 
 
+@short_chains
 def test_triangles_the_diagonal_and_units_do_not_matter():
     model, Y = nms.NetworkResponseRegressor(**SHORT), COHORT.Y
     expected = model.fit(COHORT.X, Y).coef_
@@ -173,6 +186,7 @@ def test_triangles_the_diagonal_and_units_do_not_matter():
     assert_allclose(model.fit(COHORT.X * 2.0**20, Y * 2.0**-20).coef_, expected * 2.0**-40)
 
 
+@short_chains
 def test_cross_validation_scores_new_subjects():
     cohort = connectomes(0, 15, effect=4)
     assert (
@@ -180,7 +194,13 @@ def test_cross_validation_scores_new_subjects():
     )
 
 
-@pytest.mark.parametrize(("name", "data"), [("activation", RUN[1:3]), ("network", COHORT[:2])])
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        pytest.param("activation", RUN[1:3], marks=short_chains),
+        pytest.param("network", COHORT[:2], marks=must_converge),
+    ],
+)
 def test_saved_model_is_the_fitted_one_and_refits_alike(name, data, request, tmp_path):
     (model := request.getfixturevalue(name)).save(tmp_path / "model.nc")
     loaded = nms.load_model(tmp_path / "model.nc")
