@@ -50,7 +50,7 @@ def unpack_wheels(wheels: Path, into: Path) -> None:
 
 
 def on_mesh(cifti: Cifti, side: str) -> np.ndarray:
-    """The first map at each vertex of a hemisphere, and zero where it has none."""
+    """Return the first map at each vertex of a hemisphere, and zero where it has none."""
     columns = cifti.space.surface_columns[CORTEX[side]]
     return np.where(columns >= 0, cifti.row(0)[columns], 0)
 
@@ -70,10 +70,11 @@ def read_mesh(data: Path) -> dict[str, np.ndarray]:
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    """Like `np.savez_compressed`, but with no dates, so that rebuilding changes no byte."""
+    """Write as `np.savez_compressed` does, but with no dates, so that no byte varies."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():
-            np.save(buffer := io.BytesIO(), array)
+            buffer = io.BytesIO()
+            np.save(buffer, array)
             entry = zipfile.ZipInfo(f"{name}.npy")
             archive.writestr(entry, buffer.getvalue(), zipfile.ZIP_DEFLATED)
 
@@ -86,7 +87,7 @@ def build_glasser(source: Path, out: Path) -> None:
     image.nifti_header.set_intent("ConnDenseLabel", name="ConnDenseLabel")
     image.to_filename(out / "glasser360.dlabel.nii")
 
-    place = {
+    regions = {
         area: (lobe, section)
         for lobe, sections in SECTIONS.items()
         for section, areas in sections.items()
@@ -95,7 +96,7 @@ def build_glasser(source: Path, out: Path) -> None:
     rows = []
     for key in [*range(181, 361), *range(1, 181)]:
         side, area, _ = labels[key][0].split("_")
-        rows.append([side, *(f"{side}_{name}" for name in place[area]), labels[key][0]])
+        rows.append([side, *(f"{side}_{name}" for name in regions[area]), labels[key][0]])
     write_hierarchy(rows, out / "glasser360.tsv")
 
 
@@ -107,14 +108,16 @@ def connected_pieces(
     `parcels` holds a parcel or -1 for each vertex, and `lobes` a lobe for each parcel. Distance
     runs along the edges of the midthickness mesh, and never across the medial wall.
     """
-    points, cortex = mesh[f"{side}_midthickness"].astype(float), mesh[f"{side}_cortex"]
+    points = mesh[f"{side}_midthickness"].astype(float)
+    cortex = mesh[f"{side}_cortex"]
     edges = mesh[f"{side}_faces"][:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).astype(int)
     start, end = edges[cortex[edges].all(axis=1)].T
     lengths = np.linalg.norm(points[start] - points[end], axis=1)
     graph = sparse.csr_matrix((lengths, (start, end)), shape=(len(points),) * 2)
     seeds = np.flatnonzero((parcels >= 0) & cortex)
     nearest = csgraph.dijkstra(graph, False, seeds, return_predecessors=True, min_only=True)[2]
-    first, second = parcels[nearest[start]], parcels[nearest[end]]
+    first = parcels[nearest[start]]
+    second = parcels[nearest[end]]
     joined = lobes[first] == lobes[second]
     links = sparse.csr_matrix((joined[joined], (first[joined], second[joined])), (len(lobes),) * 2)
     return csgraph.connected_components(links, directed=False)[1]
@@ -126,14 +129,14 @@ def build_gordon(source: Path, mesh: dict[str, np.ndarray], out: Path) -> None:
     sides = pd.Series(["L"] * 161 + ["R"] * 172)
     lobes = sides + "_" + network
     parcels = lobes + "_" + (network.groupby(network).cumcount() + 1).astype(str)
-    labels, piece = open_cifti(fetch(GORDON_SURFACE)), pd.Series(0, sides.index)
+    labels = open_cifti(fetch(GORDON_SURFACE))
+    piece = pd.Series(0, sides.index)
     for side in CORTEX:
         on_side = on_mesh(labels, side).astype(int) - 1
-        piece[sides == side] = connected_pieces(on_side, lobes.to_numpy(), mesh, side)[
-            sides == side
-        ]
-    letters = piece.groupby(lobes).transform(lambda own: pd.factorize(own)[0])
-    sublobes = lobes + "_" + letters.map(lambda place: chr(ord("a") + place))
+        pieces = connected_pieces(on_side, lobes.to_numpy(), mesh, side)
+        piece[sides == side] = pieces[sides == side]
+    letters = piece.groupby(lobes).transform(lambda in_lobe: pd.factorize(in_lobe)[0])
+    sublobes = lobes + "_" + letters.map(lambda index: chr(ord("a") + index))
     write_hierarchy(list(zip(sides, lobes, sublobes, parcels, strict=True)), out / "gordon333.tsv")
 
 

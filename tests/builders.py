@@ -20,7 +20,8 @@ WHOLE = brain_models(range(6), range(6))
 
 
 def save_cifti(path, values, axis=WHOLE, maps=None):
-    values, kind = np.atleast_2d(values).astype("f4"), path.name.split(".")[-2]
+    values = np.atleast_2d(values).astype("f4")
+    kind = path.name.split(".")[-2]
     if maps is None and kind == "dtseries":
         maps = cifti2.SeriesAxis(0, 1, len(values))
     elif maps is None or isinstance(maps, list):

@@ -11,27 +11,41 @@ from neuromultiscale.errors import InputError
 from neuromultiscale.io.labels import LabelFile, read_labels
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
-from neuromultiscale.spaces.standard import medial_wall
+from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
+
+Sources = dict[str, Download | tuple[Path, ...]]
 
 
 @dataclass(eq=False, repr=False)
 class Atlas:
-    """Made by `load_atlas`.
+    """A parcellation and its hierarchy, as `load_atlas` returns them.
 
     Attributes
     ----------
     name : str
-    hierarchy : DataFrame
-        A row per parcel, indexed by name, and a column per level from coarse to fine.
+        The name of a built-in atlas, or of the label file.
+    hierarchy : pandas.DataFrame of shape (n_parcels, n_levels)
+        It has a row per parcel, indexed by name, and a column per level from coarse to fine.
+    sources : dict
+        The label files for `surface` maps and for `volume` maps, where the atlas has them.
+    parcel_of_key : dict
+        The parcel that each label number stands for.
+    aliases : dict
+        Other names by which a table may call the parcels.
+    opened : dict
+        The label files that have been read so far.
+    mesh : Mesh
+        The mesh that gives surface labels their geometry and medial wall, if they are on it.
     """
 
     name: str
     hierarchy: pd.DataFrame
-    sources: dict[str, Download | tuple[Path, ...]] = field(default_factory=dict)  # By kind.
+    sources: Sources = field(default_factory=dict)
     parcel_of_key: dict[int, str] = field(default_factory=dict)
-    aliases: dict[str, str] = field(default_factory=dict)  # Other names for parcels.
+    aliases: dict[str, str] = field(default_factory=dict)
     opened: dict[str, LabelFile] = field(default_factory=dict)
+    mesh: Mesh = field(default_factory=fs_lr_32k)
 
     def __repr__(self) -> str:
         levels = ", ".join(f"{name}: {n}" for name, n in self.hierarchy.nunique().items())
@@ -39,10 +53,22 @@ class Atlas:
 
     @property
     def parcels(self) -> pd.Index:
+        """The names of the parcels, in the order of the hierarchy."""
         return self.hierarchy.index
 
     def paths(self, kind: str) -> tuple[Path, ...]:
-        """The label files for `surface` or `volume` maps, downloaded if need be."""
+        """Find the label files, and download them if need be.
+
+        Parameters
+        ----------
+        kind : {"surface", "volume"}
+            The kind of map that the labels are for.
+
+        Returns
+        -------
+        tuple of pathlib.Path
+            It holds one file, or a GIFTI pair.
+        """
         if kind not in self.sources:
             remedy = {"surface": "a dlabel or GIFTI", "volume": "a NIfTI"}[kind]
             raise InputError(
@@ -53,25 +79,45 @@ class Atlas:
         return (fetch(source),) if isinstance(source, Download) else source
 
     def labels(self, kind: str | None = None) -> LabelFile:
-        """The label image of that kind; by default the surface, if there is one."""
+        """Read the label image.
+
+        Parameters
+        ----------
+        kind : {"surface", "volume"}, optional
+            The default is the surface, if the atlas has one.
+
+        Returns
+        -------
+        LabelFile
+            It has the `space`, label `keys` of shape (n_columns,), and the keys' `names`.
+        """
         kind = kind or next(iter(self.sources), "surface")
         if kind not in self.opened:
             self.opened[kind] = read_labels(self.paths(kind))
         return self.opened[kind]
 
     def parcels_on(self, space: Space) -> np.ndarray:
-        """For each column of a space, its parcel's row in the hierarchy, or -1.
+        """Find the parcel of each vertex or voxel of a space.
 
-        The standard mesh's medial wall is in no parcel, so it does not matter whether a file
-        stores it.
+        The mesh's medial wall is in no parcel, so it does not matter whether a file stores it.
+
+        Parameters
+        ----------
+        space : Grayordinates or VoxelGrid
+            The space of a map. Volume labels are resampled to it by nearest neighbour.
+
+        Returns
+        -------
+        ndarray of shape (n_columns,)
+            Each entry is a row of the hierarchy, or -1 outside all parcels.
         """
         labels = self.labels(space.kind)
         keys, inverse = np.unique(labels.keys, return_inverse=True)
         names = [self.parcel_of_key.get(key) for key in keys.tolist()]
-        own = self.parcels.get_indexer(names).astype(np.int32)[inverse]
+        rows = self.parcels.get_indexer(names).astype(np.int32)[inverse]
         if isinstance(space, VoxelGrid):
             assert isinstance(labels.space, VoxelGrid)
-            return own if space == labels.space else labels.space.resample(own, space, outside=-1)
+            return rows if space == labels.space else labels.space.resample(rows, space, outside=-1)
         assert isinstance(labels.space, Grayordinates)
         columns = labels.space.locate(space)
-        return np.where((columns >= 0) & ~medial_wall(space), own[columns], -1)
+        return np.where((columns >= 0) & ~self.mesh.medial_wall(space), rows[columns], -1)

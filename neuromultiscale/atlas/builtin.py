@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.atlas import Atlas, Sources
 from neuromultiscale.atlas.downloads import GORDON_SURFACE, GORDON_VOLUME
 from neuromultiscale.spaces.standard import BUNDLED
 
@@ -18,25 +18,18 @@ def _hierarchy(name: str) -> pd.DataFrame:
 def _gordon() -> Atlas:
     hierarchy = _hierarchy("gordon333")
     numbered = dict(enumerate(hierarchy.index, 1))
-    return Atlas(
-        "gordon333",
-        hierarchy,
-        {"surface": GORDON_SURFACE, "volume": GORDON_VOLUME},
-        numbered,
-        {f"Parcel_{number}": name for number, name in numbered.items()},
-    )
+    aliases = {f"Parcel_{number}": name for number, name in numbered.items()}
+    sources: Sources = {"surface": GORDON_SURFACE, "volume": GORDON_VOLUME}
+    return Atlas("gordon333", hierarchy, sources, numbered, aliases)
 
 
 def _glasser() -> Atlas:
     hierarchy = _hierarchy("glasser360")
     left_then_right = [*range(181, 361), *range(1, 181)]
-    return Atlas(
-        "glasser360",
-        hierarchy,
-        {"surface": (BUNDLED / "glasser360.dlabel.nii",)},
-        dict(zip(left_then_right, hierarchy.index, strict=True)),
-        {name.removesuffix("_ROI"): name for name in hierarchy.index},
-    )
+    numbered = dict(zip(left_then_right, hierarchy.index, strict=True))
+    aliases = {name.removesuffix("_ROI"): name for name in hierarchy.index}
+    sources: Sources = {"surface": (BUNDLED / "glasser360.dlabel.nii",)}
+    return Atlas("glasser360", hierarchy, sources, numbered, aliases)
 
 
 class Builtin(NamedTuple):

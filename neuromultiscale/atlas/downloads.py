@@ -21,7 +21,7 @@ class Download(NamedTuple):
 
     @property
     def path(self) -> Path:
-        """Where it is kept, once it is here."""
+        """The file is kept here once it has been downloaded."""
         folder = os.environ.get("NEUROMULTISCALE_DATA") or pooch.os_cache("neuromultiscale")
         return Path(folder).expanduser() / self.url.rpartition("/")[2]
 
@@ -37,7 +37,7 @@ GORDON_VOLUME = Download(
 
 
 def fetch(download: Download) -> Path:
-    """The file in the data folder, downloaded if it is not there. One that is there is kept."""
+    """Return the file in the data folder, and download it first if it is not there."""
     path = download.path
     if not path.exists():
         try:

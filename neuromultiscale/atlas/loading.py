@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -14,8 +13,9 @@ from neuromultiscale.atlas.naming import match_names
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.files import PathLike
 from neuromultiscale.hierarchy import check_hierarchy
-from neuromultiscale.io.tables import read_table
+from neuromultiscale.io.tables import read_table, refuse_lines
 from neuromultiscale.io.templates import expand
+from neuromultiscale.spaces.standard import fs_lr_32k
 
 
 def _check_spelling(cells: pd.DataFrame, source: str) -> None:
@@ -30,18 +30,39 @@ def _check_spelling(cells: pd.DataFrame, source: str) -> None:
 
 
 def load_hierarchy(hierarchy: PathLike | pd.DataFrame) -> pd.DataFrame:
-    """Read a table with a column per level, coarse to fine, the last holding parcel names."""
+    """Read a table of nested regions, and check it.
+
+    Parameters
+    ----------
+    hierarchy : path or pandas.DataFrame of shape (n_parcels, n_levels)
+        It has a column per level from coarse to fine, and the last holds the parcels' names.
+
+    Returns
+    -------
+    pandas.DataFrame of shape (n_parcels, n_levels)
+        The names as text, indexed by parcel, for the `hierarchy=` of a model.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import neuromultiscale as nms
+    >>> lines = ["lobe,parcel", "occipital,V1", "occipital,V2", "frontal,FEF"]
+    >>> _ = Path("levels.csv").write_text("\\n".join(lines))
+    >>> nms.load_hierarchy("levels.csv")["lobe"].to_dict()
+    {'V1': 'occipital', 'V2': 'occipital', 'FEF': 'frontal'}
+    """
     if isinstance(hierarchy, pd.DataFrame):
         table = check_hierarchy(hierarchy)
         return table.set_axis(table.iloc[:, -1].to_numpy())
-    cells, source = read_table(hierarchy, {"parcel"}).cells, f"The hierarchy {hierarchy}"
-    first, last = cells.iloc[:, 0], cells.iloc[:, -1]
+    cells = read_table(hierarchy, {"parcel"}).cells
+    source = f"The hierarchy {hierarchy}"
+    first = cells.iloc[:, 0]
+    last = cells.iloc[:, -1]
     if cells.shape[1] > 1 and (str(first.name).startswith("Unnamed") or first.equals(last)):
-        cells = cells.iloc[:, 1:]  # An index that pandas or R wrote.
+        cells = cells.iloc[:, 1:]  # The first column is an index that pandas or R wrote.
     if any((cells[level] == level).any() for level in cells.columns[:-1]):
         raise InputError(f"{source} has no header. Add a first row that names the levels.")
-    for line in cells.index[(cells == "").any(axis=1)]:
-        raise InputError(f"Line {line} of {hierarchy} has an empty cell. Fill in every level.")
+    refuse_lines((cells == "").any(axis=1), hierarchy, "has an empty cell. Fill in every level.")
     if last.duplicated().any():
         raise InputError(
             f"{source} has {listing(last[last.duplicated()].unique())} more than once in its last "
@@ -54,7 +75,8 @@ def load_hierarchy(hierarchy: PathLike | pd.DataFrame) -> pd.DataFrame:
 def _with_hierarchy(atlas: Atlas, table: pd.DataFrame, empty: Sequence[str]) -> Atlas:
     """Parcels are matched by name, never by label number."""
     matched = match_names(table.index, atlas.parcels, atlas.aliases, "The hierarchy")
-    if unknown := [name for name in table.index if name not in matched and name not in empty]:
+    unknown = [name for name in table.index if name not in matched and name not in empty]
+    if unknown:
         raise InputError(
             f"The hierarchy names {counted(len(unknown), 'parcel')} that {atlas.name} lacks: "
             f"{listing(unknown)}. Its last column must hold the atlas's names, such as "
@@ -64,19 +86,18 @@ def _with_hierarchy(atlas: Atlas, table: pd.DataFrame, empty: Sequence[str]) -> 
     table[table.columns[-1]] = table.index
     listed = atlas.parcels.isin(table.index)
     if not listed.all():
-        others = atlas.parcels[~listed]
-        report(
-            f"Left out {counted(len(others), 'parcel')} not in the hierarchy: {listing(others)}."
-        )
+        rest = atlas.parcels[~listed]
+        report(f"Left out {counted(len(rest), 'parcel')} not in the hierarchy: {listing(rest)}.")
     return replace(atlas, hierarchy=table.loc[atlas.parcels[listed]])
 
 
-def _label_paths(source: Any) -> tuple[Path, ...]:
+def _label_paths(source: PathLike | Sequence[PathLike]) -> tuple[Path, ...]:
     if isinstance(source, tuple | list):
         return tuple(map(Path, source))
     if "{hemi}" in str(source):
         return next(iter(expand(str(source)).values()))
-    if not (path := Path(source).expanduser()).is_file():
+    path = Path(str(source)).expanduser()
+    if not path.is_file():
         raise InputError(
             f"There is no atlas or label file named {str(source)!r}. Choose from "
             f"{listing(BUILTIN)}, or give the path of a dlabel, GIFTI or NIfTI label file."
@@ -94,12 +115,30 @@ def load_atlas(
     source : str, path or pair of paths
         A name; a dlabel; a NIfTI label image; or two GIFTI label files, as a pair or as one path
         with `{hemi}` in it.
-    hierarchy : path or DataFrame, optional
-        A column per level, coarse to fine, the last holding parcel names. Without one, Schaefer's
-        names give hemisphere, network and subnetwork, and other names give the hemisphere.
+    hierarchy : path or pandas.DataFrame of shape (n_parcels, n_levels), optional
+        It has a column per level from coarse to fine, and the last holds the parcels' names.
+        Without one, Schaefer's names give hemisphere, network and subnetwork, and other names
+        give the hemisphere.
+
+    Returns
+    -------
+    Atlas
+        Its `hierarchy`, of shape (n_parcels, n_levels), is for the `hierarchy=` of a model.
+
+    Examples
+    --------
+    >>> import neuromultiscale as nms
+    >>> atlas = nms.load_atlas("glasser360")
+    >>> atlas
+    Atlas('glasser360', hemisphere: 2, lobe: 10, sublobe: 44, parcel: 360)
+    >>> atlas.hierarchy.loc["L_V1_ROI", "lobe"]
+    'L_Occipital'
     """
-    if (name := str(source).casefold()) in BUILTIN:
-        atlas, empty = BUILTIN[name].load(), list[str]()
+    name = str(source).casefold()
+    if name in BUILTIN:
+        atlas = BUILTIN[name].load()
+        empty: list[str] = []
     else:
-        atlas, empty = read_atlas(_label_paths(source))
+        atlas, empty = read_atlas(_label_paths(source), fs_lr_32k())
+
     return atlas if hierarchy is None else _with_hierarchy(atlas, load_hierarchy(hierarchy), empty)

@@ -5,22 +5,31 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.errors import InputError, counted, listing, report
 
 SCHAEFER = re.compile(
     r"\d+Networks_(?P<side>[LR]H)_(?P<network>[A-Za-z0-9]+)(?P<subnetwork>_\w+)?_\d+$"
 )
 
 
+def repeated(names: Iterable[str]) -> list[str]:
+    """Return the names that occur more than once."""
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
 def _loosely(name: str) -> str:
-    """Without letter case, and without what R and spreadsheets do to names."""
+    """Remove letter case from a name, and what R and spreadsheets do to names."""
     return re.sub(r"[\W_]", "_", re.sub(r"^(X(?=\d)|'(?=[-=+@]))", "", name.strip())).casefold()
+
+
+def _stem(name: str) -> str:
+    return _loosely(name).rstrip("0123456789")
 
 
 def match_names(
     names: Iterable[str], known: Iterable[str], aliases: Mapping[str, str], source: object
 ) -> dict[str, str]:
-    """Each of `names` that means one of the `known` names, with the one it means."""
+    """Map each of `names` that means one of the `known` names to the one that it means."""
     exact = {name: name for name in known}
     exact = {alias: name for alias, name in aliases.items() if name in exact} | exact
     loose: dict[str, set[str]] = {}
@@ -31,27 +40,30 @@ def match_names(
         meanings = {exact[name]} if name in exact else loose.get(_loosely(name), set())
         if len(meanings) == 1:
             matched.append((name, min(meanings)))
-    if twice := [name for name, count in Counter(m for _, m in matched).items() if count > 1]:
+    twice = repeated(meaning for _, meaning in matched)
+    if twice:
         raise InputError(f"{source} lists {listing(twice)} more than once. Keep one of each.")
     return dict(matched)
+
+
+def report_unmatched(names: Iterable[str], matched: dict[str, str], noun: str, where: str) -> None:
+    """Tell the user which names matched nothing, and so were ignored."""
+    extra = [name for name in names if name not in matched]
+    if extra:
+        report(f"Ignored {counted(len(extra), noun)} {where}: {listing(extra)}.")
 
 
 def _refuse_other_resolution(
     names: list[str], matched: dict[str, str], atlas: Atlas, source: object
 ) -> None:
     """Schaefer's resolutions share names, as do atlases of `Parcel_N`, but not the parcels."""
-
-    def stem(name: str) -> str:
-        return _loosely(name).rstrip("0123456789")
-
-    numbered = {n: p for n, p in matched.items() if SCHAEFER.search(p) or stem(n) == "parcel_"}
-    stems, found = {stem(name) for name in numbered}, set(matched.values())
+    stems = {_stem(n) for n, p in matched.items() if SCHAEFER.search(p) or _stem(n) == "parcel_"}
+    found = set(matched.values())
     known = {*atlas.parcel_of_key.values(), *atlas.aliases}
-    related = [name for name in names if stem(name) in stems and name not in matched]
+    related = [name for name in names if _stem(name) in stems and name not in matched]
     extra = [name for name in related if not match_names([name], known, {}, source)]
-    expected = [
-        atlas.aliases.get(n, n) for n in (*atlas.parcels, *atlas.aliases) if stem(n) in stems
-    ]
+    spellings = (*atlas.parcels, *atlas.aliases)
+    expected = [atlas.aliases.get(name, name) for name in spellings if _stem(name) in stems]
     absent = [name for name in expected if name not in found and name in atlas.parcels]
     if extra or len(absent) > max(0.1 * len(expected), 5):
         sign = f"has {listing(extra, 3)}" if extra else f"lacks {counted(len(absent), 'parcel')}"
@@ -63,7 +75,7 @@ def _refuse_other_resolution(
 
 
 def match_parcels(names: Iterable[str], atlas: Atlas, source: object) -> dict[str, str]:
-    """Each of `names` that is a parcel of the atlas, with the atlas's name for it."""
+    """Map each of `names` that is a parcel of the atlas to the atlas's name for it."""
     names = list(names)
     matched = match_names(names, atlas.parcels, atlas.aliases, source)
     if not matched:

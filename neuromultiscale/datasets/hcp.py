@@ -12,50 +12,59 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.datasets.fields import sample_field, smooth_field
 from neuromultiscale.datasets.hcp_writer import GRID, write_surface, write_volume
 from neuromultiscale.errors import InputError, choose
+from neuromultiscale.features.parcels import means_by
 from neuromultiscale.files import PathLike, staged
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.progress import progress_bar
-from neuromultiscale.spaces.grayordinates import CORTEX
-from neuromultiscale.spaces.maps import Space
-from neuromultiscale.spaces.standard import hemisphere, standard_cortex
+from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
 
-_PARCEL_NOISE, _POINT_NOISE = 0.6, 0.5  # SDs, beside a smooth field of SD 1.
-_EFFECTS = (1.4, -0.9, 0.6, -0.6)  # The signed SD that each planted region adds to the outcome.
+_PARCEL_SD = 0.6  # The smooth field has SD 1.
+_POINT_SD = 0.5
+_EFFECTS = (1.4, -0.9, 0.6, -0.6)  # Each planted region adds this signed SD to the outcome.
 
 
 class Simulation(NamedTuple):
-    """`planted` has the true coefficient of each parcel, with a column for each level."""
+    """A simulated cohort, as `simulate_hcp` returns it.
+
+    Attributes
+    ----------
+    root : pathlib.Path
+        The folder, for `load_hcp`.
+    phenotypes : pathlib.Path
+        The table of outcomes, for `load_phenotypes`.
+    planted : pandas.DataFrame of shape (n_parcels, n_levels)
+        The true coefficient of each parcel at each level.
+    """
 
     root: Path
     phenotypes: Path
     planted: pd.DataFrame
 
 
-class _Places(NamedTuple):
+class _Sites(NamedTuple):
     points: np.ndarray
     parcels: np.ndarray
     mask: np.ndarray
 
 
-def _places(atlas: Atlas, kind: str) -> _Places:
-    space: Space = standard_cortex() if kind == "surface" else GRID
-    parcels = atlas.parcels_on(space)
+def _sites(atlas: Atlas, kind: str, mesh: Mesh) -> _Sites:
+    """Return the vertices or voxels that get values, with their coordinates and parcels."""
     if kind == "surface":
-        meshes = [hemisphere(side) for side in CORTEX]
-        points = np.vstack([mesh.midthickness[mesh.cortex] for mesh in meshes])
-        return _Places(points, parcels, np.ones(space.size, bool))
+        points = np.vstack([half.midthickness[half.cortex] for half in (mesh.left, mesh.right)])
+        return _Sites(points, atlas.parcels_on(mesh.cortex()), np.ones(len(points), bool))
+    parcels = atlas.parcels_on(GRID)
     mask = ndimage.binary_dilation(parcels.reshape(GRID.shape) >= 0, iterations=2).ravel()
-    return _Places(GRID.centres(np.flatnonzero(mask)), parcels[mask], mask)
+    return _Sites(GRID.centres(np.flatnonzero(mask)), parcels[mask], mask)
 
 
-def _plant(hierarchy: pd.DataFrame, X: np.ndarray, places: _Places) -> pd.DataFrame:
-    """One region at each of the two coarser scales, and two parcels, in alternating signs.
+def _plant(hierarchy: pd.DataFrame, X: np.ndarray, sites: _Sites) -> pd.DataFrame:
+    """Plant one region at each of the two coarser scales, and two parcels, in alternating signs.
 
     They are those that show most in a lateral view, and lie apart in the coarser levels.
     """
     planted = pd.DataFrame(0.0, hierarchy.index, hierarchy.columns)
-    lateral = np.abs(places.points[:, 0] / 60) ** 4
-    exposure = pd.Series(np.bincount(places.parcels + 1, lateral, len(hierarchy) + 1)[1:])
+    lateral = np.abs(sites.points[:, 0] / 60) ** 4
+    exposure = pd.Series(np.bincount(sites.parcels + 1, lateral, len(hierarchy) + 1)[1:])
     levels = [*hierarchy.columns[-3:], hierarchy.columns[-1]]
     free = present = exposure.to_numpy() > 0
     for level, effect in zip(levels, _EFFECTS, strict=False):
@@ -83,33 +92,57 @@ def simulate_hcp(
 
     Parameters
     ----------
-    spaces : sequence of {"surface", "volume"}
+    root : str or path
+        A folder that is empty or does not exist yet. It gets the HCP's layout.
+    atlas : Atlas
+        The effects are planted in its regions.
+    n_subjects : int, default=300
+        The number of subjects.
+    spaces : sequence of {"surface", "volume"}, default=("surface",)
         Both show the same field. The phenotypes come from the first.
+    seed : int, default=0
+        The seed of the random numbers.
+
+    Returns
+    -------
+    Simulation
+        It has the paths `root` and `phenotypes`, and the true coefficients `planted`, of shape
+        (n_parcels, n_levels).
+
+    Examples
+    --------
+    >>> import neuromultiscale as nms
+    >>> cohort = nms.simulate_hcp("hcp", nms.load_atlas("glasser360"), n_subjects=5)
+    >>> nms.load_phenotypes(cohort.phenotypes).columns.tolist()
+    ['Score', 'Group']
+    >>> cohort.planted.shape
+    (360, 4)
     """
     root = Path(root)
     if root.exists() and (root.is_file() or any(root.iterdir())):
         raise InputError(f"{root} is not empty. Simulate into a new folder.")
     kinds = [choose(kind, ("surface", "volume"), "space") for kind in spaces]
-    places = {kind: _places(atlas, kind) for kind in kinds}
-    rng, n_parcels = np.random.default_rng(seed), len(atlas.parcels)
+    sites = {kind: _sites(atlas, kind, fs_lr_32k()) for kind in kinds}
+    rng = np.random.default_rng(seed)
+    n_parcels = len(atlas.parcels)
     subjects = [str(900_001 + number) for number in range(n_subjects)]
-    sizes = np.bincount(places[kinds[0]].parcels + 1, minlength=n_parcels + 1)[1:]
     X = np.zeros((n_subjects, n_parcels))
 
     with staged(root) as draft, progress_bar("Simulating", n_subjects) as advance:
         for row, subject in enumerate(subjects):
-            field, shifts = smooth_field(rng), np.append(rng.normal(0, _PARCEL_NOISE, n_parcels), 0)
-            for kind, (points, parcels, mask) in places.items():
+            field = smooth_field(rng)
+            shifts = np.append(rng.normal(0, _PARCEL_SD, n_parcels), 0)
+            for kind, (points, parcels, mask) in sites.items():
                 values = sample_field(field, points) + shifts[parcels]
-                values += rng.normal(0, _POINT_NOISE, len(points))
+                values += rng.normal(0, _POINT_SD, len(points))
                 if kind == kinds[0]:
-                    X[row] = np.bincount(parcels + 1, values, n_parcels + 1)[1:] / sizes.clip(1)
+                    X[row] = np.nan_to_num(means_by(values, parcels, n_parcels))
                 if kind == "surface":
                     write_surface(draft / subject, values)
                 else:
                     write_volume(draft / subject, values, mask)
             advance(1)
-        planted = _plant(atlas.hierarchy, X, places[kinds[0]])
+        planted = _plant(atlas.hierarchy, X, sites[kinds[0]])
         signal = X @ planted.sum(axis=1).to_numpy()
         phenotypes = {
             "Subject": subjects,

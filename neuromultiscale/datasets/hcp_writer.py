@@ -27,7 +27,7 @@ def _folder(subject: Path, analysis: str, inside: str) -> Path:
 
 @cache
 def _dtseries_header() -> bytes:
-    """All that comes before the values, which is slow to make and the same for everyone."""
+    """Return the bytes before the values, which are slow to make and the same for everyone."""
     space = standard_cortex()
     axes = cifti2.SeriesAxis(0, 1, 1), space.axis
     image = cifti2.Cifti2Image(np.zeros((1, space.size), np.float32), axes)

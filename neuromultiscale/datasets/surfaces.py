@@ -10,18 +10,19 @@ _WAVES = 2000
 
 
 class Surfaces(NamedTuple):
-    X: pd.DataFrame  # `east`, `north` and `time` in the unit cube, and the predictors `z` and `x`.
+    X: pd.DataFrame  # It has `east`, `north` and `time` in the unit cube, and `z` and `x`.
     y: np.ndarray
-    coefficients: pd.DataFrame  # Of `z` and the `intercept`, at each row.
+    coefficients: pd.DataFrame  # It has those of `z` and the `intercept`, at each row.
 
 
-def _process(places: np.ndarray, smoothness: float, rng: np.random.Generator) -> np.ndarray:
-    """A Matern process of unit variance and range, as a sum of random waves."""
-    frequencies = rng.standard_normal((places.shape[1], _WAVES))
+def _process(coords: np.ndarray, smoothness: float, rng: np.random.Generator) -> np.ndarray:
+    """Draw a Matern process of unit variance and range, as a sum of random waves."""
+    frequencies = rng.standard_normal((coords.shape[1], _WAVES))
     frequencies /= np.sqrt(rng.chisquare(2 * smoothness, _WAVES) / (2 * smoothness))
-    phases, heights = rng.uniform(0, 2 * np.pi, _WAVES), rng.standard_normal(_WAVES)
-    parts = np.array_split(places, len(places) // 1000 + 1)
-    waves = np.concatenate([np.cos(part @ frequencies + phases) @ heights for part in parts])
+    phases = rng.uniform(0, 2 * np.pi, _WAVES)
+    heights = rng.standard_normal(_WAVES)
+    batches = np.array_split(coords, len(coords) // 1000 + 1)
+    waves = np.concatenate([np.cos(batch @ frequencies + phases) @ heights for batch in batches])
     return waves * np.sqrt(2 / _WAVES)
 
 
@@ -30,13 +31,12 @@ def varying_surfaces(
 ) -> Surfaces:
     """The two surfaces have SD 1 and correlation 0.5. The effect of `x` is the same everywhere."""
     rng = np.random.default_rng(seed)
-    places = np.random.default_rng([seed, 1]).random((n_rows, 3))
-    first, second = (
-        _process(places / ranges, smoothness, rng) for ranges in ([0.4, 0.4, 1], [0.25, 0.25, 0.6])
-    )
+    coords = np.random.default_rng([seed, 1]).random((n_rows, 3))
+    first = _process(coords / [0.4, 0.4, 1], smoothness, rng)
+    second = _process(coords / [0.25, 0.25, 0.6], smoothness, rng)
     slope = FIXED_EFFECTS["z"] + first
     intercept = FIXED_EFFECTS["intercept"] + 0.5 * first + np.sqrt(0.75) * second
     z, x, errors = rng.standard_normal((3, n_rows))
-    X = pd.DataFrame(np.c_[places, z, x], columns=["east", "north", "time", "z", "x"])
+    X = pd.DataFrame(np.c_[coords, z, x], columns=["east", "north", "time", "z", "x"])
     y = intercept + slope * z + FIXED_EFFECTS["x"] * x + noise * errors
     return Surfaces(X, y, pd.DataFrame({"z": slope, "intercept": intercept}))

@@ -2,7 +2,6 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,66 +12,59 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.features.layout import Layout, majority
 from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
-from neuromultiscale.spaces.standard import column_places, hemisphere, is_standard, standard_cortex
+from neuromultiscale.spaces.maps import Space
+from neuromultiscale.spaces.standard import Hemisphere, Mesh, column_coordinates
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 _AXES = ["x", "y", "z"]
-_SMALLEST_SIDE, _LONGEST_SIDE = 4, 2000
+_SHORTEST_SIDE = 4
+_LONGEST_SIDE = 2000
 
 
-def _in_a_row(
-    name: str, space: Any, point_of: np.ndarray, places: pd.DataFrame, **more: Any
-) -> Layout:
-    return Layout(name, space, point_of, places, (len(places),), np.arange(len(places)), **more)
-
-
-def surface_layout() -> Layout:
-    """The cortical vertices, each at its place on its hemisphere's sphere."""
+def surface_layout(mesh: Mesh) -> Layout:
+    """Lay out the cortical vertices, each on its hemisphere's sphere."""
     sides = {}
     for side in CORTEX:
-        mesh = hemisphere(side)
-        own = pd.DataFrame(mesh.sphere, columns=_AXES).assign(hemisphere=side)
-        sides[side] = own[mesh.cortex]
-    places = pd.concat(sides)
-    return _in_a_row("surface", standard_cortex(), np.arange(len(places)), places)
+        half = mesh.hemisphere(side)
+        sides[side] = pd.DataFrame(half.sphere, columns=_AXES).assign(hemisphere=side)[half.cortex]
+    positions = pd.concat(sides)
+    points = np.arange(len(positions))
+    return Layout("surface", mesh.cortex(), points, positions, points.shape, points, mesh=mesh)
 
 
-def _pixels(side: str, height: int, width: int) -> np.ndarray:
-    """The row and column of each cortical vertex, when one flat map fits this image."""
-    mesh = hemisphere(side)
-    drawn = np.unique(mesh.flat_faces)  # The few vertices in a cut join the nearest of these.
-    nearest = drawn[KDTree(mesh.sphere[drawn]).query(mesh.sphere[mesh.cortex])[1]]
-    flat, size = mesh.flat[nearest, 1::-1] * [-1.0, 1.0], np.array([height, width])
-    low, high = flat.min(axis=0), flat.max(axis=0)
-    pixels = (flat - (low + high) / 2) * (size / (high - low)).min() + size / 2
+def _pixels(half: Hemisphere, size: np.ndarray) -> np.ndarray:
+    """Return the row and column of each cortical vertex, when a flat map fits an image's size."""
+    drawn = np.unique(half.flat_faces)  # The few vertices in a cut join the nearest of these.
+    nearest = drawn[KDTree(half.sphere[drawn]).query(half.sphere[half.cortex])[1]]
+    flat = half.flat[nearest, 1::-1] * [-1.0, 1.0]
+    centre = (flat.min(axis=0) + flat.max(axis=0)) / 2
+    pixels = (flat - centre) * (size / np.ptp(flat, axis=0)).min() + size / 2
     return pixels.astype(int).clip(0, size - 1)
 
 
-def flat_layout(size: Any) -> Layout:
-    """The left flat map beside the right one, each as large as fits without stretching."""
-    sides_fit = np.shape(size) == (2,) and all(
-        isinstance(side, Integral) and _SMALLEST_SIDE <= int(side) <= _LONGEST_SIDE for side in size
-    )
-    if not sides_fit:
+def flat_layout(mesh: Mesh, size: tuple[int, int]) -> Layout:
+    """Put the left flat map beside the right one, each as large as fits without stretching."""
+    is_whole = np.shape(size) == (2,) and all(isinstance(side, Integral) for side in size)
+    if not is_whole or min(size) < _SHORTEST_SIDE or max(size) > _LONGEST_SIDE:
         raise InputError(
-            f"The size must be rows and columns, each from {_SMALLEST_SIDE} to {_LONGEST_SIDE:,}, "
+            f"The size must be rows and columns, each from {_SHORTEST_SIDE} to {_LONGEST_SIDE:,}, "
             f"as in size=(69, 180) or --size 69x180, but it is {size!r}."
         )
-    height, width = shape = int(size[0]), int(size[1])
+    height, width = shape = tuple(map(int, size))
     half = width // 2
-    pixels = np.vstack(
-        [_pixels("L", height, half), _pixels("R", height, half) + np.array([0, width - half])]
-    )
+    panel = np.array([height, half])
+    right = _pixels(mesh.right, panel) + np.array([0, width - half])
+    pixels = np.vstack([_pixels(mesh.left, panel), right])
     entries, point_of = np.unique(np.ravel_multi_index(tuple(pixels.T), shape), return_inverse=True)
     row, column = np.unravel_index(entries, shape)
-    places = pd.DataFrame(
-        {"row": row, "column": column, "hemisphere": np.where(column < half, "L", "R")}
-    ).set_index(["row", "column"], drop=False)
-    return Layout("flat", standard_cortex(), point_of, places, shape, entries, f"{height}x{width}:")
+    columns = {"row": row, "column": column, "hemisphere": np.where(column < half, "L", "R")}
+    positions = pd.DataFrame(columns).set_index(["row", "column"], drop=False)
+    prefix = f"{height}x{width}:"
+    return Layout("flat", mesh.cortex(), point_of, positions, shape, entries, prefix, mesh=mesh)
 
 
-def voxel_layout(grid: VoxelGrid, resolution: Any) -> Layout:
-    """Blocks of the grid's voxels, left to right, back to front and bottom to top.
+def voxel_layout(grid: VoxelGrid, resolution: float) -> Layout:
+    """Lay out blocks of the grid's voxels, left to right, back to front and bottom to top.
 
     A block's side is the whole number of voxels nearest to the resolution, so that all are alike.
     """
@@ -87,32 +79,26 @@ def voxel_layout(grid: VoxelGrid, resolution: Any) -> Layout:
     indices = np.indices(shape).reshape(3, -1).T
     centres = apply_affine(upright.affine, (indices + 0.5) * widths - 0.5)
     digits = 1 + max(-math.floor(math.log10(sizes.min())), 0)
-    places = pd.DataFrame(
-        centres, pd.MultiIndex.from_arrays(list(centres.round(digits).T + 0)), _AXES
-    )
+    names = pd.MultiIndex.from_arrays(list(centres.round(digits).T + 0))
+    positions = pd.DataFrame(centres, names, _AXES)
     sides = "x".join(dict.fromkeys(f"{side:.3g}" for side in widths * sizes))
     point_of = upright.resample(block_of, grid, outside=-1)
-    return Layout("voxel", grid, point_of, places, shape, np.arange(len(places)), f"{sides}mm:")
+    return Layout("voxel", grid, point_of, positions, shape, np.arange(len(names)), f"{sides}mm:")
 
 
-def _column_places(space: Any, columns: np.ndarray) -> pd.DataFrame:
-    """Vertices lie on their sphere, and voxels where they are, in mm."""
+def _column_parts(space: Space) -> np.ndarray:
+    """Name the part that each column is in: `L`, `R`, `subcortex` or `volume`."""
     if isinstance(space, VoxelGrid):
-        return pd.DataFrame(space.centres(columns), columns=_AXES).assign(part="volume")
-    coords, parts = column_places(space, "sphere"), np.full(space.size, "subcortex")
-    for side, structure in CORTEX.items():
-        parts[space.axis.name == structure] = side
-    return pd.DataFrame(coords[columns], columns=_AXES).assign(part=parts[columns])
+        return np.broadcast_to("volume", space.size)
+    return np.select([space.axis.name == name for name in CORTEX.values()], [*CORTEX], "subcortex")
 
 
-def _refuse_bilateral(atlas: Atlas, space: Any, point_of: np.ndarray) -> None:
+def _refuse_bilateral(atlas: Atlas, space: Space, point_of: np.ndarray) -> None:
     """A parcel in two halves has no middle. One that lies across the midline has."""
-    sides, inside = space.sides(), point_of >= 0
-    counts = [
-        np.bincount(point_of[inside & (sides == side)], minlength=len(atlas.parcels))
-        for side in (-1, 1)
-    ]
-    bilateral = np.minimum(*counts) > 0.25 * np.add(*counts)
+    sides = np.where(point_of >= 0, space.sides(), 0)
+    left = np.bincount(point_of[sides == -1], minlength=len(atlas.parcels))
+    right = np.bincount(point_of[sides == 1], minlength=len(atlas.parcels))
+    bilateral = np.minimum(left, right) > 0.25 * (left + right)
     if bilateral.mean() > 0.5:
         raise InputError(
             f"Most parcels of {atlas.name} ({listing(atlas.parcels[bilateral], 3)}) lie on both "
@@ -122,9 +108,28 @@ def _refuse_bilateral(atlas: Atlas, space: Any, point_of: np.ndarray) -> None:
 
 
 def centroid_layout(atlas: Atlas | None) -> Layout:
-    """Parcels at their centres: on the sphere if the atlas has a surface, or else in its volume.
+    """Place an atlas's parcels at their centroids.
 
-    Its `coords` place the columns of any table of the atlas's parcels.
+    They lie on the sphere if the atlas has a surface, and otherwise in its volume.
+
+    Parameters
+    ----------
+    atlas : Atlas
+        It must have a label file, and keep the left and right parcels apart.
+
+    Returns
+    -------
+    Layout
+        Its `coords`, of shape (n_parcels, 4), place the columns of any table of these parcels.
+
+    Examples
+    --------
+    >>> import neuromultiscale as nms
+    >>> layout = nms.centroid_layout(nms.load_atlas("glasser360"))
+    >>> layout
+    Layout('centroid', 360 points, shape=(360,))
+    >>> layout.coords.columns.tolist()
+    ['x', 'y', 'z', 'part']
     """
     if not isinstance(atlas, Atlas) or not atlas.sources:
         raise InputError(
@@ -132,21 +137,20 @@ def centroid_layout(atlas: Atlas | None) -> Layout:
             "atlas=, or --atlas."
         )
     space = atlas.labels().space
-    if isinstance(space, Grayordinates) and not is_standard(space):
+    if isinstance(space, Grayordinates) and not atlas.mesh.holds(space):
         raise InputError(
-            f"{atlas.name} is not on the fs_LR 32k mesh, so its parcels have no place on the "
-            "sphere. Resample it (wb_command -cifti-resample)."
+            f"{atlas.name} is not on the {atlas.mesh.name} mesh, so its parcels have no place on "
+            "the sphere. Resample it (wb_command -cifti-resample)."
         )
-    point_of, count = atlas.parcels_on(space), len(atlas.parcels)
-    columns = np.flatnonzero(point_of >= 0)
-    members, parcels = _column_places(space, columns), point_of[columns]
-    codes, parts = pd.factorize(members["part"])
+    point_of = atlas.parcels_on(space)
     _refuse_bilateral(atlas, space, point_of)
-    main_part = majority(parcels, codes, count)
-    centres = (
-        members[_AXES][codes == main_part[parcels]]
-        .groupby(parcels[codes == main_part[parcels]])
-        .mean()
-    )
-    places = centres.reindex(range(count)).assign(part=parts[main_part]).set_axis(atlas.parcels)
-    return _in_a_row("centroid", space, point_of, places, atlas=atlas).only(main_part >= 0)
+    points = np.arange(len(atlas.parcels))
+    columns = np.flatnonzero(point_of >= 0)
+    codes, parts = pd.factorize(_column_parts(space)[columns])
+    main_part = majority(point_of[columns], codes, len(points))
+    columns = columns[codes == main_part[point_of[columns]]]
+    coords = pd.DataFrame(column_coordinates(space, columns, atlas.mesh, "sphere"), columns=_AXES)
+    centroids = coords.groupby(point_of[columns]).mean().reindex(points)
+    positions = centroids.assign(part=parts[main_part]).set_axis(atlas.parcels)
+    layout = Layout("centroid", space, point_of, positions, points.shape, points, atlas=atlas)
+    return layout.subset(main_part >= 0)

@@ -2,25 +2,28 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.features.painting import check_suffix, write_maps
+from neuromultiscale.features.painting import write_maps
+from neuromultiscale.features.region_values import Values
 from neuromultiscale.files import PathLike
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
+from neuromultiscale.spaces.standard import Mesh
 from neuromultiscale.spaces.voxels import VoxelGrid
 
-SIDES = np.array(["Left", "Midline", "Right"])  # By `Space.sides()` + 1.
+SIDES = np.array(["Left", "Midline", "Right"])  # It is indexed by `Space.sides()` + 1.
 
 
 def majority(point_of: np.ndarray, labels: np.ndarray, n_points: int) -> np.ndarray:
-    """For each point, the commonest label among its columns, or -1 if none has a label."""
-    span, inside = max(int(labels.max()), 0) + 1, (point_of >= 0) & (labels >= 0)
+    """Return the commonest label among each point's columns, or -1 if none has a label."""
+    span = max(int(labels.max()), 0) + 1
+    inside = (point_of >= 0) & (labels >= 0)
     pairs, counts = np.unique(point_of[inside] * span + labels[inside], return_counts=True)
     pairs = pairs[np.lexsort((-counts, pairs // span))]
     points, first = np.unique(pairs // span, return_index=True)
@@ -31,29 +34,45 @@ def majority(point_of: np.ndarray, labels: np.ndarray, n_points: int) -> np.ndar
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Layout:
-    """Made by `tensorize`. A point is a vertex, a pixel, a voxel or a parcel.
+    """Where the columns of a table lie in the brain, as `tensorize` returns it.
+
+    A point is a vertex, a pixel, a block of voxels or a parcel.
 
     Attributes
     ----------
     name : {"surface", "flat", "voxel", "centroid"}
-    space
-        The vertices or voxels that `to_brain` gives values for: the 59,412 cortical vertices, the
+        The kind of layout.
+    space : Grayordinates or VoxelGrid
+        The vertices or voxels that `to_brain` gives values for: the mesh's cortical vertices, the
         first map's grid, or the atlas's own.
-    shape : tuple
-        Of one subject in `to_tensor`.
+    point_of : ndarray of shape (n_columns,)
+        The point of each column of the space, or -1.
+    positions : pandas.DataFrame of shape (n_points, n_coordinates)
+        The `coords`, indexed by the parts of each point's name.
+    shape : tuple of int
+        The shape of one subject in `to_tensor`.
+    entries : ndarray of shape (n_points,)
+        Each point's index in the tensor, in C order.
+    prefix : str
+        It starts every name, so that the names of two sizes or resolutions never match.
+    atlas : Atlas or None
+        The atlas whose parcels are the points of a centroid layout.
+    mesh : Mesh or None
+        The mesh of a surface or flat layout.
     """
 
     name: str
     space: Space
-    point_of: np.ndarray  # For each column of the space, or -1.
-    places: pd.DataFrame  # `coords`, indexed by what makes a point's name.
+    point_of: np.ndarray
+    positions: pd.DataFrame
     shape: tuple[int, ...]
-    entries: np.ndarray  # Where each point comes in the tensor, in C order.
-    prefix: str = ""  # Of names, so that those of two sizes or resolutions never match.
-    atlas: Atlas | None = None  # Whose parcels the points are.
+    entries: np.ndarray
+    prefix: str = ""
+    atlas: Atlas | None = None
+    mesh: Mesh | None = None
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.positions)
 
     def __repr__(self) -> str:
         return f"Layout({self.name!r}, {counted(len(self), 'point')}, shape={self.shape})"
@@ -61,35 +80,57 @@ class Layout:
     @cached_property
     def points(self) -> pd.Index:
         """The names of the points, which are the columns of `X`."""
-        keys = self.places.index.to_frame().itertuples(index=False)
+        keys = self.positions.index.to_frame().itertuples(index=False)
         return pd.Index([self.prefix + ",".join(map(str, key)) for key in keys])
 
     @property
     def coords(self) -> pd.DataFrame:
-        """A row for each point, for `coords=`. A column of text keeps the hemispheres apart."""
-        return self.places.set_axis(self.points)
+        """The coordinates of each point, for `coords=`. A text column separates hemispheres."""
+        return self.positions.set_axis(self.points)
 
     @property
     def indices(self) -> pd.DataFrame:
-        """Each point's place in the tensor, for the `coords=` of a PARAFAC model."""
+        """Each point's indices in the tensor, for the `coords=` of a PARAFAC model."""
         return pd.DataFrame(np.transpose(np.unravel_index(self.entries, self.shape)), self.points)
 
     @property
     def mask(self) -> np.ndarray:
-        """Which entries of the tensor are points, for `mask=`."""
+        """The entries of the tensor that are points, for `mask=`."""
         return np.isin(np.arange(np.prod(self.shape)), self.entries).reshape(self.shape)
 
-    def only(self, kept: np.ndarray) -> "Layout":
-        """With a flag for each point."""
-        numbers = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
-        shape, entries = self.shape, self.entries[kept]
-        if len(shape) == 1:
-            shape, entries = entries.shape, np.arange(entries.size)
-        parts = {"point_of": numbers[self.point_of], "places": self.places[kept]}
-        return replace(self, shape=shape, entries=entries, **parts)
+    def subset(self, kept: np.ndarray) -> "Layout":
+        """Keep only some of the points.
+
+        Parameters
+        ----------
+        kept : ndarray of shape (n_points,)
+            It is True for the points to keep.
+
+        Returns
+        -------
+        Layout
+            An image or volume keeps its shape, and a row of points gets shorter.
+        """
+        point_of = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[self.point_of]
+        entries = self.entries[kept]
+        layout = replace(self, point_of=point_of, positions=self.positions[kept], entries=entries)
+        if len(self.shape) > 1:
+            return layout
+        return replace(layout, shape=entries.shape, entries=np.arange(entries.size))
 
     def points_on(self, space: Space) -> np.ndarray:
-        """For each column of another space, its point or -1."""
+        """Find the point of each vertex or voxel of another space.
+
+        Parameters
+        ----------
+        space : Grayordinates or VoxelGrid
+            The space of a map.
+
+        Returns
+        -------
+        ndarray of shape (n_columns,)
+            Each entry is the index of a point, or -1.
+        """
         if self.atlas is not None:
             numbers = np.append(self.points.get_indexer(self.atlas.parcels), -1)
             return numbers[self.atlas.parcels_on(space)]
@@ -99,10 +140,22 @@ class Layout:
             return self.space.resample(self.point_of, space, outside=-1)
         raise InputError(f"The {self.name} layout is for {self.space.kind}s, not {space.kind}s.")
 
-    def by_point(self, values: Any) -> np.ndarray:
-        """One map as a value for each point: from a Series by name, a tensor, or such an array."""
+    def by_point(self, values: ArrayLike) -> np.ndarray:
+        """Put the values of one map in the order of the points.
+
+        Parameters
+        ----------
+        values : pandas.Series, or array of shape (n_points,) or `shape`
+            A Series is matched by name, and the points that it lacks are NaN.
+
+        Returns
+        -------
+        ndarray of shape (n_points,)
+            The value of each point.
+        """
         if isinstance(values, pd.Series) and not pd.api.types.is_integer_dtype(values.index):
-            if len(unknown := values.index.difference(self.points)):
+            unknown = values.index.difference(self.points)
+            if len(unknown):
                 raise InputError(
                     f"This {self.name} layout lacks {counted(len(unknown), 'point')}: "
                     f"{listing(unknown, 3)}. Use the layout that came with X."
@@ -118,32 +171,80 @@ class Layout:
         return values if values.ndim == 1 else values.ravel()[self.entries]
 
     def to_tensor(self, X: pd.DataFrame) -> np.ndarray:
-        """The table from `tensorize` as (subjects, *shape), with zeros outside `mask`."""
+        """Shape a table as images or volumes.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame of shape (n_subjects, n_points)
+            The table that `tensorize` returned with this layout.
+
+        Returns
+        -------
+        ndarray of shape (n_subjects, *shape)
+            It holds zeros outside `mask`.
+        """
         if not isinstance(X, pd.DataFrame) or not self.points.isin(X.columns).all():
             raise InputError("to_tensor takes the X that came with this layout, with every column.")
         tensor = np.zeros((len(X), np.prod(self.shape)), np.float32)
         tensor[:, self.entries] = X[self.points].to_numpy(np.float32)
         return tensor.reshape(len(X), *self.shape)
 
-    def to_brain(self, values: Any, space: Space | None = None) -> np.ndarray:
-        """One map, such as `coef_`, at each vertex or voxel. Those in no point hold zero."""
+    def to_brain(self, values: ArrayLike, space: Space | None = None) -> np.ndarray:
+        """Take one map, such as `coef_`, back to the vertices or voxels.
+
+        Parameters
+        ----------
+        values : pandas.Series, or array of shape (n_points,) or `shape`
+            The value of each point. A Series is matched by name.
+        space : Grayordinates or VoxelGrid, optional
+            The default is the layout's own space.
+
+        Returns
+        -------
+        ndarray of shape (n_grayordinates,) or (x, y, z)
+            Vertices and voxels that are in no point hold zero.
+        """
         point_of = self.point_of if space is None else self.points_on(space)
-        space, painted = space or self.space, np.append(self.by_point(values), 0)[point_of]
-        return painted.reshape(space.shape) if isinstance(space, VoxelGrid) else painted
+        space = space or self.space
+        dense = np.append(self.by_point(values), 0)[point_of]
+        return dense.reshape(space.shape) if isinstance(space, VoxelGrid) else dense
 
     def save_maps(
-        self, maps: Any, path: PathLike, *, space: Space | None = None, description: str = ""
+        self, maps: Values, path: PathLike, *, space: Space | None = None, description: str = ""
     ) -> None:
-        """Write a map, or a dict such as `level_coef_`, as `.dscalar.nii` or `.nii.gz`."""
-        space, named = space or self.space, maps if isinstance(maps, dict) else {"values": maps}
-        check_suffix(path, space)
-        painted = {str(name): self.to_brain(own, space).ravel() for name, own in named.items()}
-        write_maps(painted, space, path, description)
+        """Write maps as a `.dscalar.nii` or `.nii.gz` file.
+
+        Parameters
+        ----------
+        maps : array, pandas.Series or dict
+            One map as `to_brain` takes it, or a dict of them by name, such as `level_coef_`.
+        path : str or path
+            The file, whose suffix must suit the space.
+        space : Grayordinates or VoxelGrid, optional
+            The default is the layout's own space.
+        description : str, optional
+            It is stored in the file's header.
+        """
+        space = space or self.space
+        named = maps if isinstance(maps, dict) else {"values": maps}
+        dense = {str(name): self.to_brain(values, space).ravel() for name, values in named.items()}
+        write_maps(dense, space, path, description)
 
     def regions(self, atlas: Atlas | None = None) -> pd.DataFrame:
-        """For `regions=`: each point's region at each level of an atlas, or else its hemisphere.
+        """Name each point's region at each level of an atlas, for `regions=`.
 
         A pixel or block is in the parcel that holds most of it, unless it touches none.
+
+        Parameters
+        ----------
+        atlas : Atlas, optional
+            Without one, the only level is the hemisphere.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (n_points, n_levels)
+            Its columns are categorical, and are missing for a point in no parcel.
+
         """
         if atlas is None:
             inside = self.point_of >= 0

@@ -8,13 +8,13 @@ import pandas as pd
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.naming import match_parcels
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.spaces.standard import column_places, is_standard
-from neuromultiscale.spaces.voxels import VoxelGrid
+from neuromultiscale.io.numbers import counts_from
+from neuromultiscale.spaces.standard import column_coordinates
 
 
 def parcels_of_nodes(nodes: Sequence[str], atlas: Atlas) -> pd.Index:
     """Nodes that are only counted from 1 follow the atlas. One that is no parcel gets None."""
-    if list(nodes) == [str(number + 1) for number in range(len(nodes))]:
+    if counts_from(1, nodes):
         if len(nodes) != len(atlas.parcels):
             raise InputError(
                 f"The matrices have {counted(len(nodes), 'node')} without names, and {atlas.name} "
@@ -28,20 +28,18 @@ def parcels_of_nodes(nodes: Sequence[str], atlas: Atlas) -> pd.Index:
         )
         return atlas.parcels
     matched = match_parcels(nodes, atlas, "The network")
-    if others := [name for name in nodes if name not in matched]:
+    others = [name for name in nodes if name not in matched]
+    if others:
         report(f"{atlas.name} lacks {counted(len(others), 'node')}, not drawn: {listing(others)}.")
     return pd.Index([matched.get(name) for name in nodes], object)
 
 
 def parcel_centres(atlas: Atlas) -> pd.DataFrame:
-    """In mm. Cortical parcels lie on the group's midthickness surface."""
+    """Return each parcel's centre in mm. Cortical parcels lie on the midthickness surface."""
     space = atlas.labels().space
+    if space.kind == "surface" and not atlas.mesh.holds(space):
+        raise InputError(f"{atlas.name} is not on the {atlas.mesh.name} mesh, so cannot be drawn.")
     parcels = atlas.parcels_on(space)
     columns = np.flatnonzero(parcels >= 0)
-    if isinstance(space, VoxelGrid):
-        places = space.centres(columns)
-    elif isinstance(space, tuple) or not is_standard(space):
-        raise InputError(f"{atlas.name} is not on the fs_LR 32k mesh, so it cannot be drawn.")
-    else:
-        places = column_places(space, "midthickness")[columns]
-    return pd.DataFrame(places).groupby(atlas.parcels[parcels[columns]]).mean()
+    coords = column_coordinates(space, columns, atlas.mesh, "midthickness")
+    return pd.DataFrame(coords).groupby(atlas.parcels[parcels[columns]]).mean()

@@ -7,19 +7,18 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.naming import match_parcels
+from neuromultiscale.atlas.naming import match_parcels, report_unmatched
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.io.maps import Maps
 from neuromultiscale.progress import progress_bar
-from neuromultiscale.spaces.maps import Space
+from neuromultiscale.spaces.maps import MapSpace, kind_of
 
 
-def _assign(atlas: Atlas, space: Space | tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The columns that lie in a parcel, and the parcel of each."""
+def _assign(atlas: Atlas, space: MapSpace) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns that lie in a parcel, and the parcel of each."""
     if isinstance(space, tuple):
         matched = match_parcels(space, atlas, "it")
-        if extra := [name for name in space if name not in matched]:
-            report(f"Ignored {counted(len(extra), 'parcel')} outside the atlas: {listing(extra)}.")
+        report_unmatched(space, matched, "parcel", "outside the atlas")
         parcels = atlas.parcels.get_indexer([matched.get(name) for name in space])
     else:
         parcels = atlas.parcels_on(space)
@@ -40,19 +39,42 @@ def _drop_background(values: np.ndarray, path: Path) -> np.ndarray:
     return np.where(zero, np.nan, values)
 
 
-def means_by(values: np.ndarray, parcels: np.ndarray, n_parcels: int) -> np.ndarray:
-    """Each parcel's mean over the values that are present, or NaN."""
-    present = np.isfinite(values)
-    counts = np.bincount(parcels[present], minlength=n_parcels)
-    sums = np.bincount(parcels[present], values[present], n_parcels)
-    return np.divide(sums, counts, out=np.full(n_parcels, np.nan), where=counts > 0)
+def means_by(values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    """Return each group's mean over the values that are present, or NaN. Group -1 is left out."""
+    present = np.isfinite(values) & (groups >= 0)
+    counts = np.bincount(groups[present], minlength=n_groups)
+    sums = np.bincount(groups[present], values[present], n_groups)
+    return np.divide(sums, counts, out=np.full(n_groups, np.nan), where=counts > 0)
 
 
 def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFrame:
-    """Each subject's mean in each parcel, reading one map at a time.
+    """Average each subject's map within each parcel, reading one map at a time.
 
-    NaNs, the medial wall and voxels outside the mask do not count. A parcel with nothing else is
-    NaN. Volume labels are resampled to each map's grid by nearest neighbour.
+    NaNs, the medial wall and voxels outside the mask do not count. Volume labels are resampled to
+    each map's grid by nearest neighbour.
+
+    Parameters
+    ----------
+    maps : Maps
+        The result of `load_maps` or `load_hcp`.
+    atlas : Atlas
+        The result of `load_atlas`.
+    progress : bool, default=True
+        Whether to show a progress bar in a terminal.
+
+    Returns
+    -------
+    pandas.DataFrame of shape (n_subjects, n_parcels)
+        It is indexed by subject. A parcel with no data is NaN.
+
+    Examples
+    --------
+    >>> import neuromultiscale as nms
+    >>> atlas = nms.load_atlas("glasser360")
+    >>> cohort = nms.simulate_hcp("hcp", atlas, n_subjects=3)
+    >>> maps = nms.load_hcp(cohort.root, task="social", contrast="TOM-RANDOM")
+    >>> nms.parcellate(maps, atlas).shape
+    (3, 360)
     """
     if not isinstance(maps, Maps) or not isinstance(atlas, Atlas):
         raise InputError("parcellate takes what load_maps or load_hcp gives, and then an atlas.")
@@ -61,9 +83,10 @@ def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFra
     kinds: dict[str, Path] = {}
     with progress_bar("Reading maps", len(maps), progress) as advance:
         for row, file in enumerate(maps.files.values()):
-            (values, space), path = file.read(), file.paths[0]
-            kind = "parcels" if isinstance(space, tuple) else space.kind
-            if len(kinds := {kind: path} | kinds) > 1:
+            values, space = file.read()
+            path = file.paths[0]
+            kinds = {kind_of(space): path} | kinds
+            if len(kinds) > 1:
                 mixed = " and ".join(f"{first} ({name})" for name, first in kinds.items())
                 raise InputError(f"The maps are of different kinds: {mixed}. Use one kind.")
             try:
@@ -71,10 +94,11 @@ def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFra
             except InputError as error:
                 raise InputError(f"Cannot parcellate {path}: {str(error).rstrip('.')}.") from error
             values = values[columns]
-            if kind == "volume" and file.mask is None:
+            if kind_of(space) == "volume" and file.mask is None:
                 values = _drop_background(values, path)
             table[row] = means_by(values, parcels, table.shape[1])
             advance(1)
-    if len(maps) and len(empty := atlas.parcels[np.isnan(table).all(axis=0)]):
+    empty = atlas.parcels[np.isnan(table).all(axis=0)]
+    if len(maps) and len(empty):
         report(f"No map has data in {counted(len(empty), 'parcel')}: {listing(empty)}.")
     return pd.DataFrame(table, maps.subjects, atlas.parcels)

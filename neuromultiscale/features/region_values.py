@@ -1,56 +1,61 @@
 """Values of parcels or of coarser regions, to be drawn or saved as maps."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.naming import match_names, match_parcels
-from neuromultiscale.errors import InputError, choose, counted, listing, report
+from neuromultiscale.atlas.naming import match_names, match_parcels, report_unmatched
+from neuromultiscale.errors import InputError, choose, counted
 from neuromultiscale.features.parcel_tables import read_parcel_table
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import is_number, require_numbers, typed_columns
-from neuromultiscale.io.tables import Table, merge_cases, read_table
+from neuromultiscale.io.tables import Table, merge_cases, read_table, refuse_lines
 
 _NAME_COLUMNS = {"parcel", "region", "name", "label", "roi"}
 
+Values: TypeAlias = ArrayLike | pd.DataFrame | dict  # This is one map, or several by name.
+
 
 class RegionValues(NamedTuple):
-    """One map. Both arrays have an entry for each parcel of the atlas."""
+    """Both arrays of a map have an entry for each parcel of the atlas."""
 
-    values: np.ndarray  # NaN where there is no data.
-    regions: np.ndarray  # Equal for parcels of one region.
+    values: np.ndarray  # They are NaN where there is no data.
+    regions: np.ndarray  # The parcels of one region share a code.
 
 
-def _matches(names: Any, atlas: Atlas, level: str) -> dict[str, str]:
+def _count_matches(names: Iterable[object], atlas: Atlas, level: str) -> int:
     known = atlas.hierarchy[level].unique()
-    return match_names(dict.fromkeys(map(str, names)), known, atlas.aliases, "The table")
+    return len(match_names(dict.fromkeys(map(str, names)), known, atlas.aliases, "The table"))
 
 
-def _best_level(names: Any, atlas: Atlas) -> str:
-    return max(atlas.hierarchy.columns[::-1], key=lambda level: len(_matches(names, atlas, level)))
+def _best_match(names: Iterable[object], atlas: Atlas) -> tuple[int, int]:
+    """Return the most names that one level has, and the index of the finest such level."""
+    levels = enumerate(atlas.hierarchy.columns)
+    return max((_count_matches(names, atlas, level), index) for index, level in levels)
 
 
-def _spread(column: pd.Series, atlas: Atlas) -> RegionValues:
+def _by_parcel(column: pd.Series, atlas: Atlas) -> RegionValues:
     column = column.rename(index=str)
     require_numbers(column.infer_objects(), "the values", "region")
     level = str(column.name)
-    if level not in atlas.hierarchy or not _matches(column.index, atlas, level):
-        level = _best_level(column.index, atlas)
+    if level not in atlas.hierarchy or not _count_matches(column.index, atlas, level):
+        level = atlas.hierarchy.columns[_best_match(column.index, atlas)[1]]
     if level == atlas.hierarchy.columns[-1]:
         matched = match_parcels(column.index, atlas, "The table of values")
     else:
         matched = match_names(column.index, atlas.hierarchy[level], {}, "The table of values")
-    if extra := [name for name in column.dropna().index if name not in matched]:
-        report(f"Ignored {counted(len(extra), 'name')} outside the atlas: {listing(extra)}.")
+    report_unmatched(column.dropna().index, matched, "name", "outside the atlas")
     by_region = column[list(matched)].rename(matched).astype(float)
     values = by_region.reindex(atlas.hierarchy[level]).to_numpy()
     return RegionValues(values, pd.factorize(atlas.hierarchy[level])[0])
 
 
-def region_values(values: Any, atlas: Atlas) -> dict[str, RegionValues]:
-    """Named maps from a Series, a DataFrame's columns, a dict of either kind, or an array.
+def region_values(values: Values, atlas: Atlas) -> dict[str, RegionValues]:
+    """Make named maps from a Series, a DataFrame's columns, a dict of either kind, or an array.
 
     Names may be those of any one level. Arrays go by the atlas's order of parcels.
     """
@@ -67,28 +72,14 @@ def region_values(values: Any, atlas: Atlas) -> dict[str, RegionValues]:
                     f"{len(atlas.parcels)} parcels. Pass a Series to match them by name."
                 )
             entry = pd.Series(entry, atlas.parcels)
-        maps[str(name)] = _spread(entry.rename(name), atlas)
+        maps[str(name)] = _by_parcel(entry.rename(name), atlas)
     return maps
-
-
-def _count_names(names: Any, atlas: Atlas) -> int:
-    return len(_matches(names, atlas, _best_level(names, atlas)))
-
-
-def _name_column(cells: pd.DataFrame, atlas: Atlas) -> str:
-    """The one that names the most regions, and of those the finest."""
-
-    def merit(name: str) -> tuple[int, int]:
-        level = _best_level(cells[name], atlas)
-        return len(_matches(cells[name], atlas, level)), atlas.hierarchy.columns.get_loc(level)
-
-    return max(cells.columns[:8], key=merit)
 
 
 def _by_level(table: Table, column: str | None) -> dict[str, pd.Series]:
     cells = table.cells.rename(columns=str.casefold)
-    for line in cells.index[(cells[["level", "region"]] == "").any(axis=1)]:
-        raise InputError(f"Line {line} of {table.path} has no level or no region. Fill it in.")
+    unnamed = (cells[["level", "region"]] == "").any(axis=1)
+    refuse_lines(unnamed, table.path, "has no level or no region. Fill it in.")
     typed = typed_columns(table)
     values = typed[choose(column or "mean", list(typed), f"column in {table.path}")]
     values = values.map(lambda cell: {"true": 1.0, "false": 0.0}.get(str(cell).casefold(), cell))
@@ -98,17 +89,16 @@ def _by_level(table: Table, column: str | None) -> dict[str, pd.Series]:
 
 
 def read_region_values(path: PathLike, atlas: Atlas, column: str | None) -> dict[str, pd.Series]:
-    """From a table with a row a region, a `regions.tsv`, or a table with a row a subject."""
+    """Read a table with a row per region, a `regions.tsv`, or a table with a row per subject."""
     table = read_table(path, _NAME_COLUMNS)
     cells = table.cells
     if {"level", "region"} <= set(cells.columns.str.casefold()):
         return _by_level(table, column)
-    names = _name_column(cells, atlas)
-    in_header = _count_names(cells.columns, atlas)
-    if in_header > max(_count_names(cells[names], atlas), 1):
+    names = max(cells.columns[:8], key=lambda name: _best_match(cells[name], atlas))
+    if _best_match(cells.columns, atlas)[0] > max(_best_match(cells[names], atlas)[0], 1):
         subjects = read_parcel_table(path, atlas)
         return {f"Mean of {counted(len(subjects), 'subject')}": subjects.mean()}
-    if _count_names([names], atlas) and names.casefold() not in _NAME_COLUMNS:
+    if _best_match([names], atlas)[0] and names.casefold() not in _NAME_COLUMNS:
         raise InputError(f"{path} has no header: it starts with {names}. Add a row of names.")
     typed = typed_columns(table._replace(cells=cells.drop(columns=names)))
     typed = typed.drop(columns=[name for name in typed if name.startswith("Unnamed ")])

@@ -23,21 +23,24 @@ _DRIFT = r"drift_\d+"
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """Made by `load_run`.
+    """An fMRI run and its design matrix, as `load_run` returns them.
 
     Attributes
     ----------
-    X : DataFrame
-        A row for each scan, indexed by its time. The conditions come first.
-    Y : array of shape (n_scans, x, y, z)
+    X : pandas.DataFrame of shape (n_scans, n_regressors)
+        The design, indexed by each scan's time. The conditions come first.
+    Y : ndarray of shape (n_scans, x, y, z)
+        The volumes.
     covariates : list of str
         The columns of `X` that get no map: other conditions, confounds and drift.
-    mask : boolean array, or None
-    grid
-        Where the voxels are.
-    baseline : array of shape (x, y, z)
-        The mean image, in its own units.
+    mask : ndarray of shape (x, y, z), or None
+        It is True in the voxels to use.
+    grid : VoxelGrid
+        It says where the voxels are.
+    baseline : ndarray of shape (x, y, z)
+        The mean image, in its original units.
     tr : float
+        The repetition time in seconds.
     """
 
     X: pd.DataFrame
@@ -53,6 +56,7 @@ class Run:
 
     @property
     def conditions(self) -> list[str]:
+        """The columns of `X` that get a map."""
         return [name for name in self.X if name not in self.covariates]
 
     @property
@@ -60,7 +64,7 @@ class Run:
         """The covariates in words."""
         drift = [name for name in self.covariates if re.fullmatch(_DRIFT, name)]
         others = [name for name in self.covariates if name not in drift]
-        return [counted(len(drift), "cosine drift term")] * bool(drift) + others
+        return [counted(len(drift), "cosine drift term"), *others] if drift else others
 
 
 def _design(
@@ -73,16 +77,19 @@ def _design(
             f"The high-pass cutoff is {high_pass:g}, but must be in Hz, from 0 to "
             f"{0.25 / bold.tr:.3g}. For a period of 128 s, give 0.0078."
         )
-    if len(both := confounds.columns.intersection(events["trial_type"])):
+    both = confounds.columns.intersection(events["trial_type"])
+    if len(both):
         raise InputError(f"{listing(both)} is both a trial_type and a confound. Rename one.")
-    if len(taken := events["trial_type"][events["trial_type"].str.fullmatch(f"constant|{_DRIFT}")]):
-        raise InputError(f"The design has a term named {taken.iloc[0]}. Rename that trial_type.")
+    taken = [name for name in events["trial_type"] if re.fullmatch(f"constant|{_DRIFT}", name)]
+    if taken:
+        raise InputError(f"The design has a term named {taken[0]}. Rename that trial_type.")
     times = bold.start + bold.tr * np.arange(bold.n_scans)
-    is_plain = bool(events["modulation"].eq(1).all())
+    if events["modulation"].eq(1).all():
+        events = events.drop(columns="modulation")
     with warnings.catch_warnings(action="ignore"):  # The model says which terms repeat each other.
         design = make_first_level_design_matrix(
             times,
-            events.drop(columns=["modulation"] * is_plain).reset_index(drop=True),
+            events.reset_index(drop=True),
             hrf,
             "cosine" if high_pass else None,
             high_pass,
@@ -94,8 +101,9 @@ def _design(
 
 def _conditions(events: pd.DataFrame, wanted: Sequence[str] | None, path: PathLike) -> list[str]:
     known = sorted(events["trial_type"].unique())
-    names = [choose(name, known, f"trial_type in {path}") for name in wanted or known]
-    if len(names := list(dict.fromkeys(names))) > MOST_CONDITIONS:
+    chosen = (choose(name, known, f"trial_type in {path}") for name in wanted or known)
+    names = list(dict.fromkeys(chosen))
+    if len(names) > MOST_CONDITIONS:
         raise InputError(
             f"At most {MOST_CONDITIONS} conditions get a map, and {path} has {len(names):,}: "
             f"{listing(names)}. Pick some with --conditions (conditions=). The rest are "
@@ -105,15 +113,17 @@ def _conditions(events: pd.DataFrame, wanted: Sequence[str] | None, path: PathLi
 
 
 def _as_percent(Y: np.ndarray, mean: np.ndarray, inside: np.ndarray | None, path: Path) -> None:
-    """In place. A voxel whose mean is within its own noise has no baseline to divide by."""
-    sd = np.array([own.std(axis=0) for own in Y.swapaxes(0, 1)])
-    varies, has_baseline = (sd > 0) & (True if inside is None else inside), mean > 3 * sd
+    """Rescale `Y` in place. A voxel whose mean is within its noise has no baseline to divide by."""
+    sd = np.array([plane.std(axis=0) for plane in Y.swapaxes(0, 1)])
+    varies = (sd > 0) & (True if inside is None else inside)
+    has_baseline = mean > 3 * sd
     if (varies & has_baseline).sum() < 0.1 * varies.sum():
         raise InputError(
             f"Most voxels of {path} have a mean near zero, so percent change means nothing. Leave "
             "out --percent (percent=)."
         )
-    if lost := int((varies & ~has_baseline).sum()):
+    lost = int((varies & ~has_baseline).sum())
+    if lost:
         report(f"Percent change means nothing in {counted(lost, 'voxel')} with a mean near zero.")
     Y *= 100 / np.where(has_baseline, mean, np.nan)
 
@@ -135,36 +145,64 @@ def load_run(
 
     Parameters
     ----------
-    confounds : path, optional
+    bold : str or path
+        The image, of shape (x, y, z, n_scans).
+    events : str or path
+        A table with `onset` and `duration` in seconds, and perhaps `trial_type` and `modulation`.
+    confounds : str or path, optional
         A table with a row for each volume.
     confound_columns : list of str, optional
-        By default fMRIPrep's six motion parameters and flagged volumes, or from any other
-        table, every column.
+        The default is fMRIPrep's six motion parameters and flagged volumes, or every column of
+        any other table.
     conditions : list of str, optional
         The trial types that get a map. The others are adjusted for.
-    mask : path, optional
+    mask : str or path, optional
         An image that is positive in the voxels to use.
     tr : float, optional
-        In seconds. By default that of the BIDS sidecar, or else of the header.
-    hrf : {"glover", "spm"}
-    high_pass : float
-        In Hz. Slower drift is modelled by cosines. 0 models none.
-    percent : bool
-        Rescale each voxel to percent of its mean. By default the image keeps its units.
+        The repetition time in seconds. The default is the BIDS sidecar's, or else the header's.
+    hrf : {"glover", "spm"}, default="glover"
+        The haemodynamic response function.
+    high_pass : float, default=0.01
+        The cutoff in Hz. Slower drift is modelled by cosines, and 0 models none.
+    percent : bool, default=False
+        Whether to rescale each voxel to percent of its mean.
+
+    Returns
+    -------
+    Run
+        It has the design `X` of shape (n_scans, n_regressors), the volumes `Y` of shape
+        (n_scans, x, y, z), and the `covariates` and `mask` for a `TensorResponseRegressor`.
+
+    Examples
+    --------
+    >>> import nibabel as nib
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import neuromultiscale as nms
+    >>> volumes = np.random.default_rng(0).normal(100, 1, (4, 4, 4, 60))
+    >>> nib.Nifti1Image(volumes, np.eye(4)).to_filename("bold.nii.gz")
+    >>> events = pd.DataFrame({"onset": [10, 50, 90], "duration": 20, "trial_type": "faces"})
+    >>> events.to_csv("events.csv", index=False)
+    >>> run = nms.load_run("bold.nii.gz", "events.csv", tr=2)
+    >>> run.conditions
+    ['faces']
+    >>> run.Y.shape
+    (60, 4, 4, 4)
     """
-    image, table = open_bold(bold, tr), read_events(events)
+    image = open_bold(bold, tr)
+    table = read_events(events)
     check_within(table, image.n_scans, image.tr, events)
-    names, nuisance = _conditions(table, conditions, events), pd.DataFrame()
+    names = _conditions(table, conditions, events)
+    nuisance = pd.DataFrame()
     if confounds is not None:
         nuisance = read_confounds(confounds, confound_columns, image.n_scans)
     elif confound_columns:
-        raise InputError(
-            "Confound columns need their table. Give it with --confounds (confounds=)."
-        )
+        raise InputError("Confound columns need a table. Give it with --confounds (confounds=).")
     design = _design(image, table, nuisance, choose(hrf, HRFS, "hrf"), high_pass)
-    for name in design.columns[design.std() < 1e-9].intersection(names):
+    flat = design.columns[design.std() < 1e-9].intersection(names)
+    if len(flat):
         raise InputError(
-            f"The events of {name} in {events} give no response within the scan. Correct their "
+            f"The events of {flat[0]} in {events} give no response within the scan. Correct their "
             "onsets, or pick other --conditions."
         )
     inside = None
@@ -172,7 +210,9 @@ def load_run(
         inside = read_mask(Path(mask).expanduser(), image.grid).reshape(image.grid.shape) > 0
         if not inside.any():
             raise InputError(f"{mask} covers no voxel of {bold}. Give a mask in the run's space.")
-    Y, others = image.read(), [name for name in design if name not in names]
+    others = [name for name in design if name not in names]
+    Y = image.read()
+
     baseline = Y.mean(axis=0, dtype=float)
     if percent:
         _as_percent(Y, baseline, inside, image.path)

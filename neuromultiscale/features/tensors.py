@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,40 +15,38 @@ from neuromultiscale.features.parcels import means_by, parcellate
 from neuromultiscale.io.maps import MapFile, Maps
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.progress import progress_bar
-from neuromultiscale.spaces.grayordinates import Grayordinates
-from neuromultiscale.spaces.maps import Space
-from neuromultiscale.spaces.standard import is_standard
+from neuromultiscale.spaces.maps import MapSpace, kind_of
+from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 LAYOUTS = ("surface", "flat", "voxel", "centroid")
-SIZE, RESOLUTION = (69, 180), 4.0
+SIZE = (69, 180)
+RESOLUTION = 4.0
 
-_SUITED = {"surface": "surface or flat", "volume": "voxel", "parcel": "centroid"}
+_SUITED = {"surface": ["surface", "flat"], "volume": ["voxel"], "parcel": ["centroid"]}
 _BYTES_A_VALUE = 8  # Each map's values are kept until all are read, and then copied to the table.
 
 
-def _kind(space: Space | tuple[str, ...]) -> str:
-    return "parcel" if isinstance(space, tuple) else space.kind
-
-
-def _check_kind(name: str, space: Space | tuple[str, ...], path: object) -> None:
-    if name != "centroid" and name not in _SUITED[_kind(space)].split():
+def _check_kind(name: str, space: MapSpace, path: object) -> None:
+    suited = _SUITED[kind_of(space)]
+    if name != "centroid" and name not in suited:
         raise InputError(
-            f"{path} holds {_kind(space)} values, which the {name} layout cannot take. Use the "
-            f"layout {_SUITED[_kind(space)]}, and maps of one kind."
+            f"{path} holds {kind_of(space)} values, which the {name} layout cannot take. Use the "
+            f"layout {' or '.join(suited)}, and maps of one kind."
         )
 
 
 def plan_layout(
-    space: Space | tuple[str, ...],
+    space: MapSpace,
     path: object,
     name: str | None,
     atlas: Atlas | None,
-    size: Any,
-    resolution: Any,
+    size: tuple[int, int] | None,
+    resolution: float | None,
+    mesh: Mesh | None = None,
 ) -> Layout:
-    """Every point that maps in this space could have."""
-    name = choose(name or _SUITED[_kind(space)].split()[0], LAYOUTS, "layout")
+    """Lay out every point that maps in this space could have. The default mesh is fs_LR 32k."""
+    name = choose(name or _SUITED[kind_of(space)][0], LAYOUTS, "layout")
     _check_kind(name, space, path)
     for option, value, owner in [("size", size, "flat"), ("resolution", resolution, "voxel")]:
         if value is not None and name != owner:
@@ -58,58 +55,52 @@ def plan_layout(
         return arrangements.centroid_layout(atlas)
     if isinstance(space, VoxelGrid):
         return arrangements.voxel_layout(space, RESOLUTION if resolution is None else resolution)
+    mesh = mesh or fs_lr_32k()
     if name == "flat":
-        return arrangements.flat_layout(SIZE if size is None else size)
-    return arrangements.surface_layout()
+        return arrangements.flat_layout(mesh, SIZE if size is None else size)
+    return arrangements.surface_layout(mesh)
 
 
-def _assign(layout: Layout, space: Space) -> np.ndarray:
-    """For each column of the layout's space, the map's column for the same place, or -1."""
-    if isinstance(space, Grayordinates):
-        if not is_standard(space):
+def _assign(layout: Layout, space: MapSpace) -> np.ndarray:
+    """Return the map's column for each column of the layout's space, or -1."""
+    if isinstance(space, VoxelGrid) and isinstance(layout.space, VoxelGrid):
+        if not space.matches(layout.space):
             raise InputError(
-                "it is not on the fs_LR 32k mesh. Resample it (wb_command -cifti-resample or "
-                "-metric-resample)"
+                f"it has {space}, and the layout has {layout.space}. Register and resample every "
+                "map to one grid"
             )
-        if space.voxel_columns.size:
-            report(
-                f"The {layout.name} layout holds only the cortex, so it leaves out "
-                f"{counted(space.voxel_columns.size, 'subcortical voxel')}."
-            )
-        return space.locate(layout.space)  # type: ignore[arg-type]
-    assert isinstance(layout.space, VoxelGrid)
-    if not space.matches(layout.space):
+        return space.resample(np.arange(space.size), layout.space, outside=-1)
+    assert layout.mesh is not None
+    if not layout.mesh.holds(space):
         raise InputError(
-            f"it has {space}, and the layout has {layout.space}. Register and resample every map "
-            "to one grid"
+            f"it is not on the {layout.mesh.name} mesh. Resample it (wb_command -cifti-resample or "
+            "-metric-resample)"
         )
-    return space.resample(np.arange(space.size), layout.space, outside=-1)
+    if space.voxel_columns.size:
+        voxels = counted(space.voxel_columns.size, "subcortical voxel")
+        report(f"The {layout.name} layout holds only the cortex, so it leaves out {voxels}.")
+    return space.locate(layout.space)  # type: ignore[arg-type]
 
 
-def _read(file: MapFile, layout: Layout, assign: Callable[[Space], np.ndarray]) -> np.ndarray:
-    """A map in the layout's space, with NaN where it has no data."""
-    (values, space), path = file.read(), file.paths[0]
-    _check_kind(layout.name, space, path)
+def _read(file: MapFile, layout: Layout, assign: Callable[[MapSpace], np.ndarray]) -> np.ndarray:
+    """Read a map into the layout's space, with NaN where it has no data."""
+    values, space = file.read()
+    _check_kind(layout.name, space, file.paths[0])
     try:
-        values = np.append(values, np.nan)[assign(space)]  # type: ignore[arg-type]
+        values = np.append(values, np.nan)[assign(space)]
     except InputError as error:
-        raise InputError(f"Cannot lay out {path}: {error}.") from error
+        raise InputError(f"Cannot lay out {file.paths[0]}: {error}.") from error
     if layout.name == "voxel" and file.mask is None:
         values[values == 0] = np.nan
     return values
 
 
-def _means(values: np.ndarray, layout: Layout) -> np.ndarray:
-    inside = (layout.point_of >= 0) & np.isfinite(values)
-    return means_by(values[inside], layout.point_of[inside], len(layout))
-
-
 def count_points(maps: Maps, layout: Layout) -> int:
-    """How many points the first map has data in."""
+    """Count the points in which the first map has data."""
     if layout.atlas is not None:
         return len(layout)
-    values = _read(next(iter(maps.files.values())), layout, partial(_assign, layout))
-    return int(np.isfinite(_means(values, layout)).sum())
+    values = _read(maps.first, layout, partial(_assign, layout))
+    return int(np.isfinite(means_by(values, layout.point_of, len(layout))).sum())
 
 
 def _refuse_thresholded(counts: dict[Path, int], union: int) -> None:
@@ -123,22 +114,26 @@ def _refuse_thresholded(counts: dict[Path, int], union: int) -> None:
 
 
 def lay_out(maps: Maps, layout: Layout, trim: bool, progress: bool) -> tuple[pd.DataFrame, Layout]:
-    """Each subject's mean in each point. With `trim`, points with no data at all are dropped."""
+    """Average each subject's map in each point. With `trim`, points with no data are dropped."""
     if layout.atlas is not None:
         return parcellate(maps, layout.atlas, progress=progress)[layout.points], layout
     n_points = count_points(maps, layout) if trim else len(layout)
     job = f"Reading {counted(len(maps), 'map')} of {counted(n_points, 'point')}"
     require_memory(_BYTES_A_VALUE * len(maps) * n_points, job, FEWER_POINTS)
 
-    assign, rows, counts = lru_cache(maxsize=4)(partial(_assign, layout)), [], {}
-    seen, kept = np.zeros(layout.space.size, bool), np.full(len(layout), not trim)
+    assign = lru_cache(maxsize=4)(partial(_assign, layout))
+    rows = []
+    counts = {}
+    seen = np.zeros(layout.space.size, bool)
+    kept = np.full(len(layout), not trim)
     with progress_bar("Reading maps", len(maps), progress) as advance:
         for file in maps.files.values():
             values = _read(file, layout, assign)
             if layout.name == "voxel" and file.mask is None:
                 seen |= np.isfinite(values)
                 counts[file.paths[0]] = np.isfinite(values).sum()
-            present = np.isfinite(means := _means(values, layout))
+            means = means_by(values, layout.point_of, len(layout))
+            present = np.isfinite(means)
             rows.append((np.packbits(present), means[present].astype(np.float32)))
             kept |= present
             advance(1)
@@ -153,7 +148,7 @@ def lay_out(maps: Maps, layout: Layout, trim: bool, progress: bool) -> tuple[pd.
     table = np.full((len(maps), kept.sum()), np.nan, np.float32)
     for row, (packed, means) in zip(table, rows, strict=True):
         row[np.unpackbits(packed, count=kept.size).view(bool)[kept]] = means
-    layout = layout.only(kept) if trim else layout
+    layout = layout.subset(kept) if trim else layout
     return pd.DataFrame(table, maps.subjects, layout.points, copy=False), layout
 
 
@@ -173,23 +168,39 @@ def tensorize(
 
     Parameters
     ----------
+    maps : Maps
+        The result of `load_maps` or `load_hcp`.
     layout : {"surface", "flat", "voxel", "centroid"} or Layout, optional
-        The cortical vertices on their spheres; an image of both flat maps; blocks of voxels; or an
-        atlas's parcels. By default `surface` or `voxel`, as suits the maps. For new subjects, give
-        the `Layout` of the old ones.
-    atlas : Atlas
-        For `centroid`.
-    size : (rows, columns)
-        For `flat`. By default (69, 180).
-    resolution : float
-        For `voxel`: the side of a block in mm, to the nearest whole voxels. By default 4.
+        The points are the cortical vertices on their spheres, an image of both flat maps, blocks
+        of voxels, or an atlas's parcels. The default is `surface` or `voxel`, as suits the maps.
+        For new subjects, give the `Layout` of the old ones.
+    atlas : Atlas, optional
+        The atlas of the `centroid` layout.
+    size : (int, int), optional
+        The rows and columns of the `flat` layout. The default is (69, 180).
+    resolution : float, optional
+        The side of a block of the `voxel` layout in mm, to the nearest whole number of voxels.
+        The default is 4.
+    progress : bool, default=True
+        Whether to show a progress bar in a terminal.
 
     Returns
     -------
-    X : DataFrame
-        Subjects by points. `layout.to_tensor(X)` shapes it as images or volumes.
+    X : pandas.DataFrame of shape (n_subjects, n_points)
+        It is indexed by subject. `layout.to_tensor(X)` shapes it as images or volumes.
     layout : Layout
         Its `coords` place the points, and `to_brain` and `save_maps` take values back.
+
+    Examples
+    --------
+    >>> import neuromultiscale as nms
+    >>> cohort = nms.simulate_hcp("hcp", nms.load_atlas("glasser360"), n_subjects=3)
+    >>> maps = nms.load_hcp(cohort.root, task="social", contrast="TOM-RANDOM")
+    >>> X, layout = nms.tensorize(maps, "flat", size=(20, 50))
+    >>> layout.to_tensor(X).shape
+    (3, 20, 50)
+    >>> layout.to_brain(X.mean()).shape
+    (59412,)
     """
     if not isinstance(maps, Maps) or not len(maps):
         raise InputError("tensorize takes what load_maps or load_hcp gives, with a map or more.")
@@ -199,8 +210,9 @@ def tensorize(
         return lay_out(maps, layout, False, progress)
     if not isinstance(layout, str | None):
         raise InputError("layout must be a name or a Layout. Give an atlas as atlas=.")
-    first = next(iter(maps.files.values()))
+
     layout = layout or ("centroid" if atlas else None)
+    first = maps.first
     planned = plan_layout(first.read().space, first.paths[0], layout, atlas, size, resolution)
     if atlas and planned.atlas is None:
         raise InputError("atlas= is for the centroid layout. For names, use layout.regions(atlas).")

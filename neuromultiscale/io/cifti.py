@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import nibabel as nib
 import numpy as np
 from nibabel import cifti2
+from nibabel.arrayproxy import ArrayLike
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.io.reading import pick_map, reading, require_room
@@ -20,9 +21,9 @@ _EXTENSION_CODE = 32
 
 
 class Cifti(NamedTuple):
-    maps: Any  # A nibabel axis.
+    maps: cifti2.ScalarAxis | cifti2.SeriesAxis | cifti2.LabelAxis
     space: Grayordinates | tuple[str, ...]
-    data: Any  # Read on indexing, and shaped (1, 1, 1, 1, maps, columns).
+    data: ArrayLike  # It is read when indexed, and has the shape (1, 1, 1, 1, n_maps, n_columns).
 
     @property
     def map_names(self) -> list[str]:
@@ -33,7 +34,7 @@ class Cifti(NamedTuple):
 
 
 def is_cifti(path: Path) -> bool:
-    """Whether a `.nii` file is CIFTI, whatever its name says."""
+    """Return whether a `.nii` file is CIFTI, whatever its name says."""
     with reading(path, "a NIfTI or CIFTI file"), nib.openers.ImageOpener(str(path)) as file:
         start = file.read(nib.Nifti2Header.sizeof_hdr)
         if not nib.Nifti2Header.may_contain_header(start):
@@ -42,15 +43,15 @@ def is_cifti(path: Path) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _parse_axis(xml: bytes, dimension: int) -> Any:
+def _parse_axis(xml: bytes, dimension: int) -> cifti2.Axis | Grayordinates:
     """nibabel takes half a second over a brain-model axis, and a cohort's files all share one."""
     document = b'<CIFTI Version="2"><Matrix>' + xml + b"</Matrix></CIFTI>"
     axis = cifti2.Cifti2Extension.from_bytes(document).get_content().get_axis(dimension)
     return Grayordinates(axis) if isinstance(axis, cifti2.BrainModelAxis) else axis
 
 
-def _open(path: Path) -> tuple[Any, Any, Any]:
-    """Opened as plain NIfTI-2, because nibabel's CIFTI reader refuses HCP's all-zero pixdim."""
+def _open(path: Path) -> tuple[cifti2.Axis | Grayordinates, cifti2.Axis | Grayordinates, ArrayLike]:
+    """Open it as plain NIfTI-2, because nibabel's CIFTI reader refuses HCP's all-zero pixdim."""
     with reading(path, "a CIFTI file"):
         image = nib.Nifti2Image.from_filename(path)
         require_room(image.shape[4:], path)
@@ -67,26 +68,24 @@ def _open(path: Path) -> tuple[Any, Any, Any]:
             for element in root.iter("MatrixIndicesMap")
             for dimension in element.attrib["AppliesToMatrixDimension"].split(",")
         }
-        maps, space = axes[0], axes[1]
-        if image.shape[4:] != (maps.size, space.size):
+        if image.shape[4:] != (axes[0].size, axes[1].size):
             raise ValueError(f"its data is {image.shape[4:]}, unlike its header")
-    for size in getattr(space, "mesh_sizes", {}).values():
+    for size in getattr(axes[1], "mesh_sizes", {}).values():
         check_limit(size, MOST_VERTICES, f"A mesh of {path}", "vertices", "Copy the file again.")
-    return maps, space, image.dataobj
+    return axes[0], axes[1], image.dataobj
 
 
 def read_pconn(path: Path) -> tuple[np.ndarray, list[str]]:
-    """The matrix, and its parcels' names."""
+    """Return the matrix, and the names of its parcels."""
     rows, columns, data = _open(path)
-    if not all(isinstance(axis, cifti2.ParcelsAxis) for axis in (rows, columns)) or (
-        list(rows.name) != list(columns.name)
-    ):
+    names = [list(axis.name) for axis in (rows, columns) if isinstance(axis, cifti2.ParcelsAxis)]
+    if len(names) != 2 or names[0] != names[1]:
         raise InputError(
             f"{path} is not a pconn with the same parcels in its rows and columns. Make one from "
             "a ptseries with wb_command -cifti-correlation."
         )
     with reading(path, "a CIFTI file"):
-        return np.asarray(data, float)[0, 0, 0, 0], list(map(str, rows.name))
+        return np.asarray(data, float)[0, 0, 0, 0], list(map(str, names[0]))
 
 
 def open_cifti(path: Path) -> Cifti:
@@ -97,8 +96,8 @@ def open_cifti(path: Path) -> Cifti:
             "pscalar; wb_command -cifti-transpose swaps axes."
         )
     if isinstance(space, cifti2.ParcelsAxis):
-        space = tuple(map(str, space.name))
-    elif not isinstance(space, Grayordinates):
+        return Cifti(maps, tuple(map(str, space.name)), data)
+    if not isinstance(space, Grayordinates):
         raise InputError(f"{path} has no vertices or parcels. Give a dscalar or pscalar.")
     return Cifti(maps, space, data)
 
@@ -115,7 +114,8 @@ def read_cifti_map(path: Path, map_name: str | None) -> BrainMap:
 def write_dscalar(
     path: Path, maps: Mapping[str, np.ndarray], space: Grayordinates, description: str
 ) -> None:
-    axes = cifti2.ScalarAxis(list(maps), [{"Description": description} for _ in maps]), space.axis
-    image = cifti2.Cifti2Image(np.array(list(maps.values()), np.float32), axes)
+    scalars = cifti2.ScalarAxis(list(maps), [{"Description": description} for _ in maps])
+    image = cifti2.Cifti2Image(np.array(list(maps.values()), np.float32), (scalars, space.axis))
+
     image.nifti_header.set_intent("ConnDenseScalar", name="ConnDenseScalar")
     image.to_filename(path)

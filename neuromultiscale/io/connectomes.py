@@ -1,22 +1,19 @@
 """A cohort's connectivity matrices: a file for each subject, or one stacked array."""
 
 import re
-import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.io import loadmat
-from scipy.io.matlab import MatReadError
 from scipy.spatial.distance import squareform
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.matrices import Matrix, read_matrix
-from neuromultiscale.io.reading import require_file
+from neuromultiscale.io.reading import reading
 from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
 from neuromultiscale.io.tables import read_lines
 from neuromultiscale.io.templates import expand
@@ -24,7 +21,7 @@ from neuromultiscale.memory import require_memory
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.symmetric import edges_of
 
-# In order of preference. The last two of the nodes' could mean other things.
+# These are in order of preference. The last two keys for nodes could mean other things.
 _SUBJECT_KEYS = ("subject", "subjects", "participant_id", "subject_id", "subject_ids", "ids", "id")
 _NODE_KEYS = ("nodes", "node", "node_names", "parcels", "regions", "rois", "labels", "names")
 
@@ -33,15 +30,18 @@ Names = PathLike | Sequence[object] | np.ndarray | None
 
 @dataclass(frozen=True, repr=False)
 class Connectomes:
-    """Made by `load_connectomes`.
+    """A cohort's connectivity matrices, as `load_connectomes` returns them.
 
     Attributes
     ----------
-    matrices : array of shape (n_subjects, n_nodes, n_nodes)
-        Symmetric, with a diagonal of zeros.
-    subjects : Index
-        Like that of `load_phenotypes`.
-    nodes : list of str, or None if nothing names them
+    matrices : ndarray of shape (n_subjects, n_nodes, n_nodes)
+        The matrices, which are symmetric and have a diagonal of zeros.
+    subjects : pandas.Index of shape (n_subjects,)
+        The IDs, spelled as in `load_phenotypes`.
+    nodes : list of str, or None
+        The names of the nodes, if anything names them.
+    paths : list of pathlib.Path
+        The files that were read.
     """
 
     matrices: np.ndarray
@@ -54,12 +54,18 @@ class Connectomes:
         return f"Connectomes({counted(n_subjects, 'subject')}, {counted(n_nodes, 'node')})"
 
 
-def _listed(given: Names, count: int, noun: str) -> list[str] | None:
-    """A file has one name on each line, and perhaps a header."""
+def _as_name(entry: object) -> str:
+    """Return an entry as text. `numpy.savetxt` writes whole numbers with an exponent."""
+    name = (entry.decode() if isinstance(entry, bytes) else str(entry)).strip()
+    return f"{float(name):.0f}" if re.fullmatch(r"\d\.\d{18}e\+\d\d", name) else name
+
+
+def _read_names(given: Names, count: int, noun: str) -> list[str] | None:
+    """Read a list, or a file that has one name on each line and perhaps a header."""
     if given is None:
         return None
     is_file = isinstance(given, str | Path)
-    names = read_lines(Path(str(given))) if is_file else np.ravel(given).tolist()  # type: ignore[arg-type]
+    names = read_lines(Path(str(given))) if is_file else np.ravel(np.asarray(given)).tolist()
     if is_file and names[0].casefold() in (*_SUBJECT_KEYS, *_NODE_KEYS, "name", "label", "parcel"):
         names = names[1:]
     if len(names) != count:
@@ -67,14 +73,12 @@ def _listed(given: Names, count: int, noun: str) -> list[str] | None:
             f"There are {counted(count, noun)} in the matrices, but {len(names):,} in "
             f"{given if is_file else f'the list of {noun}s'}. Name each once, in their order."
         )
-    texts = [(name.decode() if isinstance(name, bytes) else str(name)).strip() for name in names]
-    return [
-        f"{float(own):.0f}" if re.fullmatch(r"\d\.\d{18}e\+\d\d", own) else own for own in texts
-    ]
+    return list(map(_as_name, names))
 
 
-def _instead(given: list[str] | None, stored: list[str] | None, noun: str) -> list[str] | None:
-    """A list may rename what the matrices name, but not deal the same names out anew."""
+def _renamed(stored: list[str] | None, wanted: Names, count: int, noun: str) -> list[str] | None:
+    """A list may replace the names that the matrices have, but may not permute them."""
+    given = _read_names(wanted, count, noun)
     if given and stored:
         known = set(map(subject_key, stored))
         for new, old in zip(given, stored, strict=True):
@@ -86,35 +90,18 @@ def _instead(given: list[str] | None, stored: list[str] | None, noun: str) -> li
     return given or stored
 
 
-def _arrays(path: Path) -> dict[str, np.ndarray]:
-    require_file(path)
-    try:
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    remedy = "Save IDs as text (ids.to_numpy(str)), and in MATLAB use -v7."
+    with reading(path, "a file of plain arrays", remedy):
         if path.suffix.lower() == ".mat":
             content = loadmat(path, simplify_cells=True)
-            return {name: np.asarray(own) for name, own in content.items() if name[:2] != "__"}
+            return {name: np.asarray(array) for name, array in content.items() if name[:2] != "__"}
         if path.suffix.lower() == ".npy":
             return {"matrices": np.load(path, mmap_mode="r")}
         with np.load(path) as archive:
             size = sum(member.file_size for member in archive.zip.infolist())
             require_memory(size, f"Reading {path}", "Use fewer subjects or nodes.")
             return dict(archive)
-    except InputError:
-        raise
-    except (
-        ValueError,
-        OSError,
-        EOFError,
-        MemoryError,
-        TypeError,
-        zlib.error,
-        zipfile.BadZipFile,
-        MatReadError,
-        NotImplementedError,
-    ) as error:
-        raise InputError(
-            f"Cannot read {path} ({error}). It must hold plain arrays: save IDs as text "
-            "(ids.to_numpy(str)), and in MATLAB use -v7."
-        ) from error
 
 
 def _read_stack(path: Path, subjects: Names) -> tuple[list[Matrix], list[str]]:
@@ -123,10 +110,10 @@ def _read_stack(path: Path, subjects: Names) -> tuple[list[Matrix], list[str]]:
             f"{path} is not an .npz, .npy or .mat file of stacked matrices. For a file for each "
             "subject, put {subject} in the path."
         )
-    arrays = _arrays(path)
-    stacks = [own for own in arrays.values() if own.ndim == 3 and own.dtype.kind in "biuf"]
+    arrays = _read_arrays(path)
+    stacks = [array for array in arrays.values() if array.ndim == 3 and array.dtype.kind in "biuf"]
     if len(stacks) != 1:
-        found = listing(f"{name} {own.shape}" for name, own in arrays.items())
+        found = listing(f"{name} {array.shape}" for name, array in arrays.items())
         raise InputError(
             f"{path} must hold one array of subjects by nodes by nodes, but it has {found}. "
             "Stack whole matrices; scipy.spatial.distance.squareform makes one from its edges."
@@ -134,23 +121,23 @@ def _read_stack(path: Path, subjects: Names) -> tuple[list[Matrix], list[str]]:
     stack = stacks[0]
     if stack.shape[0] == stack.shape[1] != stack.shape[2]:
         stack = np.moveaxis(stack, 2, 0)
-    named = {name.casefold(): own for name, own in arrays.items()}
-    stored = _listed(
-        next((named[k] for k in _SUBJECT_KEYS if k in named), None), len(stack), "subject"
-    )
-    if (ids := _instead(_listed(subjects, len(stack), "subject"), stored, "subject")) is None:
+    n_subjects, size, _ = stack.shape
+    named = {name.casefold(): array for name, array in arrays.items()}
+    stored = next((named[key] for key in _SUBJECT_KEYS if key in named), None)
+    ids = _renamed(_read_names(stored, n_subjects, "subject"), subjects, n_subjects, "subject")
+    if ids is None:
         raise InputError(
             f"{path} does not say whose matrices it holds. Add an array named `subject`, or list "
             "the IDs in order with --subjects FILE (subjects=)."
         )
-    size, sure = stack.shape[1], _NODE_KEYS[:-2]
-    keys = [key for key in _NODE_KEYS if key in named and (key in sure or named[key].size == size)]
-    names = _listed(named[keys[0]], size, "node") if keys else None
-    return [Matrix(own, names) for own in stack], ids
+    keys = [key for key in _NODE_KEYS if key in named]
+    keys = [key for key in keys if key in _NODE_KEYS[:-2] or named[key].size == size]
+    names = _read_names(named[keys[0]], size, "node") if keys else None
+    return [Matrix(values, names) for values in stack], ids
 
 
-def _like_first(matrix: Matrix, first: Matrix, source: str, first_source: str) -> np.ndarray:
-    """As a full matrix, with its nodes in the order of the first."""
+def _aligned(matrix: Matrix, first: Matrix, source: str, first_source: str) -> np.ndarray:
+    """Return the full matrix, with its nodes in the order of the first subject's."""
     values = squareform(edges_of(matrix.values, source))
     if len(values) != len(first.values):
         raise InputError(
@@ -159,10 +146,11 @@ def _like_first(matrix: Matrix, first: Matrix, source: str, first_source: str) -
         )
     if matrix.names == first.names:
         return values
-    if odd := sorted(set(matrix.names or ()) ^ set(first.names or ())):
+    unshared = sorted(set(matrix.names or ()) ^ set(first.names or ()))
+    if unshared:
         raise InputError(
             f"{source} and {first_source} do not name the same nodes: only one has "
-            f"{listing(odd, 3)}. Build every matrix from one atlas."
+            f"{listing(unshared, 3)}. Build every matrix from one atlas."
         )
     order = pd.Index(matrix.names).get_indexer(first.names)
     return values[np.ix_(order, order)]
@@ -178,32 +166,52 @@ def load_connectomes(
     source : str or path
         A path with `{subject}` in it, to pconn, text or `.npy` matrices. Or one `.npz`, `.npy` or
         `.mat` file that stacks them, with arrays named `subject` and perhaps `nodes`.
-    subjects, nodes : list, or a file with a name on each line, optional
-        In the order of a stack that does not name its subjects, or of the matrices' rows.
+    subjects : list of shape (n_subjects,) or path, optional
+        The IDs, in the order of a stack that does not name them. A file has one on each line.
+    nodes : list of shape (n_nodes,) or path, optional
+        The names of the nodes, in the order of the matrices' rows.
+    progress : bool, default=True
+        Whether to show a progress bar in a terminal.
+
+    Returns
+    -------
+    Connectomes
+        It has `matrices` of shape (n_subjects, n_nodes, n_nodes), `subjects` and `nodes`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> matrices = np.triu(np.random.default_rng(0).random((2, 4, 4)))
+    >>> np.savez("cohort.npz", matrices=matrices, subject=["sub-01", "sub-02"])
+    >>> cohort = nms.load_connectomes("cohort.npz", nodes=["a", "b", "c", "d"])
+    >>> cohort.matrices.shape
+    (2, 4, 4)
+    >>> cohort.subjects.tolist()
+    ['1', '2']
     """
     if "{subject}" in str(source):
         if subjects is not None:
             raise InputError(f"{source} names its subjects already. Leave out --subjects.")
         found = expand(str(source))
-        ids, paths = list(found), [own[0] for own in found.values()]
-        content, sources = map(read_matrix, paths), list(map(str, paths))
+        ids = list(found)
+        paths = [files[0] for files in found.values()]
+        content: Iterable[Matrix] = map(read_matrix, paths)
+        sources = list(map(str, paths))
     else:
         paths = [Path(source).expanduser()]
-        stack, ids = _read_stack(paths[0], subjects)
-        content, sources = iter(stack), [f"The matrix of {own} in {source}" for own in ids]  # type: ignore[assignment]
+        content, ids = _read_stack(paths[0], subjects)
+        sources = [f"The matrix of {subject} in {source}" for subject in ids]
     check_distinct(ids, source)
     with progress_bar("Reading matrices", len(ids), progress) as advance:
-        for place, matrix in enumerate(content):
-            if not place:
-                first, size = matrix, len(np.atleast_1d(matrix.values))
+        for index, matrix in enumerate(content):
+            if index == 0:
+                first = matrix
+                size = len(np.atleast_1d(matrix.values))
                 job = f"Reading {counted(len(ids), 'subject')} by {counted(size, 'node')}"
                 require_memory(8.0 * len(ids) * size**2, job, "Use an atlas with fewer parcels.")
                 matrices = np.empty((len(ids), size, size))
-            matrices[place] = _like_first(matrix, first, sources[place], sources[0])
+            matrices[index] = _aligned(matrix, first, sources[index], sources[0])
             advance(1)
-    return Connectomes(
-        matrices,
-        subject_index(ids),
-        _instead(_listed(nodes, size, "node"), first.names, "node"),
-        paths,
-    )
+    names = _renamed(first.names, nodes, size, "node")
+    return Connectomes(matrices, subject_index(ids), names, paths)

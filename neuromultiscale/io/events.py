@@ -9,9 +9,10 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, counted, listing, report
 from neuromultiscale.files import PathLike
-from neuromultiscale.io.numbers import MISSING, is_number, require_numbers, typed_columns
-from neuromultiscale.io.tables import Table, merge_cases, read_rows, read_table
+from neuromultiscale.io.numbers import MISSING, counts_from, is_number, numeric_columns
+from neuromultiscale.io.tables import Table, merge_cases, read_rows, read_table, refuse_lines
 
+_NUMERIC = ["onset", "duration", "modulation"]
 _USUAL_CONFOUNDS = re.compile(r"(?i)(trans|rot)_[xyz]|(non_steady_state|motion)_outlier_?\d+")
 
 
@@ -19,45 +20,47 @@ def _trial_types(cells: pd.Series, path: PathLike) -> pd.Series:
     named = cells[~cells.str.casefold().isin(MISSING)]
     if named.empty:
         return pd.Series("task", cells.index)
-    if len(unnamed := cells.index.difference(named.index)):
+    unnamed = cells.index.difference(named.index)
+    if len(unnamed):
         report(f"Left out the events of {path} with no trial_type, on lines {listing(unnamed)}.")
     return merge_cases(named)
 
 
 def read_events(path: PathLike) -> pd.DataFrame:
-    """`onset`, `duration`, `trial_type` and `modulation`, indexed by line number."""
+    """Return `onset`, `duration`, `modulation` and `trial_type`, indexed by line number."""
     table = read_table(path, {"onset"})
     cells = table.cells.rename(columns=lambda name: re.sub(r"[ .-]", "_", name.casefold()))
-    if absent := [name for name in ("onset", "duration") if list(cells).count(name) != 1]:
+    absent = [name for name in ("onset", "duration") if list(cells).count(name) != 1]
+    if absent:
         raise InputError(
             f"{path} must have one column named {absent[0]}, but it has {listing(table.cells)}. "
             "BIDS events have onset and duration in seconds, and may have trial_type."
         )
-    others = cells.columns.difference(["onset", "duration", "modulation"])
+    others = cells.columns.difference(_NUMERIC)
     if "trial_type" not in cells and len(others):
         report(f"{path} has {listing(others)} but no trial_type, so its events are one condition.")
     types = _trial_types(cells.get("trial_type", pd.Series("", cells.index)), path)
-    numbers = cells.loc[types.index].filter(["onset", "duration", "modulation"])
-    events = typed_columns(table._replace(cells=numbers))
-    for name in events:
-        require_numbers(events[name], path, "line")
-    for line in events.index[events["onset"].isna() | (events["duration"] < 0)]:
-        raise InputError(f"Line {line} of {path} has no onset, or a negative duration. Correct it.")
-    if len(unknown := events.index[events["duration"].isna()]):
+    events = numeric_columns(table._replace(cells=cells.loc[types.index].filter(_NUMERIC)))
+    invalid = events["onset"].isna() | (events["duration"] < 0)
+    refuse_lines(invalid, path, "has no onset, or a negative duration. Correct it.")
+    unknown = events.index[events["duration"].isna()]
+    if len(unknown):
         report(f"Took the events of {path} with no duration as instants: lines {listing(unknown)}.")
-    events = events.reindex(columns=["onset", "duration", "modulation"])
+    events = events.reindex(columns=_NUMERIC)
     gaps = events["modulation"].isna()
-    for line in events.index[gaps & ~gaps.groupby(types).transform("all")]:
+    lines = events.index[gaps & ~gaps.groupby(types).transform("all")]
+    if len(lines):
         raise InputError(
-            f"Line {line} of {path} has no modulation, though other {types[line]} events have. "
-            "Give it one, or a trial_type of its own."
+            f"Line {lines[0]} of {path} has no modulation, though other {types[lines[0]]} events "
+            "have. Give it one, or a trial_type of its own."
         )
     return events.fillna({"duration": 0.0, "modulation": 1.0}).assign(trial_type=types)
 
 
 def check_within(events: pd.DataFrame, n_scans: int, tr: float, path: PathLike) -> None:
     """An event may reach past either end of the run, but must overlap it."""
-    length, ends = n_scans * tr, events["onset"] + events["duration"]
+    length = n_scans * tr
+    ends = events["onset"] + events["duration"]
     outside = events[(events["onset"] >= length) | (ends < 0) | (events["duration"] > 2 * length)]
     if len(outside):
         first = outside.iloc[0]
@@ -73,18 +76,18 @@ def _confound_table(path: Path, n_scans: int) -> Table:
     """SPM and FSL write motion without a header."""
     rows, separator = read_rows(path)
     first = [cell for cell in rows[0][1] if cell.casefold() not in MISSING] if rows else ["none"]
-    is_numbered = len(rows) == n_scans + 1 and first == list(map(str, range(len(first))))
+    is_numbered = len(rows) == n_scans + 1 and counts_from(0, first)
     if is_numbered or not all(map(is_number, first)):
         table = read_table(path, {"trans_x"})
         is_index = str(table.cells.columns[0]).startswith("Unnamed")
         return table._replace(cells=table.cells.iloc[:, int(is_index) :])
     cells = pd.DataFrame(dict(rows).values(), list(dict(rows)), dtype=object).fillna("")
     cells = cells.loc[:, (cells != "").any()]
-    return Table(cells.rename(columns=lambda place: f"confound {place + 1}"), separator, path)
+    return Table(cells.rename(columns=lambda index: f"confound {index + 1}"), separator, path)
 
 
 def read_confounds(path: PathLike, wanted: Sequence[str] | None, n_scans: int) -> pd.DataFrame:
-    """By default fMRIPrep's motion and its flagged volumes, or from any other table, every column.
+    """Read fMRIPrep's motion and flagged volumes by default, or every column of another table.
 
     A missing value takes its column's mean, since a derivative has none at the first scan.
     """
@@ -99,9 +102,8 @@ def read_confounds(path: PathLike, wanted: Sequence[str] | None, n_scans: int) -
         names = list(dict.fromkeys(choose(name, names, f"column in {path}") for name in wanted))
     elif "trans_x" in map(str.casefold, names):
         names = list(filter(_USUAL_CONFOUNDS.fullmatch, names))
-    confounds = typed_columns(table._replace(cells=table.cells[names]))
-    for name in confounds:
-        require_numbers(confounds[name], path, "line")
-    if len(gaps := confounds.columns[confounds.iloc[1:].isna().any()]):
+    confounds = numeric_columns(table._replace(cells=table.cells[names]))
+    gaps = confounds.columns[confounds.iloc[1:].isna().any()]
+    if len(gaps):
         report(f"Filled the gaps in {listing(gaps)} of {path} with the column's mean.")
     return confounds.fillna(confounds.mean()).fillna(0).set_axis(np.arange(n_scans))

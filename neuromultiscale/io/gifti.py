@@ -20,7 +20,7 @@ _INTENTS = nib.nifti1.intent_codes
 
 
 def _side(path: Path, image: nib.GiftiImage, given: str) -> str:
-    """The hemisphere that the file states, which must not be the opposite of its name's."""
+    """Return the hemisphere that the file states, which must agree with its name."""
     tags = (part.meta.get("AnatomicalStructurePrimary") for part in (image, *image.darrays))
     stated = next((_STATED_SIDES[tag] for tag in tags if tag in _STATED_SIDES), None)
     words = re.split(r"[^A-Za-z]+", path.name)
@@ -34,7 +34,7 @@ def _side(path: Path, image: nib.GiftiImage, given: str) -> str:
 
 
 def open_pair(paths: Sequence[Path]) -> dict[str, tuple[Path, nib.GiftiImage]]:
-    """`L` and `R`, in that order. Files that do not tell their side are taken as left, right."""
+    """Open `L` and then `R`. Files that do not state their side are taken as left, then right."""
     if len(paths) != 2:
         raise InputError(
             f"GIFTI files come in pairs, but there is only {listing(paths)}. Write {{hemi}} in "

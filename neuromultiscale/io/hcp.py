@@ -5,8 +5,8 @@ from pathlib import Path
 from neuromultiscale.errors import InputError, choose, listing
 from neuromultiscale.files import PathLike
 from neuromultiscale.io import hcp_layout as layout
-from neuromultiscale.io.hcp_layout import Analysis
-from neuromultiscale.io.maps import MapFile, Maps, gather
+from neuromultiscale.io.hcp_layout import FeatAnalysis
+from neuromultiscale.io.maps import Maps, check_maps
 
 
 def _subject_folders(root: Path) -> list[Path]:
@@ -21,29 +21,17 @@ def _subject_folders(root: Path) -> list[Path]:
     return [folder.parent for folder in folders]
 
 
-def _preference(analysis: Analysis) -> tuple[bool, bool, int]:
-    return analysis.space != "surface", analysis.registration != "MSMAll", analysis.smoothing
-
-
-def _contrasts(feat: Path, space: str, statistic: str, wanted: str) -> dict[str, MapFile]:
-    maps = layout.separate_maps(feat, space, statistic)
-    if space == "surface" and wanted.casefold() not in map(str.casefold, maps):
-        maps |= layout.merged_maps(feat, statistic)
-    return maps
-
-
-def _candidates(present: set[Analysis], root: Path, **asked: object) -> list[Analysis]:
+def _candidates(present: set[FeatAnalysis], root: Path, **asked: object) -> list[FeatAnalysis]:
+    """Return the analyses that have the settings asked for, with the preferred one first."""
     asked = {name: value for name, value in asked.items() if value is not None}
-    fitting = [
-        analysis
-        for analysis in sorted(present, key=_preference)
-        if all(str(getattr(analysis, k)).lower() == str(v).lower() for k, v in asked.items())
-    ]
-    if not fitting:
+    ranked = found = sorted(present, key=FeatAnalysis.preference)
+    for name, value in asked.items():
+        found = [each for each in found if str(getattr(each, name)).lower() == str(value).lower()]
+    if not found:
         wish = ", ".join(f"{name} {value}" for name, value in asked.items()) or "hp200 in its name"
-        there = listing(sorted(present, key=_preference)) or "none that we can read"
+        there = listing(ranked) or "none that we can read"
         raise InputError(f"{root} has no analysis of this task with {wish}. It has: {there}.")
-    return fitting
+    return found
 
 
 def load_hcp(
@@ -63,17 +51,34 @@ def load_hcp(
 
     Parameters
     ----------
-    root : path
+    root : str or path
         The folder that holds a folder for each subject.
     task, contrast : str
-        Such as `"social"` and `"TOM-RANDOM"`, in any letter case.
-    statistic : {"zstat", "cope", "tstat", "varcope"}
+        Names such as `"social"` and `"TOM-RANDOM"`, in any letter case. If one is left out, the
+        error lists those that the folder has.
+    statistic : {"zstat", "cope", "tstat", "varcope"}, default="zstat"
+        The statistic that the maps hold.
     space : {"surface", "volume"}, optional
-        By default surfaces, if there are any.
+        The default is surfaces, if there are any.
     smoothing : int, optional
-        In mm. By default the least present.
+        The smoothing in mm. The default is the least that is present.
     registration : {"MSMAll", "MSMSulc"}, optional
-        By default MSMAll, if it is present.
+        The default is MSMAll, if it is present.
+
+    Returns
+    -------
+    Maps
+        It has one file for each subject, which `parcellate` or `tensorize` reads.
+
+    Examples
+    --------
+    >>> import neuromultiscale as nms
+    >>> cohort = nms.simulate_hcp("hcp", nms.load_atlas("glasser360"), n_subjects=3)
+    >>> maps = nms.load_hcp("hcp", task="social", contrast="TOM-RANDOM")
+    >>> maps.subjects.tolist()
+    ['900001', '900002', '900003']
+    >>> maps.choices["registration"]
+    'MSMAll'
     """
     root = Path(root).expanduser()
     folders = _subject_folders(root)
@@ -87,16 +92,16 @@ def load_hcp(
     feats = {folder.name: layout.analyses(folder, task) for folder in folders}
     present = set().union(*feats.values())
 
-    wanted, seen = contrast or "", dict[str, None]()
-    for analysis in _candidates(
-        present, root, space=space, smoothing=smoothing, registration=registration
-    ):
+    ranked = _candidates(present, root, space=space, smoothing=smoothing, registration=registration)
+    wanted = contrast or ""
+    seen: dict[str, None] = {}
+    for analysis in ranked:
         maps = {
-            subject: _contrasts(own[analysis], analysis.space, statistic, wanted)
-            for subject, own in feats.items()
-            if analysis in own
+            subject: layout.contrast_maps(paths[analysis], analysis.space, statistic, wanted)
+            for subject, paths in feats.items()
+            if analysis in paths
         }
-        seen |= {name: None for own in maps.values() for name in own}
+        seen |= {name: None for contrasts in maps.values() for name in contrasts}
         if wanted.casefold() in map(str.casefold, seen):
             break
     if not seen:
@@ -108,11 +113,11 @@ def load_hcp(
         raise InputError(f"Name a contrast with --contrast (contrast=): {listing(seen, 30)}.")
     contrast = choose(contrast, seen, f"{task} contrast in {root}")
 
-    files = {subject: own[contrast] for subject, own in maps.items() if contrast in own}
+    files = {subject: named[contrast] for subject, named in maps.items() if contrast in named}
     skipped = {
-        subject: f"no {task} {contrast} {statistic} for {analysis}" if own else f"no {task} task"
-        for subject, own in feats.items()
+        subject: f"no {task} {contrast} {statistic} for {analysis}" if paths else f"no {task} task"
+        for subject, paths in feats.items()
         if subject not in files
     }
     choices = {"task": task, "contrast": contrast, "statistic": statistic, **analysis._asdict()}
-    return gather(files, skipped, root, **choices)
+    return check_maps(Maps(files, skipped, choices), root)

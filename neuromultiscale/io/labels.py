@@ -17,9 +17,9 @@ from neuromultiscale.spaces.maps import Space
 
 
 class LabelFile(NamedTuple):
-    keys: np.ndarray  # One for each column of the space. Zero and below are unlabelled.
+    keys: np.ndarray  # Each column of the space has one. Zero and below are unlabelled.
     space: Space
-    names: dict[int, str]  # Of every key above zero, and of any that the file lists but lacks.
+    names: dict[int, str]  # Every key above zero has one, as has any that is listed but unused.
 
 
 def _whole_numbers(values: np.ndarray, path: Path) -> np.ndarray:
@@ -59,22 +59,23 @@ def _read_gifti_labels(paths: Sequence[Path]) -> LabelFile:
     """Each hemisphere numbers its own labels, so the right's are moved past the left's."""
     names: dict[int, str] = {}
     unused: dict[str, int] = {}
-    halves, shift = [], 0
+    halves = []
+    shift = 0
     for path, image in open_pair(paths).values():
         keys = _whole_numbers(one_array(path, image, None), path)
-        own = _named(keys, {label.key: label.label or "" for label in image.labeltable.labels})
+        table = _named(keys, {label.key: label.label or "" for label in image.labeltable.labels})
         used = set(np.unique(keys).tolist())
-        names |= {key + shift: name for key, name in own.items() if key in used}
-        unused |= {name: key + shift for key, name in own.items() if key not in used}
+        names |= {key + shift: name for key, name in table.items() if key in used}
+        unused |= {name: key + shift for key, name in table.items() if key not in used}
         halves.append(np.where(keys > 0, keys + shift, 0))
-        shift = max(own, default=0)
+        shift = max(table, default=0)
     names |= {key: name for name, key in unused.items() if name not in names.values()}
     return LabelFile(np.concatenate(halves), whole_meshes(*map(len, halves)), names)
 
 
-def _names_beside(path: Path) -> dict[int, str]:
-    """From a BIDS-style table of the same name, with `index` and `name` columns."""
-    if not (lookup := sidecar(path, ".tsv")).exists():
+def _read_lookup(lookup: Path) -> dict[int, str]:
+    """Read a BIDS-style table with `index` and `name` columns, if there is one."""
+    if not lookup.exists():
         return {}
     table = read_table(lookup, {"index"}).cells.rename(columns=str.casefold)
     column = next((name for name in ("name", "label") if name in table), None)
@@ -84,11 +85,11 @@ def _names_beside(path: Path) -> dict[int, str]:
 
 
 def read_labels(paths: Sequence[Path]) -> LabelFile:
-    """One CIFTI or NIfTI file, or two GIFTI files."""
+    """Read one CIFTI or NIfTI file, or two GIFTI files."""
     if paths[0].suffix.lower() == ".gii":
         return _read_gifti_labels(paths)
     if is_cifti(paths[0]):
         return _read_dlabel(paths[0])
     values, grid = read_volume(paths[0])
     keys = _whole_numbers(values, paths[0])
-    return LabelFile(keys, grid, _named(keys, _names_beside(paths[0])))
+    return LabelFile(keys, grid, _named(keys, _read_lookup(sidecar(paths[0], ".tsv"))))

@@ -1,5 +1,6 @@
 """One subject's connectivity matrix: a pconn, a NumPy array, or a table."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.io.cifti import read_pconn
-from neuromultiscale.io.numbers import MISSING, is_number, require_numbers, typed_columns
+from neuromultiscale.io.numbers import MISSING, counts_from, is_number, numeric_columns
 from neuromultiscale.io.reading import reading
 from neuromultiscale.io.tables import Table, read_rows
 
@@ -29,17 +30,18 @@ def _are_names(cells: list[str]) -> bool:
 
 
 def _are_keys(cells: list[str]) -> bool:
-    """The label numbers of an atlas."""
+    """Return whether the cells could be the label numbers of an atlas."""
     return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
 
 
 def _has_row_labels(rows: list[list[str]]) -> bool:
     """A blank corner above whole numbers could also be the start of a blank diagonal."""
-    if not _are_keys(first := [row[0] for row in rows[1:]]):
+    first = [row[0] for row in rows[1:]]
+    if not _are_keys(first):
         return _are_names(first)
     if len(rows[0]) < len(rows[1]) or _is_name(rows[0][0]):
         return True
-    has_diagonal = any(row[place : place + 1] != [""] for place, row in enumerate(rows))
+    has_diagonal = any(row[index : index + 1] != [""] for index, row in enumerate(rows))
     has_fractions = any(is_number(cell) and not cell.isdecimal() for cell in rows[1] + rows[-1])
     return not rows[0][0] and (has_diagonal or has_fractions)
 
@@ -48,25 +50,23 @@ def _numbers(cells: np.ndarray, lines: list[int], separator: str, path: Path) ->
     """Each different cell is read once, under the one decimal mark that suits them all."""
     codes, distinct = pd.factorize(cells.ravel())
     if separator != ";":
-        try:
-            return (
-                np.where(distinct == "", "nan", distinct).astype(float)[codes].reshape(cells.shape)
-            )
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            numbers = np.where(distinct == "", "nan", distinct).astype(float)
+            return numbers[codes].reshape(cells.shape)
     first_lines = np.array(lines)[np.unique(codes, return_index=True)[1] // cells.shape[1]]
     text = ["" if cell.casefold() in _INFINITE else cell for cell in distinct]
     table = Table(pd.DataFrame({"The matrix": text}, first_lines, dtype=object), separator, path)
-    require_numbers(column := typed_columns(table)["The matrix"], path, "line")
-    return column.to_numpy()[codes].reshape(cells.shape)
+    return numeric_columns(table).to_numpy()[codes].reshape(cells.shape)
 
 
 def _squared(rows: list[list[str]], path: Path) -> list[list[str]]:
     """Fill out a triangle. One without its diagonal has lost a row, which was all blank."""
-    filled, size = [list(filter(None, row)) for row in rows], len(rows)
-    if list(map(len, filled)) not in (counts := list(range(1, size + 1)), counts[::-1]):
-        is_spare = len(rows[0]) > size and not any(row[-1] for row in rows)  # A last separator.
-        return [row[:-1] for row in rows] if is_spare and not _is_name(rows[-1][0]) else rows
+    size = len(rows)
+    filled = [list(filter(None, row)) for row in rows]
+    counts = list(range(1, size + 1))
+    if list(map(len, filled)) not in (counts, counts[::-1]):
+        ends_blank = len(rows[0]) > size and not any(row[-1] for row in rows)
+        return [row[:-1] for row in rows] if ends_blank and not _is_name(rows[-1][0]) else rows
     is_lower = len(filled[0]) == 1
     if all(len(row) == size + 1 for row in rows):
         return [[""] * (size + 1), *rows] if is_lower else [*rows, [""] * (size + 1)]
@@ -76,7 +76,7 @@ def _squared(rows: list[list[str]], path: Path) -> list[list[str]]:
             "would vary. Save the whole square; the other triangle may be zeros."
         )
     blanks = [[""] * (size - len(row)) for row in filled]
-    return [row + own if is_lower else own + row for row, own in zip(filled, blanks, strict=True)]
+    return [row + gap if is_lower else gap + row for row, gap in zip(filled, blanks, strict=True)]
 
 
 def _read_text(path: Path) -> Matrix:
@@ -84,20 +84,23 @@ def _read_text(path: Path) -> Matrix:
     numbered = [(line, row) for line, row in numbered if not row[0].startswith("#")]
     widest = max((len(row) for _, row in numbered), default=0)
     while numbered and sum(map(bool, numbered[0][1])) < widest / 2 and _is_name(numbered[0][1][0]):
-        numbered.pop(0)  # A title.
-    lines, rows = [line for line, _ in numbered], [row for _, row in numbered]
-    if len(rows) < 3:
+        numbered.pop(0)  # It is a title.
+    if len(numbered) < 3:
         raise InputError(f"{path} has fewer than three rows, so it is not a square matrix.")
-    if len(rows := _squared(rows, path)) > len(lines):
+    lines = [line for line, _ in numbered]
+    rows = _squared([row for _, row in numbered], path)
+    if len(rows) > len(lines):
         lines = [lines[0] - 1, *lines] if not any(rows[0]) else [*lines, lines[-1] + 1]
     down = across = None
     if _has_row_labels(rows):
         size = len(rows[1]) - 1
         if len(rows) == size + 1:
-            across, rows, lines = rows[0][-size:], rows[1:], lines[1:]
-        down, rows = [row[0] for row in rows], [row[1:] for row in rows]
+            across = rows.pop(0)[-size:]
+        down = [row[0] for row in rows]
+        rows = [row[1:] for row in rows]
     elif len(rows) == len(rows[0]) + 1 and (_are_names(rows[0]) or _are_keys(rows[0])):
-        across, rows, lines = rows[0], rows[1:], lines[1:]
+        across = rows.pop(0)
+    lines = lines[-len(rows) :]
     for line, row in zip(lines, rows, strict=True):
         if len(row) != len(rows):
             raise InputError(
@@ -107,16 +110,16 @@ def _read_text(path: Path) -> Matrix:
     values = _numbers(np.array(rows, object), lines, separator, path)
     if down and across and down != across and sorted(down) == sorted(across):
         return Matrix(values[:, [across.index(name) for name in down]], down)
-    names = next((own for own in (down, across) if own and not _only_count(own)), None)
+    names = next((labels for labels in (down, across) if labels and not _only_count(labels)), None)
     if down and across and down != across and names and not _only_count(across):
         report(f"The rows and columns of {path} are named differently. Took them in order.")
     return Matrix(values, names)
 
 
 def _only_count(names: list[str]) -> bool:
-    """As pandas and R number the columns of a matrix that has no names."""
+    """Return whether the names only count the columns, as pandas and R do by default."""
     numbers = [name.removeprefix("V").removeprefix("X") for name in names]
-    return any(numbers == list(map(str, range(n, n + len(names)))) for n in (0, 1))
+    return counts_from(0, numbers) or counts_from(1, numbers)
 
 
 def read_matrix(path: Path) -> Matrix:
@@ -127,6 +130,8 @@ def read_matrix(path: Path) -> Matrix:
             matrix = Matrix(np.array(np.load(path, mmap_mode="r"), float), None)
     else:
         matrix = _read_text(path)
-    if matrix.names and (twice := pd.Index(matrix.names).duplicated()).any():
-        raise InputError(f"{path} names {listing(np.array(matrix.names)[twice])} more than once.")
+    names = pd.Index(matrix.names or [])
+    if names.has_duplicates:
+        raise InputError(f"{path} names {listing(names[names.duplicated()])} more than once.")
+
     return matrix

@@ -1,7 +1,7 @@
 """Columns of text to columns of numbers, with either decimal mark."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,8 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 def _number_pattern(mark: str) -> re.Pattern[str]:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACES}][0-9]{{3}})+)"
-    return re.compile(
-        rf"[-+\u2212]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-    )
+    mantissa = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    return re.compile(rf"[-+\u2212]?{mantissa}(?:[eE][-+]?[0-9]+)?")
 
 
 _NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
@@ -34,8 +33,13 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
+def counts_from(start: int, cells: Sequence[str]) -> bool:
+    """Return whether the cells only count upwards from `start`, as row numbers do."""
+    return all(cell == str(number) for number, cell in enumerate(cells, start))
+
+
 def _plain_numbers(cells: list[str]) -> np.ndarray | None:
-    """Quickly, if they are written as programs write them."""
+    """Convert the cells quickly, if they are written as programs write numbers."""
     if "".join(cells).translate(_WITHOUT_PLAIN):
         return None
     try:
@@ -45,12 +49,10 @@ def _plain_numbers(cells: list[str]) -> np.ndarray | None:
 
 
 def _possible_marks(cells: list[str], is_plain: bool) -> str:
-    """The decimal marks under which every cell is a number. `1,234` is one under both."""
-    return "".join(
-        mark
-        for mark in ".,"
-        if (is_plain and mark == ".") or all(map(_NUMBER[mark].fullmatch, filter(None, cells)))
-    )
+    """Return the decimal marks under which every cell is a number. `1,234` is one under both."""
+    point = "." if is_plain or all(map(_NUMBER["."].fullmatch, filter(None, cells))) else ""
+    comma = "," if all(map(_NUMBER[","].fullmatch, filter(None, cells))) else ""
+    return point + comma
 
 
 def _mark_if_unclear(cells: list[str], seen: set[str], separator: str) -> str:
@@ -62,22 +64,23 @@ def _mark_if_unclear(cells: list[str], seen: set[str], separator: str) -> str:
     return "." if "," not in text and separator != ";" else ""
 
 
-def _loses_digits(cells: list[str], values: Any) -> bool:
+def _loses_digits(cells: list[str], values: np.ndarray | None) -> bool:
     """Whole numbers too long for a float are codes, such as those of families."""
-    return bool((values >= 2**53).any()) and "".join(cells).isdecimal()
+    return values is not None and bool((values >= 2**53).any()) and "".join(cells).isdecimal()
 
 
 def typed_columns(table: Table) -> pd.DataFrame:
-    """Numbers where a whole column holds them, and text elsewhere. Missing cells are NaN.
+    """Convert each column that holds only numbers, and keep the others as text.
 
-    A column that reads under both marks follows the rest of the file, or stays text.
+    Missing cells become NaN. A column that reads under both decimal marks follows the rest of
+    the file, or stays text.
     """
     columns = {
         name: ["" if cell.casefold() in MISSING else cell for cell in table.cells[name].tolist()]
         for name in table.cells
     }
     typed = {name: _plain_numbers(cells) for name, cells in columns.items()}
-    marks = {name: _possible_marks(own, typed[name] is not None) for name, own in columns.items()}
+    marks = {name: _possible_marks(columns[name], typed[name] is not None) for name in columns}
     seen = set(marks.values()) & {".", ","}
     for name, cells in columns.items():
         mark = marks[name]
@@ -95,7 +98,9 @@ def require_numbers(column: pd.Series, source: object, row_noun: str) -> None:
     if pd.api.types.is_numeric_dtype(column):
         return
     cells = column.dropna()
-    for row, cell in cells[~cells.map(is_number).astype(bool)].items():
+    texts = cells[~cells.map(is_number).astype(bool)]
+    if len(texts):
+        row, cell = next(iter(texts.items()))
         raise InputError(
             f"{column.name} in {source} must hold numbers, but {row_noun} {row} has {cell!r}. "
             "Correct it, or leave the cell empty if the value is missing."
@@ -106,3 +111,11 @@ def require_numbers(column: pd.Series, source: object, row_noun: str) -> None:
         f"The decimal mark of {column.name} in {source} is unclear: {row_noun} {row} has {cell!r}. "
         "Save it with commas between cells, decimal points, and nothing between thousands."
     )
+
+
+def numeric_columns(table: Table) -> pd.DataFrame:
+    """Convert every column to numbers, or name the line that prevents it."""
+    typed = typed_columns(table)
+    for name in typed:
+        require_numbers(typed[name], table.path, "line")
+    return typed

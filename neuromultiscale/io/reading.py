@@ -1,4 +1,4 @@
-"""What all image readers share: errors that name the file, and picking one map of several."""
+"""What all readers share: errors that name the file, and picking one map of several."""
 
 import logging
 import math
@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile
 
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
+from scipy.io.matlab import MatReadError
 
 from neuromultiscale.errors import InputError, choose, listing
 from neuromultiscale.memory import require_memory
@@ -18,6 +20,7 @@ from neuromultiscale.memory import require_memory
 _DAMAGE = (
     *(OSError, EOFError, ValueError, SyntaxError, LookupError, zlib.error, ExpatError),
     *(MemoryError, OverflowError, ImageFileError, HeaderDataError, WrapStructError),
+    *(TypeError, NotImplementedError, BadZipFile, MatReadError),
 )
 
 
@@ -26,40 +29,40 @@ def require_file(path: Path) -> None:
         raise InputError(f"There is no file at {path}. Check the path.")
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     return "pixdim" not in record.getMessage() and record.levelno < logging.ERROR
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever nibabel raises into one message, and quiet its remarks on CIFTI's pixdim."""
+def reading(path: Path, kind: str, remedy: str = "Copy or download it again.") -> Iterator[None]:
+    """Turn what a library raises on a bad file into one message.
+
+    nibabel's remarks on the pixdim of CIFTI files are silenced too.
+    """
     require_file(path)
     logger = logging.getLogger("nibabel.global")
-    logger.addFilter(_is_news)
+    logger.addFilter(_is_worth_logging)
     try:
         yield
     except InputError:
         raise
     except _DAMAGE as error:
         cause = str(error).split("\n")[0] or "it claims more values than memory holds"
-        raise InputError(
-            f"{path} is truncated, damaged or not {kind} ({cause}). Copy or download it again."
-        ) from error
+        message = f"{path} is truncated, damaged or not {kind} ({cause}). {remedy}"
+        raise InputError(message) from error
     finally:
-        logger.removeFilter(_is_news)
+        logger.removeFilter(_is_worth_logging)
 
 
 def require_room(shape: Sequence[int], path: Path) -> None:
-    """For the values that a header claims, as stored and in double precision."""
-    require_memory(
-        12.0 * math.prod(map(int, shape)),
-        f"Reading the {' x '.join(f'{size:,}' for size in shape)} values of {path}",
-        "Crop or resample it. If it is not so large, its header is damaged.",
-    )
+    """Refuse a file whose values would not fit in memory, as stored and in double precision."""
+    job = f"Reading the {' x '.join(f'{size:,}' for size in shape)} values of {path}"
+    remedy = "Crop or resample it. If it is not so large, its header is damaged."
+    require_memory(12.0 * math.prod(map(int, shape)), job, remedy)
 
 
 def pick_map(path: Path, names: Sequence[str], wanted: str | None) -> int:
-    """The position of the map with the `wanted` name, or number counted from 1."""
+    """Return the index of the map with the `wanted` name, or number counted from 1."""
     if wanted is None:
         if len(names) == 1:
             return 0

@@ -5,27 +5,29 @@ import io
 import re
 import unicodedata
 import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from bs4 import UnicodeDammit
+import chardet
 
 from neuromultiscale.errors import InputError
+from neuromultiscale.io.reading import reading
 from neuromultiscale.limits import MOST_TABLE_BYTES, check_limit
 from neuromultiscale.memory import require_memory
 
-# In the order that settles a tie: a file with decimal commas splits evenly at commas too.
+# Their order settles a tie, since a file with decimal commas splits evenly at commas too.
 _SEPARATORS = "\t;,|"
-_ENCODINGS = ["utf-8", "cp1252", "utf-16le", "utf-16be"]  # UTF-16 is known by its byte-order mark.
-FIRST_ROWS, _MEMORY_A_BYTE = 50, 16
-_END = "end"  # A last line of our own, which an unclosed quote would swallow.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]  # UTF-16 needs a byte-order mark.
+# This is how UTF-8 writes the accented letters and punctuation that Windows-1252 has too.
+_UTF8_OF_1252 = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xc5[\x92\x93\xa0\xa1\xbd\xbe]|\xe2[\x80-\x84]")
+_MEMORY_A_BYTE = 16
+_END = "end"  # This is added as a last line, which an unclosed quote would swallow.
+FIRST_ROWS = 50
 
-Row = tuple[int, list[str]]  # The line number, and the cells.
+Row = tuple[int, list[str]]  # A row is its line number and its cells.
 
 
 def _check_size(size: int, path: Path) -> None:
@@ -43,12 +45,13 @@ def _split(text: str, separator: str) -> Iterator[Row]:
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for row in reader:
-        if any(cells := [cell.strip() for cell in row]):
+        cells = [cell.strip() for cell in row]
+        if any(cells):
             yield reader.line_num, cells
 
 
 def _separator(text: str) -> str:
-    """The one that gives the most rows of one width."""
+    """Return the separator that gives the most rows of one width."""
 
     def evenness(separator: str) -> int:
         widths = Counter(len(row) for _, row in islice(_split(text, separator), FIRST_ROWS))
@@ -59,14 +62,17 @@ def _separator(text: str) -> str:
 
 
 def text_rows(path: Path) -> tuple[list[Row], str]:
-    """Those that are not empty, and the separator."""
+    """Return the rows of a text file that are not empty, and its separator."""
     _check_size(path.stat().st_size, path)
     content = path.read_bytes() or b"\n"
-    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS[:2])
-    encoding, text = decoded.original_encoding, _composed(decoded.unicode_markup or "")
-    if encoding not in _ENCODINGS or decoded.contains_replacement_characters or "\0" in text:
-        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, TSV or .xlsx.")
-    if encoding == "cp1252" and re.search(rb"\xc3[\x80-\xbf]", content):
+    detected = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
+    encoding = detected["encoding"]
+    remedy = "Save it as CSV in UTF-8, TSV or .xlsx."
+    with reading(path, "a text table", remedy):
+        text = _composed(content.decode(encoding)) if encoding else None
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not a text table. {remedy}")
+    if encoding == "Windows-1252" and _UTF8_OF_1252.search(content):
         raise InputError(
             f"{path} is partly in UTF-8 and partly not, so one label could be read as two. Correct "
             "its accented letters, and save it in UTF-8."
@@ -82,41 +88,25 @@ def text_rows(path: Path) -> tuple[list[Row], str]:
     return rows, separator
 
 
-def _filled_rows(sheet: Any, path: Path) -> list[Row]:
-    sheet.reset_dimensions()  # Or one stray cell would lengthen every row.
-    cells = (
-        ["" if own is None else _composed(str(own).strip()) for own in row] for row in sheet.values
-    )
+def _filled_rows(grid: Iterable[tuple[object, ...]], path: Path) -> list[Row]:
+    cells = (["" if cell is None else _composed(str(cell).strip()) for cell in row] for row in grid)
     rows = [(line, row) for line, row in enumerate(cells, 1) if any(row)]
     width = max((len(row) for _, row in rows), default=0)
     _check_size(len(rows) * width, path)
     return [(line, row + [""] * (width - len(row))) for line, row in rows]
 
 
-def _visible_sheets(path: Path) -> dict[str, list[Row]]:
+def sheet_rows(path: Path) -> dict[str, list[Row]]:
+    """Return the rows that are not empty, for each sheet that has some and is not hidden."""
     from openpyxl import load_workbook  # It is slow to import.
 
-    with zipfile.ZipFile(path) as archive:
-        _check_size(sum(member.file_size for member in archive.infolist()), path)
-    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
-        visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-        return {sheet.title: rows for sheet in visible if (rows := _filled_rows(sheet, path))}
-
-
-def sheet_rows(path: Path) -> dict[str, list[Row]]:
-    """Those that are not empty, of each sheet that is not hidden."""
-    try:
-        return _visible_sheets(path)
-    except InputError:
-        raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        KeyError,
-        ValueError,
-        OSError,
-        SyntaxError,
-        NotImplementedError,
-    ) as error:
-        raise InputError(f"{path} is not an .xlsx workbook ({error}). Save it again.") from error
+    sheets = {}
+    with reading(path, "an .xlsx workbook", "Save it again."):
+        with zipfile.ZipFile(path) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()), path)
+        with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+            for sheet in book.worksheets:
+                if sheet.sheet_state == "visible":
+                    sheet.reset_dimensions()  # Otherwise one stray cell would lengthen every row.
+                    sheets[sheet.title] = _filled_rows(sheet.values, path)
+    return {title: rows for title, rows in sheets.items() if rows}

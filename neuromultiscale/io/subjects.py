@@ -20,17 +20,8 @@ def plain_id(spelling: object) -> str:
     return number[1] if number else name
 
 
-def without_thousands(ids: pd.Series) -> pd.Series:
-    """`1,000` is a thousand among `999` or `1,001`, and one only if all have such decimals."""
-    if ids.str.fullmatch(r"\d+[.,]0+").all():
-        return ids
-    return ids.mask(
-        ids.str.fullmatch(r"[1-9]\d{0,2}[.,]000"), ids.str.replace(r"\D", "", regex=True)
-    )
-
-
 def subject_key(spelling: object) -> str:
-    """What two spellings of one subject have in common."""
+    """Return what all spellings of one subject have in common."""
     return plain_id(spelling).casefold()
 
 
@@ -42,11 +33,10 @@ def check_distinct(spellings: Iterable[str], source: object) -> None:
     """Refuse a subject who is listed twice, and two whose IDs would be taken for one."""
     seen: dict[str, str] = {}
     for spelling in spellings:
-        if (key := subject_key(spelling)) not in seen:
-            seen[key] = spelling
-        elif seen[key] == spelling:
+        key = subject_key(spelling)
+        if seen.get(key) == spelling:
             raise InputError(f"Subject {spelling} appears twice in {source}. Keep one of the two.")
-        else:
+        if seen.setdefault(key, spelling) != spelling:
             raise InputError(
                 f"Subjects {seen[key]} and {spelling} in {source} would be merged, since `sub-`, "
                 "leading zeros and letter case do not count. Rename one, or keep only one."

@@ -16,13 +16,13 @@ _GENOTYPE = re.compile(r"(?i)([a-z])/?\1")
 
 
 class Table(NamedTuple):
-    cells: pd.DataFrame  # Text without outer spaces, indexed by line number.
-    separator: str  # Empty for a workbook.
+    cells: pd.DataFrame  # They are text without outer spaces, indexed by line number.
+    separator: str  # It is empty for a workbook.
     path: Path
 
 
 def _workbook_rows(path: Path, known: Collection[str]) -> list[Row]:
-    """Of the first sheet with a `known` header; or else the first with a table, not only notes."""
+    """Read the first sheet with a `known` header, or else the first that holds a table."""
     sheets = sheet_rows(path)
 
     def merit(name: str) -> tuple[bool, bool]:
@@ -41,10 +41,10 @@ def _header_position(rows: list[Row], known: Collection[str]) -> int:
     top = [row for _, row in rows[:FIRST_ROWS]]
     margin = min(next(i for i, cell in enumerate(row) if cell) for row in top)
     filled = [1 + sum(map(bool, row[margin + 1 :])) for row in top]
-    for place, row in enumerate(top):
-        if 2 * filled[place] > max(filled) and any(cell.casefold() in known for cell in row):
-            return place
-    return next(place for place, count in enumerate(filled) if count >= 0.75 * max(filled))
+    for index, row in enumerate(top):
+        if 2 * filled[index] > max(filled) and any(cell.casefold() in known for cell in row):
+            return index
+    return next(index for index, count in enumerate(filled) if count >= 0.75 * max(filled))
 
 
 def _has_row_names(header: list[str], rows: list[Row], known: Collection[str]) -> bool:
@@ -55,8 +55,9 @@ def _has_row_names(header: list[str], rows: list[Row], known: Collection[str]) -
 
 
 def _body(rows: list[Row], header: list[str], path: Path) -> dict[int, list[str]]:
-    body, width = {}, len(header)
-    named = max(place for place, name in enumerate(header, 1) if name)
+    body = {}
+    width = len(header)
+    named = max(number for number, name in enumerate(header, 1) if name)
     for line, row in rows:
         if any(row[width:]) or len(row) < named:
             raise InputError(
@@ -69,7 +70,7 @@ def _body(rows: list[Row], header: list[str], path: Path) -> dict[int, list[str]
 
 
 def read_rows(path: Path, known: Collection[str] = ()) -> tuple[list[Row], str]:
-    """Those of a CSV, TSV or xlsx file that are not empty or comments, and its separator."""
+    """Return the rows of a CSV, TSV or xlsx file, without blanks or comments, and its separator."""
     require_file(path)
     is_workbook = path.suffix.lower() in {".xlsx", ".xlsm"}
     rows, separator = (_workbook_rows(path, known), "") if is_workbook else text_rows(path)
@@ -77,7 +78,7 @@ def read_rows(path: Path, known: Collection[str] = ()) -> tuple[list[Row], str]:
 
 
 def read_lines(path: Path) -> list[str]:
-    """A list with one name on each line. A name may hold spaces."""
+    """Read a list with one name on each line. A name may hold spaces."""
     rows, separator = read_rows(path.expanduser())
     if not rows or (separator != " " and any(sum(map(bool, row)) > 1 for _, row in rows)):
         raise InputError(f"{path} must hold one name on each line, and nothing else.")
@@ -86,9 +87,11 @@ def read_lines(path: Path) -> list[str]:
 
 def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
     """Read CSV, TSV or xlsx. `known` holds lower-case names that mark the header."""
-    rows, separator = read_rows(path := Path(path).expanduser(), known)
+    path = Path(path).expanduser()
+    rows, separator = read_rows(path, known)
+    no_data = f"{path} has no rows of data under a header. Check that it is the table."
     if len(rows) < 2:
-        raise InputError(f"{path} has no rows of data under a header. Check that it is the table.")
+        raise InputError(no_data)
     (_, header), *rows = rows[_header_position(rows, known) :]
     if _has_row_names(header, rows, known):
         report(f"The header of {path} is one name short, so its first column counts as row names.")
@@ -96,13 +99,19 @@ def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
     body = _body(rows, header, path)
     cells = pd.DataFrame(list(body.values()), list(body), header, dtype=object)
     cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
-    cells.columns = [name or f"Unnamed {place}" for place, name in enumerate(cells.columns, 1)]
+    cells.columns = [name or f"Unnamed {number}" for number, name in enumerate(cells.columns, 1)]
     if cells.columns.has_duplicates:
         twice = listing(cells.columns[cells.columns.duplicated()].unique())
         raise InputError(f"{path} has more than one column named {twice}. Keep one of each.")
     if cells.empty:
-        raise InputError(f"{path} has no rows of data under a header. Check that it is the table.")
+        raise InputError(no_data)
     return Table(cells, separator, path)
+
+
+def refuse_lines(faulty: pd.Series, path: PathLike, fault: str) -> None:
+    """Name the first faulty line, from flags that are indexed by line number."""
+    if faulty.any():
+        raise InputError(f"Line {faulty.idxmax()} of {path} {fault}")
 
 
 def merge_cases(labels: pd.Series) -> pd.Series:
@@ -110,10 +119,11 @@ def merge_cases(labels: pd.Series) -> pd.Series:
     counts = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     commonest: dict[str, str] = {}
     spellings = {
-        own: own if _GENOTYPE.fullmatch(own) else commonest.setdefault(own.casefold(), own)
-        for own in counts.index
+        name: name if _GENOTYPE.fullmatch(name) else commonest.setdefault(name.casefold(), name)
+        for name in counts.index
     }
-    if merged := [f"{own} as {usual}" for own, usual in spellings.items() if own != usual]:
+    merged = [f"{label} as {usual}" for label, usual in spellings.items() if label != usual]
+    if merged:
         report(f"Letter case does not count in {labels.name}, so took {listing(merged)}.")
     return labels.map(spellings)
 
@@ -124,7 +134,7 @@ def _as_text(cell: object) -> object:
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
-    """CSV or TSV by the suffix, without the index."""
+    """Write CSV or TSV, according to the suffix, without the index."""
     safe = table.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(_as_text)

@@ -11,30 +11,32 @@ _FIELDS = {"{subject}": r"(?P<subject>[^/]+?)", "{hemi}": f"(?P<hemi>{HEMISPHERE
 
 
 def expand(template: str) -> dict[str, tuple[Path, ...]]:
-    """Each subject's files, left before right. `*` stands for any part of a name."""
+    """Return each subject's files, left before right. `*` stands for any part of a name."""
     pieces = re.split(r"(\{[^{}]*\}|\*+)", Path(template).expanduser().as_posix())
     if "{subject}" in template and not re.search(r"(?<!\*)\{subject\}(?!\*)", template):
         raise InputError(
             f"{template} does not show where a subject's ID ends. Put the character that "
             "separates them between {subject} and *, as in {subject}_*."
         )
-    search, pattern = "", ""
-    for place, piece in enumerate(pieces):
-        search += "*" if place % 2 else glob.escape(piece)
-        if place % 2 == 0:
+    search = pattern = ""
+    for index, piece in enumerate(pieces):
+        search += "*" if index % 2 else glob.escape(piece)
+        if index % 2 == 0:
             pattern += re.escape(piece)
         elif piece.startswith("*"):
             pattern += "[^/]*"
         elif piece not in _FIELDS:
             raise InputError(f"{template} has {piece}. Only {{subject}} and {{hemi}} are known.")
         else:
-            pattern += f"(?P={piece[1:-1]})" if piece in pieces[:place] else _FIELDS[piece]
+            pattern += f"(?P={piece[1:-1]})" if piece in pieces[:index] else _FIELDS[piece]
     found: dict[str, dict[str, Path]] = {}
     for path in sorted(map(Path, glob.glob(re.sub(r"\*+", "*", search)))):  # noqa: PTH207
-        if match := re.fullmatch(pattern, path.as_posix()):
+        match = re.fullmatch(pattern, path.as_posix())
+        if match:
             subject = match.groupdict().get("subject", "")
             side = match.groupdict().get("hemi", "")[:1].upper()
-            if (first := found.setdefault(subject, {}).setdefault(side, path)) != path:
+            first = found.setdefault(subject, {}).setdefault(side, path)
+            if first != path:
                 raise InputError(
                     f"Subject {subject} appears twice: {listing([first, path])}. Make the "
                     "template match one map a subject."

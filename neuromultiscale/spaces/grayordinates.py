@@ -25,13 +25,13 @@ class Grayordinates:
 
     @classmethod
     def from_masks(cls, masks: Mapping[str, np.ndarray]) -> "Grayordinates":
-        """From `L` and `R` to a flag for each vertex of that hemisphere's mesh."""
+        """Build the space from a mask of vertices for each of `L` and `R`."""
         parts = [BrainModelAxis.from_mask(mask, CORTEX[side]) for side, mask in masks.items()]
         return cls(reduce(add, parts))
 
     @cached_property
     def surface_columns(self) -> dict[str, np.ndarray]:
-        """For each surface, the column of each vertex of its mesh, or -1."""
+        """For each surface, this holds the column of each vertex of its mesh, or -1."""
         lookups = {}
         for structure, mesh_size in self.mesh_sizes.items():
             columns = np.flatnonzero(self.axis.name == structure)
@@ -48,16 +48,16 @@ class Grayordinates:
         return [tuple(centre) for centre in centres.round(2).tolist()]
 
     def sides(self) -> np.ndarray:
-        """-1 for each column on the left, 1 on the right, and 0 for midline structures."""
-        return 1 * np.char.endswith(self.axis.name, "_RIGHT") - np.char.endswith(
-            self.axis.name, "_LEFT"
-        )
+        """Return -1 for each column on the left, 1 on the right, and 0 on the midline."""
+        is_right = np.char.endswith(self.axis.name, "_RIGHT")
+        return is_right.astype(int) - np.char.endswith(self.axis.name, "_LEFT")
 
     def locate(self, other: "Grayordinates") -> np.ndarray:
-        """For each column of `other`, our column for the same place, or -1."""
+        """Return our column for the same location as each column of `other`, or -1."""
         found = np.full(other.size, -1)
         for structure in self.mesh_sizes.keys() & other.mesh_sizes.keys():
-            ours, theirs = self.surface_columns[structure], other.surface_columns[structure]
+            ours = self.surface_columns[structure]
+            theirs = other.surface_columns[structure]
             if len(ours) != len(theirs):
                 raise InputError(
                     f"its mesh has {len(theirs):,} vertices a hemisphere, and the atlas's has "

@@ -1,4 +1,4 @@
-"""Values together with the places they belong to."""
+"""Values together with the space that they belong to."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,16 @@ from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 Space = Grayordinates | VoxelGrid
+MapSpace = Space | tuple[str, ...]  # The space of a parcellated map is its parcels' names.
 
 
 class BrainMap(NamedTuple):
-    """A value for each column of a space. A parcellated map's space is its parcels' names."""
+    """A map has a value for each column of its space."""
 
     values: np.ndarray
-    space: Space | tuple[str, ...]
+    space: MapSpace
+
+
+def kind_of(space: MapSpace) -> str:
+    """Return `surface`, `volume` or `parcel`."""
+    return "parcel" if isinstance(space, tuple) else space.kind

@@ -1,13 +1,15 @@
-"""The standard fs_LR 32k mesh, and where the bundled files are."""
+"""Cortical meshes, the standard fs_LR 32k one, and where the bundled files are."""
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from nibabel.affines import apply_affine
 
 from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
+from neuromultiscale.spaces.maps import Space
+from neuromultiscale.spaces.voxels import VoxelGrid
 
 MESH_SIZE = 32_492
 
@@ -17,16 +19,16 @@ BUNDLED = (_PACKAGE if (_PACKAGE / "atlases").is_dir() else _PACKAGE.parent) / "
 
 
 class Hemisphere(NamedTuple):
-    """The HCP S1200 group average. Coordinates are (vertices, 3), and faces (triangles, 3)."""
+    """Coordinates have the shape (n_vertices, 3), and faces the shape (n_triangles, 3)."""
 
     midthickness: np.ndarray
     inflated: np.ndarray
     sphere: np.ndarray
     flat: np.ndarray
     faces: np.ndarray
-    flat_faces: np.ndarray  # Without the medial wall and the cuts.
-    sulcal_depth: np.ndarray  # Negative in sulci.
-    cortex: np.ndarray  # False on the medial wall.
+    flat_faces: np.ndarray  # These leave out the medial wall and the cuts.
+    sulcal_depth: np.ndarray  # It is negative in sulci.
+    cortex: np.ndarray  # It is False on the medial wall.
 
 
 class Mesh(NamedTuple):
@@ -45,10 +47,29 @@ class Mesh(NamedTuple):
         """The number of vertices in a hemisphere."""
         return len(self.left.cortex)
 
+    def cortex(self) -> Grayordinates:
+        """Return the space of the vertices off the medial wall, left before right."""
+        return Grayordinates.from_masks({side: self.hemisphere(side).cortex for side in CORTEX})
+
+    def holds(self, space: object) -> TypeGuard[Grayordinates]:
+        """Return whether a space has cortex, and all of it is on this mesh."""
+        if not isinstance(space, Grayordinates):
+            return False
+        return {space.mesh_sizes.get(name) for name in CORTEX.values()} - {None} == {self.size}
+
+    def medial_wall(self, space: Grayordinates) -> np.ndarray:
+        """Flag the columns of a space that lie on this mesh's medial wall."""
+        wall = np.zeros(space.size, bool)
+        for side, structure in CORTEX.items():
+            if space.mesh_sizes.get(structure) == self.size:
+                columns = space.surface_columns[structure][~self.hemisphere(side).cortex]
+                wall[columns[columns >= 0]] = True
+        return wall
+
 
 @cache
 def hemisphere(side: str) -> Hemisphere:
-    """`L` or `R`."""
+    """Load the `L` or `R` hemisphere of the fs_LR 32k mesh."""
     with np.load(BUNDLED / "fs_LR_32k.npz") as arrays:
         return Hemisphere(*(arrays[f"{side}_{name}"] for name in Hemisphere._fields))
 
@@ -61,33 +82,27 @@ def fs_lr_32k() -> Mesh:
 
 @cache
 def standard_cortex() -> Grayordinates:
-    """HCP's 59,412 cortical grayordinates."""
-    return Grayordinates.from_masks({side: hemisphere(side).cortex for side in CORTEX})
+    """Return the HCP's 59,412 cortical grayordinates."""
+    return fs_lr_32k().cortex()
 
 
 def is_standard(space: object) -> bool:
-    """Whether a space has cortex, and all of it on the standard mesh."""
-    if not isinstance(space, Grayordinates):
-        return False
-    return {space.mesh_sizes.get(name) for name in CORTEX.values()} - {None} == {MESH_SIZE}
+    """Return whether a space has cortex, and all of it is on the fs_LR 32k mesh."""
+    return fs_lr_32k().holds(space)
 
 
-def column_places(space: Grayordinates, surface: str) -> np.ndarray:
-    """(columns, 3): cortical vertices on the `sphere` or `midthickness`, and voxels in mm."""
-    places = np.zeros((space.size, 3))
+def column_coordinates(space: Space, columns: np.ndarray, mesh: Mesh, surface: str) -> np.ndarray:
+    """Locate vertices on the mesh's `sphere` or `midthickness`, and voxels in mm.
+
+    The result has the shape (n_columns, 3).
+    """
+    if isinstance(space, VoxelGrid):
+        return space.centres(columns)
+    coords = np.zeros((space.size, 3))
     for side, structure in CORTEX.items():
-        own = space.axis.name == structure
-        places[own] = getattr(hemisphere(side), surface)[space.axis.vertex[own]]
-    if (below := space.voxel_columns).size:
-        places[below] = apply_affine(space.axis.affine, space.axis.voxel[below])
-    return places
-
-
-def medial_wall(space: Grayordinates) -> np.ndarray:
-    """The columns of a space that lie on the standard mesh's medial wall."""
-    wall = np.zeros(space.size, bool)
-    for side, structure in CORTEX.items():
-        if space.mesh_sizes.get(structure) == MESH_SIZE:
-            columns = space.surface_columns[structure][~hemisphere(side).cortex]
-            wall[columns[columns >= 0]] = True
-    return wall
+        on_side = space.axis.name == structure
+        coords[on_side] = getattr(mesh.hemisphere(side), surface)[space.axis.vertex[on_side]]
+    voxels = space.voxel_columns
+    if voxels.size:
+        coords[voxels] = apply_affine(space.axis.affine, space.axis.voxel[voxels])
+    return coords[columns]

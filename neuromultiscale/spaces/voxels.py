@@ -13,10 +13,10 @@ _TIE_BREAK = 1e-3
 
 @dataclass(frozen=True)
 class VoxelGrid:
-    """Every voxel of a 3D image, in C order."""
+    """The columns are all the voxels of a 3D image, in C order."""
 
     shape: tuple[int, ...]
-    rows: tuple[tuple[float, ...], ...]  # Of the affine.
+    rows: tuple[tuple[float, ...], ...]  # The affine is kept as tuples, so that grids compare.
 
     kind = "volume"
 
@@ -39,35 +39,32 @@ class VoxelGrid:
         return int(np.prod(self.shape))
 
     def centres(self, columns: np.ndarray) -> np.ndarray:
-        """World coordinates in mm, a row for each column."""
+        """Return the world coordinates of these columns in mm, with shape (n_columns, 3)."""
         return apply_affine(self.affine, np.transpose(np.unravel_index(columns, self.shape)))
 
     def sides(self) -> np.ndarray:
-        """-1 for each voxel left of the midline, 1 right of it, and 0 on it."""
-        x, (i, j, k) = self.rows[0], np.indices(self.shape, sparse=True)
+        """Return -1 for each voxel left of the midline, 1 right of it, and 0 on it."""
+        x = self.rows[0]
+        i, j, k = np.indices(self.shape, sparse=True)
         return np.sign(x[0] * i + x[1] * j + x[2] * k + x[3]).ravel().astype(np.int8)
 
     def upright(self) -> "VoxelGrid":
-        """The same voxels, stored left to right, back to front, and bottom to top."""
+        """Return the same voxels in RAS order: left to right, back to front, bottom to top."""
         orientation = io_orientation(self.affine)
         shape = tuple(np.array(self.shape)[np.argsort(orientation[:, 0])])
         return VoxelGrid.from_affine(shape, self.affine @ inv_ornt_aff(orientation, self.shape))
 
     def matches(self, other: "VoxelGrid") -> bool:
-        """Whether the voxels are the same, however either stores them."""
-        ours, theirs = self.upright(), other.upright()
+        """Return whether the voxels are the same, however either grid stores them."""
+        ours = self.upright()
+        theirs = other.upright()
         return ours.shape == theirs.shape and np.allclose(ours.affine, theirs.affine, atol=0.01)
 
     def resample(self, values: np.ndarray, onto: "VoxelGrid", outside: float) -> np.ndarray:
-        """Our `values` at the voxels of `onto`, by nearest neighbour, however either is stored."""
+        """Return our `values` at the voxels of `onto`, by nearest neighbour, in any orientation."""
         upright = apply_orientation(values.reshape(self.shape), io_orientation(self.affine))
         matrix = np.linalg.solve(self.upright().affine, onto.affine)
+        offset = matrix[:3, 3] + _TIE_BREAK
         return ndimage.affine_transform(
-            upright,
-            matrix[:3, :3],
-            matrix[:3, 3] + _TIE_BREAK,
-            onto.shape,
-            order=0,
-            mode="grid-constant",
-            cval=outside,
+            upright, matrix[:3, :3], offset, onto.shape, order=0, mode="grid-constant", cval=outside
         ).ravel()

@@ -33,7 +33,8 @@ def means(files, atlas, **options):
 
 def test_every_layout_of_a_map_gives_the_same_means(tmp_path, glasser):
     values = np.where(CORTEX, np.random.default_rng(0).normal(size=CORTEX.size), 1e6)
-    cortex, left = standard_cortex().axis, hemisphere("L").cortex.sum()
+    cortex = standard_cortex().axis
+    left = hemisphere("L").cortex.sum()
     voxels = cifti2.BrainModelAxis.from_mask(np.ones((31870, 1, 1)), "ThalamusLeft", np.eye(4))
     files = [
         save_cifti(tmp_path / "59412.dscalar.nii", values[CORTEX], cortex),
@@ -81,7 +82,8 @@ def test_volume_means_equal_nilearn(tmp_path, gordon):
 def test_medial_wall_does_not_count(tmp_path):
     keys, values = np.zeros((2, CORTEX.size))
     columns = [*np.flatnonzero(CORTEX)[:2], np.flatnonzero(~CORTEX)[0]]
-    keys[columns], values[columns] = 1, [2, 2, 0]
+    keys[columns] = 1
+    values[columns] = [2, 2, 0]
     atlas = nms.load_atlas(save_dlabel(tmp_path / "a.dlabel.nii", keys, {1: "a"}, BOTH_MESHES))
     assert means([save_cifti(tmp_path / "m.dscalar.nii", values, BOTH_MESHES)], atlas) == [[2]]
 
@@ -149,7 +151,8 @@ def test_workbench_reads_our_dscalar_and_finds_our_means(tmp_path, glasser):
             ["wb_command", *arguments], check=True, capture_output=True, text=True
         ).stdout
 
-    ours, theirs = tmp_path / "m.dscalar.nii", tmp_path / "m.pscalar.nii"
+    ours = tmp_path / "m.dscalar.nii"
+    theirs = tmp_path / "m.pscalar.nii"
     nms.save_parcel_maps({"first": np.arange(360.0), "second": np.ones(360)}, glasser, ours)
     information = " ".join(workbench("-file-information", ours).split())
     assert "Type: CIFTI - Dense Scalar" in information

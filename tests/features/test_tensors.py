@@ -2,7 +2,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from builders import brain_models, save_cifti, save_gifti, save_volume
+from builders import brain_models, save_cifti, save_gifti, save_volume, tiny_atlas
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,7 +10,9 @@ from pandas.testing import assert_frame_equal
 
 import neuromultiscale as nms
 from neuromultiscale import memory
-from neuromultiscale.spaces.standard import hemisphere, standard_cortex
+from neuromultiscale.atlas.custom import read_atlas
+from neuromultiscale.features.arrangements import surface_layout
+from neuromultiscale.spaces.standard import Mesh, hemisphere, standard_cortex
 
 MESHES = [hemisphere(side) for side in "LR"]
 XYZ = np.vstack([mesh.midthickness[mesh.cortex] for mesh in MESHES])
@@ -19,7 +21,8 @@ XYZ = np.vstack([mesh.midthickness[mesh.cortex] for mesh in MESHES])
 @pytest.fixture(scope="module")
 def cortex(tmp_path_factory):
     """Three subjects whose maps are the x, y and z of each vertex."""
-    folder, axis = tmp_path_factory.mktemp("cortex"), standard_cortex().axis
+    folder = tmp_path_factory.mktemp("cortex")
+    axis = standard_cortex().axis
     return nms.load_maps(
         {
             name: save_cifti(folder / f"{name}.dscalar.nii", XYZ[:, i], axis)
@@ -31,10 +34,22 @@ def cortex(tmp_path_factory):
 def volumes(folder, arrays, affines=None, **more):
     affines = affines or [np.diag([2.0, 2, 2, 1])] * len(arrays)
     paths = [
-        save_volume(folder / f"sub-{i}.nii", *own)
-        for i, own in enumerate(zip(arrays, affines, strict=True))
+        save_volume(folder / f"sub-{i}.nii", *image)
+        for i, image in enumerate(zip(arrays, affines, strict=True))
     ]
     return nms.load_maps(paths, **more)
+
+
+def test_another_mesh_brings_its_own_vertices_and_medial_wall(tmp_path):
+    half = MESHES[0]._replace(sphere=np.arange(18.0).reshape(6, 3), cortex=np.arange(6) > 0)
+    mesh = Mesh("tiny", half, half)
+    maps = nms.load_maps({"1": save_cifti(tmp_path / "1.dscalar.nii", np.arange(12))})
+    X, layout = nms.tensorize(maps, surface_layout(mesh))
+    assert X.loc["1"].tolist() == [1, 2, 3, 4, 5, 7, 8, 9, 10, 11]
+    assert layout.coords.loc["R,1"].tolist() == [3, 4, 5, "R"]
+    atlas, _ = read_atlas([tiny_atlas(tmp_path)], mesh)
+    assert nms.parcellate(maps, atlas).loc["1"].tolist() == [1.5, 3.5, 8.5]
+    assert nms.centroid_layout(atlas).coords.loc["a"].tolist() == [4.5, 5.5, 6.5, "L"]
 
 
 def test_vertices_lie_on_their_spheres_and_go_back_unchanged(cortex, tmp_path):
@@ -53,7 +68,8 @@ def test_vertices_lie_on_their_spheres_and_go_back_unchanged(cortex, tmp_path):
 def test_a_flat_image_has_left_on_the_left_and_keeps_each_vertex_near_its_pixel(cortex, size):
     X, layout = nms.tensorize(cortex, "flat", size=size)
     x, _, z = images = layout.to_tensor(X)
-    (height, width), mask = layout.shape, layout.mask
+    height, width = layout.shape
+    mask = layout.mask
     assert images.shape == (3, *(size or (69, 180)))
     assert (x[:, : width // 2].max() < 3, x[:, -(width // 2) :].min() > -3) == (True, True)
     assert (
@@ -86,12 +102,15 @@ def test_centroids_are_parcel_means_at_the_middle_of_each_parcel(cortex, glasser
     st.sampled_from([1, 4, 5, 6]),
 )
 def test_blocks_are_means_however_a_volume_is_stored(tmp_path_factory, order, flips, resolution):
-    folder, values = tmp_path_factory.mktemp("v"), np.random.default_rng(0).normal(size=(6, 7, 4))
-    values[0], affine = 0, nib.affines.from_matvec(2 * np.eye(3), [-5, -6, 0])
+    folder = tmp_path_factory.mktemp("v")
+    values = np.random.default_rng(0).normal(size=(6, 7, 4))
+    values[0] = 0
+    affine = nib.affines.from_matvec(2 * np.eye(3), [-5, -6, 0])
     turned = nib.Nifti1Image(values, affine).as_reoriented(np.c_[order, flips])
     maps = volumes(folder, [turned.get_fdata(), values], [turned.affine, affine])
     X, layout = nms.tensorize(maps, resolution=resolution)
-    inside, side = np.argwhere(values), {1: 2, 4: 4, 5: 4, 6: 6}[resolution]
+    inside = np.argwhere(values)
+    side = {1: 2, 4: 4, 5: 4, 6: 6}[resolution]
     expected = pd.Series(values[values != 0]).groupby(list(((2 * inside + 1) // side).T)).mean()
     assert_allclose(X, [expected, expected], atol=1e-6)
     assert_array_equal(np.argwhere(layout.mask), expected.index.to_frame())
@@ -105,7 +124,9 @@ def test_blocks_are_means_however_a_volume_is_stored(tmp_path_factory, order, fl
 
 def test_a_mask_makes_zero_a_value_and_thresholded_maps_need_one(tmp_path):
     arrays = np.zeros((3, 6, 2, 2))
-    arrays[0, :2], arrays[1, 2:4], arrays[2, 4:] = 1, 2, 3
+    arrays[0, :2] = 1
+    arrays[1, 2:4] = 2
+    arrays[2, 4:] = 3
     with pytest.raises(nms.InputError, match=r"zero in 67%.*--mask"):
         nms.tensorize(volumes(tmp_path, arrays))
     mask = save_volume(tmp_path / "mask.nii", arrays[:2].sum(axis=0), np.diag([2.0, 2, 2, 1]))
@@ -148,7 +169,8 @@ def test_too_many_values_are_refused_after_one_map(cortex, monkeypatch):
 
 
 def test_points_are_named_by_place_so_another_field_of_view_cannot_be_misread(tmp_path):
-    values, affine = np.random.default_rng(0).normal(size=(4, 4, 4)), np.diag([2.0, 2, 2, 1])
+    values = np.random.default_rng(0).normal(size=(4, 4, 4))
+    affine = np.diag([2.0, 2, 2, 1])
     X, _ = nms.tensorize(volumes(tmp_path, [values]))
     affine[:3, 3] = -4
     assert_frame_equal(nms.tensorize(volumes(tmp_path, [np.pad(values, 2)], [affine]))[0], X)

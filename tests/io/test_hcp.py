@@ -26,7 +26,8 @@ def separate(folder, value):
 
 
 def merged(folder, subject, value, tag=""):
-    stem, settings = f"{subject}_tfMRI_SOCIAL_level2", "hp200_s2_MSMAll"
+    stem = f"{subject}_tfMRI_SOCIAL_level2"
+    settings = "hp200_s2_MSMAll"
     values = np.full((3, 12), value) + np.c_[[1, 2, 3]]
     names = [f"{stem}_{contrast}_{settings}" for contrast in CONTRASTS]
     save_cifti(folder / f"{stem}_{tag}{settings}.dscalar.nii", values, maps=names)

@@ -72,7 +72,8 @@ def test_every_way_of_saving_gives_the_same_matrix(load, style, encoding):
 
 
 def test_label_numbers_are_names_and_counts_are_not(load):
-    keys, counts = ["10", "49", "11", "50"], squareform([1, 2, 3, 4, 5, 6])
+    keys = ["10", "49", "11", "50"]
+    counts = squareform([1, 2, 3, 4, 5, 6])
     assert load(pd.DataFrame(counts, keys, keys).to_csv()).nodes == keys
     assert_allclose(load(lines(counts, ",").replace("0", "")).matrices, [counts])
 
@@ -117,7 +118,8 @@ def test_pconn(tmp_path):
 
 
 def test_stacks(tmp_path):
-    stack, ids = np.array([MATRIX, 2 * MATRIX, 3 * MATRIX]), ["sub-3", "sub-1", "sub-2"]
+    stack = np.array([MATRIX, 2 * MATRIX, 3 * MATRIX])
+    ids = ["sub-3", "sub-1", "sub-2"]
     np.savez(
         tmp_path / "all.npz", fc=stack, Subject=ids, id=[1, 2, 3], nodes=NAMES, labels=[0, 1, 1]
     )

@@ -14,9 +14,9 @@ from neuromultiscale.io.events import read_confounds, read_events
 from neuromultiscale.io.subject_tables import read_phenotypes
 
 
-def painted(path, atlas):
+def parcel_values(path, atlas):
     maps = region_values(read_region_values(path, atlas, None), atlas)
-    return pd.DataFrame({name: own.values for name, own in maps.items()}).dropna(how="all")
+    return pd.DataFrame({name: entry.values for name, entry in maps.items()}).dropna(how="all")
 
 
 # Each reader with a clean file, a label that may be in capitals, and one value that it must give.
@@ -51,9 +51,9 @@ READERS = {
         "csf",
         -0.25,
     ),
-    "values": (painted, "parcel,beta\nL_V1_ROI,1.5\nR_V1_ROI,-0.25\n", "R_V1_ROI", -0.25),
+    "values": (parcel_values, "parcel,beta\nL_V1_ROI,1.5\nR_V1_ROI,-0.25\n", "R_V1_ROI", -0.25),
     "regions": (
-        painted,
+        parcel_values,
         "level,region,mean\nhemisphere,L,1.5\nparcel,R_V1_ROI,-0.25\nparcel,R_V2_ROI,2\n"
         "parcel,R_V3_ROI,3\n",
         "level,region,mean",
@@ -82,7 +82,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
 def reader(request, tmp_path, glasser):
     """The clean text and its label, and a check that a file gives the same result."""
     read, text, label, value = READERS[request.param]
-    (clean := tmp_path / "clean.csv").write_text(text, "utf-8")
+    clean = tmp_path / "clean.csv"
+    clean.write_text(text, "utf-8")
     expected = read(clean, glasser)
     assert (expected == value).any(axis=None)
     return text, label, lambda path: assert_frame_equal(read(path, glasser), expected)
@@ -92,13 +93,15 @@ def test_text_forms(reader, tmp_path):
     text, label, check = reader
     forms = FORMS | {"capitals": lambda text: text.replace(label, label.upper(), 1).encode()}
     for name, form in forms.items():
-        (path := tmp_path / f"{name}.csv").write_bytes(form(text))
+        path = tmp_path / f"{name}.csv"
+        path.write_bytes(form(text))
         check(path)
 
 
 def test_workbook_with_notes_and_a_title(reader, tmp_path):
     _, _, check = reader
-    with pd.ExcelWriter(path := tmp_path / "table.xlsx") as writer:
+    path = tmp_path / "table.xlsx"
+    with pd.ExcelWriter(path) as writer:
         pd.Series(["Made by us", "Do not edit"]).to_excel(writer, sheet_name="Notes", index=False)
         table = pd.read_csv(tmp_path / "clean.csv")
         table.to_excel(writer, sheet_name="Data", index=False, startrow=2, startcol=1)
@@ -107,8 +110,22 @@ def test_workbook_with_notes_and_a_title(reader, tmp_path):
 
 
 def phenotypes(tmp_path, content):
-    (path := tmp_path / "people.csv").write_bytes(content)
+    path = tmp_path / "people.csv"
+    path.write_bytes(content)
     return nms.load_phenotypes(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_one_unusual_character_is_read_in_a_short_table_and_late_in_a_long_one(encoding, tmp_path):
+    for label in ["é", "Ñ", "ß", "°C", "½", "5€", "µg", "m²", "„groß“"]:
+        assert phenotypes(tmp_path, f"id,a\n1,{label}".encode(encoding)).at["1", "a"] == label
+    rows = "".join(f"{number},{'Lund' * 100}\n" for number in range(2, 1000))
+    assert phenotypes(tmp_path, f"id,a\n{rows}1,Malmö\n".encode(encoding)).at["1", "a"] == "Malmö"
+
+
+@pytest.mark.parametrize("name", ["BMI", "MZ", "ID3"])
+def test_a_header_that_starts_like_a_binary_format_is_text(name, tmp_path):
+    assert phenotypes(tmp_path, f"{name},id\n1.5,7\n".encode()).at["7", name] == 1.5
 
 
 def test_genotypes_stay_apart_and_other_spellings_are_merged_aloud(tmp_path):
@@ -150,10 +167,12 @@ def test_workbook_with_a_hidden_sheet_and_a_table_of_notes(tmp_path):
         "old": {"id": [7, 8], "a": [0, 0]},
         "about": {"Study": ["Date", "By"], "Ours": [1, 2]},
     }
-    with pd.ExcelWriter(path := tmp_path / "people.xlsx") as writer:
+    path = tmp_path / "people.xlsx"
+    with pd.ExcelWriter(path) as writer:
         for name, table in (sheets | {"data": {"id": [7, 8], "a": [1, 2.5]}}).items():
             pd.DataFrame(table).to_excel(writer, sheet_name=name, index=False)
-        writer.book.active, writer.sheets["old"].sheet_state = 2, "hidden"
+        writer.book.active = 2
+        writer.sheets["old"].sheet_state = "hidden"
     assert nms.load_phenotypes(path)["a"].to_dict() == {"7": 1, "8": 2.5}
 
 
@@ -162,6 +181,9 @@ def test_workbook_with_a_hidden_sheet_and_a_table_of_notes(tmp_path):
     [
         (b"id,age\n-,years\n1,20\n", "Line 2.*no id"),
         ("id,site\n1,Zürich\n".encode() + "2,Zürich\n".encode("cp1252"), "partly in UTF-8"),
+        ("id,dose\n1,5 µg\n".encode() + "2,5 µg\n".encode("cp1252"), "partly in UTF-8"),
+        ("id,site\n1,Lund\n".encode("utf-16-le"), "Save it as CSV in UTF-8"),
+        ("id,site\n1,Lund\n".encode("utf-16")[:-1], "Save it as CSV in UTF-8"),
         (b"id\n1\n2\n", "only one column"),
         ("id,site\n1,東京、\n2,大阪、\n".encode("shift_jis"), "Save it as CSV in UTF-8"),
     ],

@@ -38,7 +38,8 @@ VARIANTS = {
 @pytest.mark.filterwarnings("ignore:The header.*row names")
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_saved_forms_give_the_clean_result(variant, tmp_path):
-    (path := tmp_path / "table.csv").write_bytes(VARIANTS[variant])
+    path = tmp_path / "table.csv"
+    path.write_bytes(VARIANTS[variant])
     assert_frame_equal(nms.load_phenotypes(path), EXPECTED)
 
 
