@@ -11,7 +11,7 @@ from neuromultiscale.errors import InputError
 from neuromultiscale.io.labels import LabelFile, read_labels
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
-from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
+from neuromultiscale.spaces.standard import Mesh
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 Sources = dict[str, Download | tuple[Path, ...]]
@@ -35,8 +35,9 @@ class Atlas:
         Other names by which a table may call the parcels.
     opened : dict
         The label files that have been read so far.
-    mesh : Mesh
-        The mesh that gives surface labels their geometry and medial wall, if they are on it.
+    mesh : Mesh or None
+        The mesh that gives surface labels their geometry and medial wall, if they are on it. An
+        atlas that is only a hierarchy has none.
     """
 
     name: str
@@ -45,7 +46,7 @@ class Atlas:
     parcel_of_key: dict[int, str] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     opened: dict[str, LabelFile] = field(default_factory=dict)
-    mesh: Mesh = field(default_factory=fs_lr_32k)
+    mesh: Mesh | None = None
 
     def __repr__(self) -> str:
         levels = ", ".join(f"{name}: {n}" for name, n in self.hierarchy.nunique().items())
@@ -119,5 +120,6 @@ class Atlas:
             assert isinstance(labels.space, VoxelGrid)
             return rows if space == labels.space else labels.space.resample(rows, space, outside=-1)
         assert isinstance(labels.space, Grayordinates)
+        assert self.mesh is not None
         columns = labels.space.locate(space)
         return np.where((columns >= 0) & ~self.mesh.medial_wall(space), rows[columns], -1)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas, Sources
 from neuromultiscale.atlas.downloads import GORDON_SURFACE, GORDON_VOLUME
-from neuromultiscale.spaces.standard import BUNDLED
+from neuromultiscale.spaces.standard import BUNDLED, fs_lr_32k
 
 
 def _hierarchy(name: str) -> pd.DataFrame:
@@ -20,7 +20,7 @@ def _gordon() -> Atlas:
     numbered = dict(enumerate(hierarchy.index, 1))
     aliases = {f"Parcel_{number}": name for number, name in numbered.items()}
     sources: Sources = {"surface": GORDON_SURFACE, "volume": GORDON_VOLUME}
-    return Atlas("gordon333", hierarchy, sources, numbered, aliases)
+    return Atlas("gordon333", hierarchy, sources, numbered, aliases, mesh=fs_lr_32k())
 
 
 def _glasser() -> Atlas:
@@ -29,7 +29,7 @@ def _glasser() -> Atlas:
     numbered = dict(zip(left_then_right, hierarchy.index, strict=True))
     aliases = {name.removesuffix("_ROI"): name for name in hierarchy.index}
     sources: Sources = {"surface": (BUNDLED / "glasser360.dlabel.nii",)}
-    return Atlas("glasser360", hierarchy, sources, numbered, aliases)
+    return Atlas("glasser360", hierarchy, sources, numbered, aliases, mesh=fs_lr_32k())
 
 
 class Builtin(NamedTuple):

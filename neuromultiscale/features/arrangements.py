@@ -131,7 +131,7 @@ def centroid_layout(atlas: Atlas | None) -> Layout:
     >>> layout.coords.columns.tolist()
     ['x', 'y', 'z', 'part']
     """
-    if not isinstance(atlas, Atlas) or not atlas.sources:
+    if not isinstance(atlas, Atlas) or not atlas.sources or atlas.mesh is None:
         raise InputError(
             "The centroid layout needs an atlas that says where its parcels are. Give one with "
             "atlas=, or --atlas."

@@ -17,8 +17,6 @@ from neuromultiscale.spaces.maps import Space
 from neuromultiscale.spaces.standard import Mesh
 from neuromultiscale.spaces.voxels import VoxelGrid
 
-SIDES = np.array(["Left", "Midline", "Right"])  # It is indexed by `Space.sides()` + 1.
-
 
 def majority(point_of: np.ndarray, labels: np.ndarray, n_points: int) -> np.ndarray:
     """Return the commonest label among each point's columns, or -1 if none has a label."""
@@ -249,8 +247,8 @@ class Layout:
         if atlas is None:
             inside = self.point_of >= 0
             balance = np.bincount(self.point_of[inside], self.space.sides()[inside], len(self))
-            sides = np.sign(balance).astype(int) + 1
-            return pd.DataFrame({"hemisphere": pd.Categorical(SIDES[sides])}, self.points)
+            sides = np.select([balance < 0, balance > 0], ["Left", "Right"], "Midline")
+            return pd.DataFrame({"hemisphere": pd.Categorical(sides)}, self.points)
         parcels = majority(self.point_of, atlas.parcels_on(self.space), len(self))
         if (parcels < 0).all():
             raise InputError(

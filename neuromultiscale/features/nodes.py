@@ -37,6 +37,7 @@ def parcels_of_nodes(nodes: Sequence[str], atlas: Atlas) -> pd.Index:
 def parcel_centres(atlas: Atlas) -> pd.DataFrame:
     """Return each parcel's centre in mm. Cortical parcels lie on the midthickness surface."""
     space = atlas.labels().space
+    assert atlas.mesh is not None
     if space.kind == "surface" and not atlas.mesh.holds(space):
         raise InputError(f"{atlas.name} is not on the {atlas.mesh.name} mesh, so cannot be drawn.")
     parcels = atlas.parcels_on(space)
