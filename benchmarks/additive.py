@@ -20,11 +20,11 @@ from neuromultiscale.datasets import confounds, problems
 BOSTON = ["LSTAT", "B", "CRIM", "INDUS", "NOX", "RM", "AGE", "DIS", "TAX", "PTRATIO"]
 
 
-def boston(seed: int) -> problems.Problem:
+def boston(seed: int) -> problems.SimulatedSplit:
     table = pd.read_csv(data_folder() / "cohorts/boston.csv")
     table = table.iloc[np.random.default_rng(seed).permutation(len(table))]
     X, y = table[BOSTON].to_numpy(), table["MEDV"].to_numpy()
-    return problems.Problem(X[:200], y[:200], X[200:], y[200:], None)
+    return problems.SimulatedSplit(X[:200], y[:200], X[200:], y[200:], None)
 
 
 def monomer(problem, seed):

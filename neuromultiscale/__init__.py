@@ -58,7 +58,7 @@ _HOMES = {
     "plot_regions": "plotting.regions",
     "plot_resolutions": "plotting.effects",
     "plot_scores": "plotting.scores",
-    "save_parcel_maps": "features.painting",
+    "save_parcel_maps": "features.export",
     "simulate_hcp": "datasets.hcp",
     "tensorize": "features.tensors",
 }

@@ -15,9 +15,6 @@ from stored.write import answers, diagnostics, estimators, inputs
 
 import neuromultiscale as nms
 
-# The chains are a few draws long.
-pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
-
 MODELS = {type(model).__name__: model.set_params(n_jobs=1) for model in estimators()}
 PLOTS = [name for name in nms.__all__ if name.startswith("plot_")]
 BRAIN = ("Multiscale", "Voronoi", "Functional", "Parafac")
@@ -35,9 +32,15 @@ DRAWS = {
 each_estimator = pytest.mark.parametrize("name", MODELS)
 
 
+def fit_a_clone(model):
+    """The chains are a few draws long, and the fit must say so."""
+    with pytest.warns(nms.ConvergenceWarning):
+        return clone(model).fit(*inputs(type(model).__name__))
+
+
 @cache
 def fitted(name):
-    return clone(MODELS[name]).fit(*inputs(name))
+    return fit_a_clone(MODELS[name])
 
 
 def assert_same_fit(model, name):
@@ -52,9 +55,8 @@ def test_every_public_estimator_is_checked():
 
 @each_estimator
 def test_a_clone_is_unfitted_and_repeats_the_fit(name):
-    copy = clone(fitted(name))
-    assert not hasattr(copy, "posterior_")
-    assert_same_fit(copy.fit(*inputs(name)), name)
+    assert not hasattr(clone(fitted(name)), "posterior_")
+    assert_same_fit(fit_a_clone(fitted(name)), name)
 
 
 @each_estimator
@@ -76,7 +78,7 @@ def test_a_saved_model_is_the_same_model_with_the_same_parameters(name, tmp_path
     fitted(name).save(tmp_path / "model.nc")
     loaded = nms.load_model(tmp_path / "model.nc")
     assert_same_fit(loaded, name)
-    assert_same_fit(clone(loaded).fit(*inputs(name)), name)
+    assert_same_fit(fit_a_clone(loaded), name)
 
 
 @each_estimator

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.features.painting import write_maps
+from neuromultiscale.features.export import write_maps
 from neuromultiscale.features.region_values import Values
 from neuromultiscale.files import PathLike
 from neuromultiscale.spaces.grayordinates import Grayordinates

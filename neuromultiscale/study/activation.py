@@ -9,7 +9,7 @@ import pandas as pd
 from nibabel.affines import apply_affine
 
 from neuromultiscale.errors import counted, listing
-from neuromultiscale.features.painting import write_maps
+from neuromultiscale.features.export import write_maps
 from neuromultiscale.features.runs import Run, load_run
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.tensor_response import TensorResponseRegressor

@@ -10,8 +10,8 @@ import pandas as pd
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, choose, counted, listing
+from neuromultiscale.features.export import SUFFIXES, save_parcel_maps
 from neuromultiscale.features.nodes import parcel_centres, parcels_of_nodes
-from neuromultiscale.features.painting import SUFFIXES, save_parcel_maps
 from neuromultiscale.io.connectomes import Connectomes, load_connectomes
 from neuromultiscale.io.subject_tables import read_phenotypes
 from neuromultiscale.io.subjects import subject_key

@@ -7,8 +7,8 @@ import joblib
 import pandas as pd
 
 from neuromultiscale.errors import InputError, counted
+from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
-from neuromultiscale.features.painting import space_of
 from neuromultiscale.features.tensors import RESOLUTION, count_points, lay_out, plan_layout
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models.parafac import ParafacRegressor

@@ -12,7 +12,7 @@ from typing import Any
 from neuromultiscale import __version__
 from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.errors import InputError
-from neuromultiscale.features.painting import space_of
+from neuromultiscale.features.export import space_of
 from neuromultiscale.files import check_format
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.cohort import Cohort

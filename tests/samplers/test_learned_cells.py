@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from neuromultiscale.models.learned import geometry, priors
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import log_expit, log_ndtr
 
 import neuromultiscale as nms
-from neuromultiscale.models.learned import geometry, priors
 from neuromultiscale.samplers.partition import runs
 
 SCALE, DRAWS = 0.4, 6000

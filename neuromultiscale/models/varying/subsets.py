@@ -75,7 +75,7 @@ def _fault(subsets: list[Rows], structure: Structure, terms: list[str]) -> str |
 
 
 def _assign(rows: Rows, count: int, rng: Generator) -> np.ndarray:
-    """Pick subsets at random, but with each group whole, and with labels and sizes spread evenly."""
+    """Pick subsets at random, with each group whole, and with labels and sizes spread evenly."""
     is_label = [np.unique(column).size == 2 for column in rows.fixed.T]
     labels = pd.DataFrame(rows.fixed[:, is_label], rows.groups).groupby(level=0)
     steady = labels.mean().round(6).loc[:, (labels.nunique() == 1).all()]

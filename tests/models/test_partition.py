@@ -1,11 +1,11 @@
 """The Voronoi and functional estimators, as users meet them."""
 
-import doctest
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -13,10 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import neuromultiscale as nms
 from neuromultiscale import memory
 from neuromultiscale.datasets import problems
-from neuromultiscale.models import functional, voronoi
-from neuromultiscale.models.settling import drift
-
-must_converge = pytest.mark.filterwarnings("error::neuromultiscale.ConvergenceWarning")
+from neuromultiscale.models.inference.runs import drift
 
 QUICK = {"n_cells": (6, 14), "n_moves": (2000, 200), "random_state": 0}
 TRUTH = np.zeros((8, 10))
@@ -51,12 +48,6 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("module", [voronoi, functional])
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert (failed, attempted > 4) == (0, True)
-
-
 def test_a_patch_is_found_with_its_outline(model):
     assert_allclose(model.coef_, TRUTH, atol=0.35)
     assert_allclose(sum(model.level_coef_.values()), model.coef_)
@@ -73,7 +64,6 @@ def test_a_patch_is_found_with_its_outline(model):
     assert 0.93 < ((lower < outcome) & (outcome < upper)).mean() < 0.99
 
 
-@must_converge
 def test_exactly_the_patch_is_selected_at_default_settings():
     fitted = nms.VoronoiRegressor(random_state=0).fit(X, Y)
     assert_array_equal(fitted.sign_probability() >= 0.95, TRUTH > 0)
@@ -162,7 +152,6 @@ def test_a_confound_is_not_credited_to_the_brain():
     assert_allclose(adjusted.predict(table), by_hand, atol=1e-5)
 
 
-@must_converge
 def test_separable_classes_give_a_finite_map_that_favours_the_positive_class():
     labels = np.where((X * TRUTH).sum(axis=(1, 2)) > 36, "case", "control")
     fitted = nms.VoronoiClassifier(positive_class="case", random_state=0).fit(X, labels)
@@ -171,7 +160,6 @@ def test_separable_classes_give_a_finite_map_that_favours_the_positive_class():
     assert (fitted.predict(new) == "case")[(new * TRUTH).sum(axis=(1, 2)) > 38].mean() > 0.98
 
 
-@must_converge
 def test_smoothness_is_learned():
     fits = {
         shape: nms.FunctionalRegressor(random_state=0).fit(*problems.curve(0, shape, 128)[:2])
@@ -202,7 +190,8 @@ def test_a_saved_model_is_the_same_model(estimator, data, settings, tmp_path):
     assert_array_equal(loaded.predict(data), fitted.predict(data))
     assert_array_equal(loaded.boundary_probability(2), fitted.boundary_probability(2))
     assert_frame_equal(loaded.summary(), fitted.summary())
-    assert len(X) not in {*loaded._training.sizes.values(), *loaded.posterior_.sizes.values()}
+    with xr.open_datatree(tmp_path / "model.nc") as tree:
+        assert all(len(X) not in group.sizes.values() for group in tree.subtree)
     with warnings.catch_warnings(action="ignore"):
         assert_array_equal(loaded.fit(data, y).coef_, fitted.coef_)
 

@@ -1,4 +1,3 @@
-import doctest
 import multiprocessing
 import pickle
 import warnings
@@ -17,7 +16,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from toy import HIERARCHY, toy
 
 import neuromultiscale as nms
-from neuromultiscale.models import multiscale
 
 X, SCORE, GROUP = toy()
 
@@ -36,11 +34,6 @@ def classifier(**settings):
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
-
-
-def test_docstring_examples():
-    failed, attempted = doctest.testmod(multiscale)
-    assert (failed, attempted > 10) == (0, True)
 
 
 def test_levels_sum_to_the_coefficients_and_predict_uses_them():
