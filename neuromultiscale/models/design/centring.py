@@ -86,10 +86,12 @@ class Centring:
 
     def _report_missing(self, by_subject: np.ndarray, by_feature: np.ndarray) -> None:
         if by_feature.any():
+            names = self.features[by_feature]
+            where = f", in {counted(len(names), 'parcel')}: {listing(names)}"
             report(
                 f"Filled {counted(by_subject.sum(), 'missing value')} of "
-                f"{counted((by_subject > 0).sum(), 'subject')} with the training mean, in "
-                f"{counted(by_feature.sum(), self.noun)}: {listing(self.features[by_feature])}."
+                f"{counted((by_subject > 0).sum(), 'subject')} with the training mean"
+                f"{where if self.noun == 'parcel' else ''}."
             )
 
     def apply(self, X: Any, estimator: str = "the model") -> np.ndarray:
@@ -142,10 +144,12 @@ class Centring:
         elif columns is None:
             columns = np.arange(math.prod(X.shape[1:]))
         if not is_used.all():
-            report(
-                f"Left out {counted((~is_used).sum(), noun)}, constant or missing for most "
-                f"subjects: {listing(columns[positions[~is_used]])}."
-            )
+            lost = columns[positions[~is_used]]
+            why = "constant or missing for most subjects"
+            if noun == "parcel":
+                report(f"Left out {counted(len(lost), noun)}, {why}: {listing(lost)}.")
+            else:  # Points are too many to name.
+                report(f"Left out {len(lost):,} of {counted(len(positions), noun)}, {why}.")
         used = slice(used.stop)
         shape = np.array(X.shape[1:])
         centring = cls(noun, shape, columns, names_from, positions[is_used], mean[used], sd[used])
