@@ -13,12 +13,12 @@ from scipy.special import expit
 
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
 from neuromultiscale.samplers.lowrank import network, predictor, response
-from neuromultiscale.samplers.lowrank.collapsed import Fit
 from neuromultiscale.samplers.lowrank.estimates import Noise
 from neuromultiscale.samplers.lowrank.margins import draw_entry_variance
 from neuromultiscale.samplers.lowrank.nodes import Nodes
-from neuromultiscale.samplers.lowrank.scales import Scales
+from neuromultiscale.samplers.lowrank.ridge import Fit
 from neuromultiscale.samplers.lowrank.series import reduce_series
+from neuromultiscale.samplers.lowrank.shrinkage import Scales
 from neuromultiscale.samplers.lowrank.volume import Volume
 
 RANK, LIMIT = 3, 4.0  # No z score of a right sampler reaches the limit.

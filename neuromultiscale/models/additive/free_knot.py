@@ -27,7 +27,7 @@ from neuromultiscale.samplers.additive.backfitting import Plan
 from neuromultiscale.samplers.additive.pieces import LEFT_POWER, RIGHT_POWER, Shapes, Terms
 from neuromultiscale.samplers.additive.runs import AdditiveSampler
 from neuromultiscale.samplers.core.runner import Draws
-from neuromultiscale.samplers.partition.scales import Slab
+from neuromultiscale.samplers.core.slab import Slab
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 _MOST_BINS = 4096

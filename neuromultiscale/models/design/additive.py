@@ -17,7 +17,7 @@ from neuromultiscale.samplers.additive.outliers import far_out
 from neuromultiscale.samplers.additive.pieces import EDGE, LINE, Shapes, Terms
 from neuromultiscale.samplers.additive.runs import AdditiveSampler
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
-from neuromultiscale.samplers.partition.scales import Slab
+from neuromultiscale.samplers.core.slab import Slab
 
 # Widths are shares of a covariate's range. The widest edge is nearly a parabola or a line.
 _WIDTHS = np.array([0, 0.006, 0.02, 0.05, 0.12, 0.25, 0.5, 1.0, 2.0])

@@ -10,8 +10,8 @@ from scipy import stats
 from neuromultiscale.errors import InputError
 from neuromultiscale.models.core.validation import check_count
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
+from neuromultiscale.samplers.core.slab import Slab
 from neuromultiscale.samplers.partition.runs import MOVES_A_SWEEP, Level
-from neuromultiscale.samplers.partition.scales import Slab
 
 MOST_LEVELS = 12
 MOST_CELLS = 2000

@@ -16,18 +16,7 @@ from neuromultiscale.samplers.additive.pieces import (
     write_piece,
 )
 from neuromultiscale.samplers.additive.variances import draw_factors
-from neuromultiscale.samplers.core.compilation import entry_point, kernel
-from neuromultiscale.samplers.core.likelihoods import (
-    GAUSSIAN,
-    LEAST_VARIANCE,
-    Outcome,
-    draw_latents,
-    log_likelihood,
-)
-from neuromultiscale.samplers.numerics import cholesky
-from neuromultiscale.samplers.numerics.variates import draw_half_cauchy_variance, draw_step
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot
-from neuromultiscale.samplers.partition.regression import (
+from neuromultiscale.samplers.core.collapsed import (
     DEVIANCE,
     EVIDENCE,
     SLAB_SD,
@@ -38,7 +27,18 @@ from neuromultiscale.samplers.partition.regression import (
     touch,
     try_slab,
 )
-from neuromultiscale.samplers.partition.scales import Slab, log_slab_prior
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.likelihoods import (
+    GAUSSIAN,
+    LEAST_VARIANCE,
+    Outcome,
+    draw_latents,
+    log_likelihood,
+)
+from neuromultiscale.samplers.core.slab import Slab, log_slab_prior
+from neuromultiscale.samplers.numerics import cholesky
+from neuromultiscale.samplers.numerics.variates import draw_half_cauchy_variance, draw_step
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot
 
 
 class Plan(NamedTuple):

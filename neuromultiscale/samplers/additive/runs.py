@@ -8,15 +8,15 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.additive.backfitting import Chain, Plan, advance_curves
 from neuromultiscale.samplers.additive.pieces import Pieces, Terms
-from neuromultiscale.samplers.core.likelihoods import Outcome
-from neuromultiscale.samplers.core.runner import Draws, stack
-from neuromultiscale.samplers.partition.regression import (
+from neuromultiscale.samplers.core.collapsed import (
     DEVIANCE,
     SLAB_SD,
     VARIANCE,
     Regression,
     empty_regression,
 )
+from neuromultiscale.samplers.core.likelihoods import Outcome
+from neuromultiscale.samplers.core.runner import Draws, stack
 
 
 class Run(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.lowrank.scales import RankPrior, Scales, trade_scale
+from neuromultiscale.samplers.lowrank.shrinkage import RankPrior, Scales, trade_scale
 from neuromultiscale.samplers.numerics.variates import draw_step
 
 SHAPE = 3.0

@@ -12,7 +12,7 @@ from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank.estimates import Noise, draw_amounts, own_error
 from neuromultiscale.samplers.lowrank.nodes import Nodes, first_nodes, sweep_nodes
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
-from neuromultiscale.samplers.lowrank.scales import RankPrior, amplitude, stick_prior
+from neuromultiscale.samplers.lowrank.shrinkage import RankPrior, amplitude, stick_prior
 
 
 def heights(nodes: Nodes) -> np.ndarray:

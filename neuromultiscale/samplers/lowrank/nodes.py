@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
-from neuromultiscale.samplers.lowrank.scales import (
+from neuromultiscale.samplers.lowrank.shrinkage import (
     RankPrior,
     Scales,
     amplitude,

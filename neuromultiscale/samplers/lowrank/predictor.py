@@ -11,14 +11,14 @@ from numpy.random import Generator
 from neuromultiscale.samplers.core.compilation import entry_point
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
-from neuromultiscale.samplers.lowrank.collapsed import Fit, Regression, Solution, working_data
 from neuromultiscale.samplers.lowrank.margins import (
     SHAPE,
     draw_entry_variance,
     draw_lambda,
     rebalance,
 )
-from neuromultiscale.samplers.lowrank.scales import (
+from neuromultiscale.samplers.lowrank.ridge import Fit, Regression, Solution, working_data
+from neuromultiscale.samplers.lowrank.shrinkage import (
     ASLEEP,
     RankPrior,
     Scales,

@@ -9,8 +9,8 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank.estimates import Noise, draw_amounts, own_error
-from neuromultiscale.samplers.lowrank.scales import RankPrior, amplitude, stick_prior
 from neuromultiscale.samplers.lowrank.series import Series, Solved, draw_errors
+from neuromultiscale.samplers.lowrank.shrinkage import RankPrior, amplitude, stick_prior
 from neuromultiscale.samplers.lowrank.volume import Volume, first_volume, sweep_volume
 from neuromultiscale.samplers.lowrank.windows import workspace
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.lowrank.margins import SHAPE
-from neuromultiscale.samplers.lowrank.scales import accepts
+from neuromultiscale.samplers.lowrank.shrinkage import accepts
 from neuromultiscale.samplers.numerics.variates import draw_below, draw_step
 from neuromultiscale.samplers.numerics.vectors import add_scaled
 

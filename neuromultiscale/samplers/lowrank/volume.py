@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.lowrank.margins import rebalance
-from neuromultiscale.samplers.lowrank.scales import (
+from neuromultiscale.samplers.lowrank.shrinkage import (
     RankPrior,
     Scales,
     amplitude,

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.lowrank.margins import draw_entry_variance, draw_lambda
-from neuromultiscale.samplers.lowrank.scales import log_add
+from neuromultiscale.samplers.lowrank.shrinkage import log_add
 
 RATE = 0.5  # Of lambda. Entries then differ from their profile by about 0.2.
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from neuromultiscale.samplers.core.collapsed import Regression, count_included
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.variates import draw_below
-from neuromultiscale.samplers.partition.regression import Regression, count_included
 
 NOWHERE = -1
 INHERITED, IN_USE = 0, 1  # Positions in `Cells.counts`.

@@ -9,8 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from neuromultiscale.samplers.core.collapsed import (
+    DEVIANCE,
+    VARIANCE,
+    Regression,
+    decide,
+    touch,
+)
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.core.likelihoods import Outcome, draw_variance, log_likelihood
+from neuromultiscale.samplers.core.slab import Slab
 from neuromultiscale.samplers.core.stream import Stream
 from neuromultiscale.samplers.numerics.variates import draw_below
 from neuromultiscale.samplers.partition import steps, tessellation
@@ -26,16 +34,8 @@ from neuromultiscale.samplers.partition.cells import (
     propose_flip,
     propose_shift,
 )
-from neuromultiscale.samplers.partition.regression import (
-    DEVIANCE,
-    VARIANCE,
-    Regression,
-    decide,
-    touch,
-)
 from neuromultiscale.samplers.partition.scales import (
     Fit,
-    Slab,
     draw_coefficients,
     draw_slab,
     draw_weights,

@@ -12,20 +12,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.core.likelihoods import Outcome
-from neuromultiscale.samplers.core.runner import Draws, stack
-from neuromultiscale.samplers.partition import steps, tessellation
-from neuromultiscale.samplers.partition.cells import IN_USE, NOWHERE, first_cells
-from neuromultiscale.samplers.partition.level import Chain, Leg, advance_steps, advance_tessellation
-from neuromultiscale.samplers.partition.point_cloud import Cloud
-from neuromultiscale.samplers.partition.regression import (
+from neuromultiscale.samplers.core.collapsed import (
     DEVIANCE,
     SLAB_SD,
     VARIANCE,
     Regression,
     empty_regression,
 )
-from neuromultiscale.samplers.partition.scales import Fit, Slab
+from neuromultiscale.samplers.core.likelihoods import Outcome
+from neuromultiscale.samplers.core.runner import Draws, stack
+from neuromultiscale.samplers.core.slab import Slab
+from neuromultiscale.samplers.partition import steps, tessellation
+from neuromultiscale.samplers.partition.cells import IN_USE, NOWHERE, first_cells
+from neuromultiscale.samplers.partition.level import Chain, Leg, advance_steps, advance_tessellation
+from neuromultiscale.samplers.partition.point_cloud import Cloud
+from neuromultiscale.samplers.partition.scales import Fit
 
 HALFWAY, END = 0, 1
 MOVES_A_SWEEP, _LOCAL_MOVES_A_SWEEP = 25, 100

@@ -6,12 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, log_likelihood
-from neuromultiscale.samplers.numerics import cholesky
-from neuromultiscale.samplers.numerics.variates import draw_step
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear
-from neuromultiscale.samplers.partition.regression import (
+from neuromultiscale.samplers.core.collapsed import (
     EVIDENCE,
     SLAB_SD,
     VARIANCE,
@@ -20,13 +15,12 @@ from neuromultiscale.samplers.partition.regression import (
     shift_pull,
     try_slab,
 )
-
-
-class Slab(NamedTuple):
-    """Included coefficients are normal. Their SD is half-Cauchy(`scale`), cut off at `widest`."""
-
-    scale: float
-    widest: float
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, log_likelihood
+from neuromultiscale.samplers.core.slab import Slab, log_slab_prior
+from neuromultiscale.samplers.numerics import cholesky
+from neuromultiscale.samplers.numerics.variates import draw_step
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear
 
 
 class Fit(NamedTuple):
@@ -45,12 +39,6 @@ def draw_weights(outcome: Outcome, regression: Regression, fit: Fit, rng: Genera
     draw_latents(outcome, fit.predictor, regression.scales[VARIANCE], weight, pull, rng)
     for i in range(fit.offset.size):
         pull[i] += weight[i] * (fit.predictor[i] - fit.offset[i])
-
-
-@kernel
-def log_slab_prior(slab: Slab, sd: float) -> float:
-    """Of the SD's logarithm."""
-    return math.log(sd / (1.0 + (sd / slab.scale) ** 2)) if sd < slab.widest else -math.inf
 
 
 @kernel

@@ -12,10 +12,10 @@ from numpy.random import Generator
 from scipy.signal import fftconvolve
 from scipy.special import expit
 
+from neuromultiscale.samplers.core.collapsed import Regression, decide, touch
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.variates import draw_below, draw_leap
 from neuromultiscale.samplers.partition.cells import IN_USE, NOWHERE, Cells, Move
-from neuromultiscale.samplers.partition.regression import Regression, decide, touch
 
 _EDGES_A_SWEEP, _TAIL = 6, 0.01
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from neuromultiscale.samplers.core.collapsed import Regression, touch
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.dense import add_row
 from neuromultiscale.samplers.numerics.lanes import (
@@ -35,7 +36,6 @@ from neuromultiscale.samplers.partition.point_cloud import (
     measure,
     with_spare_chunk,
 )
-from neuromultiscale.samplers.partition.regression import Regression, touch
 
 VISITED, SIBLINGS, TRANSFERS = range(3)  # Positions in `Tessellation.counts`.
 
