@@ -1,4 +1,7 @@
-"""Posteriors of tiny problems by enumeration and quadrature. Shares no code with the samplers."""
+"""Posteriors of tiny problems by enumeration and quadrature.
+
+This shares no code with the samplers.
+"""
 
 from itertools import product
 
@@ -23,11 +26,14 @@ def standardise(values):
 
 
 def gaussian_cells(Z, residuals, g=None, kappa=None, sparsity=1):
-    """Each (subset, slab SD, noise SD) cell's probability, given each row of `residuals`.
+    """Return each (subset, slab SD, noise SD) cell's probability, given each row of `residuals`.
 
-    Yields a subset's flags, its basis, and the mean and SD of the coefficients in that basis.
+    Also return each subset's flags, its basis, and the mean and SD of the coefficients in that
+    basis.
     """
-    (n, size), cells, parts = Z.shape, [], []
+    n, size = Z.shape
+    cells = []
+    parts = []
     slab, noise = (grid.ravel() for grid in np.meshgrid([1.0] if g else SLAB_SDS, NOISE_SDS))
     for flags in subsets(size):
         count = flags.sum()
@@ -46,11 +52,11 @@ def gaussian_cells(Z, residuals, g=None, kappa=None, sparsity=1):
 
 
 def gaussian_moments(Z, residuals, **prior):
-    """Inclusion, mean and SD of each coefficient, averaged over the rows of `residuals`."""
+    """Return each coefficient's inclusion, mean and SD, averaged over the rows of `residuals`."""
     weights, parts = gaussian_cells(Z, residuals, **prior)
     inclusion, mean, square = np.zeros((3, Z.shape[1]))
-    for place, (flags, basis, projected, gain, sd) in enumerate(parts):
-        weight = weights[:, place] / len(residuals)
+    for index, (flags, basis, projected, gain, sd) in enumerate(parts):
+        weight = weights[:, index] / len(residuals)
         inclusion[flags] += weight.sum()
         mean[flags] += basis @ ((projected.T @ weight) * gain).sum(axis=1)
         for row, loadings in zip(np.flatnonzero(flags), basis, strict=True):
@@ -64,16 +70,19 @@ def gaussian_draws(Z, y, n_draws, rng, **prior):
     spaced = (np.arange(n_draws) + 0.5) / n_draws
     chosen = np.unravel_index(np.searchsorted(weights.cumsum(), spaced), weights.shape[1:])
     draws = np.zeros((n_draws, Z.shape[1]))
-    for draw, place, cell in zip(draws, *chosen, strict=True):
-        flags, basis, projected, gain, sd = parts[place]
+    for draw, index, cell in zip(draws, *chosen, strict=True):
+        flags, basis, projected, gain, sd = parts[index]
         draw[flags] = basis @ rng.normal(projected[0] * gain[:, cell], sd[:, cell])
     return draws
 
 
 def binary_grid(Z, y, offset, link, slab_sd=None, rate=None, g=None, points=24):
-    """Coefficients on a grid, and their posterior weights. None means that it is learned."""
-    size, log_cdf = Z.shape[1], {"logit": log_expit, "probit": log_ndtr}[link]
-    axis, coefs, log_priors = np.linspace(-4, 4, points), [], []
+    """Return coefficients on a grid, and their posterior weights. None means learned."""
+    size = Z.shape[1]
+    log_cdf = {"logit": log_expit, "probit": log_ndtr}[link]
+    axis = np.linspace(-4, 4, points)
+    coefs = []
+    log_priors = []
     sds = SLAB_SDS[1::2] if slab_sd is None and g is None else [slab_sd]
     for flags, sd in product(subsets(size), sds):
         count = flags.sum()
@@ -88,7 +97,8 @@ def binary_grid(Z, y, offset, link, slab_sd=None, rate=None, g=None, points=24):
         else:
             log_prior += count * np.log(rate) + (size - count) * np.log1p(-rate)
         log_priors.append(log_prior + (log_half_cauchy(sd, size**-0.5) if len(sds) > 1 else 0))
-    coef, intercepts = np.vstack(coefs), np.linspace(-3, 3, 21)
+    coef = np.vstack(coefs)
+    intercepts = np.linspace(-3, 3, 21)
     predictor = offset + coef @ Z.T
     fits = [log_cdf((2 * y - 1) * (predictor + a)).sum(axis=1) for a in intercepts]
     return coef, softmax(np.concatenate(log_priors) + np.array(fits)).sum(axis=0)

@@ -1,6 +1,7 @@
-"""The modular posterior over learned cells, by enumeration. Shares no code with the samplers.
+"""The modular posterior over learned cells, by enumeration.
 
-A partition is its prior weight, a (points, cells) basis, and what the next level inherits.
+This shares no code with the samplers. A partition is its prior weight, a (points, cells) basis, and
+what the next level inherits.
 """
 
 from collections import defaultdict
@@ -18,7 +19,7 @@ SLAB_SDS, NOISE_SDS = (
 
 
 def additions(taken, n_points):
-    """Each set of new anchors, with its prior weight, when one is expected."""
+    """Yield each set of new anchors with its prior weight, when one is expected."""
     free = [point for point in range(n_points) if point not in taken]
     for count in range(min(len(free), 4) + 1):
         for new in combinations(free, count):
@@ -27,7 +28,8 @@ def additions(taken, n_points):
 
 def voronoi_partitions(coords, rank):
     """Of equally near centres, the one of least `rank` wins."""
-    n_points, gaps = len(coords), ((coords[:, None] - coords) ** 2).sum(axis=-1)
+    n_points = len(coords)
+    gaps = ((coords[:, None] - coords) ** 2).sum(axis=-1)
 
     def partitions(inherited):
         roots = [((root,), (0,) * n_points) for root in range(n_points)]
@@ -64,7 +66,7 @@ def line_partitions(n_points, widths, concentrations):
 
 
 def states(partitions):
-    """Each partition with each choice of included cells: log prior, basis, cells, inheritance."""
+    """Yield the log prior, basis, size and inheritance of each choice of included cells."""
     for weight, basis, inheritance in partitions:
         size = basis.shape[1]
         for flags in subsets(size):
@@ -73,20 +75,22 @@ def states(partitions):
 
 
 def draw_level(X, residuals, partitions, slab_scale, rng):
-    """An exact draw for each row of centred `residuals`: its map, cells and inheritance."""
-    rows, listed, parts = np.arange(len(residuals)), list(states(partitions)), []
+    """Draw a map, its number of cells and its inheritance for each row of centred `residuals`."""
+    rows = np.arange(len(residuals))
+    listed = list(states(partitions))
+    parts = []
     common = log_half_cauchy(SLAB_SDS, slab_scale) + log_half_cauchy(NOISE_SDS, 1)
     common = common - (len(X) - 1) * np.log(NOISE_SDS)
     unique, copies = np.unique(residuals, axis=0, return_inverse=True)
     common = common - (unique**2).sum(axis=1, keepdims=True) / NOISE_SDS**2 / 2
 
     def weigh(basis):
-        eigenvalues, turn = np.linalg.eigh((X @ basis).T @ (X @ basis))
+        eigenvalues, rotation = np.linalg.eigh((X @ basis).T @ (X @ basis))
         precision = eigenvalues[:, None] / NOISE_SDS**2 + SLAB_SDS**-2
-        projected = unique @ X @ basis @ turn
+        projected = unique @ X @ basis @ rotation
         fit = projected**2 @ (1 / (NOISE_SDS**4 * precision))
         weights = np.exp(common + (fit - np.log(precision * SLAB_SDS**2).sum(axis=0)) / 2)
-        return weights, basis @ turn, projected, precision
+        return weights, basis @ rotation, projected, precision
 
     for log_prior, basis, _, _ in listed:
         parts.append(np.exp(log_prior) * weigh(basis)[0].sum(axis=1))
@@ -95,32 +99,35 @@ def draw_level(X, residuals, partitions, slab_scale, rng):
         total = weights.cumsum(axis=1)
         return (total < rng.random((len(total), 1)) * total[:, -1:]).sum(axis=1)
 
-    chosen, maps = pick(np.transpose(parts)[copies]), np.zeros((len(rows), X.shape[1]))
+    chosen = pick(np.transpose(parts)[copies])
+    maps = np.zeros((len(rows), X.shape[1]))
     for state in np.unique(chosen):
         weights, basis, projected, precision = weigh(listed[state][1])
-        own = rows[chosen == state]
-        cell = pick(weights[copies[own]])
-        mean = projected[copies[own]] / (NOISE_SDS[cell] ** 2 * precision[:, cell]).T
-        maps[own] = rng.normal(mean, precision[:, cell].T ** -0.5) @ basis.T
+        members = rows[chosen == state]
+        cell = pick(weights[copies[members]])
+        mean = projected[copies[members]] / (NOISE_SDS[cell] ** 2 * precision[:, cell]).T
+        maps[members] = rng.normal(mean, precision[:, cell].T ** -0.5) @ basis.T
     return maps, np.array([listed[s][2] for s in chosen]), [listed[s][3] for s in chosen]
 
 
 def two_levels(X, y, partitions, slab_scale, n_draws):
-    """Exact draws of (levels, draws, points) maps, and of (levels, draws) numbers of cells."""
+    """Draw (levels, draws, points) maps, and (levels, draws) numbers of cells."""
     rng = np.random.default_rng(0)
-    maps, cells = np.zeros((2, n_draws, X.shape[1])), np.zeros((2, n_draws))
+    maps = np.zeros((2, n_draws, X.shape[1]))
+    cells = np.zeros((2, n_draws))
     first = draw_level(X, np.tile(y, (n_draws, 1)), partitions(None), slab_scale, rng)
     maps[0], cells[0], inheritances = first
     for inherited in sorted(set(inheritances)):
-        own = np.array([each == inherited for each in inheritances])
-        second = draw_level(X, y - maps[0, own] @ X.T, partitions(inherited), slab_scale, rng)
-        maps[1, own], cells[1, own], _ = second
+        members = np.array([each == inherited for each in inheritances])
+        second = draw_level(X, y - maps[0, members] @ X.T, partitions(inherited), slab_scale, rng)
+        maps[1, members], cells[1, members], _ = second
     return maps, cells
 
 
 def binary_level(X, y, partitions, slab_scale, log_cdf, n_draws):
-    """Maps from the prior, and their posterior weights. The slab ends at 300 times its scale."""
-    rng, listed = np.random.default_rng(0), list(states(partitions(None)))
+    """Draw maps from the prior, with posterior weights. The slab ends at 300 times its scale."""
+    rng = np.random.default_rng(0)
+    listed = list(states(partitions(None)))
     prior = np.exp([state[0] for state in listed])
     counts = rng.multinomial(n_draws, prior / prior.sum())
     maps = np.vstack(

@@ -1,11 +1,15 @@
-"""The posterior of a tiny additive model, by enumeration. Shares no code with the samplers."""
+"""The posterior of a tiny additive model, by enumeration.
+
+This shares no code with the samplers.
+"""
 
 from itertools import product
 
 import numpy as np
 from scipy.special import gammaln, softmax
 
-SLAB_SDS, NOISE_SDS = np.geomspace(0.01, 30, 24), np.geomspace(0.1, 3, 24)
+SLAB_SDS = np.geomspace(0.01, 30, 24)
+NOISE_SDS = np.geomspace(0.1, 3, 24)
 
 
 def half_cauchy(sds, scale):
@@ -14,8 +18,9 @@ def half_cauchy(sds, scale):
 
 
 def piece_sets(pieces, count_prior, concentrations):
-    """Every list of (shape, values) pieces, with its prior. Orderings are merged."""
-    merged, n_positions = {}, len(pieces) // len(concentrations)
+    """Return every list of (shape, values) pieces, with its prior. Orderings are merged."""
+    merged = {}
+    n_positions = len(pieces) // len(concentrations)
     for count, weight in enumerate(count_prior):
         for chosen in product(range(len(pieces)), repeat=count):
             shapes = np.array([pieces[n][0] for n in chosen], int)
@@ -29,7 +34,7 @@ def piece_sets(pieces, count_prior, concentrations):
 
 
 def uneven_noise(n_bins, expected, n_draws, rng):
-    """Draws from the prior of each bin's noise variance."""
+    """Draw each bin's noise variance from the prior."""
     odds = expected / (n_bins - 1)
     cuts = np.c_[np.zeros(n_draws), rng.random((n_draws, n_bins - 1)) < odds / (1 + odds)]
     factors = np.take_along_axis(rng.gamma(2, 0.5, cuts.shape), cuts.cumsum(axis=1).astype(int), 1)
@@ -37,12 +42,15 @@ def uneven_noise(n_bins, expected, n_draws, rng):
 
 
 def posterior(bins, y, sets, variances, log_priors):
-    """Given (cases, bins) noise variances: moments of the bins' means, and two marginals."""
+    """Return the moments of the bins' means and two marginals, given (cases, bins) variances."""
     counts = np.bincount(bins)
     means = np.bincount(bins, y) / counts
     squares = np.bincount(bins, (y - means[bins]) ** 2)
     within = log_priors - ((counts - 1) * np.log(variances) + squares / variances).sum(axis=1) / 2
-    errors, logs, firsts, seconds = variances / counts, [], [], []
+    errors = variances / counts
+    logs = []
+    firsts = []
+    seconds = []
     for weight, basis in sets:
         prior = SLAB_SDS[:, None, None] ** 2 * (basis @ basis.T) + 1e6  # A flat intercept.
         total = prior[:, None] + errors[..., None] * np.eye(len(counts))
@@ -52,6 +60,6 @@ def posterior(bins, y, sets, variances, log_priors):
         firsts.append(means - errors * (inverse @ means))
         seconds.append(firsts[-1] ** 2 + errors - errors**2 * np.einsum("...ii->...i", inverse))
     weights = softmax(np.array(logs))
-    mean, square = (np.einsum("abc,abcd->d", weights, own) for own in (firsts, seconds))
+    mean, square = (np.einsum("abc,abcd->d", weights, moment) for moment in (firsts, seconds))
     n_pieces = np.bincount([basis.shape[1] for _, basis in sets], weights.sum(axis=(1, 2)))
     return mean, np.sqrt(square - mean**2), n_pieces, weights.sum(axis=(0, 1))

@@ -7,12 +7,13 @@ many short chains starts from the prior, so a statistic must be as likely to ris
 import numpy as np
 from scipy import stats
 
-ASLEEP = -16.0
+INACTIVE = -16.0
 
 
 def z_scores(draw_prior, step, statistics, n_chains, n_steps, seed=0):
-    """Of the mean change in each statistic's rank, and in how far that is from the middle."""
-    rng, values = np.random.default_rng(seed), []
+    """Return z scores of the mean change in each statistic's rank, and in its absolute value."""
+    rng = np.random.default_rng(seed)
+    values = []
     for _ in range(n_chains):
         state = draw_prior(rng)
         values.append([statistics(state)])
@@ -28,7 +29,7 @@ def z_scores(draw_prior, step, statistics, n_chains, n_steps, seed=0):
 
 
 def log_gamma(shape, rng, size=None):
-    """Exact even for shapes at which the variate itself underflows."""
+    """Draw the log of a gamma variate, even for shapes at which the variate underflows."""
     return np.log(rng.gamma(shape + 1, size=size)) + np.log(rng.random(size)) / shape
 
 
@@ -51,4 +52,4 @@ def double_pareto(size, rate, rng):
 
 
 def amplitudes(log_variances, power):
-    return np.exp(power * log_variances) * (log_variances > ASLEEP)
+    return np.exp(power * log_variances) * (log_variances > INACTIVE)

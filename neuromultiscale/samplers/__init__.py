@@ -1,1 +1,1 @@
-"""Numba kernels: arrays and a random generator in, draws out."""
+"""The samplers take arrays and a random generator, and return posterior draws."""

@@ -1,4 +1,4 @@
-"""MONOMER's and the free-knot sampler against enumeration, and against their own priors."""
+"""MONOMER's and the free-knot sampler against enumeration, and against their priors."""
 
 import exact
 import exact_pieces
@@ -12,7 +12,7 @@ from scipy.special import log_expit, softmax
 import neuromultiscale as nms
 from neuromultiscale.models.additive import priors
 from neuromultiscale.samplers.additive.pieces import EDGE, Shapes
-from neuromultiscale.samplers.additive.variances import draw_factors
+from neuromultiscale.samplers.additive.variances import draw_factors, move_cuts
 
 RUNS = {"n_chains": 1, "n_draws": 5000, "n_moves": 400, "n_jobs": 1, "random_state": 0}
 BINS = np.repeat(np.arange(4), 5)
@@ -25,15 +25,15 @@ COUNT_PRIOR = np.array([1, *0.7 ** np.arange(3) / 2.19]) / 2
 
 @pytest.fixture
 def sets(monkeypatch):
-    """Up to three pieces, which are steps or wide edges, on four evenly spaced values."""
+    """Allow up to three pieces, which are steps or wide edges, on four evenly spaced values."""
     concentrations = np.array([0.5, 0.3])
     monkeypatch.setattr(priors, "_MOST_PIECES", 3)
     monkeypatch.setitem(
         priors.SHAPES, "smooth", Shapes(np.full(2, EDGE), np.array([0, 1.0]), concentrations)
     )
     past = [np.arange(4) / 3 - knot for knot in (1 / 6, 1 / 2, 5 / 6)]
-    pieces = [(0, 1.0 * (own > 0)) for own in past] + [
-        (1, stats.beta.cdf(own + 0.5, 2, 2)) for own in past
+    pieces = [(0, 1.0 * (gaps > 0)) for gaps in past] + [
+        (1, stats.beta.cdf(gaps + 0.5, 2, 2)) for gaps in past
     ]
     return exact_pieces.piece_sets(pieces, COUNT_PRIOR, concentrations)
 
@@ -70,7 +70,7 @@ def test_one_covariate_matches_enumeration(sets, uneven, monkeypatch):
 
 
 def prior_curves(sets, widest, reach, rng, n_draws=300_000):
-    """With an intercept that is uniform within `reach` of zero."""
+    """Draw curves from the prior, with an intercept that is uniform within `reach` of zero."""
     counts = rng.multinomial(n_draws, [weight for weight, _ in sets])
     curves = np.vstack(
         [rng.normal(size=(n, b.shape[1])) @ b.T for n, (_, b) in zip(counts, sets, strict=True)]
@@ -91,7 +91,8 @@ def test_two_classes_match_the_weighted_prior(sets):
 def test_outliers_match_the_weighted_prior(sets, monkeypatch):
     monkeypatch.setattr(priors, "_VARIANCE_CUTS", 0.0)
     monkeypatch.setattr(priors, "far_out", lambda values: np.arange(len(values)))
-    rng, y = np.random.default_rng(0), exact.standardise(Y + 3.5 * (np.arange(20) == 2))
+    rng = np.random.default_rng(0)
+    y = exact.standardise(Y + 3.5 * (np.arange(20) == 2))
     curves = prior_curves(sets, np.inf, 1.2, rng, 600_000)
     scales = np.tan(rng.uniform(np.arctan(0.2), np.arctan(2), len(curves)))
     usual = stats.norm.pdf(y[:, None], curves.T[BINS], scales)
@@ -105,10 +106,15 @@ def test_outliers_match_the_weighted_prior(sets, monkeypatch):
 
 
 def test_without_data_the_steps_of_the_noise_follow_their_prior():
-    rng, cuts, nothing = np.random.default_rng(0), np.arange(13) == 12, np.zeros(13)
-    factors, counts, firsts = np.ones(13), [], []
+    rng = np.random.default_rng(0)
+    cuts = np.arange(13) == 12
+    nothing = np.zeros(13)
+    factors = np.ones(13)
+    counts = []
+    firsts = []
     for _ in range(3000):
-        draw_factors(cuts, 12, 2.0, nothing, nothing, factors, rng)
+        move_cuts(cuts, 12, 2.0, nothing, nothing, rng)
+        draw_factors(cuts, nothing, nothing, factors, rng)
         counts.append(cuts[:12].sum())
         firsts.append(factors[0])
     assert_allclose(shares(counts, 13), stats.binom.pmf(range(13), 12, 1 / 7), atol=0.025)
@@ -130,8 +136,10 @@ def test_without_the_likelihood_the_prior_of_several_covariates_comes_back():
     )
     counts = model.posterior_["n_pieces"].values[0]
     assert fits(np.bincount((counts > 0).sum(axis=1)), np.ones(4))
-    for own in counts.T:
-        assert fits(np.bincount(own[own > 0].clip(max=8))[1:], [*0.3 * 0.7 ** np.arange(7), 0.7**7])
+    for column in counts.T:
+        assert fits(
+            np.bincount(column[column > 0].clip(max=8))[1:], [*0.3 * 0.7 ** np.arange(7), 0.7**7]
+        )
     assert stats.kstest(model.posterior_["slab_sd"].values[0] / 0.5, "halfcauchy").pvalue > 1e-3
 
 
@@ -142,7 +150,8 @@ def test_without_the_likelihood_the_prior_of_several_covariates_comes_back():
 def test_without_the_likelihood_free_knots_recover_their_prior_at_both_bounds(
     max_pieces, order_prior, weights
 ):
-    x, settings = np.linspace(2, 5, 8)[:, None], RUNS | {"n_draws": 3000, "noise_variance": 1e24}
+    x = np.linspace(2, 5, 8)[:, None]
+    settings = RUNS | {"n_draws": 3000, "noise_variance": 1e24}
     model = nms.FreeKnotRegressor(max_pieces=max_pieces, order_prior=order_prior, **settings)
     draws = model.fit(x, np.resize([-1, 1], 8)).posterior_
     assert model.n_pieces_.index.tolist() == [*range(1, max_pieces + 1)]
@@ -160,13 +169,16 @@ def test_without_the_likelihood_free_knots_recover_their_prior_at_both_bounds(
 
 def test_one_free_knot_matches_quadrature():
     x = np.linspace(0, 8, 20)
-    knots, logs, means = np.linspace(0, 8, 201)[1::2], [], []
+    knots = np.linspace(0, 8, 201)[1::2]
+    logs = []
+    means = []
     slab, noise = (g.ravel() for g in np.meshgrid(exact_pieces.SLAB_SDS, exact_pieces.NOISE_SDS))
     for order, side, knot in np.ndindex(3, 2, 100):
         past = (2 * side - 1) * (x - knots[knot])
         piece = np.where(past > 0, past**order, 0)
         piece -= piece.mean()
-        precision, pull = piece @ piece / noise**2 + slab**-2, piece @ Y / noise**2
+        precision = piece @ piece / noise**2 + slab**-2
+        pull = piece @ Y / noise**2
         log = (
             pull**2 / precision - np.log(precision * slab**2) - Y @ Y / noise**2
         ) / 2 - 19 * np.log(noise)

@@ -1,4 +1,4 @@
-"""The kernels' own generator, exponential and linear algebra, against numpy's."""
+"""The kernels' generator, exponential and linear algebra, against numpy's."""
 
 import numba
 import numpy as np
@@ -44,10 +44,15 @@ def test_decay_is_the_exponential():
 
 @given(st.integers(1, 70), st.integers(1, 90))
 def test_products_and_factor_whatever_lay_in_the_matrices_before(size, length):
-    rng, factor = np.random.default_rng(size), empty_factor(70)
-    rows, (gram, right) = padded_zeros(size, length, dtype=float), np.full((2, 80, 80), np.nan)
-    rows[:, :length], right[0, :size] = rng.standard_normal((size, length)), rng.random(size)
-    ridge, factor.size[0], factor.upper[:] = rng.uniform(0.1, 2, size), size, np.nan
+    rng = np.random.default_rng(size)
+    factor = empty_factor(70)
+    rows = padded_zeros(size, length, dtype=float)
+    gram, right = np.full((2, 80, 80), np.nan)
+    rows[:, :length] = rng.standard_normal((size, length))
+    right[0, :size] = rng.random(size)
+    ridge = rng.uniform(0.1, 2, size)
+    factor.size[0] = size
+    factor.upper[:] = np.nan
     factorise(rows, np.arange(size), gram, factor, ridge, right[0])
     lower = np.linalg.cholesky(rows @ rows.T + np.diag(ridge))
     assert_allclose(np.triu(factor.upper[:size, :size]), lower.T, atol=1e-9)
@@ -58,11 +63,13 @@ def test_products_and_factor_whatever_lay_in_the_matrices_before(size, length):
 def test_points_join_the_nearest_centre_of_their_parent(n_axes, n_points, side):
     rng = np.random.default_rng(n_points)
     coords = np.unique(rng.integers(0, side, (n_points, n_axes), np.int32), axis=0)
-    centres, points = rng.permutation(len(coords))[:12], np.arange(len(coords))
-    counts, parents = [2, len(centres)], np.zeros(len(coords), int)
+    centres = rng.permutation(len(coords))[:12]
+    points = np.arange(len(coords))
+    counts = [2, len(centres)]
+    parents = np.zeros(len(coords), int)
     found = nested_cells(np.ascontiguousarray(coords.T), parents, centres, counts, points)
     for count, cells in zip(counts, found, strict=True):
-        own = centres[:count]
-        gaps = ((coords[:, None].astype(int) - coords[own]) ** 2).sum(axis=2) * 1000 + own
-        parents = np.where(parents[:, None] == parents[own], gaps, 2**62).argmin(axis=1)
+        in_use = centres[:count]
+        gaps = ((coords[:, None].astype(int) - coords[in_use]) ** 2).sum(axis=2) * 1000 + in_use
+        parents = np.where(parents[:, None] == parents[in_use], gaps, 2**62).argmin(axis=1)
         assert_array_equal(cells, parents)

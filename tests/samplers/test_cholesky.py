@@ -9,8 +9,11 @@ from neuromultiscale.samplers.numerics import cholesky
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=30), st.integers(0, 99))
 def test_factor_follows_its_members_as_they_come_and_go(toggles, seed):
     rng = np.random.default_rng(seed)
-    root, right = rng.standard_normal((7, 10)), rng.standard_normal(7)
-    matrix, factor, members = root @ root.T, cholesky.empty_factor(7), []
+    root = rng.standard_normal((7, 10))
+    right = rng.standard_normal(7)
+    matrix = root @ root.T
+    factor = cholesky.empty_factor(7)
+    members = []
     for index in toggles:
         if index in members:
             cholesky.remove(factor, index)

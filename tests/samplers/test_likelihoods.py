@@ -9,6 +9,7 @@ from neuromultiscale.samplers.core.likelihoods import FAMILIES, Outcome, log_lik
 @pytest.mark.parametrize("spread", [0.1, 25])
 def test_log_likelihood_of_many_subjects_and_extreme_margins(link, log_cdf, spread):
     rng = np.random.default_rng(0)
-    y, predictor = rng.integers(0, 2, 5000) * 1.0, rng.normal(0, spread, 5000)
+    y = rng.integers(0, 2, 5000) * 1.0
+    predictor = rng.normal(0, spread, 5000)
     ours = log_likelihood(Outcome(FAMILIES[link], y, len(y)), predictor, 1.0)
     assert ours == pytest.approx(log_cdf((2 * y - 1) * predictor).sum(), abs=0.01)

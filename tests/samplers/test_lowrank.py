@@ -13,15 +13,16 @@ from scipy.special import expit
 
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
 from neuromultiscale.samplers.lowrank import network, predictor, response
+from neuromultiscale.samplers.lowrank.double_pareto import draw_entry_variance
 from neuromultiscale.samplers.lowrank.estimates import Noise
-from neuromultiscale.samplers.lowrank.margins import draw_entry_variance
 from neuromultiscale.samplers.lowrank.nodes import Nodes
-from neuromultiscale.samplers.lowrank.ridge import Fit
+from neuromultiscale.samplers.lowrank.ridge import Nuisance
 from neuromultiscale.samplers.lowrank.series import reduce_series
 from neuromultiscale.samplers.lowrank.shrinkage import Scales
 from neuromultiscale.samplers.lowrank.volume import Volume
 
-RANK, LIMIT = 3, 4.0  # No z score of a right sampler reaches the limit.
+RANK = 3
+LIMIT = 4.0  # No z score of a right sampler reaches the limit.
 
 
 def scales(log_variances):
@@ -29,7 +30,7 @@ def scales(log_variances):
 
 
 def tensor_of(margins, sizes):
-    parts = (reduce(np.multiply.outer, [own[r] for own in margins]) for r in range(RANK))
+    parts = (reduce(np.multiply.outer, [margin[r] for margin in margins]) for r in range(RANK))
     return sum(size * part for size, part in zip(sizes, parts, strict=True))
 
 
@@ -38,21 +39,23 @@ def ar_covariance(size, rho):
 
 
 def predictor_test(family, shape, n_subjects, n_chains):
-    rng, n_axes = np.random.default_rng(1), len(shape)
+    rng = np.random.default_rng(1)
+    n_axes = len(shape)
     X = (0.2 * rng.standard_normal((n_subjects, *shape))).astype("f4")
     fixed = np.ones((n_subjects, 1))
 
     def draw_prior(rng):
-        rhos, rate = rng.random(n_axes), 3 ** (0.5 / n_axes)
+        rhos = rng.random(n_axes)
+        rate = 3 ** (0.5 / n_axes)
         margins = [
             np.array([geweke.double_pareto(size, rate, rng) for _ in range(RANK)])
             @ np.linalg.cholesky(ar_covariance(size, rho)).T
             for size, rho in zip(shape, rhos, strict=True)
         ]
         variance = rng.standard_cauchy() ** 2 if family == GAUSSIAN else 1.0
-        own = scales(geweke.dirichlet_log_variances(RANK, n_axes, rng))
-        fits = Fit(rng.standard_normal(1), variance), Fit(np.zeros(1), 1.0)
-        return predictor.State(margins, rhos, own, *fits)
+        rank_scales = scales(geweke.dirichlet_log_variances(RANK, n_axes, rng))
+        fits = Nuisance(rng.standard_normal(1), variance), Nuisance(np.zeros(1), 1.0)
+        return predictor.PredictorState(margins, rhos, rank_scales, *fits)
 
     def coef(state):
         return tensor_of(state.margins, geweke.amplitudes(state.scales.log_variance, n_axes / 2))
@@ -67,7 +70,9 @@ def predictor_test(family, shape, n_subjects, n_chains):
         sampler.step(state, 1, rng)
 
     def statistics(state):
-        B, logs, first = coef(state), state.scales.log_variance, state.margins[0]
+        B = coef(state)
+        logs = state.scales.log_variance
+        first = state.margins[0]
         of_margins = (
             abs(first).sum(),
             first[0, 0],
@@ -81,11 +86,16 @@ def predictor_test(family, shape, n_subjects, n_chains):
 
 
 def window_margin(size, longest, rng):
-    """The fields of a `Volume` for one rank and axis."""
-    length = rng.choice(lengths := np.arange(1, size + 1), p=1 / lengths / (1 / lengths).sum())
-    start, is_arched, level = rng.integers(size - length + 1), rng.integers(2), rng.normal()
-    departures, values = geweke.double_pareto(longest, 0.5, rng), np.zeros(longest)
-    along, inside = (np.arange(length) + 0.5) / length, slice(start, start + length)
+    """Draw the fields of a `Volume` for one rank and axis."""
+    lengths = np.arange(1, size + 1)
+    length = rng.choice(lengths, p=1 / lengths / (1 / lengths).sum())
+    start = rng.integers(size - length + 1)
+    is_arched = rng.integers(2)
+    level = rng.normal()
+    departures = geweke.double_pareto(longest, 0.5, rng)
+    values = np.zeros(longest)
+    along = (np.arange(length) + 0.5) / length
+    inside = slice(start, start + length)
     values[inside] = level * (5 * along * (1 - along) if is_arched else 1) + departures[inside]
     return (
         [start, start + length, is_arched],
@@ -96,8 +106,11 @@ def window_margin(size, longest, rng):
 
 
 def response_test(shape, n_chains):
-    rng, n_scans, size = np.random.default_rng(1), 5, int(np.prod(shape))
-    n_axes, task = sum(side > 1 for side in shape), 0.2 * rng.standard_normal((n_scans, 1))
+    rng = np.random.default_rng(1)
+    n_scans = 5
+    size = int(np.prod(shape))
+    n_axes = sum(side > 1 for side in shape)
+    task = 0.2 * rng.standard_normal((n_scans, 1))
     design = np.c_[task, task + 0.2 * rng.standard_normal((n_scans, 1)), np.ones(n_scans)]
     weight = rng.uniform(0.3, 2, size).astype("f4")
     pattern = rng.standard_normal((1, size)).astype("f4")
@@ -105,20 +118,23 @@ def response_test(shape, n_chains):
 
     def draw_volume(rng):
         margins = [window_margin(side, max(shape), rng) for _ in range(RANK) for side in shape]
-        fields = (np.reshape(own, (RANK, 3, -1)) for own in zip(*margins, strict=True))
+        fields = (np.reshape(field, (RANK, 3, -1)) for field in zip(*margins, strict=True))
         total = rng.gamma(n_axes - 1, RANK ** (1 - 1 / n_axes))
         return Volume(*fields, scales(np.log(total) + geweke.stick_log_shares(RANK, rng)))
 
     def draw_prior(rng):
         solved = SimpleNamespace(phi=rng.uniform(-1, 1))
-        return response.State([draw_volume(rng), draw_volume(rng)], solved, 1 / rng.gamma(2))
+        return response.ResponseState(
+            [draw_volume(rng), draw_volume(rng)], solved, 1 / rng.gamma(2)
+        )
 
     def coef(volume):
         margins = [volume.values[:, axis, :side] for axis, side in enumerate(shape)]
         return tensor_of(margins, geweke.amplitudes(volume.scales.log_variance, n_axes / 2)).ravel()
 
     def step(state, rng):
-        phi, shared = state.solved.phi, rng.normal(0, noise.pattern_sd) @ noise.patterns
+        phi = state.solved.phi
+        shared = rng.normal(0, noise.pattern_sd) @ noise.patterns
         factor = np.linalg.cholesky(state.variance * ar_covariance(n_scans, phi))
         Y = design[:, :2] @ (np.array(list(map(coef, state.volumes))) + shared)
         Y += 7 + factor @ rng.standard_normal(Y.shape) / np.sqrt(weight)
@@ -131,8 +147,10 @@ def response_test(shape, n_chains):
         sampler.turn(state, 2, rng)
 
     def statistics(state):
-        (first, second), volume = map(coef, state.volumes), state.volumes[0]
-        logs, (start, end, is_arched) = volume.scales.log_variance, volume.windows[:, 2].T
+        first, second = map(coef, state.volumes)
+        volume = state.volumes[0]
+        logs = volume.scales.log_variance
+        start, end, is_arched = volume.windows[:, 2].T
         of_maps = first[0], second[-1], first @ first, second @ second, first @ second
         of_margins = (
             start.sum(),
@@ -148,8 +166,11 @@ def response_test(shape, n_chains):
 
 
 def network_test(n_chains):
-    rng, n_nodes, n_edges = np.random.default_rng(1), 5, 10
-    weight, pattern = rng.uniform(0.3, 2, n_edges), rng.standard_normal((1, n_edges))
+    rng = np.random.default_rng(1)
+    n_nodes = 5
+    n_edges = 10
+    weight = rng.uniform(0.3, 2, n_edges)
+    pattern = rng.standard_normal((1, n_edges))
     noise = Noise(weight, pattern / np.sqrt(pattern**2 @ weight), np.array([[1.0], [2.0]]))
     precision = np.array([[2.0, 1.0], [1.0, 1.0]])
 
@@ -170,8 +191,10 @@ def network_test(n_chains):
         network.NetworkSampler(estimates, precision, noise, RANK, 2).step(state, 1, rng)
 
     def statistics(state):
-        (first, second), nodes = map(coef, state), state[0]
-        logs, count = nodes.scales.log_variance, nodes.included.sum()
+        first, second = map(coef, state)
+        nodes = state[0]
+        logs = nodes.scales.log_variance
+        count = nodes.included.sum()
         of_nodes = count, state[1].included.sum(), (nodes.loadings**2).sum() / max(count, 1)
         of_ranks = logs.max(), logs.min(), logs[nodes.scales.order[0]], nodes.signs.sum()
         return [first[0], first @ first, second @ second, first @ second, *of_nodes, *of_ranks]
@@ -201,7 +224,7 @@ def test_tensor_response_passes_geweke(shape):
 
 
 def test_tensor_response_that_ignores_the_other_predictor_fails_geweke(monkeypatch):
-    monkeypatch.setattr(response, "own_error", lambda errors, _, own: errors[own].copy())
+    monkeypatch.setattr(response, "conditional_error", lambda errors, _, row: errors[row].copy())
     assert abs(response_test((1, 2, 4), 300)).max() > LIMIT
 
 
@@ -229,8 +252,11 @@ def test_an_entrys_variance_is_a_reciprocal_inverse_gaussian(entry, rate):
 
 
 def test_sufficient_statistics_give_generalised_least_squares():
-    rng, phi = np.random.default_rng(0), 0.6
-    design, Y, weight = rng.standard_normal((12, 4)), rng.standard_normal((12, 5)), rng.random(5)
+    rng = np.random.default_rng(0)
+    phi = 0.6
+    design = rng.standard_normal((12, 4))
+    Y = rng.standard_normal((12, 5))
+    weight = rng.random(5)
     ordinary = np.linalg.lstsq(design, Y)[0]
     series, statistics = reduce_series(design, 2, Y - design @ ordinary, weight)
     whiten = np.linalg.inv(np.linalg.cholesky(ar_covariance(12, phi)))

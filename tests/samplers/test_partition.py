@@ -1,4 +1,4 @@
-"""The samplers of learned cells against enumeration, and against their own priors."""
+"""The samplers of learned cells against enumeration, and against their priors."""
 
 from unittest import mock
 
@@ -17,7 +17,8 @@ from scipy.special import log_expit, log_ndtr
 import neuromultiscale as nms
 from neuromultiscale.samplers.partition import runs
 
-SCALE, DRAWS = 0.4, 6000
+SCALE = 0.4
+DRAWS = 6000
 RUNS = {"n_chains": 1, "n_draws": DRAWS, "n_jobs": 1, "random_state": 0}
 MASK = np.array([[1, 1, 1], [1, 1, 0]], bool)
 
@@ -39,13 +40,13 @@ def grid_partitions(model):
     return exact_cells.voronoi_partitions(np.argwhere(MASK), rank)
 
 
-def painted(model):
-    """(draws, levels, points), in the order of X."""
+def level_maps(model):
+    """Return the maps by (draw, level, point), in the order of X."""
     return model._maps.paint(np.argsort(model._training["point_column"].values), len(model.n_cells))
 
 
 def assert_same_draws(ours, theirs):
-    """Each point's distribution function, to within four Monte Carlo errors."""
+    """Compare each point's distribution function, to within four Monte Carlo errors."""
     for cut in (-0.3, -0.1, -1e-9, 1e-9, 0.1, 0.3, 0.6):
         assert_allclose(
             (ours > cut).mean(axis=0), (theirs > cut).mean(axis=0), atol=2 * (1.5 / DRAWS) ** 0.5
@@ -53,14 +54,14 @@ def assert_same_draws(ours, theirs):
 
 
 def assert_two_levels(model, X, y, partitions):
-    """With joint moves at both levels, and then with local ones at the second."""
+    """Check with joint moves at both levels, and then with local ones at the second."""
     maps = None
     for most_jointly, n_moves in [(100, 500), (0, 1200)]:
         with mock.patch.object(priors, "_MOST_JOINTLY", most_jointly):
             model.set_params(n_cells=(2, 3), n_moves=(500, n_moves), **RUNS).fit(X, y)
         if maps is None:
             maps, cells = exact_cells.two_levels(X, y, partitions(model), SCALE, 2 * DRAWS)
-        ours = painted(model)
+        ours = level_maps(model)
         for level in range(2):
             assert_same_draws(ours[:, level], maps[level])
         assert_same_draws(ours.sum(axis=1), maps.sum(axis=0))
@@ -87,7 +88,7 @@ def test_two_classes_match_the_weighted_prior(link, log_cdf):
     y = (score + 2.5 * np.random.default_rng(1).standard_normal(20) > 0) * 1
     model = nms.VoronoiClassifier(mask=MASK, n_cells=[2], n_moves=1000, link=link, **RUNS).fit(X, y)
     maps, weights = exact_cells.binary_level(X, y, grid_partitions(model), SCALE, log_cdf, 600_000)
-    ours = painted(model)[:, 0]
+    ours = level_maps(model)[:, 0]
     assert_same_draws(ours, np.random.default_rng(0).choice(maps, 10 * DRAWS, p=weights))
 
 
@@ -95,7 +96,8 @@ def test_two_classes_match_the_weighted_prior(link, log_cdf):
 @pytest.mark.parametrize("most_jointly", [0, 100])
 def test_without_the_likelihood_the_prior_comes_back(estimator, most_jointly, monkeypatch):
     monkeypatch.setattr(priors, "_MOST_JOINTLY", most_jointly)
-    rng, on_line = np.random.default_rng(0), estimator is nms.FunctionalRegressor
+    rng = np.random.default_rng(0)
+    on_line = estimator is nms.FunctionalRegressor
     X = rng.standard_normal((4, 36) if on_line else (4, 6, 6))
     X = exact.standardise(X)
     settings = RUNS | {"n_draws": 2000, "n_moves": [1000, 2400]}
@@ -115,10 +117,10 @@ def test_without_the_likelihood_the_prior_comes_back(estimator, most_jointly, mo
     shares = (draws["n_included"] + rng.random(added.shape)) / (draws["n_cells"] + 1)
     values = draws["value"] / draws["slab_sd"]
     for level in range(2):
-        own = values.values[:, level]
+        level_values = values.values[:, level]
         assert stats.kstest(shares[:, level], "uniform").pvalue > 1e-3
         assert stats.kstest(draws["slab_sd"][:, level] / SCALE, "halfcauchy").pvalue > 1e-3
-        assert stats.kstest(own[own != 0], "norm").pvalue > 1e-3
+        assert stats.kstest(level_values[level_values != 0], "norm").pvalue > 1e-3
     if on_line:
         assert_allclose(draws["edge"].values[:, 1][anchors > 0].mean(), 0.7, atol=0.025)
 
@@ -127,19 +129,21 @@ def test_without_the_likelihood_the_prior_comes_back(estimator, most_jointly, mo
 @given(
     st.integers(1, 4), st.integers(40, 1500), st.integers(1, 3), st.booleans(), st.integers(0, 99)
 )
-def test_the_sums_kept_through_moves_are_those_of_the_painted_cells(
+def test_the_sums_kept_through_moves_are_those_of_the_drawn_cells(
     n_axes, n_points, n_domains, on_grid, seed
 ):
-    """Clouds of many chunks, where a move looks only at the points near it."""
-    rng, fits, snapshot = np.random.default_rng(seed), [], runs._snapshot
+    """These clouds have many chunks, so a move looks only at the points near it."""
+    rng = np.random.default_rng(seed)
+    fits = []
+    snapshot = runs._snapshot
     coords = np.unique(rng.integers(0, 12 if on_grid else 10**5, (n_points, n_axes)), axis=0)
     table = {**dict(enumerate(coords.T)), "part": rng.choice(list("abc")[:n_domains], len(coords))}
     X = exact.standardise(rng.standard_normal((30, len(coords))))
     y = exact.standardise(X[:, : len(coords) // 3].sum(axis=1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runs, "_snapshot", lambda c: fits.append(c.fit.own.copy()) or snapshot(c))
+        patch.setattr(runs, "_snapshot", lambda c: fits.append(c.fit.level.copy()) or snapshot(c))
         model = nms.VoronoiRegressor(
             coords=pd.DataFrame(table), n_cells=(6, 20, 120), n_jobs=1, random_state=seed
         ).brief()
         model.fit(X, y)
-    assert_allclose(np.reshape(fits[1::2], (-1, 3, 30)), painted(model) @ X.T, atol=1e-4)
+    assert_allclose(np.reshape(fits[1::2], (-1, 3, 30)), level_maps(model) @ X.T, atol=1e-4)

@@ -41,33 +41,41 @@ def assert_moments(model, level, expected, units):
 
 @pytest.mark.parametrize("n", [5, 40])
 def test_conjugate_modules_match_proposition_2_4_1(n):
-    X, hierarchy = correlated(n, 6, 1), {"a": list("LLLRRR"), "b": list("uuvwwx"), "c": range(6)}
+    X = correlated(n, 6, 1)
+    hierarchy = {"a": list("LLLRRR"), "b": list("uuvwwx"), "c": range(6)}
     y = X @ [1, 1, 0, 0.3, 0, -0.3] + 2 * np.random.default_rng(2).standard_normal(n)
-    noise, slab, centred = 4.0, 0.6, y - y.mean()
-    mean, covariance, earlier = np.zeros(0), np.zeros((0, 0)), np.zeros((n, 0))
+    noise = 4.0
+    slab = 0.6
+    centred = y - y.mean()
+    mean = np.zeros(0)
+    covariance = np.zeros((0, 0))
+    earlier = np.zeros((n, 0))
     for Z in designs(X, {name: list(labels) for name, labels in hierarchy.items()}):
         prior_variance = (slab * y.std() / Z.std(axis=0)) ** 2
         sigma = np.linalg.inv(np.diag(noise / prior_variance) + Z.T @ Z)
         q = sigma @ Z.T @ earlier
         mean = np.append(mean, sigma @ Z.T @ centred - q @ mean)
-        own = noise * sigma + q @ covariance @ q.T
-        covariance = np.block([[covariance, -covariance @ q.T], [-q @ covariance, own]])
+        block = noise * sigma + q @ covariance @ q.T
+        covariance = np.block([[covariance, -covariance @ q.T], [-q @ covariance, block]])
         earlier = np.hstack([earlier, Z])
 
     model = nms.MultiscaleRegressor(
         hierarchy, prior="conjugate", slab_scale=slab, noise_variance=noise, n_sweeps=100, **LONG
     ).fit(X, y)
-    draws, sd = model.posterior_["coef"].values.reshape(-1, 12), np.sqrt(np.diag(covariance))
+    draws = model.posterior_["coef"].values.reshape(-1, 12)
+    sd = np.sqrt(np.diag(covariance))
     assert_allclose(draws.mean(axis=0) / sd, mean / sd, atol=0.02)
     assert_allclose(np.cov(draws.T) / np.outer(sd, sd), covariance / np.outer(sd, sd), atol=0.025)
 
 
 @pytest.mark.parametrize("prior", [{}, {"g": 6.0, "kappa": 0.5}], ids=["spike-slab", "g"])
 def test_two_levels_of_selection_match_enumeration(prior):
-    X, hierarchy = correlated(25, 4, 3), {"coarse": list("LLRR"), "fine": list("abcd")}
+    X = correlated(25, 4, 3)
+    hierarchy = {"coarse": list("LLRR"), "fine": list("abcd")}
     y = X @ [1.2, 0, 0.15, 0] + 1.8 * np.random.default_rng(4).standard_normal(25)
     raw = designs(X, hierarchy)
-    (coarse, fine), target = map(exact.standardise, raw), exact.standardise(y)
+    coarse, fine = map(exact.standardise, raw)
+    target = exact.standardise(y)
     drawn = exact.gaussian_draws(
         coarse, target, 3000, np.random.default_rng(5), sparsity=2, **prior
     )
@@ -90,14 +98,15 @@ def binary_problem():
 @pytest.mark.parametrize("link", ["logit", "probit"])
 @pytest.mark.parametrize("kind", ["spike-slab", "g"])
 def test_two_binary_levels_match_numerical_integration(link, kind):
-    (X, y), hierarchy = binary_problem(), {"coarse": ["all", "all"], "fine": ["a", "b"]}
+    X, y = binary_problem()
+    hierarchy = {"coarse": ["all", "all"], "fine": ["a", "b"]}
     raw = designs(X, hierarchy)
     coarse, fine = map(exact.standardise, raw)
     ours = {"g": 12.0, "kappa": 0.0} if kind == "g" else {"slab_scale": 0.7, "inclusion_rate": 0.5}
     prior = {"rate": 0.5} | ({"g": 12.0} if kind == "g" else {"slab_sd": 0.7})
     first, weights = exact.binary_grid(coarse, y, 0, link, **prior, points=40)
     given = [exact.binary_grid(fine, y, coarse @ coef, link, **prior, points=36) for coef in first]
-    mixed = weights @ [own for _, own in given]
+    mixed = weights @ [fine_weights for _, fine_weights in given]
 
     model = nms.MultiscaleClassifier(hierarchy, link=link, prior=kind, **ours, **LONG).fit(X, y)
     assert_moments(model, "coarse", exact.weighted_moments(first, weights), 1 / raw[0].std(axis=0))
@@ -113,9 +122,13 @@ def test_learned_scales_with_a_binary_outcome_match_numerical_integration(link):
 
 
 def test_covariates_stay_unpenalised_in_every_module():
-    X, rng = pd.DataFrame(correlated(30, 3, 9), columns=list("abc")), np.random.default_rng(10)
-    age, site = 40 + 3 * X["a"] + rng.standard_normal(30), rng.choice(["x", "y"], 30)
-    y, noise, slab = (0.2 * age + X["b"] + rng.standard_normal(30)).to_numpy(), 1.5, 0.3
+    X = pd.DataFrame(correlated(30, 3, 9), columns=list("abc"))
+    rng = np.random.default_rng(10)
+    age = 40 + 3 * X["a"] + rng.standard_normal(30)
+    site = rng.choice(["x", "y"], 30)
+    y = (0.2 * age + X["b"] + rng.standard_normal(30)).to_numpy()
+    noise = 1.5
+    slab = 0.3
     fixed = np.c_[np.ones(30), age, site == "y"]
     spread = (X - fixed @ np.linalg.lstsq(fixed, X)[0]).std(ddof=0).to_numpy()
     model = nms.MultiscaleRegressor(
@@ -132,18 +145,22 @@ def test_covariates_stay_unpenalised_in_every_module():
         ("parcel", np.c_[fixed, X], [0, 0, 0, *(spread / slab / y.std()) ** 2]),
     ]:
         covariance = np.linalg.inv(design.T @ design / noise + np.diag(penalty))
-        mean, sd = covariance @ design.T @ y / noise, np.sqrt(np.diag(covariance))
-        own = model.posterior_.sel(module=module)
-        slope, x, y_site = own["covariate_coef"].values.reshape(-1, 3).T
-        coef = own["coef"].values.reshape(-1, 3)
-        draws = np.c_[own["intercept"].values.ravel() + x, slope, y_site - x, coef][:, : len(sd)]
+        mean = covariance @ design.T @ y / noise
+        sd = np.sqrt(np.diag(covariance))
+        posterior = model.posterior_.sel(module=module)
+        slope, x, y_site = posterior["covariate_coef"].values.reshape(-1, 3).T
+        coef = posterior["coef"].values.reshape(-1, 3)
+        draws = np.c_[posterior["intercept"].values.ravel() + x, slope, y_site - x, coef][
+            :, : len(sd)
+        ]
         assert_allclose(draws.mean(axis=0) / sd, mean / sd, atol=0.03)
         assert_allclose(draws.std(axis=0), sd, rtol=0.03)
 
 
 def test_covariate_that_separates_the_classes_matches_numerical_integration():
     z = exact.standardise(np.arange(12.0))
-    X, y = pd.DataFrame({"z": z, "parcel": correlated(12, 1, 11)[:, 0]}), (z > 0.3).astype(int)
+    X = pd.DataFrame({"z": z, "parcel": correlated(12, 1, 11)[:, 0]})
+    y = (z > 0.3).astype(int)
     a, b = np.meshgrid(np.linspace(-30, 20, 300), np.linspace(-5, 30, 300))
     fit = stats.logistic.logcdf((2 * y - 1) * (a[..., None] + b[..., None] * z)).sum(axis=-1)
     weights = np.exp(fit) * stats.norm.pdf(b, 0, 5)
@@ -152,7 +169,8 @@ def test_covariate_that_separates_the_classes_matches_numerical_integration():
 
 
 def test_prior_is_recovered_with_the_likelihood_off():
-    X, hierarchy = correlated(12, 9, 8), {"coarse": list("aabbccdde"), "fine": list("rstuvwxyz")}
+    X = correlated(12, 9, 8)
+    hierarchy = {"coarse": list("aabbccdde"), "fine": list("rstuvwxyz")}
     model = nms.MultiscaleRegressor(hierarchy, noise_variance=1e12, **LONG).fit(X, X[:, 0])
     shares = np.linspace(0.05, 0.95, 10)
     for level, regions, sparsity in [("coarse", 5, 5), ("fine", 9, 1)]:

@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 from sklearn.gaussian_process.kernels import Matern
 
 from neuromultiscale.samplers.core.runner import Chains
-from neuromultiscale.samplers.varying import covariance
+from neuromultiscale.samplers.varying import matrices
 from neuromultiscale.samplers.varying.chain import CovarianceSampler
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
 from neuromultiscale.samplers.varying.posterior import Posterior
@@ -16,21 +16,24 @@ from neuromultiscale.samplers.varying.proposal import Proposal, first_starts, fi
 
 @pytest.mark.parametrize("smoothness", [0.5, 1.5, 2.5])
 def test_density_and_gradient(smoothness, monkeypatch):
-    monkeypatch.setattr(covariance, "_VALUES_A_STRIP", 300)
-    rng, structure = np.random.default_rng(0), Structure(3, 2, [[3], [0, 1]], smoothness)
-    places, fixed = rng.random((10, 3))[rng.integers(10, size=30)], rng.standard_normal((30, 4))
+    monkeypatch.setattr(matrices, "_VALUES_A_STRIP", 300)
+    rng = np.random.default_rng(0)
+    structure = Structure(3, 2, [[3], [0, 1]], smoothness)
+    places = rng.random((10, 3))[rng.integers(10, size=30)]
+    fixed = rng.standard_normal((30, 4))
     rows = Rows(
         (places[:, :2], places[:, 2:]), fixed, fixed[:, 1:], fixed[::-1, 0], np.arange(30) % 4
     )
-    posterior, (mean, sd) = Posterior(rows, structure, 2.5), structure.prior()
+    posterior = Posterior(rows, structure, 2.5)
+    mean, sd = structure.prior()
 
     def dense(parameters):
         loadings, ranges, (process, constant, slope), noise = structure.unpack(parameters)
-        *shared, own = (Matern(each[[0, 0, 1]], nu=smoothness)(places) for each in ranges)
+        *shared, within = (Matern(each[[0, 0, 1]], nu=smoothness)(places) for each in ranges)
         weights = (rows.varying @ loadings).T
         total = sum(np.outer(u, u) * part for u, part in zip(weights, shared, strict=True))
         terms = fixed * [slope, slope, 0, constant]
-        total += (rows.groups[:, None] == rows.groups) * (terms @ terms.T + process**2 * own)
+        total += (rows.groups[:, None] == rows.groups) * (terms @ terms.T + process**2 * within)
         total += noise**2 * np.eye(30) + 1e6 * fixed @ fixed.T
         likelihood = stats.multivariate_normal(cov=total).logpdf(rows.values)
         return 2.5 * likelihood + stats.norm.logpdf(parameters, mean, sd).sum()
@@ -46,14 +49,15 @@ def test_density_and_gradient(smoothness, monkeypatch):
 @pytest.mark.parametrize("is_fitted", [True, False])
 def test_chains_match_numerical_integration_whatever_the_proposal(is_fitted):
     rng = np.random.default_rng(0)
-    times, ones = rng.random((12, 1)), np.ones((12, 1))
+    times = rng.random((12, 1))
+    ones = np.ones((12, 1))
     values = np.sin(6 * times[:, 0]) + 0.3 * rng.standard_normal(12)
     rows = Rows((times,), ones, ones, values, np.arange(12))
     posterior = Posterior(rows, Structure(1, 1, [], 1.5), 2.0)
     proposal = fit_proposal(posterior, first_starts(posterior, rng), rng)
     axes = np.linspace(-3, 2, 22), np.linspace(-4, 2, 24), np.linspace(-9, 0.5, 34)
     grid = np.reshape(np.meshgrid(*axes), (3, -1)).T
-    weights = special.softmax([posterior.log_density(own) for own in grid])
+    weights = special.softmax([posterior.log_density(point) for point in grid])
     mean = weights @ grid
     spread = np.sqrt(weights @ (grid - mean) ** 2)
     if not is_fitted:

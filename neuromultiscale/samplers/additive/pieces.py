@@ -15,26 +15,49 @@ from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.variates import draw_below, draw_leap
 
 EDGE, LINE, RIGHT_POWER, LEFT_POWER = range(4)
-CATEGORY = -1  # In place of a shape's number.
-_CATEGORY_SHARE = 0.15  # Of the pieces, where a covariate has both ordered bins and categories.
-# The shares of moves that are births (as many are deaths), and new shapes. The rest are shifts.
-_BIRTHS, _RESHAPES = 0.27, 0.16
-_PAIRS = 0.3  # Of births and deaths. Neither side of a narrow bump would be accepted alone.
+CATEGORY = -1  # A category's piece has this instead of a shape's number.
+_CATEGORY_SHARE = 0.15  # This share of pieces are categories, if a covariate has both kinds of bin.
+# These shares of the moves are births (as many are deaths) and new shapes. The rest are shifts.
+_BIRTHS = 0.27
+_RESHAPES = 0.16
+_PAIRS = 0.3  # So many births and deaths are of pairs, since half a narrow bump would be rejected.
 
 
 class Shapes(NamedTuple):
+    """The shapes that a piece may have.
+
+    Attributes
+    ----------
+    size
+        It is an edge's width, where 0 is a step, or else a power's order.
+    weight
+        It is a parameter of the Dirichlet prior on how often a covariate uses each shape.
+    """
+
     kind: np.ndarray
-    size: np.ndarray  # An edge's width, where 0 is a step; or a power's order.
-    weight: np.ndarray  # Of the Dirichlet prior on how often a covariate uses each shape.
+    size: np.ndarray
+    weight: np.ndarray
 
 
 class Terms(NamedTuple):
-    """A row for each covariate. Those by bin or by knot are padded to the longest."""
+    """The binned covariates, with a row for each. Rows by bin or knot are padded to the longest.
 
-    bins: np.ndarray  # Of each subject.
-    place: np.ndarray  # Of each bin, on the scale of knots and widths.
-    line: np.ndarray  # Each bin's value of the straight piece.
-    share: np.ndarray  # Of the subjects with ordered bins, in each of those.
+    Attributes
+    ----------
+    bins
+        It gives each subject's bin.
+    place
+        It gives each bin's location, on the scale of knots and widths.
+    line
+        It gives each bin's value of the straight piece.
+    share
+        It gives each ordered bin's share of the subjects who are in ordered bins.
+    """
+
+    bins: np.ndarray
+    place: np.ndarray
+    line: np.ndarray
+    share: np.ndarray
     knots: np.ndarray
     n_knots: np.ndarray
     n_ordered: np.ndarray
@@ -43,7 +66,7 @@ class Terms(NamedTuple):
 
 
 class Pieces(NamedTuple):
-    """(covariates, capacity), of which the first `number` are in use. One is always free."""
+    """Pieces by (covariate, slot). The first `number` slots are in use, and one is always free."""
 
     shape: np.ndarray
     position: np.ndarray
@@ -51,56 +74,65 @@ class Pieces(NamedTuple):
     number: np.ndarray
 
 
-class Move(NamedTuple):
-    """Up to two slots lose their pieces. Up to two new pieces wait in the next free slots."""
+class PieceMove(NamedTuple):
+    """Up to two slots lose their pieces, and up to two new pieces wait in the next free slots.
+
+    Attributes
+    ----------
+    dying
+        It has the later slot first, and `NONE` for no slot.
+    log_ratio
+        It is the log ratio of the priors and the proposal densities.
+    """
 
     n_born: int
-    dying: tuple[int, int]  # The later slot first, or `NONE`.
-    log_ratio: float  # Of the priors and the proposals.
+    dying: tuple[int, int]
+    log_ratio: float
 
 
 NONE = -1
-REFUSED = Move(0, (NONE, NONE), -math.inf)
+NO_MOVE = PieceMove(0, (NONE, NONE), -math.inf)
 
 
 @kernel
-def write_piece(terms: Terms, term: int, shape: int, position: int, values: np.ndarray) -> None:
-    """Its value in each bin. An ordered piece averages zero, and is zero in the categories."""
-    n_ordered, place = terms.n_ordered[term], terms.place[term]
+def write_piece(terms: Terms, pieces: Pieces, term: int, slot: int, values: np.ndarray) -> None:
+    """Write a piece's value in each bin. An ordered piece averages zero, and is 0 in categories."""
+    shape = pieces.shape[term, slot]
+    position = pieces.position[term, slot]
+    n_ordered = terms.n_ordered[term]
     for i in range(np.uint64(0 if shape == CATEGORY else n_ordered), np.uint64(values.size)):
         values[i] = i == position and shape == CATEGORY
     if shape == CATEGORY:
         return
-    kind, size, knot = (
-        terms.shapes.kind[shape],
-        terms.shapes.size[shape],
-        terms.knots[term, position],
-    )
-    own, share, mean = values[:n_ordered], terms.share[term], 0.0
+    kind = terms.shapes.kind[shape]
+    size = terms.shapes.size[shape]
+    knot = terms.knots[term, position]
+    ordered = values[:n_ordered]
+    mean = 0.0
     if kind == EDGE:
         slope = 1.0 / max(size, 1e-12)
-        for i in range(own.size):
-            risen = min(max((place[i] - knot) * slope + 0.5, 0.0), 1.0)
-            own[i] = risen * risen * (3.0 - 2.0 * risen)
+        for i in range(ordered.size):
+            risen = min(max((terms.place[term, i] - knot) * slope + 0.5, 0.0), 1.0)
+            ordered[i] = risen * risen * (3.0 - 2.0 * risen)
     elif kind == LINE:
-        for i in range(own.size):
-            own[i] = terms.line[term, i]
+        for i in range(ordered.size):
+            ordered[i] = terms.line[term, i]
     else:
         side = 1.0 if kind == RIGHT_POWER else -1.0
-        for i in range(own.size):
-            own[i] = side * (place[i] - knot) > 0.0
+        for i in range(ordered.size):
+            ordered[i] = side * (terms.place[term, i] - knot) > 0.0
         for _ in range(int(size)):
-            for i in range(own.size):
-                own[i] *= side * (place[i] - knot)
-    for i in range(own.size):
-        mean += share[i] * own[i]
-    for i in range(own.size):
-        own[i] -= mean
+            for i in range(ordered.size):
+                ordered[i] *= side * (terms.place[term, i] - knot)
+    for i in range(ordered.size):
+        mean += terms.share[term, i] * ordered[i]
+    for i in range(ordered.size):
+        ordered[i] -= mean
 
 
 @kernel
 def _draw_shape(shapes: Shapes, used: np.ndarray, skipped: int, rng: Generator) -> int:
-    """From its prior, given the shapes of the covariate's other ordered pieces."""
+    """Draw a shape from its prior, given the shapes of the covariate's other ordered pieces."""
     total = shapes.weight.sum()
     for slot in range(used.size):
         total += slot != skipped and used[slot] != CATEGORY
@@ -117,82 +149,109 @@ def _draw_shape(shapes: Shapes, used: np.ndarray, skipped: int, rng: Generator) 
 
 
 @kernel
-def _log_favour(shapes: Shapes, used: np.ndarray, skipped: int, shape: int) -> float:
-    """How much likelier the other pieces make a shape, up to a constant."""
-    alike = 0
+def _log_shape_ratio(shapes: Shapes, used: np.ndarray, skipped: int, shape: int) -> float:
+    """Return the log prior of a shape given the other pieces, over that without them."""
+    n_same = 0
     for slot in range(used.size):
-        alike += slot != skipped and used[slot] == shape
-    return math.log1p(alike / shapes.weight[shape])
-
-
-@kernel
-def log_odds_of_any(pieces: Pieces, term: int) -> float:
-    """That this covariate has any piece, given the others. The rate is uniform, integrated out."""
-    with_some = 0
-    for other in range(pieces.number.size):
-        with_some += other != term and pieces.number[other] > 0
-    return math.log((with_some + 1) / (pieces.number.size - with_some))
+        n_same += slot != skipped and used[slot] == shape
+    return math.log1p(n_same / shapes.weight[shape])
 
 
 @kernel
 def _log_count_ratio(log_count: np.ndarray, log_odds: float, old: int, new: int) -> float:
+    """Return the log prior ratio of a new number of pieces to the old."""
     if not 0 <= new < log_count.size:
         return -math.inf
     return log_count[new] - log_count[old] + log_odds * ((new > 0) * 1.0 - (old > 0))
 
 
 @kernel
-def _propose_birth(terms: Terms, pieces: Pieces, term: int, slot: int, rng: Generator) -> None:
-    n_knots, n_categories = terms.n_knots[term], terms.n_bins[term] - terms.n_ordered[term]
+def _draw_piece(terms: Terms, pieces: Pieces, term: int, slot: int, rng: Generator) -> None:
+    """Draw a piece from the prior into a free slot."""
+    n_knots = terms.n_knots[term]
+    n_categories = terms.n_bins[term] - terms.n_ordered[term]
     if n_knots == 0 or (n_categories and rng.random() < _CATEGORY_SHARE):
-        shape, position = CATEGORY, terms.n_bins[term] - 1 - draw_below(n_categories, rng)
+        shape = CATEGORY
+        position = terms.n_bins[term] - 1 - draw_below(n_categories, rng)
     else:
         shape = _draw_shape(terms.shapes, pieces.shape[term, :slot], NONE, rng)
         position = draw_below(n_knots, rng)
-    pieces.shape[term, slot], pieces.position[term, slot] = shape, position
+    pieces.shape[term, slot] = shape
+    pieces.position[term, slot] = position
+
+
+@kernel
+def _propose_count(
+    terms: Terms, pieces: Pieces, term: int, slot: int, change: int, ratio: float, rng: Generator
+) -> PieceMove:
+    """Propose the birth or death of one piece, or of a pair of ordered pieces with nearby knots."""
+    count = pieces.number[term]
+    positions = pieces.position[term]
+    n_knots = terms.n_knots[term]
+    for new in range(count, count + change):
+        _draw_piece(terms, pieces, term, new, rng)
+    if change == 1:
+        return PieceMove(1, (NONE, NONE), ratio)
+    if change == -1:
+        return PieceMove(0, (slot, NONE), ratio)
+    radius = 1 + n_knots // 16
+    if change > 0:
+        slot = count
+        other = count + 1
+        positions[other] = positions[slot] + draw_below(2 * radius + 1, rng) - radius
+    else:
+        other = (slot + 1 + draw_below(count - 1, rng)) % count
+    near = abs(positions[other] - positions[slot]) <= radius and 0 <= positions[other] < n_knots
+    if not near or min(pieces.shape[term, slot], pieces.shape[term, other]) == CATEGORY:
+        return NO_MOVE
+    log_near = math.log((2 * radius + 1) / n_knots)
+    if change > 0:
+        return PieceMove(2, (NONE, NONE), ratio + log_near)
+    return PieceMove(0, (max(slot, other), min(slot, other)), ratio - log_near)
+
+
+@kernel
+def _propose_shape(terms: Terms, pieces: Pieces, term: int, slot: int, rng: Generator) -> float:
+    """Give a piece's copy in the first free slot another shape, and return the log ratio.
+
+    Half are drawn as if there were no other pieces, or an unused shape would stay unused.
+    """
+    count = pieces.number[term]
+    shapes = pieces.shape[term]
+    afresh = rng.random() < 0.5
+    shapes[count] = _draw_shape(terms.shapes, shapes[: 0 if afresh else count], slot, rng)
+    ratio = _log_shape_ratio(terms.shapes, shapes[:count], slot, shapes[count])
+    ratio -= _log_shape_ratio(terms.shapes, shapes[:count], slot, shapes[slot])
+    if afresh and rng.random() < 0.5:  # A sharper edge needs a more exact knot.
+        pieces.position[term, count] += draw_leap(1.0 + terms.n_knots[term] / 100, rng)
+    if shapes[count] == shapes[slot]:
+        return -math.inf
+    return ratio if afresh else 0.0
 
 
 @kernel
 def propose(
     terms: Terms, pieces: Pieces, term: int, log_count: np.ndarray, log_odds: float, rng: Generator
-) -> Move:
-    """Births and new shapes come from the prior, but the second of a pair lies near the first."""
-    count, shapes, positions = pieces.number[term], pieces.shape[term], pieces.position[term]
-    n_knots, choice = terms.n_knots[term], rng.random()
-    reach, slot = 1 + n_knots // 16, draw_below(count, rng)
+) -> PieceMove:
+    """Propose a birth, a death, a new shape or a shift for one covariate's curve."""
+    count = pieces.number[term]
+    choice = rng.random()
+    slot = draw_below(count, rng)
     if choice < 2 * _BIRTHS:
-        is_birth, size = choice < _BIRTHS, 1 + (rng.random() < _PAIRS)
-        ratio = _log_count_ratio(log_count, log_odds, count, count + (size if is_birth else -size))
+        size = 2 if rng.random() < _PAIRS else 1
+        change = size if choice < _BIRTHS else -size
+        ratio = _log_count_ratio(log_count, log_odds, count, count + change)
         if not ratio > -math.inf:
-            return REFUSED
-        for new in range(count, count + size * is_birth):
-            _propose_birth(terms, pieces, term, new, rng)
-        if size == 1:
-            return Move(1, (NONE, NONE), ratio) if is_birth else Move(0, (slot, NONE), ratio)
-        if is_birth:
-            slot, other = count, count + 1
-            positions[other] = positions[slot] + draw_below(2 * reach + 1, rng) - reach
-        else:
-            other = (slot + 1 + draw_below(count - 1, rng)) % count
-        near = abs(positions[other] - positions[slot]) <= reach and 0 <= positions[other] < n_knots
-        if not near or min(shapes[slot], shapes[other]) == CATEGORY:
-            return REFUSED
-        nearness = math.log((2 * reach + 1) / n_knots)
-        if is_birth:
-            return Move(2, (NONE, NONE), ratio + nearness)
-        return Move(0, (max(slot, other), min(slot, other)), ratio - nearness)
-    if count == 0 or shapes[slot] == CATEGORY:
-        return REFUSED
-    shapes[count], positions[count] = shapes[slot], positions[slot]
+            return NO_MOVE
+        return _propose_count(terms, pieces, term, slot, change, ratio, rng)
+    if count == 0 or pieces.shape[term, slot] == CATEGORY:
+        return NO_MOVE
+    pieces.shape[term, count] = pieces.shape[term, slot]
+    pieces.position[term, count] = pieces.position[term, slot]
     if choice < 2 * _BIRTHS + _RESHAPES:
-        # Half are drawn as if there were no other pieces, or an unused shape would stay unused.
-        is_blind = rng.random() < 0.5
-        shapes[count] = _draw_shape(terms.shapes, shapes[: 0 if is_blind else count], slot, rng)
-        ratio = _log_favour(terms.shapes, shapes[:count], slot, shapes[count])
-        ratio -= _log_favour(terms.shapes, shapes[:count], slot, shapes[slot])
-        if is_blind and rng.random() < 0.5:  # A sharper edge needs a more exact place.
-            positions[count] += draw_leap(1.0 + n_knots / 100, rng)
-        changed = shapes[count] != shapes[slot] and 0 <= positions[count] < n_knots
-        return Move(1, (slot, NONE), ratio * is_blind) if changed else REFUSED
-    positions[count] += draw_leap(1.0 + n_knots / 8, rng)
-    return Move(1, (slot, NONE), 0.0) if 0 <= positions[count] < n_knots else REFUSED
+        ratio = _propose_shape(terms, pieces, term, slot, rng)
+    else:
+        pieces.position[term, count] += draw_leap(1.0 + terms.n_knots[term] / 8, rng)
+        ratio = 0.0
+    in_range = 0 <= pieces.position[term, count] < terms.n_knots[term]
+    return PieceMove(1, (slot, NONE), ratio) if in_range else NO_MOVE

@@ -1,7 +1,7 @@
 """Noise that changes in steps along one covariate.
 
 Between two cuts, the precision is multiplied by a factor that is Gamma(2, 2). The cuts are moved
-with the factors integrated out. Each category has a factor of its own.
+with the factors integrated out. Each category has a separate factor.
 """
 
 import math
@@ -12,72 +12,90 @@ from numpy.random import Generator
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.variates import draw_below, draw_leap
 
-_SHAPE, _MOVES = 2.0, 12
+_SHAPE = 2.0
+_MOVES = 12
+_BIRTH, _DEATH, _SHIFT = range(3)
 
 
 @kernel
 def _log_evidence(cuts: np.ndarray, counts: np.ndarray, squares: np.ndarray) -> float:
-    """`cuts[i]` says whether a step ends with bin `i`, as the last one always does."""
-    total, shape, rate = 0.0, _SHAPE, _SHAPE
+    """Return the log evidence. `cuts[i]` says if a step ends with bin `i`, as the last one does."""
+    total = 0.0
+    shape = rate = _SHAPE
     for i in range(cuts.size):
-        shape, rate = shape + counts[i] / 2, rate + squares[i] / 2
+        shape += counts[i] / 2
+        rate += squares[i] / 2
         if cuts[i]:
             total += math.lgamma(shape) - shape * math.log(rate)
             total -= math.lgamma(_SHAPE) - _SHAPE * math.log(_SHAPE)
-            shape, rate = _SHAPE, _SHAPE
+            shape = rate = _SHAPE
     return total
 
 
 @kernel
-def _pick_cut(cuts: np.ndarray, rank: int) -> int:
-    place = -1
-    while rank >= 0:
-        place += 1
-        rank -= cuts[place]
-    return place
+def _pick_cut(cuts: np.ndarray, n_cuts: int, rng: Generator) -> int:
+    """Draw the index of one of the first `n_cuts` cuts."""
+    remaining = draw_below(n_cuts, rng)
+    index = -1
+    while remaining >= 0:
+        index += 1
+        remaining -= cuts[index]
+    return index
 
 
 @kernel
-def draw_factors(
+def move_cuts(
     cuts: np.ndarray,
     n_free: int,
     expected: float,
     counts: np.ndarray,
     squares: np.ndarray,
-    factors: np.ndarray,
     rng: Generator,
 ) -> None:
-    """From each bin's sum of squared standardised residuals.
+    """Add, remove and shift cuts, given each bin's count and sum of squared standardised errors.
 
     Each of the first `n_free` cuts has the prior odds `expected / n_free`.
     """
-    standing, n_cuts = _log_evidence(cuts, counts, squares), cuts[:n_free].sum()
+    current = _log_evidence(cuts, counts, squares)
+    n_cuts = cuts[:n_free].sum()
     for _ in range(_MOVES if n_free else 0):
-        choice, old, new, ratio = draw_below(3, rng), -1, -1, 0.0
-        if choice == 0:
-            new, ratio = draw_below(n_free, rng), math.log(expected / (n_cuts + 1))
-        elif n_cuts == 0:
+        kind = draw_below(3, rng)
+        if kind != _BIRTH and n_cuts == 0:
             continue
-        elif choice == 1:
-            old, ratio = _pick_cut(cuts, draw_below(n_cuts, rng)), math.log(n_cuts / expected)
+        old = -1 if kind == _BIRTH else _pick_cut(cuts, n_cuts, rng)
+        if kind == _BIRTH:
+            new = draw_below(n_free, rng)
+            ratio = math.log(expected / (n_cuts + 1))
+        elif kind == _DEATH:
+            new = -1
+            ratio = math.log(n_cuts / expected)
         else:
-            old = _pick_cut(cuts, draw_below(n_cuts, rng))
             new = old + draw_leap(1.0 + n_free / 8, rng)
-        if choice != 1 and (not 0 <= new < n_free or cuts[new]):
+            ratio = 0.0
+        if kind != _DEATH and (not 0 <= new < n_free or cuts[new]):
             continue
-        for undoing in range(2):
-            for place in (old, new):
-                if place >= 0:
-                    cuts[place] = not cuts[place]
+        for undoing in range(2):  # A second pass toggles the cuts back after a rejection.
+            for index in (old, new):
+                if index >= 0:
+                    cuts[index] = not cuts[index]
             evidence = -math.inf if undoing else _log_evidence(cuts, counts, squares)
-            if evidence + ratio > standing - rng.standard_exponential():
-                standing, n_cuts = evidence, n_cuts + (new >= 0) - (old >= 0)
+            if evidence + ratio > current - rng.standard_exponential():
+                current = evidence
+                n_cuts += (new >= 0) - (old >= 0)
                 break
-    start, shape, rate = 0, _SHAPE, _SHAPE
+
+
+@kernel
+def draw_factors(
+    cuts: np.ndarray, counts: np.ndarray, squares: np.ndarray, factors: np.ndarray, rng: Generator
+) -> None:
+    """Draw the factor on the precision in each bin, given the cuts."""
+    start = 0
+    shape = rate = _SHAPE
     for i in range(cuts.size):
-        shape, rate = shape + counts[i] / 2, rate + squares[i] / 2
+        shape += counts[i] / 2
+        rate += squares[i] / 2
         if cuts[i]:
-            factor = rng.standard_gamma(shape) / rate
-            for own in range(start, i + 1):
-                factors[own] = factor
-            start, shape, rate = i + 1, _SHAPE, _SHAPE
+            factors[start : i + 1].fill(rng.standard_gamma(shape) / rate)
+            start = i + 1
+            shape = rate = _SHAPE

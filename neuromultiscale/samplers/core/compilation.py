@@ -1,6 +1,7 @@
 """The one way kernels are compiled."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -8,12 +9,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
 _REVISION = hashlib.sha256(_SOURCES).hexdigest()[:8]
+_CHECKED_AT_IMPORT = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
@@ -21,39 +24,57 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _INLINE = {"_nrt": False, "forceinline": True, **_OPTIONS}
+_METHODS: dict[str, dict[type, Callable[..., Any]]] = defaultdict(dict)
 
 
 def kernel(function: Function) -> Function:
-    """A step that is compiled into its callers, and stays plain Python when Python calls it.
+    """Mark a step that is compiled into its callers, and stays plain Python when Python calls it.
 
-    It may allocate no array. That spares it reference counts, which cost more than many steps.
-    It is always inlined: a call would reach one optimised copy of it in the process that compiles,
-    and another in those that load the cache, and the two round differently.
+    It may allocate no array. That spares it reference counts, which cost more than many steps. It
+    is always inlined: a call would reach one optimised copy of it in the process that compiles, and
+    another in those that load the cache, and the two round differently.
     """
     return register_jitable(**_INLINE)(function)
 
 
 def method_of(owner: type) -> Callable[[Function], Function]:
-    """Like `kernel`, for a function that kernels call as a method of a named tuple."""
+    """Mark a kernel that other kernels call as a method of the named tuple `owner`.
+
+    Several named tuples may have a method of one name, so that one kernel can serve them all.
+    """
 
     def register(function: Function) -> Function:
-        @wraps(function)
-        def choose(own: Any, *others: Any, **named: Any) -> Function | None:
-            return function if own.instance_class is owner else None
+        by_owner = _METHODS[function.__name__]
 
-        declare: Any = overload_method
-        declare(numba.types.NamedTuple, function.__name__, jit_options=_INLINE)(choose)
+        @wraps(function)
+        def choose(instance: Any, *args: Any, **kwargs: Any) -> Callable[..., Any] | None:
+            return by_owner.get(instance.instance_class)
+
+        if not by_owner:
+            options: dict[str, Any] = {"jit_options": _INLINE, "strict": False}
+            overload_method(numba.types.NamedTuple, function.__name__, **options)(choose)
+        by_owner[owner] = function
         return function
 
     return register
 
 
+class _DiskCache(FunctionCache):
+    """A cache that stores nothing if bounds checking was switched on or off after import."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if bool(numba.config.BOUNDSCHECK) == _CHECKED_AT_IMPORT:  # type: ignore[attr-defined]
+            super().save_overload(signature, compiled)
+
+
 def entry_point(function: Function) -> Function:
-    """Compile on first use, release the GIL, and keep the machine code on disk."""
-    # numba's cache notices edits to a function's own file only. It is keyed by name, so this
-    # makes an edit to any kernel recompile its callers.
-    function.__qualname__ += f"_{_REVISION}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # No writable folder: compile in every process instead.
-        compiled.enable_caching()
+    """Compile on first use, release the GIL, and keep the machine code on disk.
+
+    numba's cache notices neither edits to other files nor whether bounds are checked. It is keyed
+    by the function's name, so both are made part of that name.
+    """
+    function.__qualname__ += f"_{_REVISION}_checked" if _CHECKED_AT_IMPORT else f"_{_REVISION}"
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # Without a writable folder, every process compiles.
+        compiled._cache = _DiskCache(function)
     return cast(Function, compiled)

@@ -16,21 +16,33 @@ from neuromultiscale.samplers.numerics.polya_gamma import draw_polya_gamma
 from neuromultiscale.samplers.numerics.variates import draw_half_cauchy_variance, draw_normal_above
 from neuromultiscale.samplers.numerics.vectors import decay
 
-GAUSSIAN, LOGIT, PROBIT = 0, 1, 2
+GAUSSIAN, LOGIT, PROBIT = range(3)
 FAMILIES = {"gaussian": GAUSSIAN, "logit": LOGIT, "probit": PROBIT}
 
-# Keeps the weights finite when a standardised outcome is fitted without any error.
+# This floor keeps the weights finite when a standardised outcome is fitted without any error.
 LEAST_VARIANCE = 1e-10
-_FACTORS = 960
+_BATCH_SIZE = 960  # A product of this many factors in (1, 2] cannot overflow.
 
 
 class Outcome(NamedTuple):
-    """What is to be explained."""
+    """The response variable and its likelihood.
+
+    Attributes
+    ----------
+    family
+        The likelihood is `GAUSSIAN`, `LOGIT` or `PROBIT`.
+    values
+        They are standardised if Gaussian, and otherwise 0 or 1.
+    n_subjects
+        It exceeds `len(values)` when the rows are sufficient statistics.
+    known_variance
+        The noise variance is learned if this is NaN.
+    """
 
     family: int
-    values: np.ndarray  # Standardised if Gaussian, otherwise 0 or 1.
-    n_subjects: int  # More than `len(values)` when the rows are sufficient statistics.
-    known_variance: float = math.nan  # NaN: learn it.
+    values: np.ndarray
+    n_subjects: int
+    known_variance: float = math.nan
 
 
 @kernel
@@ -61,6 +73,7 @@ def draw_latents(
 
 @kernel
 def _log_normal_cdf(value: float) -> float:
+    """Return the log of the normal distribution function, by its expansion in the far tail."""
     if value > -30.0:
         return math.log(0.5 * math.erfc(-value / math.sqrt(2.0)))
     return -0.5 * value**2 - math.log(-value * math.sqrt(2.0 * math.pi)) - 1.0 / value**2
@@ -68,15 +81,18 @@ def _log_normal_cdf(value: float) -> float:
 
 @kernel
 def log_likelihood(outcome: Outcome, predictor: np.ndarray, variance: float) -> float:
-    """The log likelihood without latents, up to a term that does not involve the predictor."""
-    values, total = outcome.values, 0.0
+    """Return the log likelihood without latents, up to a term that is free of the predictor."""
+    values = outcome.values
+    total = 0.0
     if outcome.family == LOGIT:
         # Factors lie in (1, 2], so one logarithm serves hundreds of subjects.
-        for start in range(0, values.size, _FACTORS):
-            some, fitted, product = values[start : start + _FACTORS], predictor[start:], 1.0
-            for i in range(some.size):
+        for start in range(0, values.size, _BATCH_SIZE):
+            batch = values[start : start + _BATCH_SIZE]
+            fitted = predictor[start:]
+            product = 1.0
+            for i in range(batch.size):
                 size = abs(fitted[i])
-                total += (some[i] - 0.5) * fitted[i] - 0.5 * size
+                total += (batch[i] - 0.5) * fitted[i] - 0.5 * size
                 product *= 1.0 + decay(size)
             total -= math.log(product)
         return total

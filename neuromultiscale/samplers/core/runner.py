@@ -1,4 +1,4 @@
-"""Runs any sampler's chains: seeds, workers and progress."""
+"""The runner of any sampler's chains, which looks after seeds, workers and progress."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -25,35 +25,40 @@ class Sampler(Protocol):
     def step(self, state: Any, n_draws: int, rng: Generator, /) -> Draws: ...
 
 
-class _Line:
-    """From a chain back to whoever started it. In another process it is connected to nothing."""
+class _Monitor:
+    """A chain's link to its caller. In another process it is connected to nothing."""
 
     def __init__(self, advance: Callable[[int], None] | None = None) -> None:
-        self.advance, self.abandoned = advance, False
+        self.advance = advance
+        self.abandoned = False
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Line, ()
+        return _Monitor, ()
 
 
 def join(parts: Sequence[Draws], axis: int) -> Draws:
+    """Concatenate each variable's draws along an existing axis."""
     return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
 
 
 def stack(parts: Sequence[Draws]) -> Draws:
-    """Along a new first axis."""
+    """Stack each variable's draws along a new first axis."""
     return {name: np.array([part[name] for part in parts]) for name in parts[0]}
 
 
-def _run_chain(sampler: Sampler, position: Any, n_draws: int, line: _Line) -> tuple[Any, Draws]:
-    """Leaves its arguments as they are, so a cluster may run it again."""
-    (state, rng), batches = copy.deepcopy(position), []
+def _run_chain(
+    sampler: Sampler, position: Any, n_draws: int, monitor: _Monitor
+) -> tuple[Any, Draws]:
+    """Run one chain further. The arguments are not changed, so a cluster may run it again."""
+    state, rng = copy.deepcopy(position)
+    batches = []
     for start in range(0, n_draws, sampler.batch):
-        if line.abandoned:
+        if monitor.abandoned:
             return None, {}
         size = min(sampler.batch, n_draws - start)
         batches.append(sampler.step(state, size, rng))
-        if line.advance:
-            line.advance(size)
+        if monitor.advance:
+            monitor.advance(size)
     return (state, rng), join(batches, axis=0)
 
 
@@ -67,20 +72,21 @@ class Chains:
     def __init__(
         self, sampler: Sampler, n_chains: int, seed: SeedSequence, n_jobs: int | None
     ) -> None:
-        self._sampler, self._n_jobs = share(sampler), n_jobs
+        self._sampler = share(sampler)
+        self._n_jobs = n_jobs
         rngs = map(np.random.default_rng, seed.spawn(n_chains))
         self._positions = [(sampler.init(rng), rng) for rng in rngs]
 
     def run(self, n_draws: int, advance: Callable[[int], None]) -> Draws:
-        """The next draws, shaped (chain, draw, ...). `advance` is told of every batch."""
-        line = _Line(advance)
+        """Return the next draws, shaped (chain, draw, ...). `advance` is told of every batch."""
+        monitor = _Monitor(advance)
         try:
             with one_blas_thread():
                 results = Parallel(self._n_jobs, prefer="threads", batch_size=1, max_nbytes=None)(
-                    delayed(_run_chain)(self._sampler, position, n_draws, line)
+                    delayed(_run_chain)(self._sampler, position, n_draws, monitor)
                     for position in self._positions
                 )
         finally:
-            line.abandoned = True
+            monitor.abandoned = True
         self._positions = [position for position, _ in results]
         return stack([draws for _, draws in results])

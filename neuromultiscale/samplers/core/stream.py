@@ -13,14 +13,25 @@ from neuromultiscale.samplers.core.compilation import method_of
 
 
 class Stream(NamedTuple):
-    words: np.ndarray  # Four: the state of an SFC64 generator (Doty-Humphrey), as numpy keeps it.
-    source: Generator  # For the draws that are not uniform.
+    """A random generator whose uniform draws cost no call.
+
+    Attributes
+    ----------
+    words
+        These four words are the state of an SFC64 generator (Doty-Humphrey), as numpy keeps it.
+    source
+        It makes the draws that are not uniform.
+    """
+
+    words: np.ndarray
+    source: Generator
 
 
 @method_of(Stream)
 def seed(stream: Any) -> None:
-    for place in range(3):
-        stream.words[place] = stream.source.random() * 2.0**53
+    """Set the state from the source generator, and discard the first draws."""
+    for index in range(3):
+        stream.words[index] = stream.source.random() * 2.0**53
     stream.words[3] = 1
     for _ in range(12):
         stream.random()
@@ -28,10 +39,12 @@ def seed(stream: Any) -> None:
 
 @method_of(Stream)
 def random(stream: Stream) -> float:
+    """Draw a uniform variate on [0, 1)."""
     words = stream.words
-    first, second, third, counter = words[0], words[1], words[2], words[3]
+    first, second, third, counter = words
     drawn = first + second + counter
-    words[0], words[1] = second ^ (second >> np.uint64(11)), third + (third << np.uint64(3))
+    words[0] = second ^ (second >> np.uint64(11))
+    words[1] = third + (third << np.uint64(3))
     words[2] = ((third << np.uint64(24)) | (third >> np.uint64(40))) + drawn
     words[3] = counter + np.uint64(1)
     return np.int64(drawn >> np.uint64(11)) * 2.0**-53

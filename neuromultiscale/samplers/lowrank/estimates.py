@@ -11,15 +11,27 @@ from numpy.random import Generator
 
 
 class Noise(NamedTuple):
-    weight: np.ndarray  # (entries,). Zero where there is no data.
-    patterns: np.ndarray  # (patterns, entries), orthonormal under the weights.
-    pattern_sd: np.ndarray  # (predictors, patterns): the prior SD of each amount.
+    """The errors of the estimated maps.
+
+    Attributes
+    ----------
+    weight
+        Each entry has one. It is zero where there is no data.
+    patterns
+        They are (patterns, entries), and are orthonormal under the weights.
+    pattern_sd
+        It is (predictors, patterns), with the prior SD of each amount.
+    """
+
+    weight: np.ndarray
+    patterns: np.ndarray
+    pattern_sd: np.ndarray
 
 
 def draw_amounts(
     noise: Noise, errors: np.ndarray, precision: np.ndarray, rng: Generator
 ) -> np.ndarray:
-    """(predictors, patterns), given the estimates less the coefficients."""
+    """Draw the (predictors, patterns) amounts, given the estimates less the coefficients."""
     linear = precision @ ((errors * noise.weight) @ noise.patterns.T)
     amounts = np.zeros(noise.pattern_sd.shape)
     for pattern, sd in enumerate(noise.pattern_sd.T):
@@ -29,6 +41,6 @@ def draw_amounts(
     return amounts.astype(errors.dtype)
 
 
-def own_error(errors: np.ndarray, precision: np.ndarray, predictor: int) -> np.ndarray:
-    """One predictor's errors, less what the others' errors foretell of them."""
+def conditional_error(errors: np.ndarray, precision: np.ndarray, predictor: int) -> np.ndarray:
+    """Return one predictor's errors, less their expectation given the others' errors."""
     return (precision[predictor] / precision[predictor, predictor]).astype(errors.dtype) @ errors

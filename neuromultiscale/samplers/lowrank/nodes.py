@@ -1,7 +1,7 @@
-"""Fits one symmetric matrix of effects, a node at a time.
+"""The sampler of one symmetric matrix of effects, a node at a time.
 
-The effect on an edge is the sum over ranks of `sign * amplitude` times its two nodes' loadings.
-A node's loadings are all zero, or all standard normal. The share that are not is Beta(1/2, 1).
+The effect on an edge is the sum over ranks of `sign * amplitude` times its two nodes' loadings. A
+node's loadings are all zero, or all standard normal. The share that are not is Beta(1/2, 1).
 """
 
 import math
@@ -11,50 +11,52 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
-from neuromultiscale.samplers.lowrank.shrinkage import (
-    RankPrior,
-    Scales,
-    amplitude,
-    draw_scale,
-    first_scales,
-    rearrange,
-    trade_scale,
-)
+from neuromultiscale.samplers.lowrank import shrinkage
+from neuromultiscale.samplers.lowrank.shrinkage import RankPrior, Scales, amplitude
 from neuromultiscale.samplers.numerics.variates import draw_step
 from neuromultiscale.samplers.numerics.vectors import dot
 
 
 class Nodes(NamedTuple):
-    loadings: np.ndarray  # (rank, nodes)
+    """The parameters of one matrix of effects, with loadings by (rank, node)."""
+
+    loadings: np.ndarray
     included: np.ndarray
     signs: np.ndarray
     scales: Scales
 
 
+class _Work(NamedTuple):
+    """The workspace of a sweep.
+
+    It holds the Cholesky factor of a node's regression, its whitened linear term, a spare row and
+    the ranks' signed amplitudes.
+    """
+
+    lower: np.ndarray
+    whitened: np.ndarray
+    weighted: np.ndarray
+    heights: np.ndarray
+
+
 def first_nodes(rank: int, n_nodes: int, rng: Generator) -> Nodes:
-    """Every node starts in the model, since it is much easier to leave than to enter."""
-    loadings, signs = rng.standard_normal((rank, n_nodes)), (-1.0) ** np.arange(rank)
-    return Nodes(loadings, np.ones(n_nodes, bool), signs, first_scales(rank, rng))
+    """Start with every node in the model, since it is much easier to leave than to enter."""
+    loadings = rng.standard_normal((rank, n_nodes))
+    signs = (-1.0) ** np.arange(rank)
+    return Nodes(loadings, np.ones(n_nodes, bool), signs, shrinkage.first_scales(rank, rng))
 
 
 @kernel
-def _factorise(
-    loadings: np.ndarray,
-    heights: np.ndarray,
-    target: np.ndarray,
-    weight: np.ndarray,
-    lower: np.ndarray,
-    whitened: np.ndarray,
-    weighted: np.ndarray,
-) -> float:
-    """One node's regression on the others' loadings. Returns its log Bayes factor."""
+def _factorise(nodes: Nodes, target: np.ndarray, weight: np.ndarray, work: _Work) -> float:
+    """Factor one node's regression on the others' loadings, and return its log Bayes factor."""
+    lower, whitened, weighted, heights = work
     evidence = 0.0
     for row in range(heights.size):
         for other in range(weight.size):
-            weighted[other] = heights[row] * weight[other] * loadings[row, other]
+            weighted[other] = heights[row] * weight[other] * nodes.loadings[row, other]
         whitened[row] = dot(weighted, target)
         for column in range(row + 1):
-            total = heights[column] * dot(weighted, loadings[column])
+            total = heights[column] * dot(weighted, nodes.loadings[column])
             total -= dot(lower[row, :column], lower[column, :column])
             if column < row:
                 lower[row, column] = total / lower[column, column]
@@ -66,14 +68,9 @@ def _factorise(
 
 
 @kernel
-def _draw_node(
-    nodes: Nodes,
-    node: int,
-    log_odds: float,
-    lower: np.ndarray,
-    whitened: np.ndarray,
-    rng: Generator,
-) -> None:
+def _draw_node(nodes: Nodes, node: int, log_odds: float, work: _Work, rng: Generator) -> None:
+    """Draw whether a node is included, and its loadings from the factored regression."""
+    lower, whitened, _, _ = work
     nodes.included[node] = rng.random() * (1.0 + math.exp(-log_odds)) < 1.0
     for row in range(whitened.size - 1, -1, -1):
         value = 0.0
@@ -86,34 +83,33 @@ def _draw_node(
 
 @kernel
 def _rank_sums(
-    nodes: Nodes,
-    rank: int,
-    heights: np.ndarray,
-    target: np.ndarray,
-    weight: np.ndarray,
-    weighted: np.ndarray,
+    nodes: Nodes, rank: int, target: np.ndarray, weight: np.ndarray, work: _Work
 ) -> tuple[float, float]:
-    """The precision and linear term of one rank's signed amplitude. Each edge counts once."""
-    loadings, precision, linear = nodes.loadings, 0.0, 0.0
+    """Return the precision and linear term of a rank's signed amplitude. Each edge counts once."""
+    loadings = nodes.loadings
+    _, _, weighted, heights = work
+    precision = linear = 0.0
     for node in range(nodes.included.size):
         if nodes.included[node]:
             for other in range(node):
                 weighted[other] = weight[node, other] * loadings[rank, node] * loadings[rank, other]
             linear += dot(weighted[:node], target[node])
-            for rival in range(heights.size):
-                product = loadings[rival, node] * dot(weighted[:node], loadings[rival])
-                if rival == rank:
+            for other_rank in range(heights.size):
+                product = loadings[other_rank, node] * dot(weighted[:node], loadings[other_rank])
+                if other_rank == rank:
                     precision += product
                 else:
-                    linear -= heights[rival] * product
+                    linear -= heights[other_rank] * product
     return precision, linear
 
 
 @kernel
 def _rebalance(nodes: Nodes, prior: RankPrior, rank: int, count: int, rng: Generator) -> None:
-    step, loadings = draw_step(rng), nodes.loadings[rank]
+    """Propose to rescale a rank's loadings, while its variance undoes that."""
+    step = draw_step(rng)
+    loadings = nodes.loadings[rank]
     log_ratio = count * step - 0.5 * dot(loadings, loadings) * math.expm1(2.0 * step)
-    if trade_scale(prior, nodes.scales, rank, -2.0 * step, log_ratio, rng):
+    if shrinkage.propose_shift(prior, nodes.scales, rank, -2.0 * step, log_ratio, rng):
         for node in range(loadings.size):
             loadings[node] *= math.exp(step)
 
@@ -122,27 +118,30 @@ def _rebalance(nodes: Nodes, prior: RankPrior, rank: int, count: int, rng: Gener
 def sweep_nodes(
     nodes: Nodes, prior: RankPrior, target: np.ndarray, weight: np.ndarray, rng: Generator
 ) -> None:
-    """`target` estimates the effects with the precisions `weight`, whose diagonal is zero."""
-    (n_ranks, n_nodes), logs = nodes.loadings.shape, nodes.scales.log_variance
-    lower, whitened = np.empty((n_ranks, n_ranks)), np.empty(n_ranks)
-    heights, weighted, count = np.empty(n_ranks), np.empty(n_nodes), 0
+    """Update every node, and then every rank's sign and variance.
+
+    `target` estimates the effects with the precisions `weight`, whose diagonal is zero.
+    """
+    n_ranks, n_nodes = nodes.loadings.shape
+    log_variances = nodes.scales.log_variance
+    heights = np.empty(n_ranks)
+    work = _Work(np.empty((n_ranks, n_ranks)), np.empty(n_ranks), np.empty(n_nodes), heights)
     for rank in range(n_ranks):
-        heights[rank] = nodes.signs[rank] * amplitude(logs[rank], 1.0)
-    for node in range(n_nodes):
-        count += nodes.included[node]
+        heights[rank] = nodes.signs[rank] * amplitude(log_variances[rank], 1.0)
+    count = int(np.count_nonzero(nodes.included))
     for node in range(n_nodes):
         count -= nodes.included[node]
-        log_odds = math.log((count + 0.5) / (n_nodes - count)) + _factorise(
-            nodes.loadings, heights, target[node], weight[node], lower, whitened, weighted
-        )
-        _draw_node(nodes, node, log_odds, lower, whitened, rng)
+        log_odds = math.log((count + 0.5) / (n_nodes - count))
+        log_odds += _factorise(nodes, target[node], weight[node], work)
+        _draw_node(nodes, node, log_odds, work, rng)
         count += nodes.included[node]
     for rank in range(n_ranks):
-        precision, linear = _rank_sums(nodes, rank, heights, target, weight, weighted)
+        precision, linear = _rank_sums(nodes, rank, target, weight, work)
         for _ in range(2):
-            log_odds = 2.0 * linear * amplitude(logs[rank], 1.0)
+            log_odds = 2.0 * linear * amplitude(log_variances[rank], 1.0)
             nodes.signs[rank] = 1.0 if rng.random() * (1.0 + math.exp(-log_odds)) < 1.0 else -1.0
-            draw_scale(prior, nodes.scales, rank, 1.0, precision, nodes.signs[rank] * linear, rng)
+            signed = nodes.signs[rank] * linear
+            shrinkage.draw_scale(prior, nodes.scales, rank, precision, signed, rng)
         _rebalance(nodes, prior, rank, count, rng)
-        heights[rank] = nodes.signs[rank] * amplitude(logs[rank], 1.0)
-    rearrange(prior, nodes.scales, rng)
+        heights[rank] = nodes.signs[rank] * amplitude(log_variances[rank], 1.0)
+    shrinkage.rearrange(prior, nodes.scales, rng)

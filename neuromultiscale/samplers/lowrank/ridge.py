@@ -13,7 +13,9 @@ from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, dra
 
 
 @dataclass
-class Fit:
+class Nuisance:
+    """The coefficients of the intercept and the covariates, and the noise variance."""
+
     fixed: np.ndarray
     variance: float
 
@@ -22,11 +24,13 @@ class Fit:
 def working_data(
     outcome: Outcome, predictor: np.ndarray, variance: float, rng: Generator
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """A new noise variance; and from new latents, a response and the roots of its weights.
+    """Draw the noise variance and the latents, and return the variance and the working data.
 
-    The response's precision is its weight over that variance.
+    Those are a response and the roots of its weights. The response's precision is its weight over
+    the variance.
     """
-    weight, score = np.empty(predictor.size), np.empty(predictor.size)
+    weight = np.empty(predictor.size)
+    score = np.empty(predictor.size)
     variance = draw_variance(outcome, predictor, variance, 0.0, 0, rng)
     draw_latents(outcome, predictor, variance, weight, score, rng)
     for row in range(weight.size):
@@ -39,8 +43,8 @@ def _solve(lower: np.ndarray, right: np.ndarray, transposed: bool = False) -> np
     return solve_triangular(lower, right, int(transposed), lower=True, check_finite=False)
 
 
-class Regression(NamedTuple):
-    """Of rows that have been weighted. It works with rows or columns, whichever are fewer."""
+class Ridge(NamedTuple):
+    """A regression of weighted rows. It works with the rows or columns, whichever are fewer."""
 
     fixed: np.ndarray
     columns: np.ndarray
@@ -48,7 +52,8 @@ class Regression(NamedTuple):
     gram: np.ndarray
 
     @classmethod
-    def of(cls, fixed: np.ndarray, columns: np.ndarray, response: np.ndarray) -> "Regression":
+    def of(cls, fixed: np.ndarray, columns: np.ndarray, response: np.ndarray) -> "Ridge":
+        """Build the regression with its Gram matrix."""
         if fixed.shape[1] + columns.shape[1] > len(response):
             return cls(fixed, columns, response, columns @ columns.T)
         design = np.hstack([fixed, columns])
@@ -59,9 +64,10 @@ class Regression(NamedTuple):
         return self.fixed.shape[1] + self.columns.shape[1] > len(self.response)
 
     def given(self, size: float, variance: float) -> "Solution":
-        """With the columns times `size`. A floor at the rounding error keeps the factor real."""
+        """Solve with the columns times `size`. A floor at rounding error keeps the factor real."""
         if self.is_wide:
-            matrix, right = size**2 * self.gram + self.fixed @ self.fixed.T, self.response
+            matrix = size**2 * self.gram + self.fixed @ self.fixed.T
+            right = self.response
         else:
             sizes = np.repeat([1, size], [self.fixed.shape[1], self.columns.shape[1]])
             matrix = self.gram * np.outer(sizes, sizes)
@@ -72,13 +78,15 @@ class Regression(NamedTuple):
         squares = whitened @ whitened
         if not self.is_wide:
             squares = (self.response @ self.response - squares) / variance
-        spare = (len(self.response) - len(lower)) * math.log(variance)
-        evidence = -np.log(lower.diagonal()).sum() - 0.5 * (squares + spare)
+        log_remainder = (len(self.response) - len(lower)) * math.log(variance)
+        evidence = -np.log(lower.diagonal()).sum() - 0.5 * (squares + log_remainder)
         return Solution(self, size, variance, lower, whitened, evidence)
 
 
 class Solution(NamedTuple):
-    regression: Regression
+    """The posterior of a regression's coefficients, at one size and noise variance."""
+
+    regression: Ridge
     size: float
     variance: float
     lower: np.ndarray
@@ -86,12 +94,13 @@ class Solution(NamedTuple):
     log_evidence: float
 
     def draw(self, rng: Generator) -> list[np.ndarray]:
-        """The coefficients of the fixed terms, and of the columns."""
+        """Draw the coefficients of the fixed terms, and those of the columns."""
         fixed, columns, response, _ = self.regression
         noise = math.sqrt(self.variance) * rng.standard_normal(len(self.lower))
         if not self.regression.is_wide:
             return np.split(_solve(self.lower, self.whitened + noise, True), [fixed.shape[1]])
-        first, second = (rng.standard_normal(own.shape[1]) for own in (fixed, columns))
-        gap = response - fixed @ first - self.size * (columns @ second) - noise
+        fixed_draw = rng.standard_normal(fixed.shape[1])
+        column_draw = rng.standard_normal(columns.shape[1])
+        gap = response - fixed @ fixed_draw - self.size * (columns @ column_draw) - noise
         weights = _solve(self.lower, _solve(self.lower, gap), True)  # Bhattacharya et al. (2016).
-        return [first + weights @ fixed, second + self.size * (weights @ columns)]
+        return [fixed_draw + weights @ fixed, column_draw + self.size * (weights @ columns)]

@@ -10,70 +10,60 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
+from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
-from neuromultiscale.samplers.multiscale.modules import (
-    RATE,
-    SLAB_SD,
-    VARIANCE,
-    Module,
-    Prior,
-    State,
-)
-from neuromultiscale.samplers.multiscale.selection import (
-    recompute_predictor,
-    update_as_block,
-    update_one_by_one,
-)
-from neuromultiscale.samplers.multiscale.shrinkage import (
-    draw_rate,
-    draw_slab_sd,
-    propose_stretch,
-    propose_trade,
-)
+from neuromultiscale.samplers.multiscale import modules, selection, shrinkage
+from neuromultiscale.samplers.multiscale.modules import SLAB_SD, VARIANCE, Module, ModuleState
 from neuromultiscale.samplers.numerics.cholesky import empty_factor
 from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, padded_zeros
 
 # Few regions are large regions, nearly collinear, and cheap to draw together.
 LARGEST_BLOCK = 48
-_MOST_SHARPENING = 30
-_padded = partial(padded_zeros, multiple=64)  # As many as one turn of a vectorised loop takes.
+_MOST_VARIANCE_RATIO = 30
+_padded = partial(padded_zeros, multiple=64)  # One turn of a vectorised loop takes 64 values.
 
 
 @kernel
-def _draw_module_variance(outcome: Outcome, module: Module, state: State, rng: Generator) -> None:
-    squares, count = 0.0, 0
+def _draw_module_variance(
+    outcome: Outcome, module: Module, state: ModuleState, rng: Generator
+) -> None:
+    """Draw the noise variance, with which the g-prior's variance scales."""
+    squares = 0.0
+    count = 0
     if not math.isnan(module.prior.g):
         count = state.prior_factor.size[0]
         for row in state.prior_factor.members[:count]:
             for column in state.prior_factor.members[:count]:
                 squares += state.coef[row] * module.gram[row, column] * state.coef[column]
         squares /= module.prior.g
-    state.scales[VARIANCE] = draw_variance(
-        outcome, state.predictor, state.scales[VARIANCE], squares, count, rng
-    )
+    variance = state.scales[VARIANCE]
+    state.scales[VARIANCE] = draw_variance(outcome, state.predictor, variance, squares, count, rng)
 
 
 @kernel
-def sweep(outcome: Outcome, module: Module, state: State, stretch: bool, rng: Generator) -> None:
+def sweep(
+    outcome: Outcome, module: Module, state: ModuleState, rescale: bool, rng: Generator
+) -> None:
     """Update everything in one module once, leaving its posterior given the offset invariant."""
     draw_latents(outcome, state.predictor, state.scales[VARIANCE], state.weight, state.score, rng)
     if module.as_block:
-        update_as_block(outcome.family, module, state, rng)
+        selection.update_as_block(outcome.family, module, state, rng)
     else:
-        update_one_by_one(module, state, rng)
+        selection.update_one_by_one(module, state, rng)
     if math.isnan(module.prior.rate):
-        draw_rate(module, state, rng)
+        shrinkage.draw_rate(module, state, rng)
         if not module.as_block:
-            propose_trade(outcome, module, state, rng)
+            shrinkage.propose_rate(outcome, module, state, rng)
     if math.isnan(module.prior.slab_sd) and math.isnan(module.prior.g):
-        draw_slab_sd(module, state, rng)
-        if stretch:
-            propose_stretch(outcome, module, state, rng)
+        shrinkage.draw_slab_sd(module, state, rng)
+        if rescale:
+            shrinkage.propose_rescaling(outcome, module, state, rng)
     _draw_module_variance(outcome, module, state, rng)
 
 
 @kernel
-def _move_offset(state: State, target: np.ndarray, fraction: float) -> None:
+def _move_offset(state: ModuleState, target: np.ndarray, fraction: float) -> None:
+    """Move the offset, and the predictor with it, a fraction of the way to the target."""
     for i in range(target.size):
         step = fraction * (target[i] - state.offset[i])
         state.offset[i] += step
@@ -84,25 +74,25 @@ def _move_offset(state: State, target: np.ndarray, fraction: float) -> None:
 def follow_offsets(
     outcome: Outcome,
     module: Module,
-    state: State,
+    state: ModuleState,
     offsets: np.ndarray,
-    n_gliding: int,
+    n_ramp: int,
     n_sweeps: int,
     rng: Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw the module once for each row of `offsets`, and add its regions' predictor to the row.
 
-    The offset glides to its new value over the first `n_gliding` of a draw's `n_sweeps`.
+    The offset moves in equal steps to its new value over the first `n_ramp` of `n_sweeps`.
     """
     coefs = np.zeros((len(offsets), state.coef.size))
     scales = np.zeros((len(offsets), state.scales.size))
     stream: Any = Stream(np.empty(4, np.uint64), rng)
     stream.seed()
-    recompute_predictor(module, state)  # Clears the rounding errors of its many updates.
+    selection.recompute_predictor(module, state)  # This clears accumulated rounding errors.
     for draw in range(len(offsets)):
         for done in range(n_sweeps):
-            if done < n_gliding:
-                _move_offset(state, offsets[draw], 1.0 / (n_gliding - done))
+            if done < n_ramp:
+                _move_offset(state, offsets[draw], 1.0 / (n_ramp - done))
             sweep(outcome, module, state, done % 2 == 0, stream)
         assign(coefs[draw], state.coef)
         assign(scales[draw], state.scales)
@@ -112,29 +102,29 @@ def follow_offsets(
     return coefs, scales
 
 
-def build_module(fixed: np.ndarray, regions: np.ndarray, prior: Prior) -> Module:
-    """A module from (subjects, columns) designs. `regions` must be orthogonal to `fixed`."""
+def build_module(fixed: np.ndarray, regions: np.ndarray, prior: modules.Prior) -> Module:
+    """Build a module from (subjects, columns) designs. `regions` must be orthogonal to `fixed`."""
     # Sweeps wait on memory, so the design is kept in single precision.
     design = _padded(fixed.shape[1] + regions.shape[1], len(fixed))
-    design[: fixed.shape[1], : len(fixed)], design[fixed.shape[1] :, : len(fixed)] = (
-        fixed.T,
-        regions.T,
-    )
+    design[: fixed.shape[1], : len(fixed)] = fixed.T
+    design[fixed.shape[1] :, : len(fixed)] = regions.T
     as_block = regions.shape[1] <= LARGEST_BLOCK
     exact = design.astype(float) if as_block or not math.isnan(prior.g) else np.zeros((0, 0))
     return Module(design, exact @ exact.T, fixed.shape[1], prior, as_block)
 
 
-def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
-    """An empty model, with scales that differ between chains."""
-    n_columns, n_rows = len(module.design), outcome.values.size
+def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> ModuleState:
+    """Start from an empty model, with scales that differ between chains."""
+    n_columns = len(module.design)
+    n_rows = outcome.values.size
     n_block = n_columns if module.as_block else 0
-    prior, scales = module.prior, np.empty(3)
-    slab_sd = rng.lognormal() / math.sqrt(n_columns)
+    scales = np.empty(3)
+    slab_sd = min(rng.lognormal() / math.sqrt(n_columns), 1.0)
     scales[VARIANCE] = 1.0 if math.isnan(outcome.known_variance) else outcome.known_variance
-    scales[SLAB_SD] = min(slab_sd, 1.0) if math.isnan(prior.slab_sd) else prior.slab_sd
-    scales[RATE] = rng.uniform(0.1, 0.9) if math.isnan(prior.rate) else prior.rate
-    return State(
+    scales[SLAB_SD] = slab_sd if math.isnan(module.prior.slab_sd) else module.prior.slab_sd
+    rate = module.prior.rate
+    scales[modules.RATE] = rng.uniform(0.1, 0.9) if math.isnan(rate) else rate
+    return ModuleState(
         coef=np.zeros(n_columns),
         scales=scales,
         offset=np.zeros(n_rows),
@@ -147,15 +137,15 @@ def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> State:
         weighted=np.zeros(module.design.shape[1]),
         precision=np.zeros((n_block, n_block)),
         posterior_factor=empty_factor(n_block),
-        prior_factor=empty_factor(0 if math.isnan(prior.g) else n_columns),
+        prior_factor=empty_factor(0 if math.isnan(module.prior.g) else n_columns),
     )
 
 
 def _schedule(module: Module, n_sweeps: int) -> tuple[int, int]:
-    """Over how many sweeps the offset glides, and how many there are to a draw.
+    """Return over how many sweeps the offset moves, and how many sweeps there are to a draw.
 
-    A block absorbs a new offset at once. One by one, the first regions to be visited would take
-    up the whole jump, and too many would be included.
+    A block absorbs a new offset at once. One by one, the first regions to be visited would take up
+    the whole jump, and too many would be included.
     """
     if module.as_block:
         return 1, math.ceil(3 * n_sweeps / 10)
@@ -175,16 +165,19 @@ class ModularSampler(NamedTuple):
     n_sweeps: int
     batch: int = 25
 
-    def init(self, rng: Generator) -> list[State]:
+    def init(self, rng: Generator) -> list[ModuleState]:
         return [_initial_state(self.outcome, module, rng) for module in self.modules]
 
-    def step(self, states: list[State], n_draws: int, rng: Generator) -> dict[str, np.ndarray]:
+    def step(self, states: list[ModuleState], n_draws: int, rng: Generator) -> Draws:
         offsets = np.zeros((n_draws, self.outcome.values.size))
-        (weight, score), fixed, regions, scales = _padded(2, offsets.shape[1]), [], [], []
+        weight, score = _padded(2, offsets.shape[1])
         variances = np.array([state.scales[VARIANCE] for state in states])
-        sharpening = np.append(1, variances[:-1] / variances[1:]).clip(1, _MOST_SHARPENING)
-        for module, state, factor in zip(self.modules, states, sharpening, strict=True):
-            schedule = _schedule(module, int(self.n_sweeps * factor))
+        ratios = np.append(1, variances[:-1] / variances[1:]).clip(1, _MOST_VARIANCE_RATIO)
+        fixed = []
+        regions = []
+        scales = []
+        for module, state, ratio in zip(self.modules, states, ratios, strict=True):
+            schedule = _schedule(module, int(self.n_sweeps * ratio))
             state = state._replace(weight=weight, score=score)  # A copied state is not aligned.
             coefs, drawn = follow_offsets(self.outcome, module, state, offsets, *schedule, rng)
             fixed.append(coefs[:, : module.n_fixed])
@@ -196,5 +189,5 @@ class ModularSampler(NamedTuple):
             "regions": np.hstack(regions),
             "variance": by_level[..., VARIANCE],
             "slab_sd": by_level[..., SLAB_SD],
-            "rate": by_level[..., RATE],
+            "rate": by_level[..., modules.RATE],
         }

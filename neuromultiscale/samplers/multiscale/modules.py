@@ -7,46 +7,85 @@ import numpy as np
 
 from neuromultiscale.samplers.numerics.cholesky import Factor
 
-# Positions in `State.scales`.
-VARIANCE, SLAB_SD, RATE = 0, 1, 2
+VARIANCE, SLAB_SD, RATE = range(3)  # These are positions in `ModuleState.scales`.
 
 
 class Prior(NamedTuple):
-    """A region is zero, or with probability `rate` it is normal. NaN means learned.
+    """A region's coefficient is zero, or with probability `rate` it is normal.
 
-    The normal is an independent slab, unless `g` makes it Zellner's g-prior.
+    The normal is an independent slab, unless `g` makes it Zellner's g-prior. A `rate` or `slab_sd`
+    of NaN is learned.
+
+    Attributes
+    ----------
+    sparsity
+        A learned rate is Beta(1, sparsity).
+    covariate_precision
+        It is the prior precision of the fixed columns after the first. Zero is flat.
     """
 
     rate: float = math.nan
     slab_sd: float = math.nan
     g: float = math.nan
-    sparsity: float = 1.0  # A learned rate is Beta(1, sparsity).
-    covariate_precision: float = 0.0  # Of the fixed columns after the first. Zero is flat.
+    sparsity: float = 1.0
+    covariate_precision: float = 0.0
 
 
 class Module(NamedTuple):
-    """One regression in the cascade."""
+    """One regression in the cascade.
 
-    design: np.ndarray  # (columns, padded subjects): the intercept, covariates, then regions.
-    gram: np.ndarray  # `design @ design.T`. Only blocks and the g-prior have one.
-    n_fixed: int  # The intercept and the covariates, which are always in.
+    Attributes
+    ----------
+    design
+        It is (columns, padded subjects), with the intercept, the covariates and then the regions.
+    gram
+        It is `design @ design.T`. Only blocks and the g-prior have one.
+    n_fixed
+        It counts the intercept and the covariates, which are always in the model.
+    as_block
+        If it is set, the coefficients are drawn jointly.
+    """
+
+    design: np.ndarray
+    gram: np.ndarray
+    n_fixed: int
     prior: Prior
     as_block: bool
 
 
-class State(NamedTuple):
-    """Where one chain stands in one module, and its work space."""
+class ModuleState(NamedTuple):
+    """The state of one chain in one module, and its workspace.
 
-    coef: np.ndarray  # Exactly zero for regions that are out of the model.
+    Attributes
+    ----------
+    coef
+        It is exactly zero for regions that are out of the model.
+    offset
+        It is the coarser modules' predictor.
+    predictor
+        It is `offset + coef @ design`.
+    weight, score
+        They are padded and in single precision, like the design.
+    order
+        Columns are visited in this order. A block uses it as workspace.
+    weighted
+        It holds a column of a block, times the weights.
+    precision
+        It is the posterior precision of all the coefficients of a block.
+    prior_factor
+        It factors `gram` over the regions in the model, as the g-prior needs.
+    """
+
+    coef: np.ndarray
     scales: np.ndarray
-    offset: np.ndarray  # The coarser modules' predictor.
-    predictor: np.ndarray  # `offset + coef @ design`
-    weight: np.ndarray  # This and `score` are padded and in single precision, like the design.
+    offset: np.ndarray
+    predictor: np.ndarray
+    weight: np.ndarray
     score: np.ndarray
-    order: np.ndarray  # In which columns are visited. A block uses it as work space.
+    order: np.ndarray
     spare_coef: np.ndarray
     spare_predictor: np.ndarray
-    weighted: np.ndarray  # A column of a block, times the weights.
-    precision: np.ndarray  # Of all the coefficients of a block.
+    weighted: np.ndarray
+    precision: np.ndarray
     posterior_factor: Factor
-    prior_factor: Factor  # Of `gram` over the regions in the model; the g-prior needs it.
+    prior_factor: Factor

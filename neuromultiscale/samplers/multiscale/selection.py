@@ -7,10 +7,11 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.core.likelihoods import LOGIT
-from neuromultiscale.samplers.multiscale.modules import RATE, SLAB_SD, VARIANCE, Module, State
+from neuromultiscale.samplers.multiscale.modules import RATE, SLAB_SD, VARIANCE, Module, ModuleState
 from neuromultiscale.samplers.numerics import cholesky
 from neuromultiscale.samplers.numerics.dense import dot_rows, weigh
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, decay, fetch_ahead
+from neuromultiscale.samplers.numerics.variates import draw_below
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, decay, fetch_ahead, swap
 
 # A region that the others explain this well is collinear with them, and has no g-prior.
 COLLINEAR = 1e-9
@@ -18,7 +19,9 @@ COLLINEAR = 1e-9
 
 @kernel
 def _column_sums(values: np.ndarray, weight: np.ndarray, score: np.ndarray) -> tuple[float, float]:
-    curvature, slope = np.float32(0), np.float32(0)
+    """Return the curvature and the slope of the log likelihood along one column."""
+    curvature = np.float32(0)
+    slope = np.float32(0)
     for i in range(values.size):
         curvature += weight[i] * values[i] * values[i]
         slope += score[i] * values[i]
@@ -26,7 +29,8 @@ def _column_sums(values: np.ndarray, weight: np.ndarray, score: np.ndarray) -> t
 
 
 @kernel
-def recompute_predictor(module: Module, state: State) -> None:
+def recompute_predictor(module: Module, state: ModuleState) -> None:
+    """Work the predictor out afresh from the offset and the coefficients."""
     assign(state.predictor, state.offset)
     for column in range(state.coef.size):
         if state.coef[column] != 0.0:
@@ -34,35 +38,39 @@ def recompute_predictor(module: Module, state: State) -> None:
 
 
 @kernel
-def _prior_precisions(module: Module, state: State) -> tuple[float, float]:
-    """The regions' prior precision is the first times the identity plus the second times gram."""
+def _prior_precisions(module: Module, state: ModuleState) -> tuple[float, float]:
+    """Return a and b, where the regions' prior precision is `a * identity + b * gram`."""
     if math.isnan(module.prior.g):
         return 1.0 / state.scales[SLAB_SD] ** 2, 0.0
     return 0.0, 1.0 / (module.prior.g * state.scales[VARIANCE])
 
 
 @kernel
-def _draw_bar(rate: float, precision: float, shift: float, rng: Generator) -> float:
-    """A region is in if the root of its prior precision clears this bar.
+def _draw_threshold(rate: float, precision: float, shift: float, rng: Generator) -> float:
+    """Draw the threshold that the root of a region's prior precision must exceed to include it.
 
     That decides with its coefficient integrated out, whose conditional is normal with this
     `precision` and mean `shift / precision`.
     """
     uniform = rng.random()
-    chance = uniform * (1.0 - rate) / ((1.0 - uniform) * rate)
-    return chance * math.sqrt(precision) * decay(0.5 * shift * shift / precision)
+    odds = uniform * (1.0 - rate) / ((1.0 - uniform) * rate)
+    return odds * math.sqrt(precision) * decay(0.5 * shift * shift / precision)
 
 
 @kernel
-def _clears_under_g(module: Module, state: State, column: int, bar: float) -> bool:
-    """The g-prior's precision depends on the other regions in the model. It keeps their factor."""
-    zellner, whole = _prior_precisions(module, state)[1], module.gram[column, column]
+def _include_under_g(module: Module, state: ModuleState, column: int, threshold: float) -> bool:
+    """Decide on a region under the g-prior, and keep the factor of those in the model.
+
+    The region's prior precision depends on which other regions are in.
+    """
+    zellner = _prior_precisions(module, state)[1]
+    diagonal = module.gram[column, column]
     if state.coef[column] != 0.0:
         cholesky.remove(state.prior_factor, column)
-    if whole * zellner <= bar * bar:  # The others can only lower it.
+    if diagonal * zellner <= threshold * threshold:  # The others can only lower it.
         return False
     pivot, _ = cholesky.probe(state.prior_factor, module.gram[column], column, 0.0)
-    included = pivot >= COLLINEAR * whole and pivot * zellner > bar * bar
+    included = pivot >= COLLINEAR * diagonal and pivot * zellner > threshold * threshold
     if included:
         cholesky.append(state.prior_factor, column, pivot, 0.0)
     return included
@@ -70,70 +78,71 @@ def _clears_under_g(module: Module, state: State, column: int, bar: float) -> bo
 
 @kernel
 def _shuffle(order: np.ndarray, rng: Generator) -> None:
-    for place in range(1, order.size):
-        other = int(rng.random() * (place + 1))
-        order[place], order[other] = order[other], order[place]
+    for index in range(1, order.size):
+        swap(order, index, draw_below(index + 1, rng))
 
 
 @kernel
-def update_one_by_one(module: Module, state: State, rng: Generator) -> None:
+def update_one_by_one(module: Module, state: ModuleState, rng: Generator) -> None:
     """Draw each region's indicator and coefficient given the other coefficients.
 
     The order is new each time. Parcels share a global signal, and in a fixed order that makes
     the chain many times slower.
     """
     _shuffle(state.order, rng)
-    design, gram, coef = module.design, module.gram, state.coef
-    weight, score, predictor = state.weight, state.score, state.predictor
-    (slab, zellner), rate = _prior_precisions(module, state), state.scales[RATE]
-    for i in range(predictor.size):  # The predictor is this working response less score / weight.
-        predictor[i] += np.float64(score[i]) / weight[i]
-    normal = rng.standard_normal()  # Drawn ahead, so that a coefficient need not wait for it.
-    for place, column in enumerate(state.order):
-        precision, shift = _column_sums(design[column], weight, score)
-        fetch_ahead(design[state.order[min(place + 1, coef.size - 1)]])
+    coef = state.coef
+    weight = state.weight
+    score = state.score
+    slab, zellner = _prior_precisions(module, state)
+    rate = state.scales[RATE]
+    for i in range(
+        state.predictor.size
+    ):  # The predictor is this working response less score / weight.
+        state.predictor[i] += np.float64(score[i]) / weight[i]
+    normal = rng.standard_normal()  # It is drawn ahead, so that no coefficient waits for it.
+    for index, column in enumerate(state.order):
+        precision, shift = _column_sums(module.design[column], weight, score)
+        fetch_ahead(module.design[state.order[min(index + 1, coef.size - 1)]])
         shift += precision * coef[column]
         if column < module.n_fixed:
             included = True
             precision += module.prior.covariate_precision * (column > 0)
         elif zellner == 0.0:
             precision += slab
-            included = math.sqrt(slab) > _draw_bar(rate, precision, shift, rng)
+            included = math.sqrt(slab) > _draw_threshold(rate, precision, shift, rng)
         else:
-            precision += zellner * gram[column, column]
+            precision += zellner * module.gram[column, column]
             for other in state.prior_factor.members[: state.prior_factor.size[0]]:
-                shift -= zellner * gram[column, other] * coef[other] * (other != column)
-            included = _clears_under_g(
-                module, state, column, _draw_bar(rate, precision, shift, rng)
-            )
+                shift -= zellner * module.gram[column, other] * coef[other] * (other != column)
+            threshold = _draw_threshold(rate, precision, shift, rng)
+            included = _include_under_g(module, state, column, threshold)
         value = 0.0
         if included:
-            value, normal = (
-                (shift + normal * math.sqrt(precision)) / precision,
-                rng.standard_normal(),
-            )
-        change, coef[column] = np.float32(value - coef[column]), value
+            value = (shift + normal * math.sqrt(precision)) / precision
+            normal = rng.standard_normal()
+        change = np.float32(value - coef[column])
+        coef[column] = value
         if change != 0.0:
             for i in range(weight.size):
-                score[i] -= change * weight[i] * design[column, i]
-    for i in range(predictor.size):
-        predictor[i] -= np.float64(score[i]) / weight[i]
+                score[i] -= change * weight[i] * module.design[column, i]
+    for i in range(state.predictor.size):
+        state.predictor[i] -= np.float64(score[i]) / weight[i]
 
 
 @kernel
 def _fill_precisions(
-    family: int, module: Module, state: State, column: int, others: np.ndarray
+    family: int, module: Module, state: ModuleState, column: int, others: np.ndarray
 ) -> float:
-    """The coefficients' precision between a column and others. Returns it times their mean."""
-    design, coef, row = module.design, state.coef, state.precision[column]
-    shift = weigh(state.weighted, state.weight, design[column], state.score)
+    """Fill the precisions between a column and others, and return the column's linear term."""
+    row = state.precision[column]
+    shift = weigh(state.weighted, state.weight, module.design[column], state.score)
     if family == LOGIT:
-        dot_rows(state.weighted, design, others, row)
+        dot_rows(state.weighted, module.design, others, row)
     slab, zellner = _prior_precisions(module, state)
     for other in others:
         if family != LOGIT:
             row[other] = state.weight[0] * module.gram[column, other]
-        shift += row[other] * coef[other]
+        shift += row[other] * state.coef[other]
         if min(column, other) >= module.n_fixed:
             row[other] += zellner * module.gram[column, other] + slab * (other == column)
         elif other == column > 0:
@@ -142,37 +151,53 @@ def _fill_precisions(
 
 
 @kernel
-def update_as_block(family: int, module: Module, state: State, rng: Generator) -> None:
+def _factor_included(family: int, module: Module, state: ModuleState) -> int:
+    """Factor the precision of the columns in the model, list them in `order`, and count them."""
+    known = state.order
+    factor = state.posterior_factor
+    shift = state.spare_coef
+    n_known = 0
+    for column in range(state.coef.size):
+        if column < module.n_fixed or state.coef[column] != 0.0:
+            known[n_known] = column
+            n_known += 1
+    factor.size[0] = 0
+    for column in known[:n_known]:
+        shift[column] = _fill_precisions(family, module, state, column, known[:n_known])
+        pivot, right = cholesky.probe(factor, state.precision[column], column, shift[column])
+        least = _prior_precisions(module, state)[0] if column >= module.n_fixed else 0.0
+        cholesky.append(factor, column, max(pivot, least), right)
+    return n_known
+
+
+@kernel
+def update_as_block(family: int, module: Module, state: ModuleState, rng: Generator) -> None:
     """Draw each indicator with all coefficients integrated out, then the coefficients jointly.
 
     A column's precisions are needed only with those that are in the model, or were at the start.
     """
-    precision, shift, known = state.precision, state.spare_coef, state.order
-    factor, coef, n_known = state.posterior_factor, state.coef, 0
+    shift = state.spare_coef
+    known = state.order
+    factor = state.posterior_factor
     slab, zellner = _prior_precisions(module, state)
-    for column in range(coef.size):
-        if column < module.n_fixed or coef[column] != 0.0:
-            known[n_known], n_known = column, n_known + 1
-    factor.size[0] = 0
-    for column in known[:n_known]:
-        shift[column] = _fill_precisions(family, module, state, column, known[:n_known])
-        pivot, right = cholesky.probe(factor, precision[column], column, shift[column])
-        least = slab if column >= module.n_fixed else 0.0
-        cholesky.append(factor, column, max(pivot, least), right)
-    for column in range(coef.size - 1, module.n_fixed - 1, -1):
-        if coef[column] != 0.0:
+    n_known = _factor_included(family, module, state)
+    for column in range(state.coef.size - 1, module.n_fixed - 1, -1):
+        if state.coef[column] != 0.0:
             cholesky.remove(factor, column)
         else:
             known[n_known] = column
             shift[column] = _fill_precisions(family, module, state, column, known[: n_known + 1])
-        pivot, right = cholesky.probe(factor, precision[column], column, shift[column])
+        pivot, right = cholesky.probe(factor, state.precision[column], column, shift[column])
         pivot = max(pivot, slab)  # Only rounding can take it below the prior's.
-        bar = _draw_bar(state.scales[RATE], pivot, right, rng)
-        if _clears_under_g(module, state, column, bar) if zellner else math.sqrt(slab) > bar:
+        threshold = _draw_threshold(state.scales[RATE], pivot, right, rng)
+        included = math.sqrt(slab) > threshold
+        if zellner:
+            included = _include_under_g(module, state, column, threshold)
+        if included:
             cholesky.append(factor, column, pivot, right)
-            if coef[column] == 0.0:
+            if state.coef[column] == 0.0:
                 n_known += 1
                 for other in known[:n_known]:
-                    precision[other, column] = precision[column, other]
-    cholesky.draw_members(factor, coef, rng)
+                    state.precision[other, column] = state.precision[column, other]
+    cholesky.draw_members(factor, state.coef, rng)
     recompute_predictor(module, state)

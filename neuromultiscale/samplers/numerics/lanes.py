@@ -1,9 +1,12 @@
-"""32 whole numbers, or 16 floats, that a kernel holds in vector registers.
+"""Vectors of 32 integers, or of 16 floats, that a kernel holds in SIMD registers.
 
-A loop over so few spends longer on starting and ending than on its arithmetic. Operators act on
-each lane, with a number or with other lanes: `+ - *` on floats, and `+ - & <<` on whole numbers.
-For those, `== <=` give a mask: a number with a bit for each lane. LLVM fits all this to the
-processor's own vectors. None of it can be called from Python.
+A loop over so few values spends longer on starting and ending than on its arithmetic. Operators
+act on each lane, with a number or with other lanes: `+ - *` on floats, and `+ - & <<` on integers.
+For integers, `== <=` give a mask, which is a number with a bit for each lane. LLVM fits all this
+to the processor's vector instructions. None of it can be called from Python.
+
+An array must be contiguous, have one axis and be of a listed type, or its kernel does not compile.
+It must also hold a value for every lane, which is checked whenever numba checks bounds.
 """
 
 import operator
@@ -11,154 +14,176 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import TypingError, types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES, FLOATS = 32, 16
+LANES = 32
+FLOATS = 16
 EVERY_LANE = 2**LANES - 1
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-_VECTOR, _FLOAT_VECTOR = ir.VectorType(_INT64, LANES), ir.VectorType(ir.DoubleType(), FLOATS)
+_INT32, _INT64 = map(ir.IntType, (32, 64))
+_INT_VECTOR = ir.VectorType(_INT64, LANES)
+_FLOAT_VECTOR = ir.VectorType(ir.DoubleType(), FLOATS)
 
 
 class _Lanes(types.Type):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    """The numba type of a vector of integers, or of one of floats."""
 
 
-_WHOLE, _FLOATS = _Lanes("WholeLanes"), _Lanes("FloatLanes")
+_INTS, _FLOATS = map(_Lanes, ("IntegerLanes", "FloatLanes"))
 
 
 @register_model(_Lanes)
 class _InRegisters(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR if kind == _WHOLE else _FLOAT_VECTOR)
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        super().__init__(manager, kind, _INT_VECTOR if kind == _INTS else _FLOAT_VECTOR)
 
 
-def _compiled(result: Any, build: Callable[..., Any]) -> Any:
-    """`build` takes LLVM's builder and the arguments: lanes, numbers, or arrays' pointers."""
+def _address(context: Any, builder: Any, kind: types.Array, value: Any, start: Any) -> Any:
+    """Return a pointer to the vector that begins at `start` in an array."""
+    array = context.make_array(kind)(context, builder, value)
+    count = LANES if isinstance(kind.dtype, types.Integer) else FLOATS
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, _INT64(count - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    vector = ir.VectorType(array.data.type.pointee, count)
+    return builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
+
+
+def _compiled(build: Callable[..., Any], *signatures: Any) -> Any:
+    """Make a function for kernels, whose arguments must convert safely to one of the signatures.
+
+    `build` takes LLVM's builder and the arguments. An array and its start become one address.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def plain(kind: Any, value: Any) -> Any:
-            if isinstance(kind, types.Array):
-                return context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, types.Integer):
-                return context.cast(builder, value, kind, types.int64)
-            return value
+        if isinstance(signature.args[0], types.Array):
+            values = [_address(context, builder, signature.args[0], *values[:2]), *values[2:]]
+        built = build(builder, *values)
+        return context.get_dummy_value() if signature.return_type is types.void else built
 
-        built = build(builder, *map(plain, signature.args, values))
-        return context.get_dummy_value() if result is types.void else built
+    def resolve(context: Any, *given: Any) -> Any:
+        signature = context.resolve_overload(build, signatures, given, {}, unsafe_casting=False)
+        if signature is None:
+            raise TypingError(f"This vector operation takes one of {signatures}, not {given}.")
+        return signature, generate
 
-    by_arguments = [
-        lambda context, first: (result(first), generate),
-        lambda context, first, second: (result(first, second), generate),
-        lambda context, first, second, third: (result(first, second, third), generate),
+    by_count = [
+        lambda context, first: resolve(context, first),
+        lambda context, first, second: resolve(context, first, second),
+        lambda context, first, second, third: resolve(context, first, second, third),
     ]
-    return intrinsic(by_arguments[build.__code__.co_argcount - 2])
+    return intrinsic(by_count[len(signatures[0].args) - 1])
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def _reading(result: types.Type, *dtypes: types.Type) -> list[Any]:
+    """Return the signatures of (array, start), for contiguous arrays that may be read-only."""
+    return [result(types.Array(dtype, 1, "C", readonly=True), types.int64) for dtype in dtypes]
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    """Put a number in every lane, and leave lanes as they are."""
     if isinstance(value.type, ir.VectorType):
         return value
-    vector = _VECTOR if value.type == _INT64 else _FLOAT_VECTOR
+    vector = _INT_VECTOR if value.type == _INT64 else _FLOAT_VECTOR
     first = builder.insert_element(vector(None), value, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any, flags: Any = ()) -> Any:
+    """Call one of LLVM's intrinsic functions."""
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(builder.module.declare_intrinsic(name, fnty=kind), values, fastmath=flags)
 
 
-def _address(builder: Any, data: Any, start: Any) -> Any:
-    element = data.type.pointee
-    vector = ir.VectorType(element, LANES if isinstance(element, ir.IntType) else FLOATS)
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
-
-
-def _load(builder: Any, data: Any, start: Any) -> Any:
-    loaded = builder.load(_address(builder, data, start), align=1)
-    return loaded if loaded.type == _VECTOR else builder.sext(loaded, _VECTOR)
-
-
-def _load_floats(builder: Any, data: Any, start: Any) -> Any:
-    loaded = builder.load(_address(builder, data, start), align=1)
-    return loaded if loaded.type == _FLOAT_VECTOR else builder.fpext(loaded, _FLOAT_VECTOR)
+def _load(builder: Any, address: Any) -> Any:
+    """Load lanes, and widen them to 64 bits."""
+    loaded = builder.load(address, align=1)
+    if loaded.type.count == LANES:
+        return builder.sext(loaded, _INT_VECTOR)
+    return builder.fpext(loaded, _FLOAT_VECTOR)
 
 
 def _total(builder: Any, floats: Any) -> Any:
-    name, zero = f"llvm.vector.reduce.fadd.v{FLOATS}f64", ir.DoubleType()(0)
-    return _call(builder, name, zero.type, zero, floats, flags=["reassoc"])
-
-
-def _store(builder: Any, data: Any, start: Any, lanes: Any) -> None:
-    builder.store(lanes, _address(builder, data, start), align=1)
+    """Add up the lanes, in any order."""
+    name = f"llvm.vector.reduce.fadd.v{FLOATS}f64"
+    return _call(builder, name, ir.DoubleType(), ir.DoubleType()(0), floats, flags=["reassoc"])
 
 
 def _square(builder: Any, lanes: Any) -> Any:
-    narrow = builder.sext(builder.trunc(lanes, ir.VectorType(_INT32, LANES)), _VECTOR)
+    """Square lanes that fit in 32 bits."""
+    narrow = builder.sext(builder.trunc(lanes, ir.VectorType(_INT32, LANES)), _INT_VECTOR)
     return builder.mul(narrow, narrow)
 
 
-def _where(builder: Any, mask: Any, these: Any, those: Any) -> Any:
+def _where(builder: Any, mask: Any, if_set: Any, otherwise: Any) -> Any:
     flags = builder.bitcast(builder.trunc(mask, _INT32), ir.VectorType(ir.IntType(1), LANES))
-    return builder.select(flags, _spread(builder, these), _spread(builder, those))
+    return builder.select(flags, if_set, _broadcast(builder, otherwise))
 
 
-def _minimum(builder: Any, these: Any, those: Any) -> Any:
-    return builder.select(builder.icmp_signed("<", these, those), these, those)
+def _minimum(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", left, right), left, right)
 
 
 def _reduction(name: str) -> Any:
     name = f"llvm.vector.reduce.{name}.v{LANES}i64"
-    return _compiled(types.int64, lambda builder, lanes: _call(builder, name, _INT64, lanes))
+    return _compiled(lambda builder, lanes: _call(builder, name, _INT64, lanes), types.int64(_INTS))
 
 
 def _first_lane(builder: Any, mask: Any) -> Any:
+    """Find the first lane that is set in a mask."""
     return _call(builder, "llvm.cttz.i64", _INT64, mask, ir.IntType(1)(0))
 
 
-def _prefetch(builder: Any, data: Any, index: Any) -> None:
-    address = builder.bitcast(builder.gep(data, [index]), ir.IntType(8).as_pointer())
-    reading, keeping, not_code = _INT32(0), _INT32(3), _INT32(1)
+def _prefetch(builder: Any, address: Any) -> None:
+    """Start to read data into the cache, without waiting for it."""
+    address = builder.bitcast(address, ir.IntType(8).as_pointer())
+    reading, keeping, not_code = map(_INT32, (0, 3, 1))
     _call(builder, "llvm.prefetch", ir.VoidType(), address, reading, keeping, not_code)
 
 
-def _operator(symbol: Any, kind: _Lanes, how: str) -> None:
-    """`how` is a method of LLVM's builder, or a comparison."""
-    compares, flags = how.endswith("="), ["contract"] * (kind == _FLOATS)
+def _operator(symbol: Callable[..., Any], kind: _Lanes, instruction: str) -> None:
+    """Define an operator on lanes. `instruction` is a method of LLVM's builder, or a comparison."""
+    compares = instruction.endswith("=")
+    flags = ["contract"] if kind == _FLOATS else []
 
-    def build(builder: Any, these: Any, those: Any) -> Any:
+    def build(builder: Any, left: Any, right: Any) -> Any:
         if not compares:
-            return getattr(builder, how)(these, _spread(builder, those), flags=flags)
-        answers = builder.icmp_signed(how, these, _spread(builder, those))
+            return getattr(builder, instruction)(left, _broadcast(builder, right), flags=flags)
+        answers = builder.icmp_signed(instruction, left, _broadcast(builder, right))
         return builder.zext(builder.bitcast(answers, _INT32), _INT64)
 
-    apply = _compiled(types.int64 if compares else kind, build)
+    result = types.int64 if compares else kind
+    number = types.float64 if kind == _FLOATS else types.int64
+    apply = _compiled(build, result(kind, kind), result(kind, number))
 
     @overload(symbol, jit_options={"forceinline": True}, strict=False)
-    def choose(these: Any, those: Any) -> Any:
-        return (lambda these, those: apply(these, those)) if these == kind else None
+    def choose(left: Any, right: Any) -> Any:
+        return (lambda left, right: apply(left, right)) if left == kind else None
 
 
-# Arrays must be contiguous, and hold a value for every lane.
-load = _compiled(_WHOLE, _load)  # (int32 or int64 array, start)
-load_floats = _compiled(_FLOATS, _load_floats)  # (float32 or float64 array, start)
-store = _compiled(types.void, _store)  # (int64 or float64 array, start, lanes)
-total = _compiled(types.float64, _total)  # Of floats.
-spread = _compiled(_WHOLE, _spread)  # A number, in every lane.
-square = _compiled(_WHOLE, _square)  # Of lanes that fit 32 bits.
-where = _compiled(_WHOLE, _where)  # (mask, if set, if not)
-minimum = _compiled(_WHOLE, _minimum)
-least, greatest = _reduction("smin"), _reduction("smax")
-first_lane = _compiled(types.int64, _first_lane)  # That is set in a mask.
-prefetch = _compiled(types.void, _prefetch)  # (array, index): into the cache, without waiting.
+load = _compiled(_load, *_reading(_INTS, types.int32, types.int64))
+load_floats = _compiled(_load, *_reading(_FLOATS, types.float32, types.float64))
+prefetch = _compiled(_prefetch, *_reading(types.void, types.float32))
+store = _compiled(
+    lambda builder, address, lanes: builder.store(lanes, address, align=1),
+    types.void(types.int64[::1], types.int64, _INTS),
+    types.void(types.float64[::1], types.int64, _FLOATS),
+)
+total = _compiled(_total, types.float64(_FLOATS))
+broadcast = _compiled(_broadcast, _INTS(types.int64))
+square = _compiled(_square, _INTS(_INTS))
+where = _compiled(_where, _INTS(types.int64, _INTS, _INTS), _INTS(types.int64, _INTS, types.int64))
+minimum = _compiled(_minimum, _INTS(_INTS, _INTS))
+least, greatest = map(_reduction, ("smin", "smax"))
+first_lane = _compiled(_first_lane, types.int64(types.int64))
 
 _operator(operator.add, _FLOATS, "fadd")
 _operator(operator.sub, _FLOATS, "fsub")
 _operator(operator.mul, _FLOATS, "fmul")
-_operator(operator.add, _WHOLE, "add")
-_operator(operator.sub, _WHOLE, "sub")
-_operator(operator.and_, _WHOLE, "and_")
-_operator(operator.lshift, _WHOLE, "shl")
-_operator(operator.eq, _WHOLE, "==")
-_operator(operator.le, _WHOLE, "<=")
+_operator(operator.add, _INTS, "add")
+_operator(operator.sub, _INTS, "sub")
+_operator(operator.and_, _INTS, "and_")
+_operator(operator.lshift, _INTS, "shl")
+_operator(operator.eq, _INTS, "==")
+_operator(operator.le, _INTS, "<=")

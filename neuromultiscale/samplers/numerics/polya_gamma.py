@@ -18,13 +18,14 @@ from neuromultiscale.samplers.numerics.vectors import decay
 # The Jacobi density has two alternating series. One is used on each side of this point.
 _JOIN = 0.64
 # Weak tilts, which are nearly all, have an envelope tabulated for each step up to the limit.
-_TILT_STEP, _TILT_LIMIT = 0.125, 6.0
+_TILT_STEP = 0.125
+_TILT_LIMIT = 6.0
 _STRIPS_UNDER_DENSITY = 150
 
 
 @kernel
 def _series(value: float) -> float:
-    """The Jacobi density over its first term. Later terms than these are below rounding error."""
+    """Return the Jacobi density over its first term. Later terms are below rounding error."""
     ratio = decay(4.0 / value if value <= _JOIN else math.pi**2 * value)
     cube = ratio * ratio * ratio if ratio > 1e-20 else 0.0  # Underflow is slow.
     return 1.0 - 3.0 * ratio + 5.0 * cube - 7.0 * cube * cube
@@ -32,18 +33,21 @@ def _series(value: float) -> float:
 
 @kernel
 def _density(value: float, tilt: float) -> float:
+    """Return the tilted Jacobi density, which is not normalised."""
     if value <= 0.0:
         return 0.0
     if value <= _JOIN:
-        factor, size = math.sqrt(2.0 / (math.pi * value)) / value, 0.5 / value
+        factor = math.sqrt(2.0 / (math.pi * value)) / value
+        size = 0.5 / value
     else:
-        factor, size = 0.5 * math.pi, 0.125 * math.pi**2 * value
+        factor = 0.5 * math.pi
+        size = 0.125 * math.pi**2 * value
     return factor * decay(size + 0.5 * tilt * tilt * value) * _series(value)
 
 
 @kernel
 def _tail_rate(tilt: float) -> float:
-    """The density lies under `pi / 2 * exp(-rate * x)` everywhere."""
+    """Return a rate for which the density lies under `pi / 2 * exp(-rate * x)` everywhere."""
     return 0.125 * math.pi**2 + 0.5 * tilt * tilt
 
 
@@ -55,12 +59,16 @@ def _tabulate() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cover each density with strips of one area, outwards from the mode, and then a tail.
 
     A strip is its left edge, its width, and the share of its height that is under the density
-    throughout. Returns the strips, where each tilt's begin, and each tilt's area.
+    throughout. The results are the strips, where each tilt's strips begin, and their area.
     """
-    strips, starts, areas = [], [0], []
+    strips = []
+    starts = [0]
+    areas = []
     for tilt in np.arange(0, _TILT_LIMIT, _TILT_STEP).tolist():
-        area, rate = 1 / (math.cosh(tilt) * _STRIPS_UNDER_DENSITY), _tail_rate(tilt)
-        edges, density = [_mode(tilt)], cache(partial(_density, tilt=tilt))
+        area = 1 / (math.cosh(tilt) * _STRIPS_UNDER_DENSITY)
+        rate = _tail_rate(tilt)
+        edges = [_mode(tilt)]
+        density = cache(partial(_density, tilt=tilt))
         while edges[0] > 0:
             edges.insert(0, edges[0] - area / max(density(edges[0]), area))
         while 0.5 * math.pi * math.exp(-rate * edges[-1]) / rate > area:
@@ -79,21 +87,25 @@ _STRIPS, _STARTS, _AREAS = _tabulate()
 
 @kernel
 def _draw_weakly_tilted(tilt: float, rng: Generator) -> float:
-    """The envelope is that of the tabulated tilt just below, whose density is higher."""
+    """Draw under the envelope of the tabulated tilt just below, whose density is higher."""
     table = int(tilt / _TILT_STEP)
-    first, count = _STARTS[table], _STARTS[table + 1] - _STARTS[table]
+    count = _STARTS[table + 1] - _STARTS[table]
     extra_decay = 0.5 * (tilt * tilt - (table * _TILT_STEP) ** 2)
     while True:
         position = rng.random() * count
-        strip, height = first + int(position), position - int(position)
-        left, width = _STRIPS[strip, 0], _STRIPS[strip, 1]
+        strip = _STARTS[table] + int(position)
+        height = position - int(position)
+        left = _STRIPS[strip, 0]
+        width = _STRIPS[strip, 1]
         certain = _STRIPS[strip, 2] * (1.0 - extra_decay * (left + width))
         if height < certain:  # It is then uniform below that, and can place the value too.
             return left + width * height / certain
         value = left + rng.random() * width
         if width == 0.0:
-            rate, excess = _tail_rate(table * _TILT_STEP), rng.standard_exponential()
-            value, width = left + excess / rate, math.exp(excess) / rate
+            rate = _tail_rate(table * _TILT_STEP)
+            excess = rng.standard_exponential()
+            value = left + excess / rate
+            width = math.exp(excess) / rate
         if height * _AREAS[table] < width * _density(value, tilt):
             return value
 
@@ -108,7 +120,7 @@ def _draw_inverse_gaussian(mean: float, rng: Generator) -> float:
 
 @kernel
 def _draw_strongly_tilted(tilt: float, rng: Generator) -> float:
-    """Devroye's envelope: an inverse Gaussian up to the join, and an exponential beyond."""
+    """Draw under Devroye's envelope: inverse Gaussian up to the join, and exponential beyond."""
     rate = _tail_rate(tilt)
     odds_of_tail = 0.25 * math.pi * math.exp(tilt - rate * _JOIN) / rate
     while True:
@@ -124,6 +136,7 @@ def _draw_strongly_tilted(tilt: float, rng: Generator) -> float:
 
 @kernel
 def draw_polya_gamma(predictor: float, rng: Generator) -> float:
+    """Draw from PG(1, `predictor`). A predictor that is not finite gives NaN."""
     tilt = 0.5 * abs(predictor)
     if tilt < _TILT_LIMIT:
         return 0.25 * _draw_weakly_tilted(tilt, rng)

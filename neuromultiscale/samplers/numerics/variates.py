@@ -35,19 +35,25 @@ def draw_half_cauchy_variance(
 
 
 @kernel
+def accepts(log_ratio: float, rng: Generator) -> bool:
+    """Make a Metropolis-Hastings decision. A ratio of NaN is rejected."""
+    return -rng.standard_exponential() < log_ratio
+
+
+@kernel
 def draw_step(rng: Generator) -> float:
-    """A symmetric step of any size from 0.05 to 1.5, so that there is nothing to tune."""
+    """Draw a symmetric step whose scale is from 0.05 to 1.5, so that there is nothing to tune."""
     return rng.standard_normal() * 0.05 * 30.0 ** rng.random()
 
 
 @kernel
 def draw_below(count: int, rng: Generator) -> int:
-    """Uniform on 0 to `count - 1`. numba's `rng.integers` allocates."""
+    """Draw uniformly from 0 to `count - 1`. numba's `rng.integers` would allocate."""
     return int(rng.random() * count)
 
 
 @kernel
 def draw_leap(longest: float, rng: Generator) -> int:
-    """A symmetric step of 1 to `longest` places, as likely to be short as long on a log scale."""
+    """Draw a symmetric whole step, whose length is log-uniform from 1 to `longest`."""
     length = int((longest + 1.0) ** rng.random())
     return length if rng.random() < 0.5 else -length

@@ -7,39 +7,39 @@ import numpy as np
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.lanes import FLOATS, prefetch
 
-_CACHE_LINE = 64  # Bytes.
-_PREFETCHED = 1024  # Of a long vector. The processor sees the rest coming.
+_CACHE_LINE_BYTES = 64
+_PREFETCHED = 1024  # After so many values, the processor sees the rest of a vector coming.
 _LOG_2 = math.log(2)
 
 
 def padded_zeros(*shape: int, dtype: type = np.float32, multiple: int = FLOATS) -> np.ndarray:
-    """Rows start on a cache line, and are lengthened to a multiple.
+    """Return zeros whose rows start on a cache line, and are lengthened to a multiple.
 
     A loop over one then has little or no remainder, and none of its loads spans two lines.
     """
     padded = (*shape[:-1], -(-shape[-1] // multiple) * multiple)
-    room: np.ndarray = np.zeros(math.prod(padded) + _CACHE_LINE, dtype)
-    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
-    return room[start : start + math.prod(padded)].reshape(padded)
+    buffer: np.ndarray = np.zeros(math.prod(padded) + _CACHE_LINE_BYTES, dtype)
+    start = -buffer.ctypes.data % _CACHE_LINE_BYTES // buffer.itemsize
+    return buffer[start : start + math.prod(padded)].reshape(padded)
 
 
 @kernel
 def fetch_ahead(vector: np.ndarray) -> None:
     """Start to load a vector of single precision that will be needed soon."""
-    for i in range(0, min(vector.size, _PREFETCHED), _CACHE_LINE // 4):
+    for i in range(0, min(vector.size, _PREFETCHED), FLOATS):
         prefetch(vector, i)
 
 
 @kernel
 def add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
-    """`target += factor * source`, without a temporary."""
+    """Do `target += factor * source`, without a temporary array."""
     for i in range(target.size):
         target[i] += factor * source[i]
 
 
 @kernel
 def assign(target: np.ndarray, source: np.ndarray) -> None:
-    """`target[:] = source`, which numba would compile slowly and copy first."""
+    """Do `target[:] = source`, for which numba would compile slowly and copy the source first."""
     for i in range(target.size):
         target[i] = source[i]
 
@@ -51,7 +51,15 @@ def clear(target: np.ndarray) -> None:
 
 
 @kernel
+def swap(values: np.ndarray, first: int, second: int) -> None:
+    held = values[first]
+    values[first] = values[second]
+    values[second] = held
+
+
+@kernel
 def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """Return the inner product in double precision, over the length of `left`."""
     total = 0.0
     for i in range(left.size):
         total += np.float64(left[i]) * right[i]
@@ -60,7 +68,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
 
 @kernel
 def decay(size: float) -> float:
-    """`exp(-size)` for a size of zero or more, to 13 digits. It ends at `exp(-700)`.
+    """Return `exp(-size)` for a size of zero or more, to 13 digits. It ends at `exp(-700)`.
 
     Unlike `math.exp`, it needs no call, so a loop over it vectorises.
     """

@@ -12,45 +12,54 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.core.collapsed import (
-    DEVIANCE,
-    SLAB_SD,
-    VARIANCE,
-    Regression,
-    empty_regression,
-)
+from neuromultiscale.samplers.core import collapsed
+from neuromultiscale.samplers.core.collapsed import DEVIANCE, SLAB_SD, VARIANCE, Regression
 from neuromultiscale.samplers.core.likelihoods import Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.core.slab import Slab
-from neuromultiscale.samplers.partition import steps, tessellation
-from neuromultiscale.samplers.partition.cells import IN_USE, NOWHERE, first_cells
-from neuromultiscale.samplers.partition.level import Chain, Leg, advance_steps, advance_tessellation
+from neuromultiscale.samplers.partition import level, steps, tessellation
+from neuromultiscale.samplers.partition.level import LevelState, Stage
+from neuromultiscale.samplers.partition.moves import IN_USE, NOWHERE, first_cells
 from neuromultiscale.samplers.partition.point_cloud import Cloud
-from neuromultiscale.samplers.partition.scales import Fit
+from neuromultiscale.samplers.partition.scales import FittedValues
 
-HALFWAY, END = 0, 1
-MOVES_A_SWEEP, _LOCAL_MOVES_A_SWEEP = 25, 100
+HALFWAY, END = range(2)
+MOVES_A_SWEEP = 25
+_LOCAL_MOVES_A_SWEEP = 100
 _COVARIATE_SWEEPS = 100
 
 
 class Level(NamedTuple):
-    log_count: np.ndarray  # The prior of how many cells the level adds, from none to the most.
+    """The prior of one level, and how it is sampled.
+
+    Attributes
+    ----------
+    log_count
+        It is the log prior of how many cells the level adds, from none to the most.
+    n_seeds
+        The level starts with this many added cells.
+    local
+        If it is set, a move integrates out only the coefficients of the cells that it changes.
+    """
+
+    log_count: np.ndarray
     slab: Slab
-    n_seeds: int  # How many it starts with.
+    n_seeds: int
     n_moves: int
-    local: bool  # A move integrates out only the coefficients of the cells that it changes.
+    local: bool
 
 
-def _snapshot(chain: Chain) -> Draws:
+def _snapshot(chain: LevelState) -> Draws:
+    """Copy the state. The deviance is for each subject, as if the variance were 1."""
     cells, regression, _ = chain
-    in_use = np.arange(cells.roster.size) < cells.counts[IN_USE]
+    in_use = np.arange(cells.order.size) < cells.counts[IN_USE]
     return {
-        "anchor": np.where(in_use, cells.anchor[cells.roster], NOWHERE).astype(np.int32),
-        "edge": (cells.edge[cells.roster] * in_use).astype(np.int8),
-        "value": regression.coef[cells.roster],
+        "anchor": np.where(in_use, cells.anchor[cells.order], NOWHERE).astype(np.int32),
+        "edge": (cells.edge[cells.order] * in_use).astype(np.int8),
+        "value": regression.coef[cells.order],
         "fixed": regression.coef[regression.included.size :].copy(),
         "variance": regression.scales[VARIANCE],
-        "deviance": regression.scales[DEVIANCE],  # For each subject, as if the variance were 1.
+        "deviance": regression.scales[DEVIANCE],
         "slab_sd": regression.scales[SLAB_SD],
     }
 
@@ -65,7 +74,7 @@ class PartitionSampler(NamedTuple):
     space: Cloud | steps.Line
     n_points: int
     n_domains: int
-    fixed: np.ndarray  # (terms, subjects): the intercept and the covariates.
+    fixed: np.ndarray  # The intercept and the covariates are (terms, subjects).
     fixed_precision: np.ndarray
     covariates_alone: bool
     levels: Sequence[Level]
@@ -73,47 +82,49 @@ class PartitionSampler(NamedTuple):
 
     @property
     def capacity(self) -> int:
-        added = sum(level.log_count.size - 1 for level in self.levels)
+        """The finest level can have at most this many cells."""
+        added = sum(each.log_count.size - 1 for each in self.levels)
         return min(self.n_domains + added, self.n_points)
 
     def init(self, rng: Generator) -> None:
-        """A run owes nothing to the one before."""
+        """Return no state, since a run owes nothing to the one before."""
 
-    def _legs(self, n_inherited: int, place: int, rng: Generator) -> tuple[Leg, Leg]:
-        """The two halves of a module's chain. Place -1 is the covariates, where no cell is in."""
-        log_count, slab, n_seeds, n_moves, local = self.levels[max(place, 0)]
-        if place < 0:
-            leg = Leg(log_count, slab, 0, _COVARIATE_SWEEPS // 2, 0)
-            return leg._replace(n_seeds=0), leg
-        a_sweep = _LOCAL_MOVES_A_SWEEP if local else MOVES_A_SWEEP
-        n_sweeps = max(math.ceil(n_moves / a_sweep / 2), 2)
-        leg = Leg(log_count, slab, n_inherited * (place > 0), n_sweeps, a_sweep)
-        return leg._replace(n_seeds=n_seeds, share_included=rng.random()), leg
+    def _stages(self, n_inherited: int, index: int, rng: Generator) -> tuple[Stage, Stage]:
+        """Plan the two halves of a module's chain. Index -1 is the covariates, without cells."""
+        log_count, slab, n_seeds, n_moves, local = self.levels[max(index, 0)]
+        if index < 0:
+            stage = Stage(log_count, slab, 0, _COVARIATE_SWEEPS // 2, 0)
+            return stage._replace(n_seeds=0), stage
+        moves_a_sweep = _LOCAL_MOVES_A_SWEEP if local else MOVES_A_SWEEP
+        n_sweeps = max(math.ceil(n_moves / moves_a_sweep / 2), 2)
+        stage = Stage(log_count, slab, n_inherited if index > 0 else 0, n_sweeps, moves_a_sweep)
+        return stage._replace(n_seeds=n_seeds, share_included=rng.random()), stage
 
     def _run(self, regression: Regression, rng: Generator) -> Draws:
+        """Make one run through all the modules."""
         on_line = isinstance(self.space, steps.Line)
         start_run = steps.start_run if on_line else tessellation.start_run
-        advance = advance_steps if on_line else advance_tessellation
+        advance = level.advance_steps if on_line else level.advance_tessellation
         anchors, state = start_run(self.space, self.capacity, rng)  # type: ignore[arg-type]
         cells = first_cells(anchors, self.capacity, self.n_points)
-        fit = Fit(*np.zeros((4, self.fixed.shape[1])))
-        chain, modules = Chain(cells, regression, fit), []
+        fit = FittedValues(*np.zeros((4, self.fixed.shape[1])))
+        chain = LevelState(cells, regression, fit)
+        modules = []
         regression.scales[VARIANCE] = np.nan_to_num(self.outcome.known_variance, nan=1.0)
-        for place in range(-self.covariates_alone, len(self.levels)):
-            legs, stages = self._legs(int(cells.counts[IN_USE]), place, rng), []
-            regression.included[:], regression.local[0] = (
-                False,
-                place >= 0 and self.levels[place].local,
-            )
-            left = min(regression.scales[VARIANCE], 1.0) ** 0.5  # What there is to explain.
-            regression.scales[SLAB_SD] = left * legs[0].slab.scale
-            for leg in legs:
-                advance(self.outcome, leg, chain, self.space, state, rng)
-                stages.append(_snapshot(chain))
-            fit.offset[:] += fit.own
-            modules.append(stack(stages))
+        for index in range(-self.covariates_alone, len(self.levels)):
+            stages = self._stages(int(cells.counts[IN_USE]), index, rng)
+            snapshots = []
+            regression.included[:] = False
+            regression.local[0] = index >= 0 and self.levels[index].local
+            residual_sd = min(regression.scales[VARIANCE], 1.0) ** 0.5
+            regression.scales[SLAB_SD] = residual_sd * stages[0].slab.scale
+            for stage in stages:
+                advance(self.outcome, stage, chain, self.space, state, rng)
+                snapshots.append(_snapshot(chain))
+            fit.offset[:] += fit.level
+            modules.append(stack(snapshots))
         return stack(modules)
 
     def step(self, state: None, n_draws: int, rng: Generator) -> Draws:
-        regression = empty_regression(self.capacity, self.fixed, self.fixed_precision)
+        regression = collapsed.empty_regression(self.capacity, self.fixed, self.fixed_precision)
         return stack([self._run(regression, rng) for _ in range(n_draws)])

@@ -14,40 +14,40 @@ from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.varying.posterior import Posterior
 from neuromultiscale.samplers.varying.proposal import Proposal
 
-_WALKING = 0.2
+_RANDOM_WALK_SHARE = 0.2
 
 
 @dataclass
-class State:
+class CovarianceState:
     parameters: np.ndarray
     density: float
 
 
 class CovarianceSampler(NamedTuple):
-    """Some steps are a random walk's, which frees a chain from where the proposal is too thin."""
+    """An independence sampler, whose few random-walk steps free it where the proposal is thin."""
 
     posterior: Posterior
     proposal: Proposal
+    batch: int = 5
 
-    @property
-    def batch(self) -> int:
-        return 5
-
-    def init(self, rng: Generator) -> State:
+    def init(self, rng: Generator) -> CovarianceState:
         parameters = self.proposal.draw(rng).clip(*self.posterior.bounds)
-        return State(parameters, self.posterior.log_density(parameters))
+        return CovarianceState(parameters, self.posterior.log_density(parameters))
 
-    def _move(self, state: State, rng: Generator) -> np.ndarray:
-        proposal, size = self.proposal, state.parameters.size
-        if rng.random() < _WALKING:
-            other, log_ratio = state.parameters + proposal.step(rng)[1] * 2 / math.sqrt(size), 0.0
+    def _move(self, state: CovarianceState, rng: Generator) -> np.ndarray:
+        """Make one Metropolis-Hastings step, and return the parameters after it."""
+        proposal = self.proposal
+        if rng.random() < _RANDOM_WALK_SHARE:
+            other = state.parameters + proposal.step(rng)[1] * 2 / math.sqrt(state.parameters.size)
+            log_ratio = 0.0
         else:
             other = proposal.draw(rng)
             log_ratio = proposal.log_density(state.parameters) - proposal.log_density(other)
         density = self.posterior.log_density(other)
         if -rng.standard_exponential() < density - state.density + log_ratio:
-            state.parameters, state.density = other, density
+            state.parameters = other
+            state.density = density
         return state.parameters
 
-    def step(self, state: State, n_draws: int, rng: Generator) -> Draws:
+    def step(self, state: CovarianceState, n_draws: int, rng: Generator) -> Draws:
         return {"parameters": np.array([self._move(state, rng) for _ in range(n_draws)])}

@@ -9,21 +9,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from neuromultiscale.memory import blocks
-from neuromultiscale.samplers.varying.covariance import (
-    Covariance,
-    Rows,
-    Structure,
-    shared_part,
-    squared_distances,
-    strips_of,
-)
-from neuromultiscale.samplers.varying.posterior import Solved, solve, whiten
+from neuromultiscale.samplers.varying import matrices
+from neuromultiscale.samplers.varying.covariance import Covariance, Rows, Structure
+from neuromultiscale.samplers.varying.posterior import GlsSolution, solve, whiten
 
 
 def _solutions(
     rows: Rows, structure: Structure, power: float, parameters: np.ndarray
-) -> Iterator[tuple[Covariance, Solved]]:
-    strips = strips_of(rows, structure)
+) -> Iterator[tuple[Covariance, GlsSolution]]:
+    """Yield the covariance and the least-squares solution for each row of `parameters`."""
+    strips = matrices.strips_of(rows, structure)
     for covariance in map(structure.unpack, parameters):
         yield covariance, solve(rows, strips, covariance, structure.smoothness, power)
 
@@ -31,18 +26,19 @@ def _solutions(
 def fixed_effects(
     rows: Rows, structure: Structure, power: float, parameters: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of `parameters`: their mean, and a factor of their covariance."""
-    solutions = (solved for _, solved in _solutions(rows, structure, power, parameters))
-    inverses, projections = zip(
-        *((np.linalg.inv(own.triangle), own.projection) for own in solutions), strict=True
-    )
+    """Return the fixed effects' mean and a factor of their covariance, for each parameter draw."""
+    inverses = []
+    projections = []
+    for _, solved in _solutions(rows, structure, power, parameters):
+        inverses.append(np.linalg.inv(solved.triangle))
+        projections.append(solved.projection)
     return np.einsum("dij,dj->di", inverses, projections), np.array(inverses)
 
 
 def _noise_variance(new: Rows, covariance: Covariance, structure: Structure) -> np.ndarray:
-    variance = np.full(
-        len(new.fixed), covariance.noise_sd**2 + (covariance.group_sds[:1] ** 2).sum()
-    )
+    """Return the variance that the noise and a new group add to each new row."""
+    constant = covariance.noise_sd**2 + (covariance.group_sds[:1] ** 2).sum()
+    variance = np.full(len(new.fixed), constant)
     for terms, sd in zip(structure.group_terms, covariance.group_sds[1:], strict=True):
         variance += sd**2 * (new.fixed[:, terms] ** 2).sum(axis=1)
     return variance
@@ -51,20 +47,23 @@ def _noise_variance(new: Rows, covariance: Covariance, structure: Structure) -> 
 def krige(
     rows: Rows, structure: Structure, power: float, parameters: np.ndarray, new: Rows, noisy: bool
 ) -> np.ndarray:
-    """(2, parameters, new rows): the means and SDs of `fixed @ effects + varying @ coefficients`.
+    """Return the means and SDs of `fixed @ effects + varying @ coefficients`.
 
-    If `noisy`, the SDs are those of an outcome in a new group.
+    The result is (2, parameters, new rows). If `noisy`, the SDs are those of an outcome in a new
+    group.
     """
     moments = np.empty((2, len(parameters), len(new.fixed)))
     for draw, (covariance, solved) in enumerate(_solutions(rows, structure, power, parameters)):
         noise = noisy * _noise_variance(new, covariance, structure)
         for block in blocks(len(new.fixed), len(rows.fixed)):
-            some = new.take(block)
-            distances = squared_distances(some, rows)
-            shared = shared_part(some, rows, distances, covariance, structure.smoothness)
-            seen, fixed = whiten(solved.lower, shared.T), whiten(solved.triangle.T, some.fixed.T)
-            unseen = ((some.varying @ covariance.loadings) ** 2).sum(axis=1) - (seen**2).sum(axis=0)
-            variance = unseen.clip(0) + ((fixed - solved.basis.T @ seen) ** 2).sum(axis=0)
-            means = solved.projection @ fixed + solved.residuals @ seen
+            batch = new.take(block)
+            distances = matrices.squared_distances(batch, rows)
+            shared = matrices.shared_part(batch, rows, distances, covariance, structure.smoothness)
+            cross = whiten(solved.lower, shared.T)
+            fixed = whiten(solved.triangle.T, batch.fixed.T)
+            remaining = ((batch.varying @ covariance.loadings) ** 2).sum(axis=1)
+            remaining -= (cross**2).sum(axis=0)
+            variance = remaining.clip(0) + ((fixed - solved.basis.T @ cross) ** 2).sum(axis=0)
+            means = solved.projection @ fixed + solved.residuals @ cross
             moments[:, draw, block] = means, np.sqrt(variance + noise[block])
     return moments

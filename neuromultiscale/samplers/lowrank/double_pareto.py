@@ -1,6 +1,6 @@
 """The generalised double Pareto prior within a margin.
 
-Each entry is normal with a variance of its own, which is exponential with rate `lambda**2 / 2`.
+Each entry is normal with a separate variance, which is exponential with rate `lambda**2 / 2`.
 The margin's `lambda` is Gamma(3, `rate`).
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.lowrank.shrinkage import RankPrior, Scales, trade_scale
+from neuromultiscale.samplers.lowrank.shrinkage import RankPrior, Scales, propose_shift
 from neuromultiscale.samplers.numerics.variates import draw_step
 
 SHAPE = 3.0
@@ -26,14 +26,15 @@ def _absolute_sum(entries: np.ndarray) -> float:
 
 @kernel
 def draw_lambda(entries: np.ndarray, rate: float, rng: Generator) -> float:
-    """With the entries' variances integrated out."""
+    """Draw lambda with the entries' variances integrated out."""
     return rng.standard_gamma(SHAPE + entries.size) / (rate + _absolute_sum(entries))
 
 
 @kernel
 def draw_entry_variance(entry: float, lambda_: float, rng: Generator) -> float:
-    """The reciprocal of an inverse Gaussian (Michael et al. 1976), in a form that holds at zero."""
-    centre, spread = abs(entry) / lambda_, 0.5 * (rng.standard_normal() / lambda_) ** 2
+    """Draw the reciprocal of an inverse Gaussian (Michael et al. 1976), even for an entry of 0."""
+    centre = abs(entry) / lambda_
+    spread = 0.5 * (rng.standard_normal() / lambda_) ** 2
     larger = centre + spread + math.sqrt(spread * (spread + 2.0 * centre))
     return larger if rng.random() * (larger + centre) <= larger else centre**2 / larger
 
@@ -43,7 +44,6 @@ def rebalance(
     prior: RankPrior,
     scales: Scales,
     rank: int,
-    power: float,
     entries: np.ndarray,
     rate: float,
     level: float,
@@ -53,14 +53,15 @@ def rebalance(
 
     `level` is a standard normal that the caller scales with the entries, or NaN if there is none.
     """
-    step, total = draw_step(rng), _absolute_sum(entries)
+    step = draw_step(rng)
+    total = _absolute_sum(entries)
     factor = math.exp(step)
     log_ratio = entries.size * step
     log_ratio -= (SHAPE + entries.size) * math.log((rate + factor * total) / (rate + total))
     if not math.isnan(level):
         log_ratio += step - 0.5 * level**2 * (factor**2 - 1.0)
-    if not trade_scale(prior, scales, rank, -step / power, log_ratio, rng):
+    if not propose_shift(prior, scales, rank, -step / prior.power, log_ratio, rng):
         return 1.0
-    for place in range(entries.size):
-        entries[place] *= factor
+    for index in range(entries.size):
+        entries[index] *= factor
     return factor
