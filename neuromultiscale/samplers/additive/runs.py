@@ -39,6 +39,7 @@ class AdditiveSampler(NamedTuple):
 
     @property
     def batch(self) -> int:
+        """A batch has fewer runs when the data are large."""
         return int(np.clip(50_000 // self.terms.bins.size, 1, 25))
 
     def _new_run(self) -> Checkpoint:

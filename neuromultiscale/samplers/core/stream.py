@@ -52,14 +52,17 @@ def random(stream: Stream) -> float:
 
 @method_of(Stream)
 def standard_normal(stream: Stream) -> float:
+    """Draw a standard normal variate from the source generator."""
     return stream.source.standard_normal()
 
 
 @method_of(Stream)
 def standard_exponential(stream: Stream) -> float:
+    """Draw a standard exponential variate from the source generator."""
     return stream.source.standard_exponential()
 
 
 @method_of(Stream)
 def standard_gamma(stream: Stream, shape: float) -> float:
+    """Draw a gamma variate of unit scale from the source generator."""
     return stream.source.standard_gamma(shape)

@@ -54,6 +54,7 @@ class NetworkSampler:
         return [first_nodes(self.rank, n_nodes, rng) for _ in self.estimates]
 
     def _draw(self, state: list[Nodes], rng: Generator) -> Draws:
+        """Sweep over the noise patterns and each predictor's nodes, and record the result."""
         precision = self.precision
         fitted = np.array(list(map(effects, state)))
         weights = [factor * squareform(self.noise.weight) for factor in precision.diagonal()]

@@ -113,6 +113,7 @@ class PredictorSampler:
 
     @property
     def rate(self) -> float:
+        """This is the rate of the gamma prior on each margin's lambda."""
         return 3 ** (0.25 / self.prior.power)
 
     def init(self, rng: Generator) -> PredictorState:
@@ -123,6 +124,7 @@ class PredictorSampler:
         return PredictorState(margins, correlations, shrinkage.first_scales(self.rank, rng), *fits)
 
     def amplitudes(self, state: PredictorState) -> np.ndarray:
+        """Return what multiplies each rank's outer product."""
         return np.array([amplitude(value, self.prior.power) for value in state.scales.log_variance])
 
     def _designs(self, margins: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
@@ -234,6 +236,7 @@ class PredictorSampler:
         fit.fixed, _ = regression.given(1.0, fit.variance).draw(rng)
 
     def _draw(self, state: PredictorState, rng: Generator) -> Draws:
+        """Sweep over the axes, and record the result."""
         for _ in range(self.sweeps):
             for axis, design in self._designs(state.margins):
                 self._update_axis(state, axis, design, rng)

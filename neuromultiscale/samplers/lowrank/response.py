@@ -105,6 +105,7 @@ class ResponseSampler:
         return errors * np.sqrt(noise.weight * precision.diagonal()[:, None], dtype=np.float32)
 
     def record(self, state: ResponseState) -> Draws:
+        """Copy a draw from the state."""
         return {
             "margins": np.array([np.hstack(self._margins(v)) for v in state.volumes], "f4"),
             "ar": np.array(state.solved.phi),

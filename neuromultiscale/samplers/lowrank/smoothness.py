@@ -88,6 +88,7 @@ def _sheared_density(base: np.ndarray, other: np.ndarray, amount: float, rate: f
 
 @kernel
 def _innovations(margins: np.ndarray, rho: float, result: np.ndarray) -> None:
+    """Write the innovations of (ranks, size) margins into `result`."""
     for rank in range(len(margins)):
         for index in range(margins.shape[1]):
             result[rank, index] = innovation(margins[rank], index, rho)

@@ -88,6 +88,7 @@ def _total_evidence(work: Workspace, size: int) -> None:
 
 @kernel
 def _profile(index: int, start: int, end: int, is_arched: bool) -> float:
+    """Return the height of a flat or an arched profile at an index in its window."""
     along = (index - start + 0.5) / (end - start)
     return 5.0 * along * (1.0 - along) if is_arched else 1.0
 

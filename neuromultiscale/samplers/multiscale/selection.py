@@ -78,6 +78,7 @@ def _include_under_g(module: Module, state: ModuleState, column: int, threshold:
 
 @kernel
 def _shuffle(order: np.ndarray, rng: Generator) -> None:
+    """Shuffle in place, by the method of Fisher and Yates."""
     for index in range(1, order.size):
         swap(order, index, draw_below(index + 1, rng))
 

@@ -43,6 +43,7 @@ def empty_factor(capacity: int) -> Factor:
 
 @kernel
 def copy_factor(target: Factor, source: Factor) -> None:
+    """Copy a factor into another of the same capacity."""
     size = target.size[0] = source.size[0]
     for row in range(size):
         target.members[row] = source.members[row]

@@ -46,12 +46,14 @@ def assign(target: np.ndarray, source: np.ndarray) -> None:
 
 @kernel
 def clear(target: np.ndarray) -> None:
+    """Set every value to zero."""
     for i in range(target.size):
         target[i] = 0
 
 
 @kernel
 def swap(values: np.ndarray, first: int, second: int) -> None:
+    """Exchange the values at two indices."""
     held = values[first]
     values[first] = values[second]
     values[second] = held

@@ -19,6 +19,8 @@ _RANDOM_WALK_SHARE = 0.2
 
 @dataclass
 class CovarianceState:
+    """The current parameters, and their log posterior density."""
+
     parameters: np.ndarray
     density: float
 

@@ -30,6 +30,7 @@ class Rows(NamedTuple):
     groups: np.ndarray
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
+        """Select some of the rows."""
         places = tuple(coords[rows] for coords in self.places)
         return Rows(places, *(field[rows] for field in self[1:]))
 
@@ -77,6 +78,7 @@ class Structure(NamedTuple):
         return len(self.group_terms) + self.has_groups
 
     def _sizes(self) -> list[int]:
+        """Count the diagonal loadings, other loadings, ranges, group SDs and noise SDs."""
         n_ranges = (self.n_varying + self.has_groups) * self.n_domains
         return [
             self.n_varying,
@@ -92,6 +94,7 @@ class Structure(NamedTuple):
         return np.repeat(means, self._sizes()), np.repeat([1.5, 0.7, 1.25, 1.5, 2.0], self._sizes())
 
     def unpack(self, parameters: np.ndarray) -> Covariance:
+        """Turn a vector of parameters into a covariance."""
         diagonal, below, ranges, groups, noise = np.split(parameters, np.cumsum(self._sizes())[:-1])
         loadings = np.diag(np.exp(diagonal))
         loadings[np.tril_indices(self.n_varying, -1)] = below
@@ -99,6 +102,7 @@ class Structure(NamedTuple):
         return Covariance(loadings, ranges, np.exp(groups), math.exp(noise[0]))
 
     def pack(self, covariance: Covariance) -> np.ndarray:
+        """Turn a covariance into a vector of parameters."""
         loadings, ranges, groups, noise = covariance
         below = loadings[np.tril_indices(self.n_varying, -1)]
         logs = np.log(np.concatenate([ranges.ravel(), groups, [noise]]))

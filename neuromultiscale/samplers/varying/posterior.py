@@ -37,12 +37,14 @@ class GlsSolution(NamedTuple):
 
 
 def whiten(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve `lower @ x = right`."""
     return solve_triangular(lower, right, lower=True, check_finite=False)
 
 
 def solve(
     rows: Rows, strips: list[Strip], covariance: Covariance, smoothness: float, power: float
 ) -> GlsSolution:
+    """Factor the rows' covariance, and regress the values on the fixed terms."""
     matrix = matrices.lower_covariance(strips, covariance, smoothness, power)
     lower = cholesky(matrix.T, overwrite_a=True, check_finite=False).T
     whitened = whiten(lower, np.c_[rows.fixed, rows.values])
@@ -69,6 +71,7 @@ class Posterior:
         return solved, prior + self.power * solved.log_likelihood()
 
     def log_density(self, parameters: np.ndarray) -> float:
+        """Return the log posterior density, up to a constant."""
         if (parameters < self.bounds[0]).any() or (parameters > self.bounds[1]).any():
             return -np.inf
         return self._solve(parameters)[1]
