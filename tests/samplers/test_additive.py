@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import log_expit, softmax
 
 import neuromultiscale as nms
-from neuromultiscale.models.additive import priors
+from neuromultiscale.models.design import additive as priors
 from neuromultiscale.samplers.additive.pieces import EDGE, Shapes
 from neuromultiscale.samplers.additive.variances import draw_factors, move_cuts
 
@@ -90,7 +90,7 @@ def test_two_classes_match_the_weighted_prior(sets):
 
 def test_outliers_match_the_weighted_prior(sets, monkeypatch):
     monkeypatch.setattr(priors, "_VARIANCE_CUTS", 0.0)
-    monkeypatch.setattr(priors, "far_out", lambda values: np.arange(len(values)))
+    monkeypatch.setattr(priors, "outlier_candidates", lambda values: np.arange(len(values)))
     rng = np.random.default_rng(0)
     y = exact.standardise(Y + 3.5 * (np.arange(20) == 2))
     curves = prior_curves(sets, np.inf, 1.2, rng, 600_000)

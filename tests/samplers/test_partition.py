@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from neuromultiscale.models.learned import geometry, priors
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import log_expit, log_ndtr
 
 import neuromultiscale as nms
+from neuromultiscale.models.partition import geometry, priors
 from neuromultiscale.samplers.partition import runs
 
 SCALE = 0.4
@@ -36,13 +36,13 @@ def tiny(n_points, n=16):
 
 
 def grid_partitions(model):
-    rank = np.argsort(model._training["point_column"].values)
+    rank = np.argsort(model._state.centring.in_use)
     return exact_cells.voronoi_partitions(np.argwhere(MASK), rank)
 
 
 def level_maps(model):
     """Return the maps by (draw, level, point), in the order of X."""
-    return model._maps.paint(np.argsort(model._training["point_column"].values), len(model.n_cells))
+    return model._partitions.cells.at(np.argsort(model._state.centring.in_use), len(model.n_cells))
 
 
 def assert_same_draws(ours, theirs):

@@ -84,7 +84,7 @@ def _posterior(draws: Draws, terms: Terms, y: ScaledOutcome, low: float, unit: f
     side = np.where(terms.shapes.kind[shape] == RIGHT_POWER, 1, -1) * in_use
     intercept = draws["intercept"].copy()
     for run in np.ndindex(count.shape):
-        powers = _powers(terms.place[0], knot[run], order[run], side[run])
+        powers = _powers(terms.position[0], knot[run], order[run], side[run])
         intercept[run] -= terms.share[0] @ powers @ coef[run]
     variables = {
         "knot": ((low + unit * knot) * in_use, "piece"),
@@ -179,8 +179,8 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
         knots = (np.arange(_KNOTS) + 0.5) / _KNOTS * _UNITS_ACROSS
         terms = additive.build_terms([bins], [bin_of], [positions], [knots], self._shapes())
         log_count = np.array([[-math.inf] + [0.0] * self.max_pieces])
-        suspects = additive.possible_outliers(scaled.outcome, self.outliers)
-        plan = Plan(log_count, Slab(additive.SLAB_SCALE, math.inf), 0.0, suspects)
+        candidates = additive.possible_outliers(scaled.outcome, self.outliers)
+        plan = Plan(log_count, Slab(additive.SLAB_SCALE, math.inf), 0.0, candidates)
         sampler = AdditiveSampler(scaled.outcome, terms, plan)
         settings = self._sampler_settings()
         draws, diagnostics = additive.sample_curves(sampler, settings, self.n_moves)

@@ -13,7 +13,7 @@ from neuromultiscale.models.design.bins import Bins
 from neuromultiscale.models.inference import runs
 from neuromultiscale.models.inference.chains import SamplerSettings
 from neuromultiscale.samplers.additive.backfitting import Plan
-from neuromultiscale.samplers.additive.outliers import far_out
+from neuromultiscale.samplers.additive.outliers import outlier_candidates
 from neuromultiscale.samplers.additive.pieces import EDGE, LINE, Shapes, Terms
 from neuromultiscale.samplers.additive.runs import AdditiveSampler
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
@@ -86,7 +86,7 @@ def learns_noise(outcome: Outcome) -> bool:
 
 def possible_outliers(outcome: Outcome, allowed: bool) -> np.ndarray:
     """Return the subjects whose errors may be outliers."""
-    return far_out(outcome.values)[: None if allowed and learns_noise(outcome) else 0]
+    return outlier_candidates(outcome.values)[: None if allowed and learns_noise(outcome) else 0]
 
 
 def monomer_sampler(
@@ -101,8 +101,8 @@ def monomer_sampler(
     terms = build_terms(covariates, bin_of, positions, knots, SHAPES[edges])
     slab = Slab(SLAB_SCALE, math.inf if outcome.family == GAUSSIAN else _WIDEST_SLAB)
     variance_cuts = _VARIANCE_CUTS if learns_noise(outcome) and len(covariates) == 1 else 0.0
-    suspects = possible_outliers(outcome, outliers)
-    plan = Plan(_log_count_priors(covariates), slab, variance_cuts, suspects)
+    candidates = possible_outliers(outcome, outliers)
+    plan = Plan(_log_count_priors(covariates), slab, variance_cuts, candidates)
     return AdditiveSampler(outcome, terms, plan)
 
 

@@ -50,14 +50,14 @@ class VoronoiGeometry:
                 f"In coords, {counted(n_repeats, 'point')} repeat the place of another. Average "
                 "them, or if they lie on separate surfaces, name those in a column of text."
             )
-        order = point_cloud.tour(lattice, domains)
+        order = point_cloud.kd_order(lattice, domains)
         return order, cls(lattice[order], domains[order])
 
     @property
     def n_domains(self) -> int:
         return int(self.point_domain.max()) + 1
 
-    def space(self, values: np.ndarray) -> point_cloud.Cloud:
+    def space(self, values: np.ndarray) -> point_cloud.PointCloud:
         return point_cloud.build_cloud(self.point_coords, self.point_domain, values)
 
     @cached_property
@@ -121,7 +121,9 @@ class StepGeometry:
 
     @cached_property
     def _rises(self) -> np.ndarray:
-        return steps.rise(np.arange(-self.n_points, self.n_points - 1), self.edge_width[:, None])
+        return steps.edge_height(
+            np.arange(-self.n_points, self.n_points - 1), self.edge_width[:, None]
+        )
 
     def coefficients(self, levels: Sequence[DrawnLevel], points: np.ndarray) -> list[np.ndarray]:
         """Return each level's coefficient at these points."""

@@ -152,7 +152,7 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
 
         draws = stack([fit.draws for fit in fits])
         described = coding, structure, table.columns.to_numpy(str)
-        training = np.hstack(rows.places), rows.fixed, rows.values, rows.groups, subset_of
+        training = np.hstack(rows.coords), rows.fixed, rows.values, rows.groups, subset_of
         state = VaryingState(diagnostics, *described, *training, **draws)
         return self.restore(results.combined_posterior(state, self.combine), state)
 

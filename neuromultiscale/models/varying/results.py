@@ -39,8 +39,8 @@ class VaryingState(FittedState):
 
     def subsets(self) -> list[work.Subset]:
         ends = np.cumsum([len(domain.columns) for domain in self.coding.domains])
-        places = tuple(np.split(self.coordinates, ends[:-1], axis=1))
-        rows = Rows(places, self.fixed, self.fixed[:, self.coding.varying], self.value, self.group)
+        coords = tuple(np.split(self.coordinates, ends[:-1], axis=1))
+        rows = Rows(coords, self.fixed, self.fixed[:, self.coding.varying], self.value, self.group)
         return as_subsets(rows, self.subset_of, self.structure)
 
 

@@ -130,8 +130,8 @@ class TableCoding(NamedTuple):
         return self.scale * matrix
 
     def _rows(self, X: pd.DataFrame, fixed: np.ndarray) -> Rows:
-        places = tuple(domain.standardise(X) for domain in self.domains)
-        return Rows(places, fixed, fixed[:, self.varying], np.zeros(len(X)), np.zeros(len(X)))
+        coords = tuple(domain.standardise(X) for domain in self.domains)
+        return Rows(coords, fixed, fixed[:, self.varying], np.zeros(len(X)), np.zeros(len(X)))
 
     def rows(self, X: pd.DataFrame) -> Rows:
         """Code new rows, which have no outcome or group."""

@@ -28,14 +28,14 @@ class Plan(NamedTuple):
         It is (covariates, counts), with the log prior of how many pieces there are.
     variance_cuts
         The noise is expected to take this many steps. Zero keeps it constant.
-    suspects
+    candidates
         These subjects may be outliers.
     """
 
     log_count: np.ndarray
     slab: Slab
     variance_cuts: float
-    suspects: np.ndarray
+    candidates: np.ndarray
     n_sweeps: int = 0
     n_moves: int = 0
 
@@ -202,7 +202,7 @@ def _draw_weights(
     variance = state.regression.scales[VARIANCE]
     bins = terms.bins[0]
     likelihoods.draw_latents(outcome, state.predictor, variance, state.weight, state.score, rng)
-    for i in plan.suspects:
+    for i in plan.candidates:
         square = state.score[i] ** 2 * variance * state.factors[bins[i]]
         state.outlier_weight[i] = draw_outlier_weight(square, bins.size, rng)
     for i in range(bins.size):

@@ -17,7 +17,7 @@ _PEAK = 2 / (math.pi * math.sqrt(3) * _WIDER) * math.sqrt(2 * math.pi)
 _FENCE = 4.0  # This many interquartile ranges past a quartile are six SDs of a normal.
 
 
-def far_out(values: np.ndarray) -> np.ndarray:
+def outlier_candidates(values: np.ndarray) -> np.ndarray:
     """Return the indices of the subjects who may be outliers, which lie beyond a far fence.
 
     If anyone could be an outlier, a few subjects who share a real effect would be taken for some.

@@ -46,7 +46,7 @@ class Terms(NamedTuple):
     ----------
     bins
         It gives each subject's bin.
-    place
+    position
         It gives each bin's location, on the scale of knots and widths.
     line
         It gives each bin's value of the straight piece.
@@ -55,7 +55,7 @@ class Terms(NamedTuple):
     """
 
     bins: np.ndarray
-    place: np.ndarray
+    position: np.ndarray
     line: np.ndarray
     share: np.ndarray
     knots: np.ndarray
@@ -112,7 +112,7 @@ def write_piece(terms: Terms, pieces: Pieces, term: int, slot: int, values: np.n
     if kind == EDGE:
         slope = 1.0 / max(size, 1e-12)
         for i in range(ordered.size):
-            risen = min(max((terms.place[term, i] - knot) * slope + 0.5, 0.0), 1.0)
+            risen = min(max((terms.position[term, i] - knot) * slope + 0.5, 0.0), 1.0)
             ordered[i] = risen * risen * (3.0 - 2.0 * risen)
     elif kind == LINE:
         for i in range(ordered.size):
@@ -120,10 +120,10 @@ def write_piece(terms: Terms, pieces: Pieces, term: int, slot: int, values: np.n
     else:
         side = 1.0 if kind == RIGHT_POWER else -1.0
         for i in range(ordered.size):
-            ordered[i] = side * (terms.place[term, i] - knot) > 0.0
+            ordered[i] = side * (terms.position[term, i] - knot) > 0.0
         for _ in range(int(size)):
             for i in range(ordered.size):
-                ordered[i] *= side * (terms.place[term, i] - knot)
+                ordered[i] *= side * (terms.position[term, i] - knot)
     for i in range(ordered.size):
         mean += terms.share[term, i] * ordered[i]
     for i in range(ordered.size):

@@ -44,7 +44,7 @@ class AdditiveSampler(NamedTuple):
 
     def _new_run(self) -> Checkpoint:
         """Start a run with flat curves."""
-        n_terms, n_bins = self.terms.place.shape
+        n_terms, n_bins = self.terms.position.shape
         scales = np.zeros(DEVIANCE + 1)
         slots = np.zeros(self.plan.log_count.shape, np.int16)
         pieces = Pieces(slots, slots.copy(), np.zeros(slots.shape), np.zeros(n_terms, np.int64))
@@ -81,6 +81,6 @@ class AdditiveSampler(NamedTuple):
         }
 
     def step(self, runs: deque[Checkpoint], n_draws: int, rng: Generator) -> Draws:
-        ones = np.ones((1, self.terms.place.shape[1]))
+        ones = np.ones((1, self.terms.position.shape[1]))
         regression = collapsed.empty_regression(self.plan.log_count.shape[1], ones, np.zeros(1))
         return stack([self._advance(runs, regression, rng) for _ in range(n_draws)])

@@ -23,7 +23,7 @@ _TOURS = 8
 _DIAGONAL = 2**19  # With no more steps across the lattice, a key fits 63 bits.
 
 
-class Cloud(NamedTuple):
+class PointCloud(NamedTuple):
     """The points of a Voronoi model, in chunks that fill the vector lanes.
 
     Attributes
@@ -61,7 +61,7 @@ def on_lattice(coords: np.ndarray) -> np.ndarray:
     return np.round(shifted * 2.0 ** np.floor(np.log2(_DIAGONAL / diagonal))).astype(np.int32)
 
 
-def tour(coords: np.ndarray, domains: np.ndarray) -> np.ndarray:
+def kd_order(coords: np.ndarray, domains: np.ndarray) -> np.ndarray:
     """Order the points as the leaves of a k-d tree, one domain after another."""
     order = KDTree(coords, leafsize=1).indices
     return order[np.argsort(domains[order], kind="stable")]
@@ -87,15 +87,15 @@ def _tiered_sums(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return sums, tiers
 
 
-def build_cloud(coords: np.ndarray, domains: np.ndarray, values: np.ndarray) -> Cloud:
+def build_cloud(coords: np.ndarray, domains: np.ndarray, values: np.ndarray) -> PointCloud:
     """Build a cloud from lattice points in the order of `tour`, and (points, subjects) values."""
     n_points, n_axes = coords.shape
     starts = np.arange(0, n_points, CHUNK)
     middle = (np.minimum.reduceat(coords, starts) + np.maximum.reduceat(coords, starts)) // 2
     gaps = np.linalg.norm(coords - middle[np.arange(n_points) // CHUNK], axis=1)
     rotations = ortho_group.rvs(max(n_axes, 2), _TOURS, np.random.default_rng(0))[:, :n_axes]
-    tours = np.array([tour(coords @ rotation, domains) for rotation in rotations], np.int32)
-    return Cloud(
+    tours = np.array([kd_order(coords @ rotation, domains) for rotation in rotations], np.int32)
+    return PointCloud(
         with_spare_chunk(coords.T, np.int32),
         np.append(np.unique(domains, return_index=True)[1], n_points),
         with_spare_chunk(middle.T, np.int32),

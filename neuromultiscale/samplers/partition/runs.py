@@ -20,7 +20,7 @@ from neuromultiscale.samplers.core.slab import Slab
 from neuromultiscale.samplers.partition import level, steps, tessellation
 from neuromultiscale.samplers.partition.level import LevelState, Stage
 from neuromultiscale.samplers.partition.moves import IN_USE, NOWHERE, first_cells
-from neuromultiscale.samplers.partition.point_cloud import Cloud
+from neuromultiscale.samplers.partition.point_cloud import PointCloud
 from neuromultiscale.samplers.partition.scales import FittedValues
 
 HALFWAY, END = range(2)
@@ -71,7 +71,7 @@ class PartitionSampler(NamedTuple):
     """
 
     outcome: Outcome
-    space: Cloud | steps.Line
+    space: PointCloud | steps.Line
     n_points: int
     n_domains: int
     fixed: np.ndarray  # The intercept and the covariates are (terms, subjects).

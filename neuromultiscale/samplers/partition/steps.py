@@ -36,7 +36,7 @@ class Line(NamedTuple):
     weights: np.ndarray
 
 
-def rise(gaps: np.ndarray, width: np.ndarray | float) -> np.ndarray:
+def edge_height(gaps: np.ndarray, width: np.ndarray | float) -> np.ndarray:
     """Return an edge's height, from 0 to 1, at these distances past its anchor.
 
     Width 0 is a step. The tails are cut, or else a cell that is zero would have the sign of a
@@ -52,7 +52,7 @@ def build_line(values: np.ndarray, widths: np.ndarray, weights: np.ndarray) -> L
     tails = np.zeros((len(widths), n_points + 1, n_subjects))
     exact = values.astype(float)
     for sums, width in zip(tails, widths, strict=True):
-        edge = rise(np.arange(n_points - 1, -n_points, -1), width)
+        edge = edge_height(np.arange(n_points - 1, -n_points, -1), width)
         sums[:-1] = fftconvolve(edge[:, None], exact, axes=0)[n_points - 1 : 2 * n_points - 1]
         sums[0] = exact.sum(axis=0)
     return Line(tails, weights)

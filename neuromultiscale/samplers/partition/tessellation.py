@@ -18,7 +18,12 @@ from neuromultiscale.samplers.numerics.variates import draw_below, draw_leap
 from neuromultiscale.samplers.numerics.vectors import fetch_ahead
 from neuromultiscale.samplers.partition import point_cloud
 from neuromultiscale.samplers.partition.moves import IN_USE, NOWHERE, CellMove, Cells
-from neuromultiscale.samplers.partition.point_cloud import CHUNK, NO_KEY, Cloud, squared_distances
+from neuromultiscale.samplers.partition.point_cloud import (
+    CHUNK,
+    NO_KEY,
+    PointCloud,
+    squared_distances,
+)
 
 VISITED, SIBLINGS, TRANSFERS = range(3)  # These are positions in `Tessellation.counts`.
 
@@ -60,7 +65,7 @@ class Tessellation(NamedTuple):
     counts: np.ndarray
 
 
-def start_run(cloud: Cloud, capacity: int, rng: Generator) -> tuple[np.ndarray, Tessellation]:
+def start_run(cloud: PointCloud, capacity: int, rng: Generator) -> tuple[np.ndarray, Tessellation]:
     """Make each domain one cell around a random centre, and return the centres and the state."""
     n_points = cloud.domains[-1]
     centres = rng.integers(cloud.domains[:-1], cloud.domains[1:])
@@ -84,14 +89,14 @@ def start_run(cloud: Cloud, capacity: int, rng: Generator) -> tuple[np.ndarray, 
 
 
 @kernel
-def _measure_reach(cloud: Cloud, state: Tessellation, chunk: int) -> None:
+def _measure_reach(cloud: PointCloud, state: Tessellation, chunk: int) -> None:
     """Update the distance within which a centre can matter to a chunk."""
     furthest = lanes.greatest(lanes.load(state.key, chunk * CHUNK)) >> point_cloud.CENTRE_BITS
     state.reach[chunk] = int((math.sqrt(furthest) + cloud.radius[chunk]) ** 2)
 
 
-@method_of(Cloud)
-def start_level(cloud: Cloud, state: Tessellation, cells: Cells, rng: Generator) -> None:
+@method_of(PointCloud)
+def start_level(cloud: PointCloud, state: Tessellation, cells: Cells, rng: Generator) -> None:
     """Make the cells so far the parents."""
     for cell in cells.order[: cells.counts[IN_USE]]:
         state.cell_at[cells.anchor[cell]] = state.cell_parent[cell] = cell
@@ -104,8 +109,10 @@ def start_level(cloud: Cloud, state: Tessellation, cells: Cells, rng: Generator)
         _measure_reach(cloud, state, chunk)
 
 
-@method_of(Cloud)
-def draw_nearby(cloud: Cloud, state: Tessellation, cells: Cells, cell: int, rng: Generator) -> int:
+@method_of(PointCloud)
+def draw_nearby(
+    cloud: PointCloud, state: Tessellation, cells: Cells, cell: int, rng: Generator
+) -> int:
     """Draw another point of the same parent, or `NOWHERE`. A step along a tour is symmetric."""
     tour = draw_below(len(cloud.tours), rng)
     centre = cells.anchor[cell]
@@ -118,7 +125,7 @@ def draw_nearby(cloud: Cloud, state: Tessellation, cells: Cells, cell: int, rng:
 
 
 @kernel
-def _list_chunks(cloud: Cloud, state: Tessellation, one: int, other: int) -> None:
+def _list_chunks(cloud: PointCloud, state: Tessellation, one: int, other: int) -> None:
     """List the chunks to which a centre at either point could matter."""
     count = 0
     stop = state.span[state.parent[one], 1]
@@ -134,7 +141,7 @@ def _list_chunks(cloud: Cloud, state: Tessellation, one: int, other: int) -> Non
 
 
 @kernel
-def _list_siblings(cloud: Cloud, state: Tessellation, cells: Cells, centre: int) -> None:
+def _list_siblings(cloud: PointCloud, state: Tessellation, cells: Cells, centre: int) -> None:
     """List the other centres in this centre's parent cell."""
     count = 0
     for start in range(0, cells.anchor.size, CHUNK):
@@ -149,14 +156,14 @@ def _list_siblings(cloud: Cloud, state: Tessellation, cells: Cells, centre: int)
 
 
 @kernel
-def _keys_for(cloud: Cloud, chunk: int, centre: int) -> Any:
+def _keys_for(cloud: PointCloud, chunk: int, centre: int) -> Any:
     """Return the keys of a chunk's points for one centre."""
     gaps = squared_distances(cloud.coords, chunk * CHUNK, cloud.coords, centre)
     return (gaps << point_cloud.CENTRE_BITS) + centre
 
 
 @kernel
-def _siblings_keys(cloud: Cloud, state: Tessellation, chunk: int) -> Any:
+def _siblings_keys(cloud: PointCloud, state: Tessellation, chunk: int) -> Any:
     """Return a chunk's least keys for the siblings.
 
     A sibling beyond the limit loses to the nearest one at every point, and is skipped.
@@ -180,7 +187,7 @@ def _siblings_keys(cloud: Cloud, state: Tessellation, chunk: int) -> Any:
 
 @kernel
 def _list_transfers(
-    cloud: Cloud, state: Tessellation, start: int, points: int, draft: int, sign: int
+    cloud: PointCloud, state: Tessellation, start: int, points: int, draft: int, sign: int
 ) -> None:
     """List the rows for a mask of a chunk's points, using the sums of 4 and 16 where they fit."""
     fours = points & points >> 1 & points >> 2 & points >> 3 & 0x11111111
@@ -201,7 +208,7 @@ def _list_transfers(
 
 @kernel
 def _exchange_points(
-    cloud: Cloud,
+    cloud: PointCloud,
     state: Tessellation,
     regression: Regression,
     move: CellMove,
@@ -235,9 +242,9 @@ def _exchange_points(
         _list_transfers(cloud, state, start, points, draft, sign)
 
 
-@method_of(Cloud)
+@method_of(PointCloud)
 def draft_move(
-    cloud: Cloud,
+    cloud: PointCloud,
     state: Tessellation,
     cells: Cells,
     regression: Regression,
@@ -273,8 +280,8 @@ def draft_move(
             add_row(drafts[moved], -1.0, drafts[cell])
 
 
-@method_of(Cloud)
-def commit_move(cloud: Cloud, state: Tessellation, cells: Cells, move: CellMove) -> None:
+@method_of(PointCloud)
+def commit_move(cloud: PointCloud, state: Tessellation, cells: Cells, move: CellMove) -> None:
     """Keep the drafted keys of an accepted move."""
     cell = cells.order[move.position]
     state.cell_parent[cell] = NOWHERE if move.anchor == NOWHERE else state.parent[move.anchor]
@@ -285,8 +292,8 @@ def commit_move(cloud: Cloud, state: Tessellation, cells: Cells, move: CellMove)
         _measure_reach(cloud, state, chunk)
 
 
-@method_of(Cloud)
+@method_of(PointCloud)
 def update_edges(
-    cloud: Cloud, state: Tessellation, cells: Cells, regression: Regression, rng: Generator
+    cloud: PointCloud, state: Tessellation, cells: Cells, regression: Regression, rng: Generator
 ) -> None:
     """Do nothing, since a Voronoi cell's edges are always sharp."""

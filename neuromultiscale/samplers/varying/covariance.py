@@ -19,11 +19,11 @@ class Rows(NamedTuple):
 
     Attributes
     ----------
-    places
+    coords
         They are the (rows, axes) locations in space and in time, or in the one that is given.
     """
 
-    places: tuple[np.ndarray, ...]
+    coords: tuple[np.ndarray, ...]
     fixed: np.ndarray
     varying: np.ndarray
     values: np.ndarray
@@ -31,8 +31,8 @@ class Rows(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
         """Select some of the rows."""
-        places = tuple(coords[rows] for coords in self.places)
-        return Rows(places, *(field[rows] for field in self[1:]))
+        coords = tuple(domain[rows] for domain in self.coords)
+        return Rows(coords, *(field[rows] for field in self[1:]))
 
 
 class Covariance(NamedTuple):

@@ -12,7 +12,7 @@ _VALUES_A_STRIP = 24_000
 
 def squared_distances(first: Rows, second: Rows) -> list[np.ndarray]:
     """Return the squared distances between two sets of rows, in each domain."""
-    return [cdist(*pair, "sqeuclidean") for pair in zip(first.places, second.places, strict=True)]
+    return [cdist(*pair, "sqeuclidean") for pair in zip(first.coords, second.coords, strict=True)]
 
 
 def scaled_distance(
