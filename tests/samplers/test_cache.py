@@ -23,7 +23,7 @@ def test_a_second_run_compiles_nothing_and_gives_the_same_numbers():
 
 # The row is shorter than a vector, but the memory after it is part of the same array.
 OVERRUN = """
-import sys, numba, numpy as np
+import numpy as np
 from neuromultiscale.samplers.core.compilation import entry_point
 from neuromultiscale.samplers.numerics.dense import add_row
 
@@ -31,8 +31,6 @@ from neuromultiscale.samplers.numerics.dense import add_row
 def double(row):
     add_row(row, 1.0, row)
 
-if "late" in sys.argv:
-    numba.config.BOUNDSCHECK = 1
 try:
     double(np.ones(64)[:10])
     print("ran", double.stats.cache_hits.total())
@@ -45,10 +43,9 @@ def test_checked_and_unchecked_code_never_share_a_cache_entry(tmp_path):
     script = tmp_path / "overrun.py"
     script.write_text(OVERRUN)
 
-    def run(boundscheck, *arguments):
+    def run(boundscheck):
         settings = {"NUMBA_BOUNDSCHECK": boundscheck, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        command = [sys.executable, script, *arguments]
+        command = [sys.executable, script]
         return subprocess.check_output(command, env=os.environ | settings, text=True).strip()
 
-    assert run("0", "late") == "raised 0"
     assert [run(setting) for setting in "0101"] == ["ran 0", "raised 0", "ran 1", "raised 1"]

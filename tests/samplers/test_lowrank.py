@@ -124,7 +124,7 @@ def response_test(shape, n_chains):
 
     def draw_prior(rng):
         solved = SimpleNamespace(phi=rng.uniform(-1, 1))
-        return response.ResponseState(
+        return response.ResponseChain(
             [draw_volume(rng), draw_volume(rng)], solved, 1 / rng.gamma(2)
         )
 

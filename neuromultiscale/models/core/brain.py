@@ -18,9 +18,11 @@ from neuromultiscale.models.core.interfaces import Interpretation
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.core.scalar import ScalarState
 from neuromultiscale.models.core.validation import check_choice
+from neuromultiscale.models.design.adjusted import AdjustedPoints, Arrange, GeometryT
 from neuromultiscale.models.design.centring import Centring, Design, Features, build_design
 from neuromultiscale.models.design.covariates import CovariateCoding
 from neuromultiscale.models.design.curvature import with_curvature
+from neuromultiscale.models.design.points import Points
 from neuromultiscale.models.inference import modules
 from neuromultiscale.models.inference.maps import MapPosterior
 from neuromultiscale.models.inference.summaries import Bounds, pooled
@@ -101,6 +103,15 @@ class BrainEstimator(Estimator[BrainStateT]):
         if self.covariate_model == "linear" or not coding.covariates:
             return coding
         return with_curvature(coding, X, y, self._sampler_settings())
+
+    def _adjust_points(
+        self, points: Points, y: Any, arrange: Arrange[GeometryT]
+    ) -> tuple[AdjustedPoints[GeometryT], ScaledOutcome]:
+        """Prepare the points and the outcome for a sampler, if there is room for the fit."""
+        scaled = self._scale_outcome(y, len(points.X))
+        size = len(points.X), int(points.inside.sum())
+        self._require_memory(*size, self.memory_needed(*size))
+        return AdjustedPoints(points, self._code_covariates(points.X, scaled), arrange), scaled
 
     def design(self, X: Any, y: Any) -> Design:
         """Prepare training subjects as the model does, for baselines and permutations.

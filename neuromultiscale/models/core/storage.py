@@ -139,10 +139,11 @@ def _unpack(tree: xr.DataTree) -> StoredModel:
     posterior = tree["posterior"].to_dataset()
     training = tree["training"]
     state: Values = {str(name): variable.values for name, variable in training.variables.items()}
+    attributes = {str(name): text for name, text in training.attrs.items()}
     if tree.attrs["format_version"] == 1:
-        state = from_format_1(estimator, {**state, **training.attrs}, posterior)
+        state = from_format_1(estimator, state | attributes, posterior)
     else:
-        state |= {str(name): json.loads(text) for name, text in training.attrs.items()}
+        state |= {name: json.loads(text) for name, text in attributes.items()}
     return StoredModel(estimator, parameters, posterior, state)
 
 

@@ -1,11 +1,20 @@
 """Points as samplers take them: in order, with the covariates regressed out, and on one scale."""
 
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
 import numpy as np
+import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.memory import blocks
-from neuromultiscale.models.design.centring import Centring, Design
+from neuromultiscale.models.design.centring import Centring, build_design
+from neuromultiscale.models.design.covariates import CovariateCoding
+from neuromultiscale.models.design.points import PointIndex, Points
 
+GeometryT = TypeVar("GeometryT")
+# From the points' coordinates and domains to a sampler's order for them, and their geometry.
+Arrange = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, GeometryT]]
 _MOST_RATIO = 1e3
 _USUAL_QUANTILE = 0.95  # Of the points' SDs.
 
@@ -29,11 +38,17 @@ def _check_one_unit(centring: Centring) -> None:
         )
 
 
-class AdjustedPoints:
+class AdjustedPoints(Generic[GeometryT]):
     """`values` is (points, subjects). It has been divided by `scale`, to a mean square of 1."""
 
-    def __init__(self, design: Design, centring: Centring, order: np.ndarray) -> None:
+    def __init__(
+        self, points: Points, coding: CovariateCoding, arrange: Arrange[GeometryT]
+    ) -> None:
+        design, centring = build_design(points.features, coding)
         _check_one_unit(centring)
+        entries = pd.Index(points.positions).get_indexer(centring.in_use)
+        order, self.geometry = arrange(points.coords[entries], points.domains[entries])
+        self.index = PointIndex(entries[order], np.array(points.shape), points.regions)
         self.adjustment = design.adjustment
         self.centring = centring.reordered(order)
         self.values = design.centred.T[order]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.memory import FEWER_POINTS, require_memory
-from neuromultiscale.models.design.centring import Centring, Features
+from neuromultiscale.models.design.centring import Features
 from neuromultiscale.models.design.columns import as_subjects, column_names, shape_text
 
 
@@ -38,14 +38,11 @@ class Points(NamedTuple):
     inside: np.ndarray  # The mask.
     coords: np.ndarray
     domains: np.ndarray  # No cell spans two of them.
+    regions: NamedRegions | None = None
 
     @property
     def features(self) -> Features:
         return Features(self.X, self.positions[self.inside], "point")
-
-    def entries(self, centring: Centring) -> np.ndarray:
-        """Return the row of each point in use."""
-        return pd.Index(self.positions).get_indexer(centring.in_use)
 
 
 def _brain_positions(X: Any, covariates: list[str]) -> np.ndarray:
@@ -126,8 +123,7 @@ def _on_grid(X: Any, shape: tuple[int, ...], positions: np.ndarray, mask: Any) -
     return Points(X, shape, positions, np.ones(shape, bool), np.argwhere(grid), domains)
 
 
-def locate_points(X: Any, covariates: list[str], coords: Any = None, mask: Any = None) -> Points:
-    """Place each column of `X` that is not a covariate."""
+def _locate(X: Any, covariates: list[str], coords: Any, mask: Any) -> Points:
     X = as_subjects(X, 2)
     n_values = math.prod(X.shape[1:])
     job = f"Fitting {counted(len(X), 'subject')} by {counted(n_values, 'point')}"
@@ -182,10 +178,11 @@ def _match_regions(regions: Any, points: Points) -> pd.DataFrame:
     return table
 
 
-def name_regions(regions: Any, points: Points) -> NamedRegions | None:
-    """Read an estimator's `regions`."""
+def locate_points(X: Any, covariates: list[str], coords: Any, mask: Any, regions: Any) -> Points:
+    """Place each column of `X` that is not a covariate, and name the regions that it lies in."""
+    points = _locate(X, covariates, coords, mask)
     if regions is None:
-        return None
+        return points
     codes = []
     levels: list[str] = []
     names: list[str] = []
@@ -195,4 +192,5 @@ def name_regions(regions: Any, points: Points) -> NamedRegions | None:
         levels += [str(level)] * len(labels)
         names += map(str, labels)
     entry_region = np.transpose(codes).astype(np.int32)
-    return NamedRegions(entry_region, np.array(levels, str), np.array(names, str))
+    named = NamedRegions(entry_region, np.array(levels, str), np.array(names, str))
+    return points._replace(regions=named)

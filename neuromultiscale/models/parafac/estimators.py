@@ -12,9 +12,8 @@ from sklearn.utils import Tags
 from neuromultiscale.models.core.brain import BrainEstimator
 from neuromultiscale.models.core.scalar import Classifier, Regressor
 from neuromultiscale.models.core.validation import check_count, check_subjects
-from neuromultiscale.models.design.adjusted import AdjustedPoints
-from neuromultiscale.models.design.centring import Features, build_design
-from neuromultiscale.models.design.points import PointIndex, locate_points, name_regions
+from neuromultiscale.models.design.centring import Features
+from neuromultiscale.models.design.points import locate_points
 from neuromultiscale.models.inference.chains import run_chains
 from neuromultiscale.models.inference.modules import COVARIATE_SD
 from neuromultiscale.models.inference.outer_products import MOST_RANKS, OuterProducts
@@ -55,43 +54,29 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         """
         self._check_parameters()
         check_subjects(X, y)
-        points = locate_points(X, self.covariate_names(), self.coords, self.mask)
-        regions = name_regions(self.regions, points)
-        n_subjects = len(points.X)
-        scaled = self._scale_outcome(y, n_subjects)
-        size = n_subjects, int(points.inside.sum())
-        self._require_memory(*size, self.memory_needed(*size))
-
-        coding = self._code_covariates(X, scaled)
-        design, centring = build_design(points.features, coding)
-        entries = points.entries(centring)
-        order, grid = sampling.arrange_on_grid(points.coords[entries])
-        adjusted = AdjustedPoints(design, centring, order)
-        del design
+        points = locate_points(X, self.covariate_names(), self.coords, self.mask, self.regions)
+        adjusted, scaled = self._adjust_points(points, y, sampling.arrange_on_grid)
+        grid = adjusted.geometry
 
         def monitor(draws: Draws) -> np.ndarray:
             return OuterProducts(draws["margins"], grid.tensor_shape).monitored(grid.tensor_entry)
 
-        n_entries = int(grid.tensor_shape.prod())
-        self._require_memory(n_subjects, n_entries, 6 * n_subjects * n_entries)
-        sampler = PredictorSampler(
-            scaled.outcome,
-            sampling.as_tensor(adjusted, grid),
-            COVARIATE_SD * adjusted.adjustment.fixed,
-            self.rank,
-            bool(self.smooth),
-            sweeps=1 if self.predict_only else 2,
-        )
+        size = len(points.X), int(grid.tensor_shape.prod())
+        self._require_memory(*size, 6 * math.prod(size))
+        tensor = sampling.as_tensor(adjusted)
+        fixed = COVARIATE_SD * adjusted.adjustment.fixed
+        smooth = bool(self.smooth)
+        sweeps = 1 if self.predict_only else 2
+        sampler = PredictorSampler(scaled.outcome, tensor, fixed, self.rank, smooth, sweeps)
         schedule = sampling.schedule_for(sampler)
         sample = run_chains(sampler, self._sampler_settings(), schedule, monitor)
         sample.diagnostics.warn(sample.chain_length)
-        del sampler
+        del sampler, tensor
 
         unit = float(scaled.scale / adjusted.scale / math.sqrt(adjusted.n_points))
-        posterior, mean = sampling.parafac_posterior(sample.draws, adjusted, grid, scaled, unit)
-        index = PointIndex(entries[order], np.array(points.shape), regions)
-        shared = sample.diagnostics, scaled.classes, adjusted.centring, coding
-        state = ParafacState(*shared, index, grid, unit, mean, adjusted.pattern(mean))
+        posterior, mean = sampling.parafac_posterior(sample.draws, adjusted, scaled, unit)
+        shared = sample.diagnostics, scaled.classes, adjusted.centring, adjusted.adjustment.coding
+        state = ParafacState(*shared, adjusted.index, grid, unit, mean, adjusted.pattern(mean))
         return self.restore(posterior, state)
 
     def __sklearn_tags__(self) -> Tags:
@@ -104,7 +89,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         check_count("rank", self.rank, 1, MOST_RANKS)
 
     def _features(self, X: Any) -> Features:
-        return locate_points(X, self.covariate_names(), self.coords, self.mask).features
+        return locate_points(X, self.covariate_names(), self.coords, self.mask, None).features
 
     def _map_posterior(self, posterior: xr.Dataset, state: ParafacState) -> ParafacMap:
         return ParafacMap(posterior, state)

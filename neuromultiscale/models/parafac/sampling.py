@@ -21,7 +21,7 @@ _MOST_CELLS_PER_POINT = 100
 _MOST_WORK = 3e12  # Multiplications, after which a chain is not extended: a few minutes' worth.
 
 
-def arrange_on_grid(coords: np.ndarray) -> tuple[np.ndarray, TensorGrid]:
+def arrange_on_grid(coords: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, TensorGrid]:
     """Return the points' order in their tensor, and its grid. Empty slices are left out."""
     axes = [np.unique(axis, return_inverse=True)[1] for axis in coords.T if np.ptp(axis) > 0]
     shape = tuple(int(axis.max()) + 1 for axis in axes)
@@ -41,8 +41,9 @@ def arrange_on_grid(coords: np.ndarray) -> tuple[np.ndarray, TensorGrid]:
     return np.argsort(entries), TensorGrid(np.array(shape), np.sort(entries))
 
 
-def as_tensor(points: AdjustedPoints, grid: TensorGrid) -> np.ndarray:
+def as_tensor(points: AdjustedPoints[TensorGrid]) -> np.ndarray:
     """The points' variances then sum to 1, so that coefficients near 1 suit an outcome of SD 1."""
+    grid = points.geometry
     n_points, n_subjects = points.values.shape
     tensor = np.zeros((n_subjects, grid.tensor_shape.prod()), np.float32)
     for block in blocks(n_points, n_subjects):
@@ -60,14 +61,14 @@ def schedule_for(sampler: PredictorSampler) -> Schedule:
 
 
 def parafac_posterior(
-    draws: Draws, points: AdjustedPoints, grid: TensorGrid, y: ScaledOutcome, unit: float
+    draws: Draws, points: AdjustedPoints[TensorGrid], y: ScaledOutcome, unit: float
 ) -> tuple[xr.Dataset, np.ndarray]:
     """Return the posterior and each point's mean. `unit` takes the tensor to the user's units."""
-    products = OuterProducts(draws["margins"], grid.tensor_shape)
+    products = OuterProducts(draws["margins"], points.geometry.tensor_shape)
     mean = np.zeros(points.n_points)
     shifts = np.zeros(draws["fixed"].shape)
     for block in products.blocks(points.n_points):
-        coef = unit * products.at(grid.tensor_entry[block]).astype(float)
+        coef = unit * products.at(points.geometry.tensor_entry[block]).astype(float)
         mean[block] = coef.mean(axis=0)
         shifts[:, :, 1] += (coef @ points.taken_out[:, block].T).reshape(shifts[:, :, 1].shape)
     kept = np.s_[:, :, 1 - points.first_level :]  # The first module is the covariates alone.

@@ -21,19 +21,16 @@ class VoronoiCells:
     default_moves = 4000
     takes_tensors = True
     n_copies = 1.34  # Of the values in single precision, that the sampler holds.
+    arrange = staticmethod(VoronoiGeometry.arrange)
 
     def locate(self, X: Any, covariates: list[str]) -> Points:
-        return locate_points(X, covariates, self.coords, self.mask)
-
-    def arrange(self, points: Points, entries: np.ndarray) -> tuple[np.ndarray, Geometry]:
-        return VoronoiGeometry.arrange(points.coords[entries], points.domains[entries])
+        return locate_points(X, covariates, self.coords, self.mask, self.regions)
 
 
 @dataclass(frozen=True)
 class StepCells:
     edges: str
 
-    regions = None
     default_counts = (16, 40, 100)
     default_moves = 6000
     takes_tensors = False
@@ -41,7 +38,7 @@ class StepCells:
 
     def locate(self, X: Any, covariates: list[str]) -> Points:
         check_choice("edges", self.edges, ("smooth", "step"))
-        points = locate_points(X, covariates)
+        points = locate_points(X, covariates, None, None, None)
         if points.X.ndim != 2:
             raise InputError(
                 f"X must be subjects by positions on a curve, but its shape is {points.X.shape}. "
@@ -49,5 +46,5 @@ class StepCells:
             )
         return points
 
-    def arrange(self, points: Points, entries: np.ndarray) -> tuple[np.ndarray, Geometry]:
-        return StepGeometry.arrange(len(entries), self.edges == "smooth")
+    def arrange(self, coords: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, Geometry]:
+        return StepGeometry.arrange(len(coords), self.edges == "smooth")

@@ -13,9 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.models.core.brain import BrainEstimator
 from neuromultiscale.models.core.scalar import Classifier, Regressor
 from neuromultiscale.models.core.validation import check_subjects
-from neuromultiscale.models.design.adjusted import AdjustedPoints
-from neuromultiscale.models.design.centring import Features, build_design
-from neuromultiscale.models.design.points import PointIndex, name_regions
+from neuromultiscale.models.design.centring import Features
 from neuromultiscale.models.inference.summaries import numbered_levels, pooled
 from neuromultiscale.models.partition import priors
 from neuromultiscale.models.partition.cells import StepCells, VoronoiCells
@@ -56,33 +54,19 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
         check_subjects(X, y)
         cells = self._cells()
         points = cells.locate(X, self.covariate_names())
-        regions = name_regions(cells.regions, points)
-        scaled = self._scale_outcome(y, len(points.X))
-        size = len(points.X), int(points.inside.sum())
-        self._require_memory(*size, self.memory_needed(*size))
+        adjusted, scaled = self._adjust_points(points, y, cells.arrange)
 
-        coding = self._code_covariates(X, scaled)
-        design, centring = build_design(points.features, coding)
-        entries = points.entries(centring)
-        order, geometry = cells.arrange(points, entries)
-        adjusted = AdjustedPoints(design, centring, order)
-        del design
-
-        n_cells = priors.cell_counts(self.n_cells, cells.default_counts, len(order))
+        n_cells = priors.cell_counts(self.n_cells, cells.default_counts, adjusted.n_points)
         n_moves = priors.move_counts(self.n_moves, cells.default_moves, n_cells)
-        problem = PartitionProblem(adjusted, geometry, scaled)
+        problem = PartitionProblem(adjusted, scaled)
         settings = self._sampler_settings()
-        sampler = problem.sampler(n_cells, n_moves)
-        draws, diagnostics = problem.sample(sampler, settings, may_lengthen=self.n_moves is None)
+        draws, diagnostics = problem.sample(n_cells, n_moves, settings, self.n_moves is None)
         diagnostics.warn(settings, [name.capitalize() for name in numbered_levels(len(n_cells))])
-        del sampler
 
         posterior, means = problem.posterior(draws)
-        index = PointIndex(entries[order], np.array(points.shape), regions)
-        pattern = adjusted.pattern(means.sum(axis=0))
-        shared = diagnostics, scaled.classes, adjusted.centring, coding, index
-        halfway = problem.cells(draws, HALFWAY)
-        state = PartitionState(*shared, geometry, np.array(n_cells), means, pattern, *halfway)
+        shared = diagnostics, scaled.classes, adjusted.centring, adjusted.adjustment.coding
+        maps = adjusted.index, adjusted.geometry, means, adjusted.pattern(means.sum(axis=0))
+        state = PartitionState(*shared, *maps, np.array(n_cells), *problem.cells(draws, HALFWAY))
         return self.restore(posterior, state)
 
     def __sklearn_tags__(self) -> Tags:

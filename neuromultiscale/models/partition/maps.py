@@ -24,9 +24,9 @@ class PartitionState(BrainState):
     diagnostics: RunDiagnostics  # Of each level.
     index: PointIndex
     geometry: Geometry
-    prior_cells: np.ndarray
     level_mean: np.ndarray  # (levels, points)
     pattern: np.ndarray
+    prior_cells: np.ndarray
     halfway_anchor: np.ndarray  # These three are the posterior's cells, halfway through each level.
     halfway_value: np.ndarray
     halfway_edge: np.ndarray

@@ -28,19 +28,18 @@ _MOST_ERROR = 0.1
 class PartitionProblem:
     """The training data of one fit, with the sampler's view of it."""
 
-    def __init__(self, points: AdjustedPoints, geometry: Geometry, y: ScaledOutcome) -> None:
+    def __init__(self, points: AdjustedPoints[Geometry], y: ScaledOutcome) -> None:
         self.points = points
-        self.geometry = geometry
         self.y = y
         self._mean_is_noisy = False
 
-    def sampler(self, n_cells: list[int], n_moves: list[int]) -> PartitionSampler:
+    def _sampler(self, n_cells: list[int], n_moves: list[int]) -> PartitionSampler:
         values = self.points.values
-        n_domains = self.geometry.n_domains
+        n_domains = self.points.geometry.n_domains
         fixed = np.ascontiguousarray(self.points.adjustment.fixed.T)
         return PartitionSampler(
             self.y.outcome,
-            self.geometry.space(values),
+            self.points.geometry.space(values),
             len(values),
             n_domains,
             fixed,
@@ -57,7 +56,7 @@ class PartitionProblem:
         return DrawnLevel(draws["anchor"][kept], value, draws["edge"][kept])
 
     def _drawn_cells(self, draws: Draws) -> DrawnCells:
-        return DrawnCells(self.geometry, self.cells(draws, END), self.cells(draws, HALFWAY))
+        return DrawnCells(self.points.geometry, self.cells(draws, END), self.cells(draws, HALFWAY))
 
     def _diagnose(self, draws: Draws, n_moves: np.ndarray) -> runs.RunDiagnostics:
         cells = self._drawn_cells(draws)
@@ -73,9 +72,10 @@ class PartitionProblem:
         return runs.RunDiagnostics(r_hat, gain, n_moves, cells.n_draws)
 
     def sample(
-        self, sampler: PartitionSampler, settings: SamplerSettings, may_lengthen: bool
+        self, n_cells: list[int], n_moves: list[int], settings: SamplerSettings, may_lengthen: bool
     ) -> runs.RunSample:
         """Start again with longer runs while a level drifts, and add runs if the mean is noisy."""
+        sampler = self._sampler(n_cells, n_moves)
         settings = settings._replace(random_state=settings.seed())  # No run repeats another.
         n_draws = settings.n_draws or runs.runs_per_chain(settings)
 
@@ -91,8 +91,8 @@ class PartitionProblem:
                 return draws, runs.RunDiagnostics(unknown, unknown, n_moves, 0)
             return draws, self._diagnose(draws, n_moves)
 
-        n_moves = np.array([level.n_moves for level in sampler.levels])
-        draws, diagnostics = runs.lengthen_runs(run, n_moves, _LENGTHENINGS if may_lengthen else 0)
+        n_lengthenings = _LENGTHENINGS if may_lengthen else 0
+        draws, diagnostics = runs.lengthen_runs(run, np.array(n_moves), n_lengthenings)
         n_more = runs.runs_per_chain(settings, AMPLE_ESS) - n_draws
         if self._mean_is_noisy and settings.n_draws is None and n_more:
             draws = join([draws, draw(diagnostics.n_moves, n_more)], axis=1)

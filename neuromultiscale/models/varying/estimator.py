@@ -151,9 +151,9 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
         diagnostics.warn(max(fit.chain_length for fit in fits), "parameters")
 
         draws = stack([fit.draws for fit in fits])
-        described = coding, structure, table.columns.to_numpy(str)
+        described = diagnostics, coding, structure, table.columns.to_numpy(str)
         training = np.hstack(rows.coords), rows.fixed, rows.values, rows.groups, subset_of
-        state = VaryingState(diagnostics, *described, *training, **draws)
+        state = VaryingState(*described, *training, draws["parameters"], draws["effects"])
         return self.restore(results.combined_posterior(state, self.combine), state)
 
     def _check_parameters(self) -> None:

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
 _REVISION = hashlib.sha256(_SOURCES).hexdigest()[:8]
-_CHECKED_AT_IMPORT = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
+_CHECKS_BOUNDS = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
@@ -59,22 +58,14 @@ def method_of(owner: type) -> Callable[[Function], Function]:
     return register
 
 
-class _DiskCache(FunctionCache):
-    """A cache that stores nothing if bounds checking was switched on or off after import."""
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if bool(numba.config.BOUNDSCHECK) == _CHECKED_AT_IMPORT:  # type: ignore[attr-defined]
-            super().save_overload(signature, compiled)
-
-
 def entry_point(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk.
 
     numba's cache notices neither edits to other files nor whether bounds are checked. It is keyed
     by the function's name, so both are made part of that name.
     """
-    function.__qualname__ += f"_{_REVISION}_checked" if _CHECKED_AT_IMPORT else f"_{_REVISION}"
+    function.__qualname__ += f"_{_REVISION}_checked" if _CHECKS_BOUNDS else f"_{_REVISION}"
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # Without a writable folder, every process compiles.
-        compiled._cache = _DiskCache(function)
+        compiled.enable_caching()
     return cast(Function, compiled)

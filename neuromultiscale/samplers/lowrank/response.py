@@ -19,7 +19,7 @@ _SWEEPS_A_TURN = 25  # One map gets so many, before the others and the noise get
 
 
 @dataclass
-class ResponseState:
+class ResponseChain:
     """The state of a run: each predictor's map, and the errors' AR coefficient and variance."""
 
     volumes: list[Volume]
@@ -80,7 +80,7 @@ class ResponseSampler:
         first, second, third = (margin.astype(np.float32) for margin in self._margins(volume))
         return ((first[:, :, None] * second[:, None]).reshape(self.rank, -1).T @ third).ravel()
 
-    def turn(self, state: ResponseState, n_sweeps: int, rng: Generator) -> np.ndarray:
+    def turn(self, state: ResponseChain, n_sweeps: int, rng: Generator) -> np.ndarray:
         """Update everything, and return the errors as z scores."""
         noise = self.noise
         work = workspace(max(self.shape))
@@ -104,7 +104,7 @@ class ResponseSampler:
         )
         return errors * np.sqrt(noise.weight * precision.diagonal()[:, None], dtype=np.float32)
 
-    def record(self, state: ResponseState) -> Draws:
+    def record(self, state: ResponseChain) -> Draws:
         """Copy a draw from the state."""
         return {
             "margins": np.array([np.hstack(self._margins(v)) for v in state.volumes], "f4"),
@@ -117,7 +117,7 @@ class ResponseSampler:
         n_stages = 2 * (DRAWS_A_RUN - 1)
         n_turns = math.ceil(self.n_moves / n_stages / _SWEEPS_A_TURN)
         volumes = [first_volume(self.rank, self.shape, boxes, rng) for boxes in self.boxes]
-        state = ResponseState(volumes, self.series.solve(self.first_phi), 1.0)
+        state = ResponseChain(volumes, self.series.solve(self.first_phi), 1.0)
         n_sweeps = math.ceil(self.n_moves / n_stages / n_turns)
         for number in range(1, n_stages * n_turns + 1):
             errors = self.turn(state, n_sweeps, rng)
