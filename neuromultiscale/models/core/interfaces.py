@@ -90,6 +90,13 @@ class MapModel(ScalarModel, Protocol):
 
 
 @runtime_checkable
+class ParcelModel(MapModel, Protocol):
+    """A map whose regions are those of a hierarchy."""
+
+    hierarchy_: pd.DataFrame  # It has the parcels that were left out too.
+
+
+@runtime_checkable
 class PartitionModel(MapModel, Protocol):
     """A map whose regions were learned."""
 
