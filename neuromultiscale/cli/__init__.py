@@ -7,7 +7,7 @@ from neuromultiscale.errors import InputError
 
 
 def main() -> None:
-    """A mistake in the input exits with status 2 and one message."""
+    """Run a command. A mistake in the input exits with status 2 and one message."""
     try:
         app(prog_name="neuromultiscale")
     except (InputError, OSError) as error:

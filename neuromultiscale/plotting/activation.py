@@ -1,50 +1,77 @@
-"""A tensor response's maps, on slices through the run's own mean image."""
-
-from typing import Any
+"""A tensor response's maps, on slices through the run's mean image."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.features.runs import Run
-from neuromultiscale.models.posterior import SELECTION_THRESHOLD
-from neuromultiscale.plotting.grid import Row, centred_limits, draw_rows
+from neuromultiscale.models.core.interfaces import ActivationModel, require
+from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
 from neuromultiscale.plotting.views import volume_views
+from neuromultiscale.plotting.wording import AT_LEAST
+from neuromultiscale.thresholds import SELECTION_THRESHOLD
 
 
 def plot_activation(
-    model: Any, run: Run | None = None, *, label: str = "Effect", title: str | None = None
+    model: ActivationModel,
+    run: Run | None = None,
+    *,
+    label: str = "Effect",
+    title: str | None = None,
 ) -> Figure:
     """Draw each predictor's map above its sign probability, on slices through the largest effects.
 
     Parameters
     ----------
+    model : fitted TensorResponseRegressor
     run : optional
-        What `load_run` gave. Without it the slices cross the array's last axis, and are labelled
-        by their index.
+        What `load_run` returned. Without it the slices cross the array's last axis, and are
+        labelled by their index.
     label : str
         The unit of the effects, for the colour bars.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        Two rows of slices for each predictor.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> X = (np.arange(60) % 20 >= 10).astype(float)[:, None]
+    >>> Y = np.random.default_rng(0).standard_normal((60, 6, 6))
+    >>> Y[:, :3, :3] += 2 * X[:, :, None]
+    >>> model = nms.TensorResponseRegressor(rank=2, random_state=0).fit(X, Y)
+    >>> nms.plot_activation(model).savefig("activation.png")
     """
-    if not hasattr(model, "ar_"):
-        raise InputError("plot_activation takes a fitted TensorResponseRegressor.")
-    shape, sure, rows = (*model.coef_.shape[1:], 1, 1)[:3], model.sign_probability(), []
-    grid, baseline = (run.grid, run.baseline) if run else (None, model.intercept_)
-    if grid is not None and grid.shape != shape:
-        raise InputError(f"The maps have the shape {shape}, but the run has {grid.shape}.")
-    in_use = np.isfinite(sure[0]).ravel()
-    means, sds, chances = (
-        own.reshape(len(sure), -1)[:, in_use] for own in (model.coef_, model.coef_sd(), sure)
-    )
-    whole, focus = np.zeros(in_use.sum(), int), np.zeros(in_use.sum())
-    for name, mean, sd, chance in zip(model.predictors_, means, sds, chances, strict=True):
-        selected = chance >= SELECTION_THRESHOLD
-        limits = centred_limits(mean, np.array([20 * np.median(sd)]))  # So that noise stays pale.
-        rows.append(Row(name, mean, whole, selected, limits, label))
-        rows.append(Row(name, chance, whole, np.zeros_like(selected), (0.5, 1), "Sign probability"))
+    require(model, ActivationModel, "plot_activation takes a fitted TensorResponseRegressor")
+    shape = (*model.coef_.shape[1:], 1, 1)[:3]
+    if run is not None:
+        require(run, Run, "plot_activation takes a run from load_run")
+        if run.grid.shape != shape:
+            raise InputError(f"The maps have the shape {shape}, but the run has {run.grid.shape}.")
+    probabilities = model.sign_probability()
+    in_use = np.isfinite(probabilities[0])
+    sds = model.coef_sd()
+    regions = np.zeros(in_use.sum(), int)
+    focus = np.zeros(in_use.sum())
+    rows = []
+    for index, name in enumerate(model.predictors_):
+        mean = model.coef_[index][in_use]
+        probability = probabilities[index][in_use]
+        selected = probability >= SELECTION_THRESHOLD
+        least = 20 * np.median(sds[index][in_use])  # A scale this wide keeps noise pale.
+        limits = centred_limits(mean, np.array([least]))
+        rows.append(MapRow(name, mean, regions, limits, label, selected))
+        rows.append(MapRow(name, probability, regions, (0.5, 1), "Sign probability"))
         focus += (mean / limits[1]) ** 2 * (0.01 + selected) / (1 + selected.sum())
-    views = volume_views(grid, shape, in_use, np.sqrt(focus), baseline.ravel())
+    grid, baseline = (run.grid, run.baseline) if run else (None, model.intercept_)
+    views = volume_views(grid, in_use.reshape(shape), np.sqrt(focus), baseline.ravel())
     caption = (
-        "Posterior means, and the probability of their likelier sign. Bold outline: at least 0.95. "
+        f"Posterior means, and the probability of their likelier sign. Bold outline: {AT_LEAST}. "
         "The shading is the image's baseline."
     )
     return draw_rows(rows, views, title, caption)

@@ -1,87 +1,72 @@
 """One covariate's curve with its band, on axes that may also have categories."""
 
-from typing import Any
+import math
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from numpy.typing import ArrayLike
 
-from neuromultiscale.plotting.canvas import plain
+from neuromultiscale.plotting.canvas import RED, plain
 
-RED, BLUE = "#b2182b", "#2166ac"
 _MOST_LABELS = 30
 
 
-def places(table: pd.DataFrame) -> np.ndarray:
-    """Where each row of `effect` goes. Numbers go at their values, and the rest in turn after."""
+def x_positions(table: pd.DataFrame) -> np.ndarray:
+    """Put the numbers of an `effect` table at their values, and its other rows after them."""
     numbers = table["value"][table["ordered"]]
     if not len(numbers) or isinstance(numbers.iloc[0], str):
         return np.arange(float(len(table)))
     values = numbers.to_numpy(float)
-    return np.append(
-        values,
-        values[-1] + 0.15 * (np.ptp(values) or 1) * np.arange(1, len(table) - len(values) + 1),
-    )
+    spacing = 0.15 * (np.ptp(values) or 1)
+    return np.append(values, values[-1] + spacing * np.arange(1, len(table) - len(values) + 1))
 
 
-def draw_band(
-    axes: Axes, table: pd.DataFrame, colour: str = RED, line: bool = True, label: str | None = None
-) -> None:
-    """Few values, and categories, are points with intervals."""
-    at, ordered = places(table), table["ordered"].to_numpy()
+def shade(axes: Axes, x: np.ndarray, lower: ArrayLike, upper: ArrayLike, colour: str) -> None:
+    axes.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0)
+
+
+def draw_subjects(axes: Axes, x: np.ndarray, y: ArrayLike, size: float, zorder: int = 1) -> None:
+    axes.scatter(x, y, size, "0.25", alpha=0.5, linewidths=0, zorder=zorder, rasterized=True)
+
+
+def draw_band(axes: Axes, table: pd.DataFrame, colour: str = RED, line: bool = True) -> None:
+    """Draw a curve with its band. Categories, and a few values, are points with intervals."""
+    x = x_positions(table)
+    ordered = table["ordered"].to_numpy()
     apart = ~ordered | (ordered.sum() <= 8)
-    joined, style = table[~apart], dict[str, Any](color=colour, label=label)
-    axes.fill_between(
-        at[~apart], joined["lower"], joined["upper"], alpha=0.22, linewidth=0, **style
-    )
-    axes.vlines(
-        at[apart],
-        table["lower"][apart],
-        table["upper"][apart],
-        colour,
-        linewidth=1.2 if line else 7,
-        alpha=1 if line else 0.22,
-    )
+    shade(axes, x[~apart], table["lower"][~apart], table["upper"][~apart], colour)
+    width, alpha = (1.2, 1) if line else (7, 0.22)
+    points = table[apart]
+    axes.vlines(x[apart], points["lower"], points["upper"], colour, linewidth=width, alpha=alpha)
     if line:
-        axes.plot(at[ordered], table["mean"][ordered], color=colour, linewidth=1.2)
-        axes.plot(at[apart], table["mean"][apart], "o", color=colour, markersize=3)
+        axes.plot(x[ordered], table["mean"][ordered], color=colour, linewidth=1.2)
+        axes.plot(x[apart], points["mean"], "o", color=colour, markersize=3)
 
 
-def _short(label: str) -> str:
-    return label if len(label) <= 16 else f"{label[:8]}\u2026{label[-7:]}"
+def _label_text(label: str) -> str:
+    return plain(label if len(label) <= 16 else f"{label[:8]}\u2026{label[-7:]}")
+
+
+def _number_text(number: float) -> str:
+    return EngFormatter(sep="")(number) if abs(number) >= 1e4 else f"{number:.4g}"
 
 
 def label_axis(axes: Axes, table: pd.DataFrame, name: str) -> None:
-    at, is_text = places(table), table["value"].map(lambda value: isinstance(value, str)).to_numpy()
-    ticks, labels = at[is_text], [plain(_short(label)) for label in table["value"][is_text]]
-    if len(numbers := at[~is_text]):
-        round_ones = MaxNLocator(4).tick_values(numbers[0], numbers[-1])
-        round_ones = (
-            numbers
-            if len(numbers) <= 3
-            else round_ones[(numbers[0] <= round_ones) & (round_ones <= numbers[-1])]
-        )
-        ticks, labels = (
-            np.append(round_ones, ticks),
-            [
-                EngFormatter(sep="")(tick) if abs(tick) >= 1e4 else f"{tick:.4g}"
-                for tick in round_ones
-            ]
-            + labels,
-        )
-    every, upright = (
-        -(-len(ticks) // _MOST_LABELS),
-        len(labels) * (1 + max(map(len, labels), default=0)) > 150 * axes.get_position().width,
-    )
-    axes.set_xticks(
-        ticks[::every], labels[::every], rotation=90 * upright, fontsize=8 if len(ticks) < 13 else 6
-    )
+    """Put ticks at round numbers, and at each category."""
+    x = x_positions(table)
+    is_text = table["value"].map(lambda value: isinstance(value, str)).to_numpy()
+    numbers = x[~is_text]
+    if len(numbers) > 3:
+        rounded = np.asarray(MaxNLocator(4).tick_values(numbers[0], numbers[-1]))
+        numbers = rounded[(numbers[0] <= rounded) & (rounded <= numbers[-1])]
+    ticks = np.append(numbers, x[is_text])
+    labels = [*map(_number_text, numbers), *map(_label_text, table["value"][is_text])]
+    step = math.ceil(len(ticks) / _MOST_LABELS)
+    n_characters = len(labels) * (1 + max(map(len, labels), default=0))
+    rotation = 90 if n_characters > 150 * axes.get_position().width else 0
+    size = 8 if len(ticks) < 13 else 6
+    axes.set_xticks(ticks[::step], labels[::step], rotation=rotation, fontsize=size)
     axes.set_xlabel(plain(name))
     axes.margins(x=0.25 if len(table) < 4 else 0.03)
-
-
-def tidy(panels: Any) -> None:
-    for axes in np.ravel(panels):
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(axis="y", labelsize=8)

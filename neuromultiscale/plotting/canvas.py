@@ -1,25 +1,36 @@
-"""Figures that need neither pyplot nor a display."""
+"""Figures that need neither pyplot nor a display, and the style that they share."""
 
 import io
 import textwrap
+from collections.abc import Iterable
+from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-WIDTH = 10.0  # Inches.
+RED = "#b2182b"
+BLUE = "#2166ac"
+# These are in inches.
+WIDTH = 10.0
 CAPTION_LINE = 0.17
 
 
 class BrainFigure(Figure):
-    """Shows itself in a notebook, though pyplot does not know of it."""
+    """A figure that shows itself in a notebook, though pyplot does not know of it."""
 
     def _repr_png_(self) -> bytes:
-        self.savefig(image := io.BytesIO(), format="png", dpi=110)
-        return image.getvalue()
+        return as_png(self, dpi=110)
+
+
+def as_png(figure: Figure, dpi: int) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=dpi)
+    return image.getvalue()
 
 
 def plain(text: object) -> str:
-    """Users' text, with no dollar sign taken for mathematics."""
+    """Escape the user's text, so that no dollar sign is taken for mathematics."""
     return str(text).replace("$", r"\$")
 
 
@@ -28,7 +39,7 @@ def wrap_caption(caption: str) -> list[str]:
 
 
 def new_figure(height: float, title: str | None, caption: list[str]) -> Figure:
-    """With the title at the top edge, and the caption's lines at the bottom edge."""
+    """Make a figure with the title at its top edge and the caption's lines at its bottom edge."""
     figure = BrainFigure((WIDTH, height), dpi=220, facecolor="white")
     FigureCanvasAgg(figure)
     if title:
@@ -39,11 +50,19 @@ def new_figure(height: float, title: str | None, caption: list[str]) -> Figure:
 
 
 def captioned_figure(height: float, title: str | None, caption: str) -> Figure:
-    """For subplots, which matplotlib arranges between the title and the caption."""
+    """Make a figure whose subplots matplotlib arranges between the title and the caption."""
     lines = wrap_caption(caption)
-    top, bottom = 0.35 * bool(title), 0.12 + CAPTION_LINE * len(lines)
-    figure = new_figure(total := top + height + bottom, title, lines)
+    bottom = 0.12 + CAPTION_LINE * len(lines)
+    total = (0.35 if title else 0) + height + bottom
+    figure = new_figure(total, title, lines)
     for text in figure.texts:
         text.set_in_layout(False)
     figure.set_layout_engine("constrained", rect=(0, bottom / total, 1, height / total))
     return figure
+
+
+def despine(panels: Iterable[Axes], **tick_style: Any) -> None:
+    """Hide the top and right spines, and pass any other settings to `tick_params`."""
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(**tick_style)

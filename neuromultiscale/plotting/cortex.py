@@ -1,6 +1,4 @@
-"""Views of the standard cortex: inflated or flat."""
-
-from functools import cache
+"""Inflated and flat views of a cortical mesh."""
 
 import numpy as np
 
@@ -9,9 +7,9 @@ from neuromultiscale.features.layout import Layout
 from neuromultiscale.io.gifti import whole_meshes
 from neuromultiscale.plotting.panels import BACKGROUND, Panel
 from neuromultiscale.plotting.raster import Raster, rasterise
-from neuromultiscale.spaces.standard import MESH_SIZE, hemisphere, is_standard
+from neuromultiscale.spaces.standard import Hemisphere, Mesh, fs_lr_32k
 
-# Title: the hemisphere, and the side of the head that the viewer is on (-1 is the left).
+# A view has a hemisphere, and the side of the head that the viewer is on (-1 is the left).
 _VIEWS = {
     "inflated": {
         "Left lateral": ("L", -1),
@@ -23,54 +21,54 @@ _VIEWS = {
 }
 SURFACES = tuple(_VIEWS)
 
+# Rasterising is slow, so views are kept, under the names of their mesh and of the view.
+_RENDERED: dict[tuple[str, str], tuple[Raster, np.ndarray]] = {}
+
 
 def _normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     first, second, third = points[faces.T]
-    of_faces, normals = np.cross(second - first, third - first), np.zeros_like(points)
+    of_faces = np.cross(second - first, third - first)
+    normals = np.zeros_like(points)
     for corner in faces.T:
         np.add.at(normals, corner, of_faces)
     return normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
-def sulcal_light(side: str) -> np.ndarray:
-    """For each vertex, from 0.8 deep in a sulcus to 1 on a gyrus."""
-    return 0.9 + 0.1 * np.tanh(3 * hemisphere(side).sulcal_depth + 0.5)
+def sulcal_light(hemisphere: Hemisphere) -> np.ndarray:
+    """Light each vertex, from 0.8 deep in a sulcus to 1 on a gyrus."""
+    return 0.9 + 0.1 * np.tanh(3 * hemisphere.sulcal_depth + 0.5)
 
 
-def vertex_parts(where: Atlas | Layout) -> np.ndarray:
-    """Each vertex's parcel or point, or -1, with a row for the left mesh and one for the right."""
+def vertex_parts(where: Atlas | Layout, mesh: Mesh | None = None) -> np.ndarray:
+    """Find each vertex's parcel or point, or -1, with a row for the left and one for the right."""
+    size = (mesh or fs_lr_32k()).size
     find = where.parcels_on if isinstance(where, Atlas) else where.points_on
-    return find(whole_meshes(MESH_SIZE, MESH_SIZE)).reshape(2, -1)
+    return find(whole_meshes(size, size)).reshape(2, -1)
 
 
-@cache
-def _view(side: str, viewer: int) -> tuple[Raster, np.ndarray]:
-    """The raster and its light: dimmer in sulci, and where the surface turns away."""
-    mesh = hemisphere(side)
-    light = sulcal_light(side)
+def _render(hemisphere: Hemisphere, viewer: int) -> tuple[Raster, np.ndarray]:
+    """Return the raster and its light, which is dimmer in sulci and where the surface recedes."""
+    light = sulcal_light(hemisphere)
     if viewer:
-        points = mesh.inflated[:, [1, 2, 0]] * [viewer, 1.0, viewer]
-        facing = _normals(points, mesh.faces)[:, 2]
-        raster = rasterise(points, mesh.faces[(facing[mesh.faces] > -0.2).any(axis=1)], 760, 550)
+        faces = hemisphere.faces
+        points = hemisphere.inflated[:, [1, 2, 0]] * [viewer, 1.0, viewer]
+        facing = _normals(points, faces)[:, 2]
+        raster = rasterise(points, faces[(facing[faces] > -0.2).any(axis=1)], 760, 550)
         light = light * (0.72 + 0.28 * np.sqrt(facing.clip(0)))
     else:
-        raster = rasterise(mesh.flat.astype(float), mesh.flat_faces, 1300, 990)
+        raster = rasterise(hemisphere.flat.astype(float), hemisphere.flat_faces, 1300, 990)
     image = np.ones(raster.covered.shape, np.float32)
     image[raster.covered] = raster.blend(light)
     return raster, image
 
 
-def is_on_standard_mesh(where: Atlas | Layout) -> bool:
-    if isinstance(where, Layout):
-        return is_standard(where.space)
-    return "surface" in where.sources and is_standard(where.labels().space)
-
-
-def cortex_panels(where: Atlas | Layout, surface: str) -> list[Panel]:
-    left, right = vertex_parts(where)
+def cortex_panels(where: Atlas | Layout, mesh: Mesh, surface: str) -> list[Panel]:
+    left, right = vertex_parts(where, mesh)
     panels = []
     for title, (side, viewer) in _VIEWS[surface].items():
-        raster, light = _view(side, viewer)
+        if (mesh.name, title) not in _RENDERED:
+            _RENDERED[mesh.name, title] = _render(mesh.hemisphere(side), viewer)
+        raster, light = _RENDERED[mesh.name, title]
         parcels = np.full(light.shape, BACKGROUND)
         parcels[raster.covered] = raster.vote(left if side == "L" else right)
         panels.append(Panel(title, parcels, light))

@@ -1,42 +1,40 @@
 """The levels of a coefficient curve, after Figure 3.3 of Peruzzi (2019)."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.reading import coefficient_meaning, coefficient_unit, learns_regions
-from neuromultiscale.plotting.canvas import captioned_figure, plain
+from neuromultiscale.models.core.interfaces import FunctionalModel, require
+from neuromultiscale.plotting.bands import shade
+from neuromultiscale.plotting.canvas import BLUE, RED, captioned_figure, despine, plain
+from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
-_CURVE, _JUMPS = "#b2182b", "#2166ac"
 
-
-def _along(values: Any, name: str, size: int) -> np.ndarray:
+def _as_curve(values: ArrayLike, name: str, size: int) -> np.ndarray:
     if np.shape(values) != (size,):
         raise InputError(f"{name} must have {size:,} values, but its shape is {np.shape(values)}.")
     return np.asarray(values, float)
 
 
-def _draw_band(axes: Axes, model: Any, level: str, positions: np.ndarray, prob: float) -> None:
-    left_out = np.where(np.isnan(model.sign_probability()), np.nan, 0)
+def _draw_level(axes: Axes, model: FunctionalModel, level: str, x: np.ndarray, prob: float) -> None:
     mean = model.coef_ if level == TOTAL else model.level_coef_[level]
-    lower, upper = model.coef_interval(prob, level)
+    mean = np.where(np.isnan(model.sign_probability()), np.nan, mean)
     axes.axhline(0, color="0.6", linewidth=0.6)
-    axes.fill_between(positions, lower, upper, color=_CURVE, alpha=0.22, linewidth=0)
-    axes.plot(positions, mean + left_out, color=_CURVE, linewidth=1.2, label="Posterior mean")
+    shade(axes, x, *model.coef_interval(prob, level), RED)
+    axes.plot(x, mean, color=RED, linewidth=1.2, label="Posterior mean")
     axes.set_title(level.capitalize(), loc="left", fontsize=10, pad=2)
-    axes.set_ylabel(coefficient_unit(model), fontsize=8)
+    axes.set_ylabel(model.interpretation().unit, fontsize=8)
 
 
 def plot_curve(
-    model: Any,
-    positions: Any = None,
+    model: FunctionalModel,
+    positions: ArrayLike | None = None,
     *,
-    truth: Any = None,
-    prob: float = 0.95,
+    truth: ArrayLike | None = None,
+    prob: float = INTERVAL_PROBABILITY,
     label: str = "Position",
     title: str | None = None,
 ) -> Figure:
@@ -44,44 +42,62 @@ def plot_curve(
 
     Parameters
     ----------
-    positions : array, optional
-        For the horizontal axis, such as times or wavelengths. By default 0, 1, 2 and so on.
-    truth : array, optional
+    model : fitted FunctionalRegressor or FunctionalClassifier
+    positions : array of shape (n_points,), optional
+        The horizontal axis, such as times or wavelengths. The default is 0, 1, 2 and so on.
+    truth : array of shape (n_points,), optional
         A known coefficient curve, to draw over the total.
+    prob : float
+        The probability of the pointwise credible bands.
     label : str
-        For the horizontal axis.
+        The label of the horizontal axis.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        Two panels for each level, and one for the total.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((120, 40))
+    >>> y = X[:, 10:25].sum(axis=1) + rng.standard_normal(120)
+    >>> model = nms.FunctionalRegressor(n_cells=(4, 8), n_moves=800, random_state=0).fit(X, y)
+    >>> len(nms.plot_curve(model).axes)
+    5
     """
-    if not learns_regions(model) or model.model_name != "functional":
-        raise InputError("plot_curve takes a fitted FunctionalRegressor or FunctionalClassifier.")
-    size, levels = model.coef_.size, list(model.level_coef_)
-    positions = np.arange(size) if positions is None else _along(positions, "positions", size)
-    figure = captioned_figure(
-        2.4 + 1.7 * len(levels),
-        title,
-        f"Posterior means with pointwise {prob:.0%} bands. {coefficient_meaning(model)} Each "
+    needed = "plot_curve takes a fitted FunctionalRegressor or FunctionalClassifier"
+    require(model, FunctionalModel, needed)
+    size = model.coef_.size
+    levels = list(model.level_coef_)
+    x = np.arange(size) if positions is None else _as_curve(positions, "positions", size)
+    caption = (
+        f"Posterior means with pointwise {prob:.0%} bands. {model.interpretation().sign} Each "
         "level corrects the coarser ones, and has its own scale. Blue: the probability of a jump "
-        "at each position, however small the jump.",
+        "at each position, however small the jump."
     )
-    panels = figure.subplots(
-        2 * len(levels) + 1, sharex=True, height_ratios=[3, 1] * len(levels) + [5]
-    )
-    between = np.append(positions[0], (positions[1:] + positions[:-1]) / 2)
+    figure = captioned_figure(2.4 + 1.7 * len(levels), title, caption)
+    heights = [3, 1] * len(levels) + [5]
+    panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    between = np.append(x[0], (x[1:] + x[:-1]) / 2)
     for level, band, jumps in zip(levels, panels[::2], panels[1::2], strict=False):
-        _draw_band(band, model, level, positions, prob)
-        jumps.vlines(between, 0, model.boundary_probability(level), _JUMPS, linewidth=1)
+        _draw_level(band, model, level, x, prob)
+        jumps.vlines(between, 0, model.boundary_probability(level), BLUE, linewidth=1)
         jumps.set(ylim=(0, 1.05), yticks=[0, 1])
         jumps.set_ylabel("Jump", fontsize=8)
-    _draw_band(panels[-1], model, TOTAL, positions, prob)
+    total = panels[-1]
+    _draw_level(total, model, TOTAL, x, prob)
     if truth is not None:
-        panels[-1].plot(
-            positions, _along(truth, "truth", size), "k--", linewidth=0.8, label="Truth"
-        )
-        panels[-1].legend(
+        total.plot(x, _as_curve(truth, "truth", size), "k--", linewidth=0.8, label="Truth")
+        total.legend(
             frameon=False, fontsize=8, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97)
         )
-    panels[-1].set_xlabel(plain(label))
+    total.set_xlabel(plain(label))
+    despine(panels, labelsize=8)
     for axes in panels:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(labelsize=8)
         axes.margins(x=0.005)
     return figure

@@ -1,157 +1,220 @@
 """Covariates' curves by resolution, after Figures 4.2 to 4.4 of Peruzzi (2019)."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.reading import effect_unit
-from neuromultiscale.plotting.bands import BLUE, RED, draw_band, label_axis, places, tidy
-from neuromultiscale.plotting.canvas import captioned_figure, plain
+from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, NoiseCurveModel, require
+from neuromultiscale.plotting.bands import draw_band, draw_subjects, label_axis, x_positions
+from neuromultiscale.plotting.canvas import BLUE, RED, captioned_figure, despine, plain
+from neuromultiscale.plotting.wording import INTERVAL
+from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 MOST_COLUMNS = 6
+_BANDS = f"means with pointwise {INTERVAL} bands"
+_NOISE_SDS = round(NormalDist().inv_cdf((1 + INTERVAL_PROBABILITY) / 2), 2)
 
 
-def _require_monomer(model: Any) -> None:
-    check_is_fitted(model)
-    if getattr(model, "model_name", None) != "monomer":
-        raise InputError("This takes a MONOMER model. For a brain model, use plot_covariates.")
-
-
-def by_importance(model: Any) -> list[str]:
-    """Covariates with a sure change come first, and among those the largest."""
+def by_importance(model: MonomerModel) -> list[str]:
+    """List the covariates with a selected change first, and among those the largest first."""
     summary = model.summary().assign(size=lambda table: table["mean"].abs())
     return summary.sort_values(["selected", "size"], ascending=False)["covariate"].unique().tolist()
 
 
 def plot_effects(
-    model: Any, covariates: Any = None, *, cumulative: bool = False, title: str | None = None
+    model: MonomerModel,
+    covariates: Sequence[str] | None = None,
+    *,
+    cumulative: bool = False,
+    title: str | None = None,
 ) -> Figure:
-    """Draw a MONOMER model: a column for each covariate, and a row for each level and the total.
+    """Draw the curves of a MONOMER model, level by level.
 
     Parameters
     ----------
+    model : fitted MonomerRegressor or MonomerClassifier
+        For the covariates of a brain model, use `plot_covariates`.
     covariates : list of str, optional
-        At most six. By default those with the largest sure changes.
+        At most six. The default is those with the largest selected changes.
     cumulative : bool
-        Each row is the sum of the levels so far, and not that level's own share.
+        Whether each row is the sum of the levels so far, and not that level's share.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        A column for each covariate, and a row for each level and for the total.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> X = np.linspace(0, 1, 60)[:, None]
+    >>> y = 2 * (X[:, 0] > 0.5) + np.random.default_rng(0).normal(0, 0.2, 60)
+    >>> model = nms.MonomerRegressor(random_state=0).fit(X, y)
+    >>> len(nms.plot_effects(model).axes)
+    4
     """
-    _require_monomer(model)
-    names = (
-        by_importance(model)[:MOST_COLUMNS] if covariates is None else np.ravel(covariates).tolist()
-    )
+    needed = "plot_effects takes a MONOMER model (for a brain model, use plot_covariates)"
+    require(model, MonomerModel, needed)
+    if covariates is None:
+        covariates = by_importance(model)[:MOST_COLUMNS]
+    names = np.ravel(covariates).tolist()
     if not 0 < len(names) <= MOST_COLUMNS:
         raise InputError(f"A figure holds 1 to {MOST_COLUMNS} covariates, not {len(names)}.")
     levels = [*model.levels_[: -1 if cumulative else None], TOTAL]
-    hidden = model.n_features_in_ - len(names)
-    figure = captioned_figure(
-        0.7 + 1.6 * len(levels),
-        title,
-        "Posterior means with pointwise 95% bands, relative to the average subject, at equal "
-        "values of the other covariates. The coarser levels are the largest steps that describe a "
-        "curve, even a smooth one." + f" Not shown: {counted(hidden, 'covariate')}." * bool(hidden),
+    caption = (
+        f"Posterior {_BANDS}, relative to the average subject, at equal values of the other "
+        "covariates. The coarser levels are the largest steps that describe a curve, even a smooth "
+        "one."
     )
+    if len(names) < model.n_features_in_:
+        caption += f" Not shown: {counted(model.n_features_in_ - len(names), 'covariate')}."
+    figure = captioned_figure(0.7 + 1.6 * len(levels), title, caption)
     panels = figure.subplots(len(levels), len(names), sharex="col", sharey=True, squeeze=False)
     for level, row in zip(levels, panels, strict=True):
         for name, axes in zip(names, row, strict=True):
+            table = model.effect(name, level, cumulative=cumulative)
             axes.axhline(0, color="0.6", linewidth=0.6)
-            draw_band(axes, table := model.effect(name, level, cumulative=cumulative))
+            draw_band(axes, table)
             if level == TOTAL:
                 label_axis(axes, table, name)
         row[0].set_ylabel((f"to {level}" if cumulative and level != TOTAL else level).capitalize())
-    panels[0, 0].set_title(plain(effect_unit(model)), loc="left", fontsize=9)
-    tidy(panels)
+    panels[0, 0].set_title(plain(model.effect_unit()), loc="left", fontsize=9)
+    despine(panels.flat, axis="y", labelsize=8)
     return figure
 
 
 def plot_resolutions(
-    model: Any, X: Any = None, y: Any = None, *, title: str | None = None
+    model: NoiseCurveModel,
+    X: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    title: str | None = None,
 ) -> Figure:
     """Draw a MONOMER regression on one covariate, with its noise, level by level.
 
-    On the left is each level's share. On the right is the sum so far, over the data if given.
+    Parameters
+    ----------
+    model : fitted MonomerRegressor of one covariate
+    X : array or DataFrame of shape (n_subjects, 1), optional
+        The covariate of the subjects to draw under the curve.
+    y : array of shape (n_subjects,), optional
+        Their outcomes.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        A row for each level: its share of the curve, its share of the noise, and the sum so far.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> X = np.linspace(0, 1, 60)[:, None]
+    >>> y = 2 * (X[:, 0] > 0.5) + np.random.default_rng(0).normal(0, 0.2, 60)
+    >>> model = nms.MonomerRegressor(random_state=0).fit(X, y)
+    >>> len(nms.plot_resolutions(model, X, y).axes)
+    9
     """
-    _require_monomer(model)
-    if not hasattr(model, "noise") or model.n_features_in_ > 1:
-        raise InputError("plot_resolutions takes a MonomerRegressor of one covariate.")
-    name, levels = model.inclusion_.index[0], model.levels_
-    figure = captioned_figure(
-        0.6 + 1.9 * len(levels),
-        title,
-        "Red: posterior means with pointwise 95% bands. Blue, on the right: 1.96 noise SDs around "
-        "the mean, as far as that level. Blue, in the middle: the noise SD at the first level, and "
-        "the factor by which each finer level multiplies it.",
+    needed = "plot_resolutions takes a MonomerRegressor of one covariate"
+    require(model, NoiseCurveModel, needed)
+    if model.n_features_in_ > 1:
+        raise InputError(f"{needed}.")
+    name = model.inclusion_.index[0]
+    caption = (
+        f"Red: posterior {_BANDS}. Blue, on the right: {_NOISE_SDS} noise SDs around the mean, as "
+        "far as that level. Blue, in the middle: the noise SD at the first level, and the factor "
+        "by which each finer level multiplies it."
     )
+    levels = model.levels_
+    figure = captioned_figure(0.6 + 1.9 * len(levels), title, caption)
     panels = figure.subplots(len(levels), 3, sharex=True, squeeze=False, width_ratios=[3, 2, 4])
-    for level, (share, factor, whole) in zip(levels, panels, strict=True):
+    for level, (share, noise, total) in zip(levels, panels, strict=True):
         share.sharey(panels[0, 0])
-        whole.sharey(panels[0, 2])
-        draw_band(share, model.effect(name, level))
-        draw_band(factor, model.noise(level), BLUE)
-        low, high = (0, 0) if level == levels[0] else (0.5, 1.5)  # A factor near 1 should look it.
-        factor.set_ylim(min(low, max(factor.get_ylim()[0], 0)), max(high, factor.get_ylim()[1]))
-        table, noise = (
-            model.effect(name, level, cumulative=True),
-            model.noise(level, cumulative=True),
-        )
-        table[["mean", "lower", "upper"]] += model.intercept_
-        reach = 1.96 * noise["mean"]
-        draw_band(
-            whole,
-            table.assign(lower=table["mean"] - reach, upper=table["mean"] + reach),
-            BLUE,
-            False,
-        )
-        draw_band(whole, table)
-        if X is not None and y is not None:
-            at = np.interp(model._locate(X)[0], range(len(table)), places(table))
-            whole.scatter(
-                at,
-                y,
-                float(np.clip(2000 / len(at), 0.5, 8)),
-                "0.25",
-                alpha=0.5,
-                linewidths=0,
-                zorder=0,
-                rasterized=True,
-            )
+        total.sharey(panels[0, 2])
         share.set_ylabel(level.capitalize())
-    for axes, bottom, heading in zip(
-        panels[0], panels[-1], ("The level's share", "Noise", "The sum so far"), strict=True
-    ):
-        axes.set_title(heading, fontsize=10)
-        label_axis(bottom, table, name)
-    tidy(panels)
+        draw_band(share, model.effect(name, level))
+        draw_band(noise, model.noise(level), BLUE)
+        low, high = (0, 0) if level == levels[0] else (0.5, 1.5)  # A factor near 1 should look it.
+        noise.set_ylim(min(low, max(noise.get_ylim()[0], 0)), max(high, noise.get_ylim()[1]))
+
+        table = model.effect(name, level, cumulative=True)
+        table[["mean", "lower", "upper"]] += model.intercept_
+        margin = _NOISE_SDS * model.noise(level, cumulative=True)["mean"]
+        scatter = table.assign(lower=table["mean"] - margin, upper=table["mean"] + margin)
+        draw_band(total, scatter, BLUE, line=False)
+        draw_band(total, table)
+        if X is not None and y is not None:
+            x = np.interp(model.bin_positions(X)[0], range(len(table)), x_positions(table))
+            draw_subjects(total, x, y, float(np.clip(2000 / len(x), 0.5, 8)), zorder=0)
+    for column, heading in enumerate(["The level's share", "Noise", "The sum so far"]):
+        panels[0, column].set_title(heading, fontsize=10)
+        label_axis(panels[-1, column], table, name)
+    despine(panels.flat, axis="y", labelsize=8)
     return figure
 
 
-def plot_covariates(model: Any, *, title: str | None = None) -> Figure:
-    """Draw the curves that a brain model found for its numeric covariates."""
-    curves = model.covariate_curves() if hasattr(model, "covariate_curves") else pd.DataFrame()
+def plot_covariates(model: MapModel, *, title: str | None = None) -> Figure:
+    """Draw the curves that a brain model found for its numeric covariates.
+
+    Parameters
+    ----------
+    model : fitted multiscale, Voronoi, PARAFAC or functional estimator
+        It must have a numeric covariate, and `covariate_model="monomer"`, which is the default.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        A panel for each numeric covariate, with its curve alone and beside the brain.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import neuromultiscale as nms
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame(rng.standard_normal((80, 5)), columns=[*"abcd", "age"])
+    >>> y = X["a"] + X["age"] ** 2 + rng.standard_normal(80)
+    >>> hierarchy = pd.DataFrame({"side": list("LLRR"), "parcel": list("abcd")}, list("abcd"))
+    >>> model = nms.MultiscaleRegressor(hierarchy, covariates=["age"], random_state=0).fit(X, y)
+    >>> nms.plot_covariates(model).axes[0].get_xlabel()
+    'age'
+    """
+    needed = "plot_covariates takes a brain model with MONOMER curves of numbers"
+    require(model, MapModel, needed)
+    curves = model.covariate_curves()
     if curves.empty:
-        raise InputError("plot_covariates takes a brain model with MONOMER curves of numbers.")
+        raise InputError(f"{needed}.")
     by_name = list(curves.assign(ordered=True).groupby("covariate", sort=False))
-    across = min(len(by_name), 4)
-    down = -(-len(by_name) // across)
-    figure = captioned_figure(
-        0.3 + 2.4 * down,
-        title,
-        "Posterior means with pointwise 95% bands, relative to the average subject. Blue: "
-        "MONOMER on the covariates alone. Red: the fit of its main shapes beside the brain.",
+    n_columns = min(len(by_name), 4)
+    n_rows = math.ceil(len(by_name) / n_columns)
+    caption = (
+        f"Posterior {_BANDS}, relative to the average subject. Blue: MONOMER on the covariates "
+        "alone. Red: the fit of its main shapes beside the brain."
     )
-    panels = figure.subplots(down, across, sharey=True, squeeze=False)
+    figure = captioned_figure(0.3 + 2.4 * n_rows, title, caption)
+    panels = figure.subplots(n_rows, n_columns, sharey=True, squeeze=False)
     for axes, (name, table) in zip(panels.flat, by_name, strict=False):
+        with_brain = table[table["model"] == "with the brain"]
         axes.axhline(0, color="0.6", linewidth=0.6)
-        for fitted, colour in (("alone", BLUE), ("with the brain", RED)):
-            draw_band(axes, own := table[table["model"] == fitted], colour)
-        label_axis(axes, own, str(name))
+        draw_band(axes, table[table["model"] == "alone"], BLUE)
+        draw_band(axes, with_brain, RED)
+        label_axis(axes, with_brain, str(name))
     for axes in panels.flat[len(by_name) :]:
         axes.set_visible(False)
     for axes in panels[:, 0]:
-        axes.set_ylabel(plain(effect_unit(model)), fontsize=9)
-    tidy(panels)
+        axes.set_ylabel(plain(model.effect_unit()), fontsize=9)
+    despine(panels.flat, axis="y", labelsize=8)
     return figure

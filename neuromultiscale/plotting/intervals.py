@@ -1,50 +1,80 @@
 """Coefficients with their intervals, for hierarchies that have no geometry."""
 
 import textwrap
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
-from neuromultiscale.models.reading import (
-    coefficient_meaning,
-    coefficient_unit,
-    region_meaning,
-    surest_first,
-)
-from neuromultiscale.plotting.canvas import CAPTION_LINE, new_figure, plain, wrap_caption
+from neuromultiscale.models.core.interfaces import MapModel, require
+from neuromultiscale.plotting import canvas
+from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL
 
-_LINE, _BETWEEN = 0.17, 0.75  # Inches.
+# These are in inches.
+_ROW_HEIGHT = 0.17
+_GAP = 0.75
 
 
-def plot_intervals(model: Any, *, most: int = 20, title: str | None = None) -> Figure:
-    """Draw each level's coefficients with 95% intervals: the `most` whose sign is surest."""
+def surest_first(summary: pd.DataFrame) -> pd.DataFrame:
+    """Sort by sign probability, and break ties by how many SDs the mean is from zero."""
+    ranked = summary.assign(z=summary["mean"].abs() / summary["sd"])
+    return ranked.sort_values(["sign_probability", "z"], ascending=False).drop(columns="z")
+
+
+def plot_intervals(model: MapModel, *, most: int = 20, title: str | None = None) -> Figure:
+    """Draw each level's coefficients with their credible intervals. It needs no atlas.
+
+    Parameters
+    ----------
+    model : fitted multiscale, Voronoi, PARAFAC or functional estimator
+    most : int
+        The largest number of regions to draw at a level. Those whose sign is surest are drawn.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        A panel for each level, with a row for each region.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((80, 4))
+    >>> y = X[:, :2].sum(axis=1) + rng.standard_normal(80)
+    >>> hierarchy = {"side": list("LLRR"), "parcel": list("abcd")}
+    >>> model = nms.MultiscaleRegressor(hierarchy, random_state=0).fit(X, y)
+    >>> len(nms.plot_intervals(model).axes)
+    2
+    """
+    require(model, MapModel, "plot_intervals takes a fitted model of maps")
     levels = dict(list(model.summary().groupby("level", sort=False)))
-    lines = wrap_caption(
-        f"Posterior means and 95% intervals. {coefficient_meaning(model)} {region_meaning(model)} "
-        "In colour: sign probability at least 0.95."
+    meaning = model.interpretation()
+    lines = canvas.wrap_caption(
+        f"Posterior means and {INTERVAL} intervals. {meaning.sign} {meaning.regions} In colour: "
+        f"sign probability {AT_LEAST}."
     )
-    talls = [_LINE * (min(len(table), most) + 1) for table in levels.values()]
-    top = 0.35 + 0.3 * bool(title)
-    height = top + sum(talls) + _BETWEEN * len(talls) + CAPTION_LINE * len(lines) - 0.1
-    figure = new_figure(height, title, lines)
-    for (level, table), tall in zip(levels.items(), talls, strict=True):
+    heights = [_ROW_HEIGHT * (min(len(table), most) + 1) for table in levels.values()]
+    top = 0.35 + (0.3 if title else 0)
+    total = top + sum(heights) + _GAP * len(heights) + canvas.CAPTION_LINE * len(lines) - 0.1
+    figure = canvas.new_figure(total, title, lines)
+    for (level, table), height in zip(levels.items(), heights, strict=True):
         shown = surest_first(table).head(most).sort_values("mean")
-        axes = figure.add_axes((0.3, 1 - (top + tall) / height, 0.66, tall / height))
-        colours = np.where(
-            shown["selected"], np.where(shown["mean"] > 0, "#b2182b", "#2166ac"), "0.55"
-        )
-        places = np.arange(len(shown))
+        axes = figure.add_axes((0.3, 1 - (top + height) / total, 0.66, height / total))
+        by_sign = np.where(shown["mean"] > 0, canvas.RED, canvas.BLUE)
+        colours = np.where(shown["selected"], by_sign, "0.55").tolist()
+        rows = np.arange(len(shown))
         axes.axvline(0, color="0.2", linewidth=0.6)
-        axes.hlines(places, shown["lower"], shown["upper"], colours.tolist(), linewidth=1.4)
-        axes.scatter(shown["mean"], places, 14, colours.tolist(), zorder=3)
-        names = [plain(textwrap.wrap(name, 44)[0]) for name in shown["region"]]
-        axes.set_yticks(places, names)
+        axes.hlines(rows, shown["lower"], shown["upper"], colours, linewidth=1.4)
+        axes.scatter(shown["mean"], rows, 14, colours, zorder=3)
+        names = [canvas.plain(textwrap.wrap(name, 44)[0]) for name in shown["region"]]
+        axes.set_yticks(rows, names)
         axes.set_ylim(-1, len(shown))
         count = f" ({len(shown)} of {len(table):,})" if len(shown) < len(table) else ""
-        axes.set_title(plain(level) + count, loc="left", fontsize=10, pad=3)
-        axes.set_xlabel(coefficient_unit(model), fontsize=8, labelpad=2)
-        axes.tick_params(labelsize=8)
-        axes.spines[["top", "right"]].set_visible(False)
-        top += tall + _BETWEEN
+        axes.set_title(canvas.plain(level) + count, loc="left", fontsize=10, pad=3)
+        axes.set_xlabel(meaning.unit, fontsize=8, labelpad=2)
+        top += height + _GAP
+    canvas.despine(figure.axes, labelsize=8)
     return figure

@@ -1,60 +1,84 @@
 """A free-knot curve, with its knots and its pieces."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
-from neuromultiscale.errors import InputError
-from neuromultiscale.plotting.bands import BLUE, RED, tidy
-from neuromultiscale.plotting.canvas import captioned_figure, plain
+from neuromultiscale.models.core.interfaces import FreeKnotModel, require
+from neuromultiscale.plotting.bands import draw_subjects, shade
+from neuromultiscale.plotting.canvas import BLUE, RED, captioned_figure, despine, plain
+from neuromultiscale.plotting.wording import INTERVAL
 
 
 def plot_knots(
-    model: Any, X: Any = None, y: Any = None, *, label: str = "X", title: str | None = None
+    model: FreeKnotModel,
+    X: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    label: str = "X",
+    title: str | None = None,
 ) -> Figure:
-    """Draw a `FreeKnotRegressor`: its bands, its knot density, and its number and order of pieces.
+    """Draw a free-knot curve with its bands, its knots, and the number and order of its pieces.
 
-    The data are drawn too if given. `label` is for the horizontal axis.
+    Parameters
+    ----------
+    model : fitted FreeKnotRegressor
+    X : array of shape (n_subjects, 1), optional
+        The covariate of the subjects to draw under the curve.
+    y : array of shape (n_subjects,), optional
+        Their outcomes.
+    label : str
+        The label of the horizontal axis.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        Four panels: the curve, the number of pieces, the density of knots, and the orders.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> X = np.linspace(0, 1, 60)[:, None]
+    >>> y = 2 * (X[:, 0] > 0.5) + np.random.default_rng(0).normal(0, 0.2, 60)
+    >>> model = nms.FreeKnotRegressor(random_state=0).fit(X, y)
+    >>> len(nms.plot_knots(model, X, y).axes)
+    4
     """
-    if not hasattr(model, "knot_density"):
-        raise InputError("plot_knots takes a fitted FreeKnotRegressor.")
-    density, grid = (
-        model.knot_density(),
-        np.linspace(model.range_[0], model.range_[1], 600)[:, None],
+    require(model, FreeKnotModel, "plot_knots takes a fitted FreeKnotRegressor")
+    caption = (
+        f"Red: the posterior mean with its pointwise {INTERVAL} band. Blue: {INTERVAL} of new "
+        "outcomes. Below: the expected number of knots in each hundredth of the range. Order 0 is "
+        "a step."
     )
-    figure = captioned_figure(
-        5.2,
-        title,
-        "Red: the posterior mean with its pointwise 95% band. Blue: 95% of new outcomes. Below: "
-        "the expected number of knots in each hundredth of the range. Order 0 is a step.",
-    )
-    panels = figure.subplot_mosaic(
-        [["curve", "number"], ["knots", "orders"]], width_ratios=[3, 1], height_ratios=[2, 1]
-    )
-    curve, knots, colours = (
-        panels["curve"],
-        panels["knots"],
-        colormaps["Dark2"](density.columns.to_numpy(int)),
-    )
+    figure = captioned_figure(5.2, title, caption)
+    panels = figure.subplots(2, 2, width_ratios=[3, 1], height_ratios=[2, 1])
+    (curve, number), (knots, orders) = panels
+
+    grid = np.linspace(model.range_[0], model.range_[1], 600)[:, None]
     if X is not None and y is not None:
-        curve.scatter(np.ravel(X), y, 4, "0.25", alpha=0.5, linewidths=0, rasterized=True)
-    for bounds, colour in ((model.predict_interval(grid), BLUE), (model.curve_interval(grid), RED)):
-        curve.fill_between(grid[:, 0], *bounds, color=colour, alpha=0.22, linewidth=0)
+        draw_subjects(curve, np.ravel(X), y, 4)
+    shade(curve, grid[:, 0], *model.predict_interval(grid), BLUE)
+    shade(curve, grid[:, 0], *model.curve_interval(grid), RED)
     curve.plot(grid, model.predict(grid), color=RED, linewidth=1.2)
+
+    density = model.knot_density()
+    bins = density.index
+    colours = colormaps["Dark2"](density.columns.to_numpy(int))
     below = density.cumsum(axis=1) - density
     for order, colour in zip(density, colours, strict=True):
-        knots.bar(
-            density.index.mid, density[order], density.index.length, below[order], color=colour
-        )
+        knots.bar(bins.mid, density[order], bins.length, below[order], color=colour)
     knots.sharex(curve)
     knots.set(xlabel=plain(label), ylabel="Knots")
-    panels["number"].bar(model.n_pieces_.index, model.n_pieces_, color="0.5")
-    panels["number"].set(xlabel="Number of pieces", ylabel="Probability")
-    panels["number"].xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    panels["orders"].bar(model.orders_.index, model.orders_, color=colours)
-    panels["orders"].set(xlabel="Order", ylabel="Pieces", xticks=model.orders_.index)
-    tidy(list(panels.values()))
+
+    number.bar(model.n_pieces_.index, model.n_pieces_, color="0.5")
+    number.set(xlabel="Number of pieces", ylabel="Probability")
+    number.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    orders.bar(model.orders_.index, model.orders_, color=colours)
+    orders.set(xlabel="Order", ylabel="Pieces", xticks=model.orders_.index)
+    despine(panels.flat, axis="y", labelsize=8)
     return figure

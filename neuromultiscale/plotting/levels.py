@@ -1,8 +1,5 @@
 """Each resolution's share of a fitted model, on the brain."""
 
-from typing import Any
-
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -10,11 +7,13 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import choose
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.reading import coefficient_meaning, coefficient_unit, corrections
-from neuromultiscale.plotting.grid import Row, centred_limits, draw_rows
-from neuromultiscale.plotting.tables import atlas_of, level_tables
+from neuromultiscale.models.core.interfaces import MapModel, require
+from neuromultiscale.plotting.grid import MapRow, draw_rows
+from neuromultiscale.plotting.tables import align_levels, coefficient_limits
 from neuromultiscale.plotting.views import atlas_views, layout_views
+from neuromultiscale.plotting.wording import AT_LEAST
 
+# Each probability has a label for the colour bar, and a sentence for the caption.
 _PROBABILITIES = {
     "inclusion": (
         "Inclusion probability",
@@ -29,16 +28,8 @@ _PROBABILITIES = {
 }
 
 
-def coefficient_limits(tables: list[pd.DataFrame]) -> tuple[float, float]:
-    """At least two SDs of a typical region that is in the model, so that noise stays pale."""
-    typical = [
-        (2 * table["sd"] / np.sqrt(table["inclusion"])).dropna().median() for table in tables
-    ]
-    return centred_limits(np.array(typical), *(table["mean"].to_numpy(float) for table in tables))
-
-
 def plot_levels(
-    model: Any,
+    model: MapModel,
     atlas: Atlas | Layout,
     statistic: str = "mean",
     *,
@@ -47,47 +38,67 @@ def plot_levels(
     title: str | None = None,
     caption: bool = True,
 ) -> Figure:
-    """Draw a fitted model: a row of views for each level, and one for their total.
+    """Draw a fitted model on the brain, level by level.
 
     What is selected has a bold outline. A multiscale model's total has none: it carries a coarse
     effect to every parcel of the region, so it does not locate one.
 
     Parameters
     ----------
-    atlas : Atlas, or for a Voronoi or PARAFAC model the Layout that came with X
+    model : fitted multiscale, Voronoi or PARAFAC estimator
+    atlas : Atlas or Layout
+        The atlas of a multiscale model. For any other, the layout that came with `X`.
     statistic : {"mean", "inclusion", "sign_probability", "boundary"}
-        Only a Voronoi model has boundaries.
+        What to draw. Only a Voronoi model has boundaries.
     surface : {"inflated", "flat", "slices"}, optional
-        By default inflated, or slices if there is only a volume.
+        The default is inflated, or slices if there is only a volume.
     shared_scale : bool
-        One colour scale for all rows. By default each has its own, since a coarse coefficient
-        applies to many parcels and is therefore small.
+        Whether all rows have one colour scale. By default each has its own, since a coarse
+        coefficient applies to many parcels and is therefore small.
+    title : str, optional
+        The text above the figure.
     caption : bool
-        Say under the figure how to read it.
+        Whether to say under the figure how to read it.
+
+    Returns
+    -------
+    Figure
+        A row of views for each level, and one for their total.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import neuromultiscale as nms
+    >>> atlas = nms.load_atlas("glasser360")
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame(rng.standard_normal((100, 360)), columns=atlas.parcels)
+    >>> y = 3 * X["L_V1_ROI"] + rng.standard_normal(100)
+    >>> model = nms.MultiscaleRegressor(atlas.hierarchy, random_state=0).fit(X, y)
+    >>> figure = nms.plot_levels(model, atlas)
     """
-    tables = level_tables(model, atlas)
+    require(model, MapModel, "plot_levels takes a fitted model of maps")
+    tables = align_levels(model, atlas)
     on_offer = [name for name in _PROBABILITIES if name in next(iter(tables.values()))]
     statistic = choose(statistic, ["mean", *on_offer], "statistic")
-    if parcels := atlas_of(atlas):
-        views = atlas_views(parcels, surface)
-    else:
-        assert isinstance(atlas, Layout)
+    if isinstance(atlas, Layout):
         views = layout_views(atlas, surface, tables[TOTAL]["mean"].fillna(0).to_numpy(float))
+    else:
+        views = atlas_views(atlas, surface)
     tables = {level: table for level, table in tables.items() if statistic in table}
-    unit, meaning = _PROBABILITIES.get(statistic) or (coefficient_unit(model), "")
+    meaning = model.interpretation()
+    unit, about = _PROBABILITIES.get(statistic, (meaning.unit, "Posterior means."))
+    is_outlined = statistic != "boundary"
     rows = []
     for level, table in tables.items():
-        limits = coefficient_limits(list(tables.values()) if shared_scale else [table])
-        rows.append(
-            Row(
-                level[:1].upper() + level[1:],
-                table[statistic].to_numpy(float),
-                pd.factorize(table["region"])[0],
-                table["selected"].eq(True).to_numpy() & (statistic != "boundary"),
-                limits if statistic == "mean" else (0.0, 1.0),
-                unit,
-            )
-        )
-    text = f"{meaning or 'Posterior means.'} {coefficient_meaning(model)} {corrections(model)}"
-    text += " Bold outline: sign probability at least 0.95." * (statistic != "boundary")
+        limits = (0.0, 1.0)
+        if statistic == "mean":
+            limits = coefficient_limits(list(tables.values()) if shared_scale else [table])
+        name = level[:1].upper() + level[1:]
+        regions = pd.factorize(table["region"])[0]
+        selected = table["selected"].eq(True).to_numpy() & is_outlined
+        rows.append(MapRow(name, table[statistic].to_numpy(float), regions, limits, unit, selected))
+    text = f"{about} {meaning.sign} {meaning.levels}"
+    if is_outlined:
+        text += f" Bold outline: sign probability {AT_LEAST}."
     return draw_rows(rows, views, title, text if caption else None)

@@ -15,11 +15,11 @@ class Raster(NamedTuple):
     weights: np.ndarray  # (3, covered pixels): barycentric coordinates in it.
 
     def blend(self, values: np.ndarray) -> np.ndarray:
-        """A number for each vertex, interpolated to each covered pixel."""
+        """Interpolate a number for each vertex to each covered pixel."""
         return (values[self.corners] * self.weights).sum(axis=0)
 
     def vote(self, labels: np.ndarray) -> np.ndarray:
-        """A label for each vertex, to the one with most weight at each covered pixel."""
+        """Give each covered pixel the vertex label that has most weight there."""
         seen = labels[self.corners]
         support = [((seen == label) * self.weights).sum(axis=0) for label in seen]
         return np.choose(np.argmax(support, axis=0), seen)
@@ -27,24 +27,32 @@ class Raster(NamedTuple):
 
 def rasterise(points: np.ndarray, faces: np.ndarray, width: int, height: int) -> Raster:
     """Fit the mesh into the image. `points` holds right, up, and towards the viewer."""
-    low, high = points[faces.ravel(), :2].min(axis=0), points[faces.ravel(), :2].max(axis=0)
+    low = points[faces.ravel(), :2].min(axis=0)
+    high = points[faces.ravel(), :2].max(axis=0)
     scale = ((np.array([width, height]) - 8) / (high - low)).min()
     pixels = (points[:, :2] - (low + high) / 2) * [scale, -scale] + [width / 2, height / 2]
     x, y = pixels[faces.T].transpose(2, 0, 1)
 
-    left, top = np.ceil(x.min(axis=0)).astype(int), np.ceil(y.min(axis=0)).astype(int)
-    across, down = x.max(axis=0).astype(int) - left + 1, y.max(axis=0).astype(int) - top + 1
+    # Each pixel in a triangle's bounding box is a candidate.
+    left = np.ceil(x.min(axis=0)).astype(int)
+    top = np.ceil(y.min(axis=0)).astype(int)
+    across = x.max(axis=0).astype(int) - left + 1
+    down = y.max(axis=0).astype(int) - top + 1
     area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
     counts = across * down * (area != 0)
     face = np.repeat(np.arange(len(faces)), counts)
     row, column = np.divmod(np.arange(face.size) - (counts.cumsum() - counts)[face], across[face])
-    row, column = row + top[face], column + left[face]
+    row += top[face]
+    column += left[face]
 
-    dx, dy = x[:, face] - column, y[:, face] - row
+    dx = x[:, face] - column
+    dy = y[:, face] - row
     weights = (dx[[1, 2, 0]] * dy[[2, 0, 1]] - dx[[2, 0, 1]] * dy[[1, 2, 0]]) / area[face]
     inside = (weights > -1e-9).all(axis=0)
-    corners, weights = faces[face[inside]].T, weights[:, inside]
-    pixel, depth = (row * width + column)[inside], (points[corners, 2] * weights).sum(axis=0)
+    corners = faces[face[inside]].T
+    weights = weights[:, inside]
+    pixel = (row * width + column)[inside]
+    depth = (points[corners, 2] * weights).sum(axis=0)
 
     nearest = np.full(width * height, -np.inf)
     np.maximum.at(nearest, pixel, depth)

@@ -1,7 +1,6 @@
 """A fitted model's levels as tables with a row for each parcel or point, in the order drawn."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -11,57 +10,53 @@ from neuromultiscale.atlas.naming import match_parcels
 from neuromultiscale.errors import InputError
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.reading import has_points
-
-Tables = Iterator[tuple[str, pd.DataFrame]]
-
-
-def _by_region(model: Any, atlas: Atlas) -> Tables:
-    summary, totals = model.summary(), model.coef_summary()
-    names = match_parcels(model.hierarchy_.index, atlas, "The model")
-    hierarchy = model.hierarchy_.loc[totals.index.intersection(list(names))]
-    for level in hierarchy.columns:
-        regions = summary[summary["level"] == level].set_index("region", drop=False)
-        table = regions.reindex(hierarchy[level]).set_axis(hierarchy.index)
-        yield level, table.rename(index=names).reindex(atlas.parcels)
-    totals = totals.assign(region=totals.index, selected=False)
-    yield TOTAL, totals.rename(index=names).reindex(atlas.parcels)
-
-
-def _by_point(model: Any, layout: Layout) -> Tables:
-    """A model that was fitted on an array is matched by position."""
-    in_use = model.features_in_use_
-    if hasattr(model, "feature_names_in_"):
-        rows = layout.by_point(pd.Series(np.arange(len(in_use)), in_use))
-    else:
-        entries = np.full(model.coef_.shape, np.nan)
-        entries.flat[in_use] = np.arange(len(in_use))
-        rows = layout.by_point(entries)
-    for level in [*model.level_coef_, TOTAL]:
-        table = model.coef_summary(level).reset_index(drop=True).reindex(rows)
-        yield level, table.set_axis(layout.points)
+from neuromultiscale.models.core.interfaces import MapModel, ParcelModel
+from neuromultiscale.plotting.grid import Limits, centred_limits
 
 
 def atlas_of(where: Atlas | Layout) -> Atlas | None:
-    """The atlas whose parcels are drawn, unless vertices, pixels or voxels are."""
-    return where if isinstance(where, Atlas) else where.atlas
+    """Return the atlas whose parcels are drawn, or None if vertices, pixels or voxels are."""
+    return where.atlas if isinstance(where, Layout) else where
 
 
-def level_tables(model: Any, where: Atlas | Layout) -> dict[str, pd.DataFrame]:
-    """For each level and the total. What the model left out is NaN at every level.
+def _rows_of_points(model: MapModel, layout: Layout) -> np.ndarray:
+    """Find each point's row among the features in use. An array's features go by position."""
+    in_use = model.features_in_use_
+    if not pd.api.types.is_integer_dtype(in_use):
+        return layout.by_point(pd.Series(np.arange(len(in_use)), in_use))
+    entries = np.full(model.coef_.shape, np.nan)
+    entries.flat[in_use] = np.arange(len(in_use))
+    return layout.by_point(entries)
 
-    `region` says where outlines run. The rows are the atlas's parcels if there is one.
+
+def align_levels(model: MapModel, where: Atlas | Layout) -> dict[str, pd.DataFrame]:
+    """Give each level, and the total, a row for each parcel or point that is drawn.
+
+    What the model left out is NaN at every level. Outlines run between rows whose `region` differs.
     """
+    tables = model.level_tables()
     atlas = atlas_of(where)
-    if not has_points(model):
-        if atlas is None:
+    if "region" in tables[TOTAL]:
+        if not isinstance(atlas, Atlas):
             raise InputError("A multiscale model is drawn on its atlas. Give that, not a layout.")
-        return dict(_by_region(model, atlas))
+        names = match_parcels(cast(ParcelModel, model).hierarchy_.index, atlas, "The model")
+        return {
+            level: table[table.index.isin(list(names))].rename(index=names).reindex(atlas.parcels)
+            for level, table in tables.items()
+        }
     if not isinstance(where, Layout):
         raise InputError("This model was fitted on points. Give the layout that came with X.")
-    tables = _by_point(model, where)
-    if atlas is None:
-        return {level: table.assign(region=0) for level, table in tables}
-    return {
-        level: table.assign(region=table.index).reindex(atlas.parcels) for level, table in tables
-    }
+    rows = _rows_of_points(model, where)
+    aligned = {}
+    for level, table in tables.items():
+        table = table.reset_index(drop=True).reindex(rows).set_axis(where.points)
+        table["region"] = table.index if atlas else 0
+        aligned[level] = table.reindex(atlas.parcels) if atlas else table
+    return aligned
+
+
+def coefficient_limits(tables: list[pd.DataFrame]) -> Limits:
+    """Span at least two SDs of a typical region that is in the model, so that noise stays pale."""
+    spreads = [(2 * table["sd"] / np.sqrt(table["inclusion"])).dropna() for table in tables]
+    typical = np.array([spread.median() for spread in spreads])
+    return centred_limits(typical, *(table["mean"].to_numpy(float) for table in tables))

@@ -7,8 +7,11 @@ import numpy as np
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, choose, counted
 from neuromultiscale.features.layout import Layout
-from neuromultiscale.plotting.cortex import SURFACES, cortex_panels, is_on_standard_mesh
+from neuromultiscale.models.core.interfaces import require
+from neuromultiscale.plotting.cortex import SURFACES, cortex_panels
 from neuromultiscale.plotting.panels import Panel
+from neuromultiscale.plotting.slices import slice_panels
+from neuromultiscale.spaces.standard import Mesh, fs_lr_32k, is_standard
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 _LEFT_IS_LEFT = "Left is on the left."
@@ -16,56 +19,65 @@ _LEFT_IS_LEFT = "Left is on the left."
 
 class Views(NamedTuple):
     panels: list[Panel]
-    note: str  # What the caption must say of them.
+    note: str  # The caption must say this of them.
 
 
-def _slices(
-    space: VoxelGrid, parts: np.ndarray, focus: np.ndarray | None, shade: np.ndarray | None = None
-) -> list[Panel]:
-    from neuromultiscale.plotting.slices import slice_panels  # nilearn is slow to import.
+def mesh_of(where: Atlas | Layout) -> Mesh | None:
+    """Return the mesh that an atlas or a layout lies on, if it is one that can be drawn."""
+    if isinstance(where, Atlas) and "surface" not in where.sources:
+        return None
+    space = where.space if isinstance(where, Layout) else where.labels().space
+    return fs_lr_32k() if is_standard(space) else None
 
-    return slice_panels(space, parts, focus, shade)
+
+def _on_cortex(where: Atlas | Layout, surface: str) -> list[Panel]:
+    mesh = mesh_of(where)
+    if mesh is None:
+        raise InputError(
+            f"Only atlases on the fs_LR 32k mesh can be drawn on the cortex, and {where.name} is "
+            "not one. Resample it (wb_command -cifti-resample), or use plot_intervals."
+        )
+    return cortex_panels(where, mesh, surface)
 
 
 def atlas_views(atlas: Atlas, surface: str | None) -> Views:
-    surface = surface or ("slices" if list(atlas.sources) == ["volume"] else "inflated")
-    if (surface := choose(surface, [*SURFACES, "slices"], "surface")) == "slices":
+    require(atlas, Atlas, "This figure takes an atlas from load_atlas")
+    default = "slices" if list(atlas.sources) == ["volume"] else "inflated"
+    surface = choose(surface or default, [*SURFACES, "slices"], "surface")
+    if surface == "slices":
         grid = atlas.labels("volume").space
         assert isinstance(grid, VoxelGrid)
-        return Views(_slices(grid, atlas.parcels_on(grid), None), _LEFT_IS_LEFT)
-    if not is_on_standard_mesh(atlas):
-        raise InputError(
-            f"Only atlases on the fs_LR 32k mesh can be drawn on the cortex, and {atlas.name} is "
-            "not one. Resample it (wb_command -cifti-resample), or use plot_intervals."
-        )
+        return Views(slice_panels(grid, atlas.parcels_on(grid), None), _LEFT_IS_LEFT)
+    panels = _on_cortex(atlas, surface)
     space = atlas.labels("surface").space
-    below = np.unique(atlas.parcels_on(space)[space.voxel_columns])  # type: ignore[union-attr]
-    hidden = int((below >= 0).sum())
-    note = f"Not shown: {counted(hidden, 'subcortical parcel')}." if hidden else ""
-    return Views(cortex_panels(atlas, surface), note)
+    subcortical = np.unique(atlas.parcels_on(space)[space.voxel_columns])  # type: ignore[union-attr]
+    hidden = int((subcortical >= 0).sum())
+    return Views(panels, f"Not shown: {counted(hidden, 'subcortical parcel')}." if hidden else "")
 
 
 def layout_views(layout: Layout, surface: str | None, focus: np.ndarray) -> Views:
-    """Slices pass through the points where `focus` is largest."""
+    """Choose the views of a layout. Slices pass through the points where `focus` is largest."""
+    if layout.atlas:
+        return atlas_views(layout.atlas, surface)
     if isinstance(layout.space, VoxelGrid):
         choose(surface or "slices", ["slices"], "surface for a voxel layout")
         note = f"{_LEFT_IS_LEFT} The slices are those with the largest total coefficients."
-        return Views(_slices(layout.space, layout.point_of, focus), note)
+        return Views(slice_panels(layout.space, layout.point_of, focus), note)
     surface = choose(surface or "inflated", SURFACES, f"surface for a {layout.name} layout")
-    return Views(cortex_panels(layout, surface), "")
+    return Views(_on_cortex(layout, surface), "")
 
 
 def volume_views(
-    grid: VoxelGrid | None,
-    shape: tuple[int, ...],
-    in_use: np.ndarray,
-    focus: np.ndarray,
-    baseline: np.ndarray,
+    grid: VoxelGrid | None, in_use: np.ndarray, focus: np.ndarray, baseline: np.ndarray
 ) -> Views:
-    """Of the voxels in use, shaded by their baseline. `focus` has a value for each of them."""
-    low, high = np.quantile(baseline[in_use], [0.02, 0.98])
+    """Slice the voxels that the 3D mask `in_use` marks, and shade them by their baseline.
+
+    `focus` has a value for each voxel in use.
+    """
+    mask = in_use.ravel()
+    low, high = np.quantile(baseline[mask], [0.02, 0.98])
     shade = np.nan_to_num((baseline - min(low, 0)) / (high - min(low, 0) or 1)).clip(0, 1)
-    own, note = np.where(in_use, in_use.cumsum() - 1, -1), _LEFT_IS_LEFT
-    if grid is None:
-        grid, note = VoxelGrid.from_affine(shape, np.eye(4)), "The first axis runs to the right."
-    return Views(_slices(grid, own, focus, shade), f"{note} The slices have the largest effects.")
+    note = _LEFT_IS_LEFT if grid else "The first axis runs to the right."
+    grid = grid or VoxelGrid.from_affine(in_use.shape, np.eye(4))
+    panels = slice_panels(grid, np.where(mask, mask.cumsum() - 1, -1), focus, shade)
+    return Views(panels, f"{note} The slices have the largest effects.")

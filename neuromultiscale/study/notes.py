@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from neuromultiscale.errors import DataWarning
 
@@ -15,8 +14,9 @@ def noting(say: Say) -> Iterator[list[str]]:
     """Say each warning once, as a plain sentence, and collect them for the record."""
     notes: list[str] = []
 
-    def note(message: Warning | str, category: type[Warning], *where: Any, **how: Any) -> None:
-        if (text := str(message)) not in notes:
+    def note(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        text = str(message)
+        if text not in notes:
             notes.append(text)
             say(text if issubclass(category, DataWarning) else f"Warning: {text}")
 

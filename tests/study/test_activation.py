@@ -57,7 +57,7 @@ def test_a_run_with_drift_and_motion_gives_maps_clusters_and_a_report(cli):
 @pytest.mark.parametrize(
     "text",
     [
-        "Run 1\n\nOnset;Duration;EvaluationPlan Type\r\n10,5;20;Go\r\n50;20;go\r\n;;\r\n90;20,0;go \r\n",
+        "Run 1\n\nOnset;Duration;Trial Type\r\n10,5;20;Go\r\n50;20;go\r\n;;\r\n90;20,0;go \r\n",
         "trial_type,response_time,onset,duration\ngo,n/a,90,20\ngo,1,10.5,20\ngo,2,50,20",
     ],
 )

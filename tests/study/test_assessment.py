@@ -138,7 +138,8 @@ def test_ctrl_c_keeps_old_results_and_the_run_resumes(fit):
 def test_changed_run_starts_afresh(fit, files, change, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(
-            "neuromultiscale.study.fit.write_report", lambda *_: Path("/dev/full").write_text("x")
+            "neuromultiscale.study.report.targets.write_map_report",
+            lambda *_: Path("/dev/full").write_text("x"),
         )
         assert fit(cv=()).status == 2
     assert len(list(Path().glob(".out.unfinished/*/folds-*"))) == 5

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import neuromultiscale as nms
-from neuromultiscale.study import outputs
+from neuromultiscale.study.results import brain
 
 
 def record(folder="out"):
@@ -130,6 +130,6 @@ def test_failure_while_writing_keeps_the_old_results(fit, monkeypatch):
     def disk_full(*arguments):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(outputs, "_write_figures", disk_full)
+    monkeypatch.setattr(brain, "_write_figures", disk_full)
     assert "No space left" in fit("--overwrite", "--seed", "5").error
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before

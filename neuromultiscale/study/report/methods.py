@@ -1,12 +1,18 @@
 """A methods paragraph with citations, from what really ran."""
 
-from typing import Any
+from typing import cast
 
 from neuromultiscale import __version__
 from neuromultiscale.errors import counted, listing
 from neuromultiscale.evaluation.names import METRICS
+from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel
 from neuromultiscale.models.hierarchical.priors import KAPPA
-from neuromultiscale.study.analysis import Analysis, Study
+from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL
+from neuromultiscale.study.results.record import has_maps
+from neuromultiscale.study.results.study import MapStudy, Study
+from neuromultiscale.study.specs import resolve
+
+SIGN_RULE = f"was selected if the posterior probability of its sign was {AT_LEAST}."
 
 # Each is listed if the paragraph cites it.
 _REFERENCES = {
@@ -14,8 +20,6 @@ _REFERENCES = {
     "symmetric tensor-on-vector regression. Technometrics 63, 160-170.",
     "Guhaniyogi and Spencer 2021": "Guhaniyogi R, Spencer D (2021). Bayesian tensor response "
     "regression with an application to brain activation studies. Bayesian Analysis 16, 1221-1249.",
-    "Guhaniyogi et al. 2017": "Guhaniyogi R, Qamar S, Dunson DB (2017). Bayesian tensor "
-    "regression. Journal of Machine Learning Research 18, 2733-2763.",
     "Glasser et al. 2016": "Glasser MF et al. (2016). A multi-modal parcellation of human cerebral "
     "cortex. Nature 536, 171-178.",
     "Gordon et al. 2016": "Gordon EM et al. (2016). Generation and evaluation of a cortical area "
@@ -47,33 +51,47 @@ _POINTS = {
     "voxel": "the means in {n_points:,} blocks ({resolution:g} mm, to the nearest whole voxels)",
     "centroid": "the parcel means",
 }
-LIKELIHOODS = {
+_LIKELIHOODS = {
     "logit": "a logit link and P\u00f3lya-Gamma latent variables (Polson et al. 2013)",
     "probit": "a probit link and truncated normal latent variables",
     "gaussian": "Gaussian errors",
 }
 
 
-def _values(analysis: Analysis) -> str:
-    layout, choices = analysis.record["layout"], analysis.record["maps"]
-    if analysis.source.maps is None:
+def describe_diagnostics(sampling: dict[str, float]) -> str:
+    """Return the clause that ends a sentence about Markov chains."""
+    return (
+        f"the largest R-hat was {sampling['worst_r_hat']:.3f}, and the smallest bulk effective "
+        f"sample size {sampling['least_ess']:.0f} (Vehtari et al. 2021)"
+    )
+
+
+def _describe_outcome(study: Study, predictors: str) -> str:
+    target = study.cohort.target
+    outcome = study.target
+    if target.classes:
+        outcome += f" ({target.positive_class} against {target.negative_class})"
+    noun = "simulated subject" if study.record["simulated"] else "subject"
+    who = counted(len(study.cohort.X), noun)
+    return f"We predicted {outcome} in {who} from {predictors}."
+
+
+def _describe_features(study: MapStudy) -> str:
+    if study.source.maps is None:
         return "parcel values"
-    maps = "their maps"
-    if choices:
-        maps = (
-            "their {task} {contrast} {statistic} maps ({space}, {registration}, {smoothing} mm "
-            "smoothing)"
-        ).format(**choices)
+    layout = study.record["layout"]
     what = _POINTS[layout["name"]].format(**layout) if layout else "the parcel means"
-    return f"{what} of {maps}"
+    if not study.record["maps"]:
+        return f"{what} of their maps"
+    maps = "{task} {contrast} {statistic} maps ({space}, {registration}, {smoothing} mm smoothing)"
+    return f"{what} of their {maps.format(**study.record['maps'])}"
 
 
-def _data(analysis: Analysis) -> list[str]:
-    record, atlas = analysis.record, analysis.source.atlas
-    outcome = analysis.target + analysis.cohort.target.against
-    who = counted(record["n_subjects"], "simulated subject" if record["simulated"] else "subject")
-    sentences = [f"We predicted {outcome} in {who} from {_values(analysis)}."]
-    cited, layout = atlas.name + _ATLASES.get(atlas.name, ""), analysis.cohort.layout
+def _describe_maps(study: MapStudy) -> list[str]:
+    atlas = study.source.atlas
+    layout = study.cohort.layout
+    cited = atlas.name + _ATLASES.get(atlas.name, "")
+    sentences = [_describe_outcome(study, _describe_features(study))]
     if layout is None:
         levels = listing((f"{level} ({n})" for level, n in atlas.hierarchy.nunique().items()), 20)
         sentences.append(f"The parcels of {cited} were nested in the levels {levels}.")
@@ -81,97 +99,115 @@ def _data(analysis: Analysis) -> list[str]:
         sentences.append(f"Each parcel of {cited} was placed at its centroid.")
     elif atlas.sources:
         sentences.append(f"The atlas {cited} served only to summarise the learned map.")
-    in_use, unit = analysis.model.features_in_use_, "point" if layout else "parcel"
-    if lost := len(layout or atlas.parcels) - len(in_use):
-        sentences.append(f"We left out {counted(lost, unit)} for being missing or constant.")
-    if gaps := int(analysis.cohort.X.isna().sum()[in_use].sum()):
-        sentences.append(f"The training mean filled {counted(gaps, f'missing {unit} value')}.")
+    noun = study.model.feature_noun
+    in_use = study.model.features_in_use_
+    n_dropped = len(layout or atlas.parcels) - len(in_use)
+    if n_dropped:
+        sentences.append(f"We left out {counted(n_dropped, noun)} for being missing or constant.")
+    n_filled = int(study.cohort.X.isna().sum()[in_use].sum())
+    if n_filled:
+        sentences.append(f"The training mean filled {counted(n_filled, f'missing {noun} value')}.")
     return sentences
 
 
-def _chains(analysis: Analysis, sampling: dict[str, Any]) -> str:
-    return (
+def _describe_covariates(study: MapStudy) -> list[str]:
+    if not study.record["covariates"]:
+        return []
+    shapes = {"number": "linear", "category": "categorical"}
+    curved = set(study.model.covariate_summary().query("bends")["term"])
+    named = [
+        f"{name} ({'curved' if name in curved else shapes[kind]})"
+        for name, kind in study.record["covariates"].items()
+    ]
+    sentences = [f"The model was adjusted for {listing(named, 100)}."]
+    if len(study.model.covariate_curves()):
+        sentences.append(
+            "The shapes of numeric covariates were learned by an additive model of the covariates "
+            "alone (MONOMER), whose main directions of curvature, if any, stayed in the model "
+            "unpenalised."
+        )
+    return sentences
+
+
+def describe_map_model(study: MapStudy, prior: str = "", sampler: str = "") -> list[str]:
+    """Describe any model of maps. Without a sentence on its `sampler`, it ran Markov chains."""
+    sampling = study.record["sampling"]
+    chains = (
         f"We kept {sampling['n_draws']:,} draws from each of "
-        f"{counted(sampling['n_chains'], 'chain')} (seed {analysis.options.seed}); the largest "
-        f"R-hat was {sampling['worst_r_hat']:.3f}, and the smallest bulk effective sample size "
-        f"{sampling['least_ess']:.0f} (Vehtari et al. 2021)."
+        f"{counted(sampling['n_chains'], 'chain')} (seed {study.record['seed']}); "
     )
+    what = "point, or a region's mean," if study.cohort.layout else "region"
+    return [
+        *_describe_maps(study),
+        f"We fitted a Bayesian {study.spec.method} with neuromultiscale {__version__}, with "
+        f"{_LIKELIHOODS[study.model.likelihood_]}. {prior}".strip(),
+        *_describe_covariates(study),
+        sampler or f"{chains}{describe_diagnostics(sampling)}.",
+        f"A {what} {SIGN_RULE} Activation patterns were also computed (Haufe et al. 2014).",
+    ]
 
 
-def _known_levels(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, str]:
-    """What a level was, and how it was sampled."""
-    return (
+def describe_multiscale(study: MapStudy) -> list[str]:
+    prior = (
         "Each level was a regression on the sums of its regions, given the coarser levels, under "
-        f"{_PRIORS[analysis.model.prior]}.",
-        _chains(analysis, sampling),
+        f"{_PRIORS[study.model.get_params()['prior']]}."
     )
+    return describe_map_model(study, prior)
 
 
-def _low_rank(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, str]:
-    return (
-        f"The coefficients were a sum of at most {analysis.model.rank} outer products, under the "
-        "multiway Dirichlet generalised double Pareto prior on the margins' AR(1) innovations.",
-        _chains(analysis, sampling),
+def describe_parafac(study: MapStudy) -> list[str]:
+    rank = study.model.get_params()["rank"]
+    prior = (
+        f"The coefficients were a sum of at most {rank} outer products, under the multiway "
+        "Dirichlet generalised double Pareto prior on the margins' AR(1) innovations."
     )
+    return describe_map_model(study, prior)
 
 
-def _learned_levels(analysis: Analysis, sampling: dict[str, Any]) -> tuple[str, str]:
-    levels = analysis.model.level_summary()
-    return (
+def describe_voronoi(study: MapStudy) -> list[str]:
+    levels = cast(PartitionModel, study.model).level_summary()
+    sampling = study.record["sampling"]
+    return describe_map_model(
+        study,
         "Each level divided the Voronoi cells of the coarser one, with a truncated Poisson prior "
         f"on their number (about {listing(levels['prior_cells'], 20)}), and was a regression on "
         f"the sums of its cells, given the coarser levels, under {_PRIORS['spike-slab']}.",
         f"We drew {sampling['n_chains'] * sampling['n_draws']:,} independent coarse-to-fine runs "
-        f"(seed {analysis.options.seed}), with {listing(levels['moves'], 20)} reversible-jump "
+        f"(seed {study.record['seed']}), with {listing(levels['moves'], 20)} reversible-jump "
         "moves at the successive levels; the largest R-hat between a level's map halfway and at "
         f"the end was {sampling['worst_r_hat']:.3f}.",
     )
 
 
-_MODULAR = "modular and multiscale regression (Peruzzi 2019)"
-_MODELS = {
-    "multiscale": (_MODULAR, _known_levels),
-    "voronoi": (_MODULAR, _learned_levels),
-    "parafac": ("tensor regression (Guhaniyogi et al. 2017)", _low_rank),
-}
-
-
-def _model(analysis: Analysis) -> list[str]:
-    kind, describe = _MODELS[analysis.model.model_name]
-    levels, sampling = describe(analysis, analysis.outcome()["sampling"])
-    likelihood = LIKELIHOODS[getattr(analysis.model, "link_", "gaussian")]
-    sentences = [
-        f"We fitted a Bayesian {kind} with neuromultiscale {__version__}, with "
-        f"{likelihood}. {levels}"
-    ]
-    if kinds := analysis.record["covariates"]:
-        how = {"number": "linear", "category": "categorical"}
-        bent = set(analysis.model.covariate_summary().query("bends")["term"])
-        named = listing(
-            (f"{name} ({'curved' if name in bent else how[kind]})" for name, kind in kinds.items()),
-            100,
-        )
-        sentences.append(f"The model was adjusted for {named}.")
-        if len(analysis.model.covariate_curves()):
-            sentences.append(
-                "The shapes of numeric covariates were learned by an additive model of the "
-                "covariates alone (MONOMER), whose main directions of curvature, if any, stayed in "
-                "the model unpenalised."
-            )
-    what = "point, or a region's mean," if analysis.cohort.layout else "region"
+def describe_monomer(study: Study[MonomerModel]) -> list[str]:
+    sampling = study.record["sampling"]
+    likelihood = _LIKELIHOODS[study.model.likelihood_]
+    if not study.cohort.target.classes:
+        likelihood = "normal errors (but for rare outliers)"
+        if study.model.n_features_in_ == 1:
+            likelihood += " whose scale changed in steps"
     return [
-        *sentences,
-        sampling,
-        f"A {what} was selected if the posterior probability of its sign was at least 0.95. "
-        "Activation patterns were also computed (Haufe et al. 2014).",
+        _describe_outcome(study, listing(study.cohort.X, 500)),
+        "We fitted an additive model after MONOMER (Peruzzi 2019) with neuromultiscale "
+        f"{__version__}, with {likelihood}.",
+        "Each effect was a sum of steps and smooth edges of unknown number, place and width, and "
+        "could be absent. Missing values formed a category of their own.",
+        f"We drew {sampling['n_chains'] * sampling['n_draws']:,} independent runs (seed "
+        f"{study.record['seed']}) of {sampling['n_moves']:,} reversible-jump moves for each "
+        "covariate; R-hat between the curves halfway and at the end was "
+        f"{sampling['worst_r_hat']:.3f}.",
+        f"Each drawn curve was split into resolutions by binary segmentation. A change {SIGN_RULE}",
     ]
 
 
-def describe_scores(analysis: Study) -> list[str]:
-    if analysis.assessment is None:
+def _describe_validation(study: Study) -> list[str]:
+    if study.scores is None:
         return ["Predictive performance was not assessed."]
-    (evaluation, test), record = analysis.assessment, analysis.record
-    groups, repeats, size = record["groups"], evaluation.n_repeats, analysis.options.train_size
+    evaluation, test = study.scores
+    record = study.record
+    groups = record["groups"]
+    repeats = evaluation.n_repeats
+    size = record["options"]["train_size"]
     design = f"stratified {evaluation.n_splits // repeats}-fold cross-validation"
     if evaluation.n_splits == (record["n_groups"] or record["n_subjects"]):
         design = f"leave-one-{groups or 'subject'}-out cross-validation"
@@ -192,13 +228,13 @@ def describe_scores(analysis: Study) -> list[str]:
         f"subjects. {together}",
         f"Least-squares ridge and lasso{with_covariates} were tuned by inner cross-validation on "
         f"the same splits{calibrated} (Pedregosa et al. 2011).",
-        "The 95% intervals of scores come from a jackknife over "
+        f"The {INTERVAL} intervals of scores come from a jackknife over "
         f"{'groups' if groups else 'subjects'}, with its variance doubled to allow for shared "
         "training data.",
     ]
     if test:
         what = "maps, less their fit to the covariates," if record["covariates"] else "maps"
-        what = "covariates" if "predictors" in record else what
+        what = what if has_maps(record) else "covariates"
         how = "within groups and between whole groups of one size (Winkler et al. 2015)"
         how = how if groups else "between subjects"
         if "category" in record["covariates"].values():
@@ -211,11 +247,13 @@ def describe_scores(analysis: Study) -> list[str]:
     return sentences
 
 
-def cited(*sentences: str) -> tuple[str, list[str]]:
-    """The paragraph, and the works that it cites."""
+def with_references(*sentences: str) -> tuple[str, list[str]]:
+    """Return the paragraph, and the works that it cites."""
     text = " ".join(sentences)
     return text, [reference for key, reference in _REFERENCES.items() if key in text]
 
 
-def methods(analysis: Analysis) -> tuple[str, list[str]]:
-    return cited(*_data(analysis), *_model(analysis), *describe_scores(analysis))
+def methods_paragraph(study: Study) -> tuple[str, list[str]]:
+    sentences = resolve(study.spec.methods)(study) + _describe_validation(study)
+    text, references = with_references(*sentences)
+    return text, [*study.spec.references, *references]

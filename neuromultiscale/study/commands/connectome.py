@@ -1,0 +1,78 @@
+"""The `connectome` command."""
+
+from neuromultiscale import NetworkResponseRegressor
+from neuromultiscale.atlas.loading import load_atlas
+from neuromultiscale.errors import counted, listing
+from neuromultiscale.io.connectomes import load_connectomes
+from neuromultiscale.models.core.interfaces import NetworkModel
+from neuromultiscale.study.inputs import connectomes
+from neuromultiscale.study.inputs.covariates import kinds_of
+from neuromultiscale.study.inputs.estimators import configure
+from neuromultiscale.study.inputs.flags import flatten
+from neuromultiscale.study.inputs.options import ConnectomeOptions
+from neuromultiscale.study.notes import Say, noting
+from neuromultiscale.study.report.page import write_page
+from neuromultiscale.study.report.responses import connectome_methods
+from neuromultiscale.study.results import record as records
+from neuromultiscale.study.results.findings import describe_nodes
+from neuromultiscale.study.results.folder import check_folder, publishing
+from neuromultiscale.study.results.responses import write_network_results
+from neuromultiscale.study.scoring import on_cluster
+
+
+def run_connectome(options: ConnectomeOptions, say: Say) -> None:
+    out = options.folder.out
+    overwrite = options.folder.overwrite
+    with noting(say) as notes:
+        # Read the phenotypes and the matrices.
+        inputs = [*options.phenotypes, *filter(None, [options.subjects, options.nodes])]
+        check_folder(out, overwrite, inputs)
+        table, covariates = connectomes.read_predictors(
+            options.phenotypes, options.predictors, options.covariates, options.categorical
+        )
+        atlas = load_atlas(options.atlas) if options.atlas else None
+        found = load_connectomes(options.matrices, subjects=options.subjects, nodes=options.nodes)
+        nodes = connectomes.name_nodes(found, atlas) if atlas else found.nodes
+        inputs += found.paths
+        if atlas:
+            inputs += atlas.paths(atlas.labels().space.kind)
+        check_folder(out, overwrite, inputs)
+        files = listing(options.phenotypes)
+        X, Y, exclusions = connectomes.select_subjects(table, files, found, options.matrices)
+        del found  # Y is a copy of its matrices, which can be large.
+        connectomes.check_predictors(X.drop(columns=covariates))
+
+        # Fit.
+        say(f"Fitting {counted(len(X), 'subject')} by {counted(Y.shape[1], 'node')}.")
+        named = (f"{name} (a {kind})" for name, kind in kinds_of(X).items())
+        say(f"Phenotypes: {listing(named, 30)}.")
+        model: NetworkModel = configure(
+            NetworkResponseRegressor, options.sampling, rank=options.rank, n_moves=options.moves
+        )
+        model.set_params(nodes=nodes, covariates=covariates)
+        with on_cluster(options.sampling.scheduler, say):
+            model.fit(X, Y)
+        findings = describe_nodes(model)
+        say("\n".join(findings))
+
+        # Write the results.
+        record = records.start_record(flatten(options)) | {
+            "predictors": model.predictors_,
+            "covariates": kinds_of(X[covariates]),
+            "p_values": model.p_value_.tolist(),
+            "binary": model.binary_,
+            "inflation": model.inflation_,
+            **records.subject_entries(len(X), exclusions),
+            "sampling": model.diagnostics_ | {"converged": model.converged_},
+            "inputs_sha256": records.checksums(inputs),
+        }
+        mapped = listing(X.columns.drop(covariates), 3)
+        title = f"Connectomes and {mapped}{', adjusted' if covariates else ''}, n = {len(X):,}"
+        ranked = model.summary().sort_values("probability", ascending=False, kind="stable")
+        methods = connectome_methods(model, record)
+        page = {"title": title, "findings": findings, "table": ranked, "methods": methods}
+        with publishing(out, overwrite, say) as folder:
+            model.save(folder / "model.nc")
+            write_network_results(model, atlas, title, folder)
+            write_page("connectome.html", record, notes, folder, page)
+            records.write_record(record, notes, folder)

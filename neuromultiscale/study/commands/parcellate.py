@@ -1,0 +1,20 @@
+"""The `parcellate` command."""
+
+from neuromultiscale.errors import counted
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.study.inputs.options import ParcellateOptions
+from neuromultiscale.study.inputs.sources import open_source
+from neuromultiscale.study.notes import Say, noting
+from neuromultiscale.study.results.folder import TABLE_SUFFIXES, check_file
+
+
+def run_parcellate(options: ParcellateOptions, say: Say) -> None:
+    out = options.out
+    with noting(say):
+        source = open_source(options.maps)
+        inputs = [*source.files(source.subjects), *source.atlas_files(), options.maps.hierarchy]
+        check_file(out, TABLE_SUFFIXES, filter(None, inputs))
+        say(source.describe())
+        table = source.parcel_means(source.subjects)
+        write_table(table.rename_axis("subject").reset_index(), out)
+    say(f"Wrote {counted(len(table), 'subject')} by {counted(table.shape[1], 'parcel')} to {out}.")

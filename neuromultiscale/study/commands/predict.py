@@ -1,0 +1,115 @@
+"""The `predict` command."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from neuromultiscale import load_model
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.io.subject_tables import read_phenotypes
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, ScalarModel, require
+from neuromultiscale.plotting.wording import INTERVAL
+from neuromultiscale.study.inputs import compatibility, layouts, sources
+from neuromultiscale.study.inputs.cohort import CohortBuilder, ImagedSubjects
+from neuromultiscale.study.inputs.covariates import read_as_in_training
+from neuromultiscale.study.inputs.options import MapOptions, PredictOptions
+from neuromultiscale.study.notes import Say, noting
+from neuromultiscale.study.results.folder import TABLE_SUFFIXES, TABLES, check_file
+from neuromultiscale.study.results.record import Record, has_maps, read_record
+
+
+def _open_as_in_training(maps: MapOptions, record: Record, atlas: Atlas) -> sources.MapSource:
+    """Find the same contrast of the same analysis, or the same map of each file.
+
+    Volumes get the mask of the fit unless they are given one, since it decides what is averaged.
+    """
+    kind = sources.source_kind(maps.maps)
+    if kind == sources.HCP_FOLDER:
+        if not record["maps"]:
+            raise InputError(
+                f"The model was not fitted on an HCP folder, so it names no contrast to read from "
+                f"{maps.maps}. Give a path with {{subject}} in it, or a table from `parcellate`."
+            )
+        maps = replace(maps, **record["maps"])
+    if kind == sources.PATH_TEMPLATE:
+        maps = replace(maps, map_name=maps.map_name or record["options"]["map_name"])
+    source = sources.open_source(maps, atlas)
+    if maps.mask or not record["mask"] or kind != sources.PATH_TEMPLATE:
+        return source
+    try:
+        return sources.open_source(replace(maps, mask=record["mask"]), atlas)
+    except InputError as error:
+        raise InputError(
+            f"The model was fitted with the mask {record['mask']}. {error} Give --mask."
+        ) from error
+
+
+def _read_covariates(
+    model: ScalarModel, paths: Sequence[Path], imaged: ImagedSubjects | None
+) -> pd.DataFrame:
+    categories = model.covariate_categories_
+    if not paths:
+        names = listing(categories)
+        raise InputError(f"The model adjusts for {names}. Give a table of them with --phenotypes.")
+    coded = [name for name, known in categories.items() if known is not None]
+    table = read_phenotypes(paths, bool(imaged), coded)
+    if imaged:
+        table = imaged.match(table, listing(paths))
+    return read_as_in_training(table, categories, listing(paths))
+
+
+def _read_maps(
+    model: MapModel, source: sources.MapSource, phenotypes: Sequence[Path], layout: Record | None
+) -> pd.DataFrame:
+    """Read the maps and covariates of the subjects who can be predicted."""
+    covariates = pd.DataFrame(index=source.subjects)
+    if model.covariate_categories_:
+        covariates = _read_covariates(model, phenotypes, source.imaged).reindex(source.subjects)
+    builder = CohortBuilder(source.subjects)
+    builder.require_values(covariates, reason="no")
+    subjects = list(builder.subjects)
+    if layout and subjects:
+        points = layouts.make_layout(source, layout["name"], layout["size"], layout["resolution"])
+        X = layouts.read_features(source, subjects, points)[0]
+        X = X.reindex(columns=model.features_in_use_)
+    else:
+        X = source.parcel_means(subjects)
+    builder.require_usable_maps(X)
+    if builder.subjects.empty:
+        reasons = listing(set(builder.exclusions.values()))
+        raise InputError(f"No subject is left to predict: {reasons}.")
+    return X.loc[builder.subjects].join(covariates)
+
+
+def run_predict(options: PredictOptions, say: Say) -> None:
+    """Predict new subjects. For a model of phenotypes, their table takes the place of the maps."""
+    folder = options.folder
+    out = options.out
+    record = read_record(folder)
+    model = load_model(folder / "model.nc")
+    in_use = [*(folder / f"{name}.tsv" for name in TABLES), *options.phenotypes]
+    with noting(say):
+        if has_maps(record):
+            require(model, MapModel, f"The record in {folder} describes a model of maps")
+            maps = MapOptions(maps=options.maps, map_name=options.map_name, mask=options.mask)
+            atlas = compatibility.training_atlas(record, model, options.atlas)
+            source = _open_as_in_training(maps, record, atlas)
+            check_file(out, TABLE_SUFFIXES, [*in_use, *source.files(source.subjects)])
+            say(source.describe())
+            compatibility.check_space(record, source)
+            X = _read_maps(model, source, options.phenotypes, record["layout"])
+            compatibility.check_values(model, X, source.path)
+        else:
+            require(model, MonomerModel, f"The record in {folder} describes a model of phenotypes")
+            check_file(out, TABLE_SUFFIXES, [*in_use, Path(options.maps)])
+            X = _read_covariates(model, [Path(options.maps), *options.phenotypes], imaged=None)
+            compatibility.check_ranges(model, X)
+        write_table(model.predict_table(X).rename_axis("subject").reset_index(), out)
+    what = record["target"]
+    if record["positive_class"] is not None:
+        what = f"the probability that {what} is {record['positive_class']}"
+    say(f"Wrote {what}, with {INTERVAL} intervals, for {counted(len(X), 'subject')} to {out}.")

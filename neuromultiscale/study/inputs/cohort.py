@@ -1,0 +1,151 @@
+"""Who is in a study, and why the others are not."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.features.layout import Layout
+from neuromultiscale.io.subject_tables import read_phenotypes
+from neuromultiscale.io.subjects import subject_key
+from neuromultiscale.study.inputs import covariates as columns
+from neuromultiscale.study.inputs.options import CohortOptions
+from neuromultiscale.study.inputs.target import TargetColumn, read_target
+
+_LEAST_SUBJECTS = 4
+_LEAST_IN_CLASS = 2
+
+
+class ImagedSubjects(NamedTuple):
+    """The subjects for whom brain data were found at a path."""
+
+    subjects: list[str]
+    path: str
+    noun: str  # What each has: a map or a matrix.
+    skipped: Mapping[str, str]  # Why others at that path have none.
+
+    def match(self, phenotypes: pd.DataFrame, files: str) -> pd.DataFrame:
+        """Spell the IDs of a phenotype table as the brain data spell them."""
+        spelling = {subject_key(name): name for name in reversed([*self.subjects, *self.skipped])}
+        phenotypes = phenotypes.rename(index=lambda name: spelling.get(subject_key(name), name))
+        if not phenotypes.index.isin(self.subjects).any():
+            raise InputError(
+                f"No subject of {self.path} ({listing(self.subjects, 3)}) is in {files} "
+                f"({listing(phenotypes.index, 3)}). Use the same IDs in both, in a column named "
+                "`subject` or `participant_id`."
+            )
+        return phenotypes
+
+
+class CohortBuilder:
+    """Narrow candidates down to a cohort. Each exclusion is reported, with its first reason."""
+
+    def __init__(self, candidates: Iterable[str], exclusions: Mapping[str, str] | None = None):
+        self._candidates = pd.Index(candidates)
+        self.exclusions = dict(exclusions or {})
+
+    @property
+    def subjects(self) -> pd.Index:
+        """The candidates who are left, in their order."""
+        return self._candidates.drop(list(self.exclusions), errors="ignore")
+
+    def exclude(self, subjects: Iterable[str], reason: str) -> None:
+        new = [subject for subject in subjects if subject not in self.exclusions]
+        if new:
+            self.exclusions |= dict.fromkeys(new, reason)
+            report(f"Left out {counted(len(new), 'subject')} with {reason}: {listing(new, 3)}.")
+
+    def require_images(self, imaged: ImagedSubjects) -> None:
+        """Keep those who have both a row of phenotypes and brain data."""
+        absent = f"no {imaged.noun}"
+        self.exclusions |= {subject: f"{absent}: {why}" for subject, why in imaged.skipped.items()}
+        self.exclude(self._candidates.difference(imaged.subjects), absent)
+        self.exclude(pd.Index(imaged.subjects).difference(self._candidates), "no phenotype row")
+
+    def require_values(self, table: pd.DataFrame, reason: str = "a missing") -> None:
+        for name, column in table.items():
+            self.exclude(table.index[column.isna()], f"{reason} {name}")
+
+    def require_usable_maps(self, X: pd.DataFrame) -> None:
+        """Leave out those whose maps failed. Filling them in would invent most of their data."""
+        present = X.notna().to_numpy()
+        is_sparse = 2 * present.sum(axis=1) < present.any(axis=0).sum()
+        is_zero = ~(present & (X != 0).to_numpy()).any(axis=1)
+        self.exclude(X.index[is_sparse], "no data in over half of the brain")
+        self.exclude(X.index[is_zero], "a map that is zero everywhere")
+
+
+class Cohort(NamedTuple):
+    """The subjects of a study of a target. Every table has them in one fixed order."""
+
+    X: pd.DataFrame
+    target: TargetColumn
+    covariates: pd.DataFrame
+    groups: pd.Series | None
+    exclusions: dict[str, str]  # Each subject who was left out has a reason.
+    layout: Layout | None = None  # There is one if the columns of X are points in space.
+
+    @property
+    def predictors(self) -> pd.DataFrame:
+        return pd.concat([self.X, self.covariates], axis=1)
+
+    def without(self, exclusions: dict[str, str]) -> "Cohort":
+        """Drop the excluded subjects, and refuse to go on if too few are left."""
+        X = self.X[~self.X.index.isin(list(exclusions))]
+        target = self.target._replace(values=self.target.values.loc[X.index])
+        sizes = [(target.values == label).sum() for label in target.classes]
+        if len(X) < _LEAST_SUBJECTS or any(size < _LEAST_IN_CLASS for size in sizes):
+            reasons = (f"{n:,} with {why}" for why, n in Counter(exclusions.values()).items())
+            raise InputError(
+                f"Too few subjects are left: {len(X)}. A fit needs {_LEAST_SUBJECTS}, and "
+                f"{_LEAST_IN_CLASS} in each class. {target.describe() if len(X) else ''} "
+                f"Left out: {listing(reasons) or 'none'}."
+            )
+        groups = None if self.groups is None else self.groups.loc[X.index]
+        return Cohort(X, target, self.covariates.loc[X.index], groups, exclusions, self.layout)
+
+    def with_maps(self, X: pd.DataFrame, layout: Layout | None) -> "Cohort":
+        builder = CohortBuilder(X.index, self.exclusions)
+        builder.require_usable_maps(X)
+        return self._replace(X=X, layout=layout).without(builder.exclusions)
+
+
+def read_cohort(options: CohortOptions, imaged: ImagedSubjects | None, is_scored: bool) -> Cohort:
+    """Choose the subjects by their phenotypes, so that only the maps that are needed are read.
+
+    `X` has no columns yet. Without brain data a missing covariate leaves nobody out, since the
+    model takes it as a category.
+    """
+    files = listing(options.phenotypes)
+    grouping = [] if options.groups is None else [options.groups]
+    table = read_phenotypes(options.phenotypes, bool(imaged), [*options.categorical, *grouping])
+    eligible = table.index
+    if imaged:
+        table = imaged.match(table, files)
+        table = table.loc[sorted(table.index, key=subject_key)]
+        eligible = table.index[table.index.isin(imaged.subjects)]
+
+    name = columns.find_column(table, options.target, files)
+    target = read_target(table[name], eligible, options.classes, files)
+    coded = columns.find_columns(table, options.categorical, files)
+    adjusted = columns.find_columns(table, options.covariates, files)
+    grouping = columns.find_columns(table, grouping, files)
+    columns.refuse_target(coded, name, "--categorical")
+    columns.refuse_target(adjusted, name, "--covariates")
+    columns.refuse_target(grouping, name, "--groups")
+    covariates = columns.read_columns(table, adjusted + coded, coded + grouping, files)
+    groups = table[grouping[0]] if grouping else None
+    if is_scored and not grouping:
+        columns.suggest_groups(table)
+
+    builder = CohortBuilder(table.index)
+    if imaged:
+        builder.require_images(imaged)
+    builder.require_values(table[[name]])
+    builder.exclude(eligible.difference(target.values.index), f"another {name} class")
+    if imaged:
+        builder.require_values(covariates)
+    builder.require_values(table[grouping])
+    return Cohort(table[[]], target, covariates, groups, {}).without(builder.exclusions)

@@ -1,0 +1,116 @@
+"""Whether new maps are like those that a model was fitted on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.atlas.loading import load_atlas
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.models.core.interfaces import MapModel, MonomerModel
+from neuromultiscale.spaces.voxels import VoxelGrid
+from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource
+from neuromultiscale.study.results.record import checksums, describe_space
+
+# Values this many training SDs from the mean get a warning, or are refused.
+_WARN_AT = 3.0
+_REFUSE_AT = 6.0
+_MOST_ABSENT = 0.1
+
+
+def training_atlas(record: dict[str, Any], model: MapModel, moved_to: str | None) -> Atlas:
+    """Load the atlas of the fit, with its hierarchy. A label file must have the same content."""
+    name = record["atlas"]["name"]
+    source = record["atlas"]["source"]
+    layout = record["layout"]
+    if layout and layout["name"] != "centroid":
+        if moved_to:
+            raise InputError(f"The {layout['name']} layout needs no atlas. Leave out --atlas.")
+        return NO_ATLAS
+    hierarchy = model.get_params()["regions" if layout else "hierarchy"]
+    if source is None:
+        if moved_to:
+            raise InputError("The model was fitted on a table with no atlas. Leave out --atlas.")
+        return Atlas(name, hierarchy)
+    another = f"The model was fitted with the atlas {name}, and {moved_to or source} is another."
+    if moved_to and moved_to.casefold() != source and {source, moved_to.casefold()} & {*BUILTIN}:
+        raise InputError(f"{another} Leave out --atlas.")
+    try:
+        atlas = load_atlas(moved_to or source, hierarchy)
+    except InputError as error:
+        raise InputError(
+            f"Cannot use {moved_to or source} as the atlas of the fit. {error} If {name} has "
+            "moved, give its new path with --atlas."
+        ) from error
+    if source not in BUILTIN:
+        found = checksums(path for kind in atlas.sources for path in atlas.paths(kind))
+        if set(found.values()) != set(record["atlas"]["sha256"].values()):
+            raise InputError(f"{another} Give the original file with --atlas.")
+    return atlas
+
+
+def _grid(space: dict[str, Any]) -> VoxelGrid:
+    return VoxelGrid.from_affine(space["shape"], np.array(space["affine"]))
+
+
+def check_space(record: dict[str, Any], source: MapSource) -> None:
+    """A table of parcels does not say which space it came from, so only maps can be refused."""
+    fitted = record["space"]
+    if source.maps is None or fitted["kind"] == "parcels":
+        return
+    for subject in source.subjects if fitted["kind"] == "volume" else source.subjects[:1]:
+        new = describe_space(source._replace(content=source.maps.select([subject])))
+        if new["kind"] not in (fitted["kind"], "parcels"):
+            raise InputError(
+                f"The model was fitted on {fitted['kind']} maps, and {source.path} holds "
+                f"{new['kind']} maps, whose values differ. Give {fitted['kind']} maps."
+            )
+        if new["kind"] == "volume" and not _grid(new).matches(_grid(fitted)):
+            raise InputError(
+                f"The model was fitted on a grid of {_grid(fitted)}, and the map of {subject} has "
+                f"{_grid(new)}. Register and resample it to the space of the fit."
+            )
+
+
+def check_values(model: MapModel, X: pd.DataFrame, source: str) -> None:
+    """Another measure, or other units, would give predictions that look fine and mean nothing."""
+    used = model.features_in_use_
+    absent = used[X[used].isna().all()]
+    if len(absent) > _MOST_ABSENT * len(used):
+        raise InputError(
+            f"{source} has no data in {len(absent):,} of the model's {len(used):,} "
+            f"{model.feature_noun}s ({listing(absent, 3)}). Give maps of the same atlas and "
+            "coverage."
+        )
+    for name, distance in model.distance_from_training(X).items():
+        what = f"values in {source}" if name == "maps" else f"values of {name}"
+        if distance.median() > _REFUSE_AT:
+            raise InputError(
+                f"The {what} lie typically {distance.median():.3g} SDs from those of the fit. Give "
+                "the same measure, in the same units."
+            )
+        unusual = X.index[distance > _WARN_AT]
+        if len(unusual):
+            report(
+                f"For {counted(len(unusual), 'subject')}, the {what} lie over {_WARN_AT:g} SDs "
+                f"from those of the fit, so the prediction is an extrapolation: {listing(unusual)}."
+            )
+
+
+def check_ranges(model: MonomerModel, X: pd.DataFrame) -> None:
+    """A curve is flat beyond its range, so other units would give everyone one prediction."""
+    for name in (name for name, known in model.covariate_categories_.items() if known is None):
+        fitted = model.effect(name).query("ordered")["value"].astype(float)
+        values = X[name].dropna()
+        margin = (fitted.max() - fitted.min()) / 10
+        span = f"the range of the fit ({fitted.min():g} to {fitted.max():g})"
+        outside = values.index[~values.between(fitted.min() - margin, fitted.max() + margin)]
+        if len(outside) == len(values) > 4 and margin > 0:
+            raise InputError(f"Every {name} lies outside {span}. Give it in the same units.")
+        if len(outside):
+            report(
+                f"For {counted(len(outside), 'subject')}, {name} lies well outside {span}, where "
+                f"its curve is taken to be flat: {listing(outside)}."
+            )

@@ -1,0 +1,76 @@
+"""The phenotypes that a study adjusts for or groups by."""
+
+from collections.abc import Collection, Iterable
+from functools import partial
+
+import pandas as pd
+
+from neuromultiscale.errors import InputError, choose, report
+from neuromultiscale.io.numbers import require_numbers
+from neuromultiscale.study.inputs.target import refuse_stray_text, same_label
+
+_GROUPING_NAMES = r"(?i)fam(ily)?_?(id)?|site(_?id)?"
+
+
+def kinds_of(table: pd.DataFrame) -> dict[str, str]:
+    """Say whether each column is a `number` or a `category`."""
+    is_number = pd.api.types.is_numeric_dtype
+    return {name: "number" if is_number(table[name]) else "category" for name in table}
+
+
+def find_column(table: pd.DataFrame, wanted: str, files: str) -> str:
+    return choose(wanted, list(table), f"column in {files}")
+
+
+def find_columns(table: pd.DataFrame, wanted: Iterable[str], files: str) -> list[str]:
+    return list(dict.fromkeys(find_column(table, name, files) for name in wanted))
+
+
+def read_columns(
+    table: pd.DataFrame, names: Iterable[str], coded: Collection[str], files: str
+) -> pd.DataFrame:
+    """Take columns as numbers, or as labels if they are text or are `coded`."""
+    columns = pd.DataFrame(index=table.index)
+    for name in dict.fromkeys(names):
+        if name in coded:
+            order = sorted(table[name].dropna().unique(), key=str.casefold)
+            columns[name] = table[name].astype(pd.CategoricalDtype(order))
+        else:
+            refuse_stray_text(table[name], files)
+            columns[name] = table[name]
+    return columns
+
+
+def refuse_target(names: list[str], target: str, flag: str) -> None:
+    if target in names:
+        raise InputError(f"{target} is the target, so it cannot be in {flag} too. Leave it out.")
+
+
+def suggest_groups(table: pd.DataFrame) -> None:
+    """Point out each column that seems to name families or sites."""
+    for name in table.columns[table.columns.str.fullmatch(_GROUPING_NAMES)]:
+        if 1 < table[name].nunique() < table[name].count():
+            report(
+                f"Folds split subjects who share a {name}, so scores may be optimistic. Add "
+                f"--groups {name} to keep them together."
+            )
+
+
+def _respell(label: str, known: list[str]) -> str:
+    """Take `male` for the `M` of training, and `site a` for its `Site A`."""
+    return label if label in known else next((k for k in known if same_label(k, label)), label)
+
+
+def read_as_in_training(
+    table: pd.DataFrame, categories: dict[str, list[str] | None], files: str
+) -> pd.DataFrame:
+    """Take the covariates of a fitted model. Those whose `categories` are None were numbers."""
+    columns = {}
+    for name, known in categories.items():
+        column = table[find_column(table, name, files)]
+        if known is None:
+            require_numbers(column, files, "subject")
+        else:
+            column = column.map(partial(_respell, known=known), na_action="ignore")
+        columns[name] = column
+    return pd.DataFrame(columns)

@@ -1,0 +1,258 @@
+"""What each command can be asked to do. None leaves a default to the reader or to the model.
+
+The docstring of a command's options is its summary in `--help`.
+"""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from neuromultiscale.plotting.wording import INTERVAL
+from neuromultiscale.study.inputs.flags import Options, argument, flag, model_flags, required
+from neuromultiscale.study.specs import BRAIN_MODELS, MODEL, MONOMER, POINTS
+
+Names = tuple[str, ...]
+Paths = tuple[Path, ...]
+Link = Literal["logit", "probit"]
+ModelName: Any = Literal[tuple(spec.name for spec in BRAIN_MODELS)]
+BrainModelFlags: Any = model_flags(BRAIN_MODELS)
+MonomerFlags: Any = model_flags([MONOMER])
+
+_HCP = "HCP folders"
+_TEMPLATES = "Path templates"
+_SCORES = "Scores and tests"
+
+# Several groups have each of these flags.
+_MAPS = argument(
+    "An HCP folder; a path with {subject} in it, and {hemi} for GIFTI pairs; or a table of "
+    "subjects by parcels.",
+    "MAPS",
+)
+_ATLAS = flag(
+    "gordon333 (the default), glasser360, a label file, or for models of points, none.", "NAME|FILE"
+)
+_HIERARCHY = flag("A column per level, coarse to fine, the last naming the parcels.", "FILE")
+_MAP_NAME = flag(
+    "One of a file's maps, by name or number from 1.", "NAME", _TEMPLATES, spelling="--map"
+)
+_MASK = flag("The voxels that hold data. It may have {subject} in it.", "FILE", _TEMPLATES)
+_PHENOTYPES = required("CSV, TSV or xlsx. Repeat it to join tables.", "FILE")
+_CATEGORICAL = flag("Phenotypes whose numbers are codes.", "A,B", MODEL, ())
+_LINK = flag("For two classes; logit by default.", panel=MODEL)
+_SEED = flag("Fixes the result.", "N", default=0, min=0)
+_OVERWRITE = flag("Replace an earlier result folder.", default=False)
+_OUT_TABLE = required("A .csv or .tsv file.", "FILE")
+
+
+def _describe_models() -> str:
+    *others, last = (spec.purpose or spec.name for spec in BRAIN_MODELS)
+    text = f"{', '.join(others)}, or {last}."
+    return text[0].upper() + text[1:]
+
+
+class MapOptions(Options):
+    """Where the maps are, and which atlas divides them."""
+
+    maps: str = _MAPS
+    atlas: str | None = _ATLAS
+    hierarchy: Path | None = _HIERARCHY
+    task: str | None = flag("Such as social.", "NAME", _HCP)
+    contrast: str | None = flag("Such as TOM-RANDOM.", "NAME", _HCP)
+    statistic: str | None = flag("zstat (the default), cope, tstat or varcope.", "NAME", _HCP)
+    space: str | None = flag("surface (the default, if there is one) or volume.", "NAME", _HCP)
+    smoothing: int | None = flag("By default the least present.", "MM", _HCP)
+    registration: str | None = flag("MSMAll (the default, if present) or MSMSulc.", "NAME", _HCP)
+    map_name: str | None = _MAP_NAME
+    mask: str | None = _MASK
+
+
+class CohortOptions(Options):
+    """Where the phenotypes are, and the part that each plays."""
+
+    phenotypes: Paths = _PHENOTYPES
+    target: str = required("A number, or two classes.", "COLUMN")
+    classes: Names | None = flag(
+        "By default the later label in sorted order is positive.", "NEG,POS"
+    )
+    covariates: Names = flag("Phenotypes to adjust for.", "A,B", MODEL, ())
+    categorical: Names = _CATEGORICAL
+    groups: str | None = flag("Families or sites, which are never split.", "COLUMN", _SCORES)
+
+
+class TableCohortOptions(CohortOptions):
+    """The same for a study with no maps, in which the covariates are the predictors."""
+
+    phenotypes: Paths = argument("CSV, TSV or xlsx. Several are joined by subject.", "FILE")
+    covariates: Names = required("The columns to predict it from.", "A,B")
+
+
+class ScoreOptions(Options):
+    cv: int | None = flag("Folds; 5 by default, and 0 skips them.", "K", _SCORES, min=0)
+    repeats: int | None = flag("1 by default; 50 with --train-size.", "N", _SCORES, min=1)
+    train_size: int | None = flag("Train on N subjects, and test on the rest.", "N", _SCORES)
+    permutations: int = flag("For a permutation test; 999 is usual.", "N", _SCORES, 0, min=0)
+
+
+class LayoutOptions(Options):
+    layout: Literal["surface", "flat", "voxel", "centroid"] | None = flag(
+        "By default what suits the maps. PARAFAC takes flat or voxel.", panel=POINTS
+    )
+    size: tuple[int, ...] | None = flag("For flat; 69x180 by default.", "ROWSxCOLUMNS", POINTS)
+    resolution: float | None = flag("For voxel; 4 by default.", "MM", POINTS)
+
+
+class ModelOptions(Options):
+    covariate_model: Literal["monomer", "linear"] | None = flag(
+        "Whether numbers may act along curves, as by default, or only linearly.", panel=MODEL
+    )
+    model: ModelName = flag(_describe_models(), panel=MODEL, default=BRAIN_MODELS[0].name)
+    points: LayoutOptions = LayoutOptions()
+    flags: BrainModelFlags = BrainModelFlags()
+    link: Link | None = _LINK
+
+
+class SamplingOptions(Options):
+    chains: int | None = flag("4 by default.", "N", MODEL, min=1)
+    draws: int | None = flag("For each chain; by default enough.", "N", MODEL, min=8)
+    seed: int = _SEED
+    jobs: int = flag("Cores to use; -1 is all.", "N", default=-1)
+    scheduler: str | None = flag("Run on the Dask cluster with this scheduler.", "ADDRESS")
+
+
+class FolderOptions(Options):
+    out: Path = required("The result folder.", "DIR")
+    overwrite: bool = _OVERWRITE
+
+
+class FitOptions(Options):
+    """Fit and cross-validate a model of a phenotype, and write a result folder with a report."""
+
+    maps: MapOptions
+    cohort: CohortOptions
+    scores: ScoreOptions = ScoreOptions()
+    model: ModelOptions = ModelOptions()
+    sampling: SamplingOptions
+    folder: FolderOptions
+
+
+class PhenotypesOptions(Options):
+    """Find how phenotypes act on another, along curves and with no brain (MONOMER)."""
+
+    cohort: TableCohortOptions
+    scores: ScoreOptions
+    link: Link | None = _LINK
+    sampling: SamplingOptions
+    flags: MonomerFlags
+    folder: FolderOptions
+
+
+class BoldOptions(Options):
+    """The arguments of `load_run`."""
+
+    bold: Path = argument("One preprocessed run, as 4D NIfTI.", "BOLD")
+    events: Path = required("BIDS: onset, duration and trial_type.", "FILE")
+    conditions: Names = flag("The trial types to map; the rest are adjusted for.", "A,B", None, ())
+    confounds: Path | None = flag("A row for each volume.", "FILE")
+    confound_columns: Names = flag(
+        "By default fMRIPrep's motion, or else every column.", "A,B", default=()
+    )
+    mask: Path | None = flag("The voxels to use.", "FILE")
+    tr: float | None = flag("By default the sidecar's or the header's.", "SECONDS")
+    hrf: Literal["glover", "spm"] = flag("The response's shape.", panel=MODEL, default="glover")
+    high_pass: float = flag("Slower drift is removed.", "HZ", MODEL, 0.01)
+    percent: bool = flag("Give effects in percent of each voxel's mean.", None, MODEL, False)
+
+
+class ActivationOptions(Options):
+    """Map which voxels a task activates in one run, with no smoothing to choose."""
+
+    run: BoldOptions
+    rank: int | None = flag("By default enough.", "N", MODEL, min=1)
+    moves: int | None = flag("In each run; by default enough.", "N", MODEL, min=10)
+    sampling: SamplingOptions
+    folder: FolderOptions
+
+
+class ConnectomeOptions(Options):
+    """Find which nodes of a connectome relate to a phenotype."""
+
+    matrices: str = argument(
+        "A path with {subject} in it, to pconn or text matrices; or one .npz, .npy or .mat file "
+        "that stacks them.",
+        "MATRICES",
+    )
+    phenotypes: Paths = _PHENOTYPES
+    predictors: Names = required("The phenotypes to map.", "A,B")
+    atlas: str | None = flag("To draw the nodes on. By default none.", "NAME|FILE")
+    subjects: Path | None = flag("A stack's subject IDs, one on each line.", "FILE")
+    nodes: Path | None = flag("The nodes' names, one on each line.", "FILE")
+    covariates: Names = flag("To adjust for.", "A,B", MODEL, ())
+    categorical: Names = _CATEGORICAL
+    rank: int | None = flag("6 by default.", "N", MODEL, min=1)
+    moves: int | None = flag("Pool runs this long, in place of chains.", "N", MODEL, min=10)
+    sampling: SamplingOptions
+    folder: FolderOptions
+
+
+class DemoOptions(Options):
+    """Simulate a cohort, fit it, and show the planted effects beside the recovered ones."""
+
+    atlas: str = flag("As for fit.", "NAME|FILE", default="glasser360")
+    out: Path = flag("The result folder.", "DIR", default=Path("demo"))
+    subjects: int = flag("Cohort size.", "N", default=300, min=20, max=5000)
+    seed: int = _SEED
+    overwrite: bool = _OVERWRITE
+
+
+class PredictOptions(Options):
+    __doc__ = f"Predict new subjects from a result folder, with {INTERVAL} intervals."
+
+    folder: Path = argument("A result folder of fit or phenotypes.", "DIR")
+    maps: str = _MAPS
+    out: Path = _OUT_TABLE
+    phenotypes: Paths = flag("The covariates, if the model has any.", "FILE", default=())
+    atlas: str | None = flag("The label file of the fit, if it has moved.", "FILE")
+    map_name: str | None = _MAP_NAME
+    mask: str | None = _MASK
+
+
+class ParcellateOptions(Options):
+    """Write each subject's mean in each parcel."""
+
+    maps: MapOptions
+    out: Path = _OUT_TABLE
+
+
+class PlotOptions(Options):
+    """Draw a table of parcel values on the brain."""
+
+    values: Path = argument("A table of parcels and values, or a regions.tsv.", "VALUES")
+    out: Path = required("A .png, .svg or .pdf file.", "FILE")
+    atlas: str | None = _ATLAS
+    hierarchy: Path | None = _HIERARCHY
+    column: str | None = flag("Draw only this column.", "NAME")
+    surface: Literal["inflated", "flat", "slices"] | None = flag(
+        "By default inflated, or slices for a volume atlas."
+    )
+    limits: tuple[float, float] | None = flag(
+        "Of the colours; by default centred on zero.", "LOW HIGH"
+    )
+    label: str | None = flag("For the colour bars.", "TEXT")
+    title: str | None = flag("Above the figure.", "TEXT")
+
+
+class AtlasesOptions(Options):
+    """List the atlases that load by name."""
+
+
+# The command NAME runs `run_NAME` of `study/commands/NAME.py`.
+COMMANDS = {
+    "demo": DemoOptions,
+    "fit": FitOptions,
+    "phenotypes": PhenotypesOptions,
+    "activation": ActivationOptions,
+    "connectome": ConnectomeOptions,
+    "predict": PredictOptions,
+    "parcellate": ParcellateOptions,
+    "plot": PlotOptions,
+    "atlases": AtlasesOptions,
+}

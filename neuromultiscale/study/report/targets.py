@@ -1,0 +1,85 @@
+"""The reports of the studies that predict a target. They embed the folder's figures."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from neuromultiscale.evaluation.names import METRICS, ladder, model_label
+from neuromultiscale.hierarchy import TOTAL
+from neuromultiscale.models.core.interfaces import MonomerModel
+from neuromultiscale.plotting.intervals import surest_first
+from neuromultiscale.plotting.scores import plot_permutations, plot_predictions, plot_scores
+from neuromultiscale.plotting.views import mesh_of
+from neuromultiscale.study.report.methods import methods_paragraph
+from neuromultiscale.study.report.page import embed, write_page
+from neuromultiscale.study.report.viewer import viewer_data
+from neuromultiscale.study.results.brain import region_columns
+from neuromultiscale.study.results.findings import by_model, describe_scores
+from neuromultiscale.study.results.study import MapStudy, Study
+
+
+def _scores(study: Study) -> dict[str, object] | None:
+    if study.scores is None:
+        return None
+    evaluation, test = study.scores
+    scores = evaluation.scores.groupby("model", sort=False)
+    gains = by_model(evaluation.comparisons, evaluation.metric)
+    positive = study.cohort.target.positive_class
+    label = study.target if positive is None else str(positive)
+    return {
+        "sentences": describe_scores(evaluation, test, study.spec.inputs),
+        "metrics": [METRICS[metric] for metric in evaluation.scores["metric"].unique()],
+        "rows": [
+            {
+                "label": model_label(model),
+                "ours": model == evaluation.model,
+                "scores": scores.get_group(model).to_dict("records"),
+                "gain": gains.loc[model].to_dict() if model in gains.index else None,
+            }
+            for model in ladder(evaluation.scores["model"].unique().tolist())
+        ],
+        "n_splits": evaluation.n_splits,
+        "ours": model_label(evaluation.model),
+        "is_binary": positive is not None,
+        "figure": embed(plot_scores(evaluation)),
+        "predictions": embed(plot_predictions(evaluation, label)),
+        "permutations": test and embed(plot_permutations(test)),
+    }
+
+
+def _write(study: Study, notes: list[str], folder: Path, content: dict[str, object]) -> None:
+    content |= {"study": study, "title": study.title, "converged": study.model.converged_}
+    content |= {"scores": _scores(study), "methods": methods_paragraph(study)}
+    write_page(study.spec.template, study.record, notes, folder, content)
+
+
+def _regions(study: MapStudy) -> pd.DataFrame:
+    table = study.model.summary()
+    if study.scores:
+        folds = table[["level", "region"]].merge(study.scores.evaluation.stability, "left")
+        table["folds_selected"] = folds["selected"]
+        table["folds_same_sign"] = folds["positive"].where(table["mean"] > 0, folds["negative"])
+    return surest_first(table)
+
+
+def write_map_report(study: MapStudy, notes: list[str], folder: Path) -> None:
+    model = study.model
+    mesh = mesh_of(study.where)
+    by_level = model.summary().groupby("level", sort=False)
+    levels = by_level.agg({"region": "size", "selected": "sum", "r_hat": "max", "ess": "min"})
+    content = {
+        "viewer": mesh and viewer_data(model, study.where, mesh),
+        "meaning": model.interpretation(),
+        "n_selected": model.level_tables()[TOTAL]["selected"].sum(),
+        "regions": _regions(study).to_dict("records"),
+        "columns": region_columns(study),
+        "covariates": model.covariate_summary().to_dict("records"),
+        "levels": levels.rename(columns={"region": "regions"}).reset_index().to_dict("records"),
+    }
+    _write(study, notes, folder, content)
+
+
+def write_curve_report(study: Study[MonomerModel], notes: list[str], folder: Path) -> None:
+    changes = study.model.summary()
+    selected = changes.loc[changes["selected"], "covariate"].unique().tolist()
+    _write(study, notes, folder, {"changes": changes.to_dict("records"), "selected": selected})

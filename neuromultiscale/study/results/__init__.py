@@ -1,0 +1,1 @@
+"""The result folder: its tables, maps, figures and record."""

@@ -1,0 +1,135 @@
+"""A fitted model of maps as tables, maps and figures."""
+
+from pathlib import Path
+from typing import cast
+
+import pandas as pd
+
+from neuromultiscale.features.painting import SUFFIXES, save_parcel_maps, space_of
+from neuromultiscale.hierarchy import TOTAL
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.models.core.interfaces import PartitionModel
+from neuromultiscale.plotting.effects import plot_covariates
+from neuromultiscale.plotting.intervals import plot_intervals
+from neuromultiscale.plotting.levels import plot_levels
+from neuromultiscale.plotting.tables import align_levels, atlas_of
+from neuromultiscale.plotting.views import mesh_of
+from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL
+from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.results.record import write_json
+from neuromultiscale.study.results.study import MapStudy
+
+_COLUMNS = {
+    "level": "The resolution, from coarse to fine.",
+    "region": "Regions that were left out for lack of data have no row.",
+    "mean": "The posterior mean of the coefficient that the region adds to each of its parcels.",
+    "sd": "Its posterior SD.",
+    "lower": f"The lower end of its {INTERVAL} credible interval.",
+    "upper": f"The upper end of its {INTERVAL} credible interval.",
+    "inclusion": "The probability that it is not zero. Pure noise can give 0.5: not a finding.",
+    "sign_probability": "The probability of its likelier sign.",
+    "selected": f"Whether sign_probability is {AT_LEAST}.",
+    "pattern": "The slope of the region's mean on the model's predictor (Haufe et al. 2014).",
+    "r_hat": "Agreement of the chains; at most 1.05 is good.",
+    "ess": "The bulk effective sample size; at least 100 is good.",
+}
+_POINT_COLUMNS = {
+    "level": "The atlas's level, which is not one of the model's.",
+    "mean": "The posterior mean of the total coefficient, averaged over the region's points.",
+}
+_UNCERTAINTY = ("sd", "lower", "upper", "sign_probability", "pattern")
+
+
+def region_columns(study: MapStudy) -> dict[str, str]:
+    """Say what each column of `regions.tsv` means."""
+    return {**_COLUMNS, **(_POINT_COLUMNS if study.cohort.layout else {}), **study.spec.columns}
+
+
+def output_kind(source: MapSource) -> str | None:
+    """Say whether maps are written as a `surface` or a `volume`, and fetch the labels for it."""
+    space = space_of(source.maps)
+    kind = space.kind if space else None
+    if not source.atlas.sources:
+        return kind
+    source.atlas.labels()
+    return source.atlas.labels(kind).space.kind
+
+
+def _write_tables(study: MapStudy, folder: Path) -> None:
+    model = study.model
+    write_table(model.summary(), folder / "regions.tsv")
+    meaning = model.interpretation()
+    about = {
+        "target": study.target,
+        "positive_class": study.cohort.target.positive_class,
+        "adjusted_for": list(study.cohort.covariates),
+        "unit": meaning.unit,
+        "how_to_read": f"{meaning.sign} {meaning.regions}",
+        "columns": region_columns(study),
+    }
+    write_json(about, folder / "regions.json")
+    if about["adjusted_for"]:
+        write_table(model.covariate_summary(), folder / "covariates.tsv")
+    curves = model.covariate_curves()
+    if len(curves):
+        write_table(curves, folder / "curves.tsv")
+        plot_covariates(model, title=study.title).savefig(folder / "covariates.png")
+
+
+def _save_maps(study: MapStudy, maps: dict[str, pd.Series], about: str, stem: Path) -> None:
+    source = study.source
+    layout = study.cohort.layout
+    path = stem.with_name(stem.name + SUFFIXES[str(study.kind)])
+    description = f"{study.target}. {about}"
+    if layout and not layout.atlas:
+        layout.save_maps(maps, path, space=space_of(source.maps), description=description)
+    else:
+        save_parcel_maps(maps, source.atlas, path, like=source.maps, description=description)
+    if study.kind == "volume":
+        write_json({"maps": list(maps), "description": description}, stem.with_suffix(".json"))
+
+
+def _write_maps(study: MapStudy, folder: Path) -> None:
+    tables = align_levels(study.model, study.where)
+    means = {level: table["mean"] for level, table in tables.items()}
+    meaning = study.model.interpretation()
+    about = f"{meaning.unit}. {meaning.sign} {meaning.levels}"
+    _save_maps(study, means, about, folder / "coefficients")
+    if study.cohort.layout:
+        boundaries = {
+            f"{level} boundary": table["boundary"]
+            for level, table in tables.items()
+            if "boundary" in table
+        }
+        maps = {name: tables[TOTAL][name] for name in _UNCERTAINTY} | boundaries
+        about = f"The total's SD, {INTERVAL} interval, sign probability and pattern"
+        about += "; each level's boundaries." if boundaries else "."
+        _save_maps(study, maps, about, folder / "uncertainty")
+
+
+def _write_figures(study: MapStudy, folder: Path) -> None:
+    model = study.model
+    where = study.where
+    has_geometry = study.kind == "volume" or mesh_of(where) is not None
+    name = "intervals" if has_geometry else "levels"
+    plot_intervals(model, title=study.title).savefig(folder / f"{name}.png")
+    if not has_geometry:
+        return
+    if study.kind == "volume" and atlas_of(where):
+        figure = plot_levels(model, where, surface="slices", title=study.title)
+        figure.savefig(folder / "slices.png")
+    for statistic in ("mean", "sign_probability", *study.spec.figures):
+        name = "levels" if statistic == "mean" else statistic
+        plot_levels(model, where, statistic, title=study.title).savefig(folder / f"{name}.png")
+
+
+def write_map_results(study: MapStudy, folder: Path) -> None:
+    _write_tables(study, folder)
+    if study.kind:
+        _write_maps(study, folder)
+    _write_figures(study, folder)
+
+
+def write_partition_results(study: MapStudy, folder: Path) -> None:
+    write_map_results(study, folder)
+    write_table(cast(PartitionModel, study.model).level_summary(), folder / "levels.tsv")

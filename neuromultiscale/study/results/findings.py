@@ -1,0 +1,109 @@
+"""What a fitted model and its scores show, in sentences."""
+
+import pandas as pd
+
+from neuromultiscale.errors import counted, listing
+from neuromultiscale.evaluation.cross_validation import Evaluation
+from neuromultiscale.evaluation.names import METRICS
+from neuromultiscale.evaluation.permutations import PermutationTest
+from neuromultiscale.hierarchy import COVARIATES
+from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, NetworkModel
+from neuromultiscale.plotting.intervals import surest_first
+from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL, OR_MORE
+from neuromultiscale.thresholds import SELECTION_THRESHOLD
+
+
+def describe_regions(model: MapModel) -> list[str]:
+    lines = [f"Selected regions (sign probability {AT_LEAST}):"]
+    for level, table in model.summary().groupby("level", sort=False):
+        found = surest_first(table[table["selected"]])
+        names = [f"{row.region} ({'+' if row.mean > 0 else '-'})" for row in found.itertuples()]
+        lines.append(f"  {level}, {len(found)} of {len(table):,}: {listing(names) or '-'}")
+    meaning = model.interpretation()
+    return [*lines, f"{meaning.sign} {meaning.regions}"]
+
+
+def describe_changes(model: MonomerModel) -> list[str]:
+    selected = model.summary().query("selected")
+    lines = [f"Main changes (sign probability {AT_LEAST}):{' none' if selected.empty else ''}"]
+    for row in selected.itertuples():
+        start, end = (f"{at:.4g}" if isinstance(at, float) else at for at in (row.start, row.end))
+        change = f"{row.mean:+.3g} ({row.lower:.3g} to {row.upper:.3g})"
+        lines.append(f"  {row.covariate}, from {start} to {end}: {change}")
+    return lines
+
+
+def describe_clusters(predictors: list[str], clusters: pd.DataFrame) -> list[str]:
+    sentences = []
+    for name in predictors:
+        rows = clusters[clusters["predictor"] == name]
+        up, down = (rows.loc[sign * rows["mean"] > 0, "size"].sum() for sign in (1, -1))
+        found = f"{up:,} voxels rise and {down:,} fall, in {counted(len(rows), 'cluster')}"
+        sentences.append(f"{name}: {found if len(rows) else 'no voxel has a sure effect'}.")
+    return sentences
+
+
+def describe_nodes(model: NetworkModel) -> list[str]:
+    sentences = []
+    by_predictor = model.summary().groupby("predictor", sort=False)
+    for (name, nodes), p_value in zip(by_predictor, model.p_value_, strict=True):
+        names = nodes[nodes["selected"]].sort_values("strength", ascending=False)["node"]
+        found = f"{len(names)} of {len(nodes):,} nodes have probability {OR_MORE}: {listing(names)}"
+        if names.empty:
+            highest = nodes["probability"].max()
+            found = f"No node has probability {SELECTION_THRESHOLD}: the highest is {highest:.2f}"
+        sentences.append(f"{name}. For the network as a whole, p = {p_value:.3g}. {found}.")
+        if names.empty and p_value < 0.05:
+            sentences.append(
+                "That effect is too diffuse for the model, whose edge effects understate it. Read "
+                "the column `separate` of edges.tsv."
+            )
+    return [*sentences, f"An edge effect is a {model.effect_unit().lower()}."]
+
+
+def _with_interval(row: pd.Series, sign: str = "") -> str:
+    mean, lower, upper = (f"{row[name]:{sign}.3f}" for name in ("mean", "lower", "upper"))
+    if pd.isna(row["lower"]):
+        return f"{mean} (too few subjects or groups for an interval)"
+    return f"{mean} ({INTERVAL} interval {lower} to {upper})"
+
+
+def by_model(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Index one metric's scores or comparisons by model."""
+    return table[table["metric"] == metric].set_index("model")
+
+
+def describe_scores(evaluation: Evaluation, test: PermutationTest | None, inputs: str) -> list[str]:
+    """Compare the model with its baselines. `inputs` says what it predicts from."""
+    scores = by_model(evaluation.scores, evaluation.metric)
+    gains = by_model(evaluation.comparisons, evaluation.metric)
+    metric = METRICS[evaluation.metric]
+    is_adjusted = COVARIATES in scores.index
+    baseline = COVARIATES if is_adjusted else "chance"
+    gain = gains.loc[baseline]
+    sentences = [
+        f"Cross-validated {metric} is {_with_interval(scores.loc[evaluation.model])}.",
+        f"The model {'predicts better than' if gain['lower'] > 0 else 'is not shown to beat'} "
+        f"{'the covariates alone' if is_adjusted else 'chance'} "
+        f"({scores.loc[baseline, 'mean']:.3f}): the difference is {_with_interval(gain, '+')}.",
+    ]
+    if evaluation.metric == "r2" and scores.loc[evaluation.model, "mean"] < 0:
+        sentences.append(
+            f"A negative {metric} is worse than giving everyone the cohort's mean. Chance knows "
+            "only the training mean, so it falls below zero too where groups differ."
+        )
+    for baseline in ("ridge", "lasso"):
+        gain = gains.loc[baseline]
+        is_clear = gain["lower"] > 0 or gain["upper"] < 0
+        sentences.append(
+            f"{baseline.capitalize()} {'scores no higher' if gain['mean'] >= 0 else 'wins'}, with "
+            f"{scores.loc[baseline, 'mean']:.3f}. The difference, {_with_interval(gain, '+')}, "
+            f"{'is clear' if is_clear else 'could be chance'}."
+        )
+    if test:
+        null = "add nothing to the covariates" if is_adjusted else "predict nothing"
+        sentences.append(
+            f"Against the hypothesis that {inputs} {null}, p = {test.p_value:.3g} "
+            f"({len(test.null):,} permutations)."
+        )
+    return sentences

@@ -1,0 +1,81 @@
+"""Where results may be written."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from neuromultiscale.errors import InputError, listing
+from neuromultiscale.files import check_destination, staged
+from neuromultiscale.study.notes import Say
+
+RECORD = "run.json"
+TABLE_SUFFIXES = (".csv", ".tsv")
+# `predict` refuses to write over these tables.
+_MODEL_TABLES = ("regions", "levels", "effects", "curves", "covariates")
+TABLES = (*_MODEL_TABLES, "scores", "comparisons", "predictions", "stability", "permutations")
+_NO_BEARING_ON_RESULTS = {"out", "jobs", "scheduler", "overwrite"}
+
+
+def is_result_folder(folder: Path) -> bool:
+    try:
+        return "neuromultiscale" in json.loads((folder / RECORD).read_bytes())["versions"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _refuse_inputs(out: Path, inputs: Iterable[Path]) -> None:
+    inside = [path for path in inputs if path.resolve().is_relative_to(out.resolve())]
+    if inside:
+        raise InputError(f"Writing {out} would replace {inside[0]}, which is in use. Change --out.")
+
+
+def check_folder(out: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Only an empty folder, or with `overwrite` a result folder, is ever replaced."""
+    check_destination(out)
+    if not out.exists():
+        return
+    if out.is_file() or (any(out.iterdir()) and not is_result_folder(out)):
+        raise InputError(f"{out} exists and is not a result folder. Give --out a new folder.")
+    if any(out.iterdir()) and not overwrite:
+        raise InputError(f"{out} already holds results. Add --overwrite, or change --out.")
+    _refuse_inputs(out, [Path.cwd(), *inputs])
+
+
+def _unfinished_folder(out: Path) -> Path:
+    """Checkpoints go beside the result folder, which must appear whole or not at all."""
+    out = out.resolve()
+    return out.with_name(f".{out.name}.unfinished")
+
+
+def checkpoint_folder(record: dict[str, Any], out: Path) -> Path:
+    """Name a folder for this run's inputs and options, and remove any that is for others."""
+    options = {k: v for k, v in record["options"].items() if k not in _NO_BEARING_ON_RESULTS}
+    identity = json.dumps([options, record["inputs_sha256"], record.get("atlas")], default=str)
+    folder = _unfinished_folder(out) / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    if not folder.exists():
+        shutil.rmtree(folder.parent, ignore_errors=True)
+    return folder
+
+
+@contextmanager
+def publishing(out: Path, overwrite: bool, say: Say) -> Iterator[Path]:
+    """Yield a folder to fill, which then becomes `out`."""
+    with staged(out) as folder:
+        folder.mkdir()
+        yield folder
+        check_folder(out, overwrite)  # It may have appeared meanwhile.
+    shutil.rmtree(_unfinished_folder(out), ignore_errors=True)
+    say(f"Results are in {out}. Start with {out / 'report.html'}.")
+
+
+def check_file(out: Path, suffixes: tuple[str, ...], inputs: Iterable[Path]) -> None:
+    if out.suffix.lower() not in suffixes or out.is_dir():
+        raise InputError(
+            f"--out must be a file that ends in one of {listing(suffixes)}, not {out}."
+        )
+    check_destination(out)
+    _refuse_inputs(out, inputs)

@@ -1,0 +1,172 @@
+"""`run.json`: what ran, on which inputs, and who was left out."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from neuromultiscale import __version__
+from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.errors import InputError
+from neuromultiscale.features.layout import Layout
+from neuromultiscale.features.painting import space_of
+from neuromultiscale.features.tensors import RESOLUTION
+from neuromultiscale.files import check_format
+from neuromultiscale.models.core.interfaces import Model
+from neuromultiscale.spaces.voxels import VoxelGrid
+from neuromultiscale.study.inputs.cohort import Cohort
+from neuromultiscale.study.inputs.covariates import kinds_of
+from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.results.folder import RECORD, is_result_folder
+from neuromultiscale.study.scoring import Scores
+
+FORMAT_VERSION = 1
+
+Record = dict[str, Any]
+
+# `predict` needs these entries, with these types.
+_ENTRIES: Record = {"format_version": int, "target": str, "positive_class": object}
+_ENTRIES_OF_MAPS = dict.fromkeys(["options", "maps", "space", "atlas"], dict) | {
+    "mask": str | None,
+    "layout": dict | None,
+}
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "nibabel")
+
+
+def checksums(paths: Iterable[Path]) -> dict[str, str]:
+    """Compute the SHA-256 of each file."""
+    sums = {}
+    for path in dict.fromkeys(paths):
+        with path.expanduser().open("rb") as file:
+            sums[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    return sums
+
+
+def start_record(options: dict[str, Any], simulated: bool = False) -> Record:
+    """Return the entries with which every `run.json` starts."""
+    versions = {"neuromultiscale": __version__, "python": platform.python_version()}
+    return {
+        "format_version": FORMAT_VERSION,
+        "options": options,
+        "simulated": simulated,
+        "seed": options["seed"],
+        "versions": versions | {name: version(name) for name in _LIBRARIES},
+    }
+
+
+def subject_entries(n_subjects: int, exclusions: dict[str, str]) -> Record:
+    listed = [{"subject": subject, "reason": reason} for subject, reason in exclusions.items()]
+    return {"n_subjects": n_subjects, "exclusions": listed}
+
+
+def cohort_entries(cohort: Cohort) -> Record:
+    return {
+        "target": cohort.target.values.name,
+        "negative_class": cohort.target.negative_class,
+        "positive_class": cohort.target.positive_class,
+        "covariates": kinds_of(cohort.covariates),
+        "groups": None if cohort.groups is None else cohort.groups.name,
+        "n_groups": None if cohort.groups is None else cohort.groups.nunique(),
+        **subject_entries(len(cohort.X), cohort.exclusions),
+    }
+
+
+def describe_space(source: MapSource) -> Record:
+    """Say what new maps must share with these. A grid is given upright, however it is stored."""
+    space = space_of(source.maps)
+    if not isinstance(space, VoxelGrid):
+        return {"kind": "parcels" if space is None else space.kind}
+    grid = space.upright()
+    return {"kind": space.kind, "shape": [*grid.shape], "affine": grid.affine.round(3).tolist()}
+
+
+def _describe_layout(layout: Layout, resolution: float | None) -> Record:
+    """Say what `make_layout` needs to lay new maps out alike."""
+    return {
+        "name": layout.name,
+        "size": list(layout.shape) if layout.name == "flat" else None,
+        "resolution": (resolution or RESOLUTION) if layout.name == "voxel" else None,
+        "n_points": len(layout),
+    }
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
+def map_entries(
+    source: MapSource,
+    atlas_path: str | None,
+    mask: str | None,
+    layout: Layout | None,
+    resolution: float | None,
+) -> Record:
+    """Describe the maps, with paths that hold from any working folder."""
+    atlas = source.atlas
+    origin = atlas.name if atlas.name in BUILTIN else _absolute(str(atlas_path))
+    hierarchy = atlas.hierarchy.to_csv(index=False, lineterminator="\n").encode()
+    return {
+        "maps": source.maps.choices if source.maps else {},
+        "space": describe_space(source),
+        "mask": mask and _absolute(mask),
+        "layout": _describe_layout(layout, resolution) if layout else None,
+        "atlas": {
+            "name": atlas.name,
+            "source": origin if atlas.sources else None,
+            "regions": atlas.hierarchy.nunique().to_dict(),
+            "hierarchy_sha256": hashlib.sha256(hierarchy).hexdigest(),
+            "sha256": checksums(path for kind in atlas.opened for path in atlas.paths(kind)),
+        },
+    }
+
+
+def fit_entries(model: Model, scores: Scores | None) -> Record:
+    """Say how the sampling, the cross-validation and the permutation test went."""
+    sizes = model.posterior_.sizes
+    evaluation, test = scores or (None, None)
+    sampling = {"n_chains": sizes["chain"], "n_draws": sizes["draw"], **model.diagnostics_}
+    folds = evaluation and {"n_splits": evaluation.n_splits, "n_repeats": evaluation.n_repeats}
+    permutations = test and {
+        "p_value": test.p_value,
+        "n_permutations": len(test.null),
+        "metric": test.metric,
+        "observed": test.observed,
+    }
+    return {"sampling": sampling, "cross_validation": folds, "permutation_test": permutations}
+
+
+def write_json(content: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False, default=str) + "\n", "utf-8")
+
+
+def write_record(record: Record, notes: list[str], folder: Path) -> None:
+    write_json(record | {"notes": notes}, folder / RECORD)
+
+
+def has_maps(record: Record) -> bool:
+    """Say whether `fit` wrote this record. Other commands list their predictors instead."""
+    return "predictors" not in record
+
+
+def read_record(folder: Path) -> Record:
+    """Read the record of a study that predicts a phenotype."""
+    path = folder / RECORD
+    if not is_result_folder(folder):
+        raise InputError(f"{folder} is not a result folder. Give the --out folder of a fit.")
+    record = json.loads(path.read_bytes())
+    if isinstance(record.get("format_version"), int):
+        check_format(record["format_version"], FORMAT_VERSION, path)
+    if not has_maps(record) and "target" not in record:
+        raise InputError(
+            f"{folder} holds a model of the brain's response, which predicts no phenotype. Give "
+            "the --out folder of fit or phenotypes."
+        )
+    needed = _ENTRIES | _ENTRIES_OF_MAPS if has_maps(record) else _ENTRIES
+    valid = {key for key in needed if key in record and isinstance(record[key], needed[key])}
+    damaged = [key for key in needed if key not in valid]
+    if damaged:
+        raise InputError(f"{path} is damaged at {damaged[0]!r}. Copy it again, or repeat the fit.")
+    return record

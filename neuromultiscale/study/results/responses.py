@@ -1,0 +1,59 @@
+"""The tables, maps and figures of the models in which the brain is the response."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from nibabel.affines import apply_affine
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.features.painting import SUFFIXES, save_parcel_maps, write_maps
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.models.core.interfaces import ActivationModel, NetworkModel
+from neuromultiscale.plotting.networks import plot_edges, plot_network, plot_nodes
+from neuromultiscale.plotting.wording import INTERVAL
+from neuromultiscale.spaces.voxels import VoxelGrid
+from neuromultiscale.study.results.record import write_json
+
+
+def cluster_table(model: ActivationModel, grid: VoxelGrid) -> pd.DataFrame:
+    """Return the model's summary, with each peak in mm."""
+    table = model.summary()
+    peaks = apply_affine(grid.affine, np.reshape(table["peak"].tolist(), (-1, 3))).round(2)
+    coordinates = pd.DataFrame(peaks, columns=["x", "y", "z"])
+    return pd.concat([table.iloc[:, :2], coordinates, table.iloc[:, 3:]], axis=1)
+
+
+def write_activation_maps(model: ActivationModel, grid: VoxelGrid, unit: str, folder: Path) -> None:
+    """Write volumes in which the voxels that were left out hold zero."""
+    lower, upper = model.coef_interval()
+    spreads = {"sd": model.coef_sd(), "lower": lower, "upper": upper}
+    files = {
+        "coefficients": ({"": model.coef_}, f"Posterior means. {unit}."),
+        "sign_probability": ({"": model.sign_probability()}, "The likelier sign's probability."),
+        "uncertainty": (spreads, f"The posterior SD and {INTERVAL} interval. {unit}."),
+    }
+    for stem, (statistics, description) in files.items():
+        maps = {
+            f"{name} {statistic}".strip(): np.nan_to_num(values[index]).ravel()
+            for index, name in enumerate(model.predictors_)
+            for statistic, values in statistics.items()
+        }
+        write_maps(maps, grid, folder / f"{stem}.nii.gz", description)
+        write_json({"maps": list(maps), "description": description}, folder / f"{stem}.json")
+
+
+def write_network_results(
+    model: NetworkModel, atlas: Atlas | None, title: str, folder: Path
+) -> None:
+    nodes = model.summary()
+    write_table(nodes, folder / "nodes.tsv")
+    write_table(model.edge_summary(), folder / "edges.tsv")
+    plot_network(model, title=title).savefig(folder / "network.png")
+    if atlas is not None:
+        plot_nodes(model, atlas, title=title).savefig(folder / "nodes.png")
+        plot_edges(model, atlas, title=title).savefig(folder / "edges.png")
+        maps = nodes.pivot(index="node", columns="predictor", values="probability")
+        path = folder / f"node_probability{SUFFIXES[atlas.labels().space.kind]}"
+        about = "The probability that a node is related to the predictor."
+        save_parcel_maps(maps[model.predictors_], atlas, path, description=about)

@@ -1,0 +1,81 @@
+"""A finished study of a target, and the writing of its folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import pandas as pd
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.features.layout import Layout
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.models.core.interfaces import MapModel, ScalarModel
+from neuromultiscale.study.inputs.cohort import Cohort
+from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.results.record import Record, write_json, write_record
+from neuromultiscale.study.scoring import Scores
+from neuromultiscale.study.specs import ModelSpec, resolve
+
+Fitted = TypeVar("Fitted", bound=ScalarModel, covariant=True)
+
+
+@dataclass(frozen=True)
+class Study(Generic[Fitted]):
+    spec: ModelSpec
+    cohort: Cohort
+    model: Fitted
+    scores: Scores | None
+    record: Record
+
+    @property
+    def target(self) -> str:
+        return str(self.cohort.target.values.name)
+
+    @property
+    def title(self) -> str:
+        target = self.cohort.target
+        title = f"Simulated {self.target}" if self.record["simulated"] else self.target
+        if target.classes:
+            title += f": {target.positive_class} (+) against {target.negative_class} (\u2212)"
+        if self.record["covariates"]:
+            title += ", adjusted"
+        return f"{title}, n = {len(self.cohort.X):,}"
+
+
+@dataclass(frozen=True)
+class MapStudy(Study[MapModel]):
+    source: MapSource
+    kind: str | None  # Maps are written as a `surface` or a `volume`, or without geometry, not.
+
+    @property
+    def where(self) -> Atlas | Layout:
+        """What the model is drawn on."""
+        return self.cohort.layout or self.source.atlas
+
+
+def _write_scores(study: Study, scores: Scores, folder: Path) -> None:
+    """Write no table that says which family or fold a subject is in, since HCP restricts that."""
+    evaluation, test = scores
+    predicted = evaluation.predictions[evaluation.model]
+    observed = study.cohort.target.values[predicted.index]
+    predictions = pd.DataFrame({"observed": observed, "predicted": predicted})
+    write_table(predictions.rename_axis("subject").reset_index(), folder / "predictions.tsv")
+    positive = study.cohort.target.positive_class
+    meaning = study.target if positive is None else f"The probability of {positive}"
+    about = {"positive_class": positive, "predicted": f"{meaning}, out of fold."}
+    write_json(about, folder / "predictions.json")
+    write_table(evaluation.scores, folder / "scores.tsv")
+    write_table(evaluation.comparisons, folder / "comparisons.tsv")
+    write_table(evaluation.stability, folder / "stability.tsv")
+    if test:
+        null = pd.DataFrame({test.metric: [test.observed, *test.null]})
+        write_table(null.rename_axis("permutation").reset_index(), folder / "permutations.tsv")
+
+
+def write_study(study: Study, notes: list[str], folder: Path) -> None:
+    study.model.save(folder / "model.nc")
+    if study.scores:
+        _write_scores(study, study.scores, folder)
+    resolve(study.spec.results)(study, folder)
+    resolve(study.spec.report)(study, notes, folder)
+    write_record(study.record, notes, folder)
