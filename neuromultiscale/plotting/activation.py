@@ -68,7 +68,8 @@ def plot_activation(
         rows.append(MapRow(name, mean, regions, limits, label, selected))
         rows.append(MapRow(name, probability, regions, (0.5, 1), "Sign probability"))
         focus += (mean / limits[1]) ** 2 * (0.01 + selected) / (1 + selected.sum())
-    grid, baseline = (run.grid, run.baseline) if run else (None, model.intercept_)
+    grid = run.grid if run else None
+    baseline = run.baseline if run else model.intercept_
     views = volume_views(grid, in_use.reshape(shape), np.sqrt(focus), baseline.ravel())
     caption = (
         f"Posterior means, and the probability of their likelier sign. Bold outline: {AT_LEAST}. "

@@ -37,7 +37,8 @@ def draw_band(axes: Axes, table: pd.DataFrame, colour: str = RED, line: bool = T
     ordered = table["ordered"].to_numpy()
     apart = ~ordered | (ordered.sum() <= 8)
     shade(axes, x[~apart], table["lower"][~apart], table["upper"][~apart], colour)
-    width, alpha = (1.2, 1) if line else (7, 0.22)
+    width = 1.2 if line else 7
+    alpha = 1 if line else 0.22
     points = table[apart]
     axes.vlines(x[apart], points["lower"], points["upper"], colour, linewidth=width, alpha=alpha)
     if line:

@@ -69,7 +69,8 @@ def plot_image(model: MapModel, *, title: str | None = None) -> Figure:
 
     means = model.level_coef_ | {TOTAL: model.coef_}
     signs = model.sign_probability()[shown]
-    n_rows, n_columns = (2, len(means)) if model.level_coef_ else (1, 2)
+    n_rows = 2 if model.level_coef_ else 1
+    n_columns = max(len(means), 2)
     height = WIDTH / max(n_columns, 2.5) * float(np.clip(signs.shape[0] / signs.shape[1], 0.3, 1.3))
     figure = captioned_figure(n_rows * (height + 0.65), title, caption)
     pairs = figure.subplots(n_rows, n_columns).reshape(2, -1).T

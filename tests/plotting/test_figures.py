@@ -7,7 +7,9 @@ from builders import tiny_atlas
 from matplotlib import colormaps
 
 import neuromultiscale as nms
+from neuromultiscale.plotting.cortex import cortex_panels
 from neuromultiscale.plotting.raster import rasterise
+from neuromultiscale.spaces.standard import fs_lr_32k
 
 
 def images(figure):
@@ -154,3 +156,14 @@ def test_effects_are_drawn_by_level_and_free_knots_with_their_density():
     np.testing.assert_allclose(noise.lines[0].get_ydata(), model.noise(3)["mean"])
     knots = nms.plot_knots(nms.FreeKnotRegressor(random_state=0).fit(x, y)).axes[2]
     assert abs(max(knots.patches, key=lambda bar: bar.get_height()).get_center()[0] - 0.5) < 0.01
+
+
+def test_the_cortex_is_drawn_on_the_mesh_that_is_given(glasser):
+    standard = fs_lr_32k()
+    shallow = standard.left._replace(sulcal_depth=np.zeros(standard.size))
+    mesh = standard._replace(name="shallow", left=shallow)
+    usual_left, usual_right = cortex_panels(glasser, standard, "flat")
+    left, right = cortex_panels(glasser, mesh, "flat")
+    assert np.ptp(usual_left.light[usual_left.parcels >= 0]) > 0.1
+    assert np.ptp(left.light[left.parcels >= 0]) < 1e-5
+    np.testing.assert_array_equal(right.light, usual_right.light)

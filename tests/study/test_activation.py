@@ -48,7 +48,8 @@ def test_a_run_with_drift_and_motion_gives_maps_clusters_and_a_report(cli):
     peaks = apply_affine(np.linalg.inv(AFFINE), clusters[["x", "y", "z"]]).round().astype(int).T
     assert (RUN.truth[*peaks] * clusters["mean"] > 0.5).all()
     assert sure[abs(RUN.truth) > 1].mean() > 0.9
-    assert "&lt;b&gt;go" in (page := Path("out/report.html").read_text("utf-8"))
+    page = Path("out/report.html").read_text("utf-8")
+    assert "&lt;b&gt;go" in page
     assert "<b>go" not in page
     assert json.loads(Path("out/run.json").read_text())["covariates"][:2] == ["trans_x", "rot_z"]
     assert "predicts no phenotype" in cli("predict", "out", "bold.nii", "--out", "a.csv").error

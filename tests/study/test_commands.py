@@ -97,7 +97,8 @@ def test_parcellate_keeps_ids_as_spelled(cli, tmp_path):
     ],
 )
 def test_plot_reads_each_kind_of_table(text, glasser, tmp_path):
-    (path := tmp_path / "values.csv").write_text(text)
+    path = tmp_path / "values.csv"
+    path.write_text(text)
     (drawn,) = region_values(read_region_values(path, glasser, None), glasser).values()
     assert pd.Series(drawn.values, glasser.parcels).dropna().to_dict() == {
         "L_V1_ROI": 0.5,
@@ -106,7 +107,8 @@ def test_plot_reads_each_kind_of_table(text, glasser, tmp_path):
 
 
 def test_plot_command(cli, tmp_path):
-    (path := tmp_path / "values.csv").write_text("parcel,t\nL_V1_ROI,0.5\n")
+    path = tmp_path / "values.csv"
+    path.write_text("parcel,t\nL_V1_ROI,0.5\n")
     arguments = ["plot", path, "--atlas", "glasser360", "--surface", "flat", "--out"]
     assert cli(*arguments, tmp_path / "a.pdf").status == 0
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
@@ -136,7 +138,8 @@ def test_no_display_and_nowhere_to_cache(fit, tmp_path):
     install = tmp_path / "install"
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "neuromultiscale", install / "neuromultiscale", ignore=ignore)
-    (install / "neuromultiscale/samplers/__pycache__").touch()
+    for package in list(install.rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
     (tmp_path / "home").touch()
     environment = {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(install), "PATH": os.defpath}
     arguments = "fit maps.csv --hierarchy levels.csv --phenotypes people.csv --target group"

@@ -25,8 +25,10 @@ def cohort(folder, patch, save):
     """Maps whose patch shares a signal, which is the score."""
     rng = np.random.default_rng(0)
     score = rng.standard_normal(N)
-    for number, own in enumerate(score):
-        save(folder / f"sub-{number + 1}", 1 + rng.standard_normal(patch.shape) + 0.5 * own * patch)
+    for number, value in enumerate(score):
+        save(
+            folder / f"sub-{number + 1}", 1 + rng.standard_normal(patch.shape) + 0.5 * value * patch
+        )
     people = pd.DataFrame({"subject": range(1, N + 1), "score": score, "age": rng.normal(40, 5, N)})
     people.to_csv(folder / "people.csv", index=False)
     return people

@@ -12,7 +12,8 @@ HOSTILE = "=</script><img src=x onerror=alert(1)>$x^"
 
 @pytest.fixture
 def page():
-    if not (chromium := shutil.which("chromium")):
+    chromium = shutil.which("chromium")
+    if not chromium:
         pytest.skip("Needs Chromium.")
     flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:

@@ -87,7 +87,7 @@
     }
   }
 
-  function paint(level) {
+  function colourPixels(level) {
     const region = (parcel) => (parcel < 0 ? parcel - 1 : level.regions[parcel]);
     for (let pixel = 0; pixel < parcelAt.length; pixel++) {
       const parcel = parcelAt[pixel];
@@ -110,14 +110,14 @@
     pending = false;
     depth.fill(-Infinity);
     parcelAt.fill(BACKGROUND);
-    sides.forEach((side, place) => {
-      const screen = project(side.points, place ? 1 : -1);
+    sides.forEach((side, index) => {
+      const screen = project(side.points, index ? 1 : -1);
       for (let i = 0; i < side.faces.length; i += 3) {
         fillTriangle(side, screen, side.faces[i], side.faces[i + 1], side.faces[i + 2]);
       }
     });
     const level = data.levels[chooser.selectedIndex];
-    paint(level);
+    colourPixels(level);
     element("viewer-low").textContent = `\u2212${level.limit}`;
     element("viewer-high").textContent = level.limit;
   }
