@@ -5,8 +5,8 @@ from dataclasses import replace
 import pandas as pd
 
 from neuromultiscale.errors import InputError, counted
+from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
-from neuromultiscale.features.painting import space_of
 from neuromultiscale.features.tensors import count_points, lay_out, plan_layout
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models.core.interfaces import MapModel

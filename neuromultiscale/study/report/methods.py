@@ -6,7 +6,7 @@ from neuromultiscale import __version__
 from neuromultiscale.errors import counted, listing
 from neuromultiscale.evaluation.names import METRICS
 from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel
-from neuromultiscale.models.hierarchical.priors import KAPPA
+from neuromultiscale.models.multiscale.priors import KAPPA
 from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL
 from neuromultiscale.study.results.record import has_maps
 from neuromultiscale.study.results.study import MapStudy, Study

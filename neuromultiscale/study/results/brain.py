@@ -5,7 +5,7 @@ from typing import cast
 
 import pandas as pd
 
-from neuromultiscale.features.painting import SUFFIXES, save_parcel_maps, space_of
+from neuromultiscale.features.export import SUFFIXES, save_parcel_maps, space_of
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import PartitionModel

@@ -11,8 +11,8 @@ from typing import Any
 from neuromultiscale import __version__
 from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.errors import InputError
+from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
-from neuromultiscale.features.painting import space_of
 from neuromultiscale.features.tensors import RESOLUTION
 from neuromultiscale.files import check_format
 from neuromultiscale.models.core.interfaces import Model

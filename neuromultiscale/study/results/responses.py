@@ -7,7 +7,7 @@ import pandas as pd
 from nibabel.affines import apply_affine
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.features.painting import SUFFIXES, save_parcel_maps, write_maps
+from neuromultiscale.features.export import SUFFIXES, save_parcel_maps, write_maps
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import ActivationModel, NetworkModel
 from neuromultiscale.plotting.networks import plot_edges, plot_network, plot_nodes
