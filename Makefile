@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint manual benchmarks
+.PHONY: demo test bounds lint manual benchmarks
 
 demo: .venv/installed
 	$(BIN)/neuromultiscale demo --out demo --overwrite
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# Kernels check no bounds unless they are compiled to. These tests reach every one of them.
+bounds: .venv/installed-dev
+	NUMBA_BOUNDSCHECK=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 \
+		$(or $(ONLY),tests/samplers/test_entry_points.py tests/samplers/test_lanes.py)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

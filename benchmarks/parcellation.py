@@ -10,7 +10,7 @@ import nibabel as nib
 import numpy as np
 from measure import run
 
-from neuromultiscale.spaces.standard import standard_cortex
+from neuromultiscale.spaces.standard import fs_lr_32k
 
 PEER = """
 import sys, glob, nibabel as nib, numpy as np
@@ -24,7 +24,7 @@ for path in sorted(glob.glob(sys.argv[1] + "/*.nii")):
 def write_cohort(folder: Path, n_subjects: int) -> None:
     """Simulated maps of 91,282 grayordinates."""
     block = np.ones((10, 3187, 1), bool)
-    axis = standard_cortex().axis + nib.cifti2.BrainModelAxis.from_mask(
+    axis = fs_lr_32k().cortex().axis + nib.cifti2.BrainModelAxis.from_mask(
         block, "BrainStem", np.eye(4)
     )
     image = nib.Cifti2Image(np.zeros((1, len(axis)), "f4"), (nib.cifti2.ScalarAxis(["z"]), axis))

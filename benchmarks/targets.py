@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 import neuromultiscale as nms
 from neuromultiscale.datasets import problems
 from neuromultiscale.plotting.cortex import vertex_parts
-from neuromultiscale.spaces.standard import hemisphere
+from neuromultiscale.spaces.standard import fs_lr_32k, hemisphere
 
 warnings.simplefilter("ignore")
 
@@ -71,7 +71,7 @@ def voronoi() -> None:
 
 
 def _nilearn_grid(model, atlas) -> Figure:
-    maps, parcels = [*model.level_coef_.values(), model.coef_], vertex_parts(atlas)
+    maps, parcels = [*model.level_coef_.values(), model.coef_], vertex_parts(atlas, fs_lr_32k())
     views = [("left", "lateral"), ("left", "medial"), ("right", "medial"), ("right", "lateral")]
     figure = Figure((10, 7), dpi=220)
     for values, row in zip(

@@ -17,7 +17,7 @@ from nilearn.datasets import load_mni152_brain_mask
 import neuromultiscale as nms
 from neuromultiscale.datasets.fields import sample_field, smooth_field
 from neuromultiscale.io.cifti import write_dscalar
-from neuromultiscale.spaces.standard import hemisphere, standard_cortex
+from neuromultiscale.spaces.standard import fs_lr_32k, hemisphere
 
 VERTICES = np.vstack([hemisphere(side).midthickness[hemisphere(side).cortex] for side in "LR"])
 CENTRE, RADIUS = np.array([-48, -56, 30]), 15  # The left angular gyrus, in mm.
@@ -67,7 +67,9 @@ def cortex() -> None:
         "cortex",
         VERTICES,
         ".dscalar.nii",
-        lambda path, values: write_dscalar(path, {"map": values}, standard_cortex(), "Simulated"),
+        lambda path, values: write_dscalar(
+            path, {"map": values}, fs_lr_32k().cortex(), "Simulated"
+        ),
         lambda out, name, i: nib.load(out / f"{name}.dscalar.nii").get_fdata()[i],
     )
 

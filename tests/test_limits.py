@@ -13,7 +13,7 @@ from nibabel import cifti2
 
 import neuromultiscale as nms
 from neuromultiscale import memory
-from neuromultiscale.spaces.standard import standard_cortex
+from neuromultiscale.spaces.standard import fs_lr_32k
 
 
 def blank(*shape):
@@ -79,7 +79,7 @@ def test_nifti_that_claims_more_than_memory_holds(name, tmp_path, glasser):
 
 
 def test_cifti_that_claims_a_vast_mesh(tmp_path, glasser):
-    axis = standard_cortex().axis[:10]
+    axis = fs_lr_32k().cortex().axis[:10]
     axis.nvertices = dict.fromkeys(axis.nvertices, 10**11)
     image = cifti2.Cifti2Image(np.ones((1, 10)), (cifti2.ScalarAxis(["z"]), axis))
     image.nifti_header.set_intent("ConnDenseScalar")

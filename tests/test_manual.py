@@ -1,12 +1,18 @@
 """The README's code runs, and the manual covers what is public."""
 
+import os
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import markdown
+import numpy as np
 import pandas as pd
 import pytest
+from stored.write_folders import write_inputs
 
 import neuromultiscale as nms
 
@@ -48,3 +54,38 @@ def test_getting_started_shows_the_example():
         extension_configs={"pymdownx.snippets": {"base_path": [str(ROOT)]}},
     )
     assert "nms.simulate_hcp(" in page
+
+
+def add_the_example_model(root):
+    """Follow the contributing page, each of whose blocks starts with the path that it goes to."""
+    page = (ROOT / "docs/contributing.md").read_text()
+    anchors = {"__init__.py": "_NAMES = {\n", "specs.py": "BRAIN_MODELS = (\n"}
+    for name, block in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.S):
+        path = root / name
+        if path.exists():
+            anchor = anchors[path.name]
+            block = path.read_text().replace(anchor, anchor + block)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(block)
+
+
+def test_the_model_of_the_contributing_page_is_fitted_scored_and_predicted(tmp_path):
+    unneeded = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "neuromultiscale", tmp_path / "neuromultiscale", ignore=unneeded)
+    (tmp_path / "atlases").symlink_to(ROOT / "atlases")
+    add_the_example_model(tmp_path)
+    write_inputs(tmp_path)
+    inputs = "sub-{subject}.nii --phenotypes people.csv"
+    for command in [
+        f"fit {inputs} --atlas none --model bayes-ridge --penalty 30 --target score --jobs 1 "
+        "--covariates site --cv 2 --out out",
+        f"predict out {inputs} --out new.tsv",
+    ]:
+        arguments = [sys.executable, "-m", "neuromultiscale", *command.split()]
+        subprocess.run(arguments, cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""}, check=True)
+    scores = pd.read_csv(tmp_path / "out/scores.tsv", sep="\t")
+    assert {"bayes-ridge", "covariates", "ridge"} <= set(scores["model"])
+    predicted = pd.read_csv(tmp_path / "new.tsv", sep="\t", index_col=0)["predicted"]
+    observed = pd.read_csv(tmp_path / "people.csv", index_col=0)["score"]
+    assert np.corrcoef(predicted[observed.index], observed)[0, 1] > 0.8
+    assert abs(predicted.mean() - observed.mean()) < 0.05

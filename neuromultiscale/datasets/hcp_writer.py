@@ -9,7 +9,7 @@ from nibabel import cifti2
 
 from neuromultiscale.io.hcp_layout import results_folder
 from neuromultiscale.io.nifti import as_image
-from neuromultiscale.spaces.standard import standard_cortex
+from neuromultiscale.spaces.standard import fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 CONTRASTS = ("RANDOM", "TOM", "RANDOM-TOM", "neg_RANDOM", "neg_TOM", "TOM-RANDOM")
@@ -28,7 +28,7 @@ def _folder(subject: Path, analysis: str, inside: str) -> Path:
 @cache
 def _dtseries_header() -> bytes:
     """Return the bytes before the values, which are slow to make and the same for everyone."""
-    space = standard_cortex()
+    space = fs_lr_32k().cortex()
     axes = cifti2.SeriesAxis(0, 1, 1), space.axis
     image = cifti2.Cifti2Image(np.zeros((1, space.size), np.float32), axes)
     image.nifti_header.set_intent("ConnDenseSeries", name="ConnDenseSeries")

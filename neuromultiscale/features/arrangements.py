@@ -42,7 +42,7 @@ def _pixels(half: Hemisphere, size: np.ndarray) -> np.ndarray:
     return pixels.astype(int).clip(0, size - 1)
 
 
-def flat_layout(mesh: Mesh, size: tuple[int, int]) -> Layout:
+def flat_layout(mesh: Mesh, size: tuple[int, ...]) -> Layout:
     """Put the left flat map beside the right one, each as large as fits without stretching."""
     is_whole = np.shape(size) == (2,) and all(isinstance(side, Integral) for side in size)
     if not is_whole or min(size) < _SHORTEST_SIDE or max(size) > _LONGEST_SIDE:

@@ -41,7 +41,7 @@ def plan_layout(
     path: object,
     name: str | None,
     atlas: Atlas | None,
-    size: tuple[int, int] | None,
+    size: tuple[int, ...] | None,
     resolution: float | None,
     mesh: Mesh | None = None,
 ) -> Layout:

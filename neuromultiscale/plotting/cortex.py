@@ -7,7 +7,7 @@ from neuromultiscale.features.layout import Layout
 from neuromultiscale.io.gifti import whole_meshes
 from neuromultiscale.plotting.panels import BACKGROUND, Panel
 from neuromultiscale.plotting.raster import Raster, rasterise
-from neuromultiscale.spaces.standard import Hemisphere, Mesh, fs_lr_32k
+from neuromultiscale.spaces.standard import Hemisphere, Mesh
 
 # A view has a hemisphere, and the side of the head that the viewer is on (-1 is the left).
 _VIEWS = {
@@ -39,11 +39,10 @@ def sulcal_light(hemisphere: Hemisphere) -> np.ndarray:
     return 0.9 + 0.1 * np.tanh(3 * hemisphere.sulcal_depth + 0.5)
 
 
-def vertex_parts(where: Atlas | Layout, mesh: Mesh | None = None) -> np.ndarray:
+def vertex_parts(where: Atlas | Layout, mesh: Mesh) -> np.ndarray:
     """Find each vertex's parcel or point, or -1, with a row for the left and one for the right."""
-    size = (mesh or fs_lr_32k()).size
     find = where.parcels_on if isinstance(where, Atlas) else where.points_on
-    return find(whole_meshes(size, size)).reshape(2, -1)
+    return find(whole_meshes(mesh.size, mesh.size)).reshape(2, -1)
 
 
 def _render(hemisphere: Hemisphere, viewer: int) -> tuple[Raster, np.ndarray]:

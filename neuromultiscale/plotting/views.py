@@ -11,7 +11,7 @@ from neuromultiscale.models.core.interfaces import require
 from neuromultiscale.plotting.cortex import SURFACES, cortex_panels
 from neuromultiscale.plotting.panels import Panel
 from neuromultiscale.plotting.slices import slice_panels
-from neuromultiscale.spaces.standard import Mesh, fs_lr_32k, is_standard
+from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 _LEFT_IS_LEFT = "Left is on the left."
@@ -27,7 +27,7 @@ def mesh_of(where: Atlas | Layout) -> Mesh | None:
     if isinstance(where, Atlas) and "surface" not in where.sources:
         return None
     space = where.space if isinstance(where, Layout) else where.labels().space
-    return fs_lr_32k() if is_standard(space) else None
+    return fs_lr_32k() if fs_lr_32k().holds(space) else None
 
 
 def _on_cortex(where: Atlas | Layout, surface: str) -> list[Panel]:

@@ -11,8 +11,6 @@ from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
 from neuromultiscale.spaces.maps import Space
 from neuromultiscale.spaces.voxels import VoxelGrid
 
-MESH_SIZE = 32_492
-
 # An install holds the folder inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parents[1]
 BUNDLED = (_PACKAGE if (_PACKAGE / "atlases").is_dir() else _PACKAGE.parent) / "atlases"
@@ -78,17 +76,6 @@ def hemisphere(side: str) -> Hemisphere:
 def fs_lr_32k() -> Mesh:
     """Load the fs_LR 32k mesh, with the geometry of the HCP S1200 group average."""
     return Mesh("fs_LR 32k", hemisphere("L"), hemisphere("R"))
-
-
-@cache
-def standard_cortex() -> Grayordinates:
-    """Return the HCP's 59,412 cortical grayordinates."""
-    return fs_lr_32k().cortex()
-
-
-def is_standard(space: object) -> bool:
-    """Return whether a space has cortex, and all of it is on the fs_LR 32k mesh."""
-    return fs_lr_32k().holds(space)
 
 
 def column_coordinates(space: Space, columns: np.ndarray, mesh: Mesh, surface: str) -> np.ndarray:

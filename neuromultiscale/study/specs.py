@@ -109,7 +109,7 @@ _MODULAR = "modular and multiscale regression (Peruzzi 2019)"
 _PRIORS = Literal["spike-slab", "g", "conjugate"]
 _CELLS_HELP = "Voronoi cells at each level; 20,80,320 by default."
 _MOVES_HELP = "Voronoi moves at each level; by default enough."
-_CURVE_MOVES_HELP = "By default until the curves settle."
+_CURVE_MOVES_HELP = "By default until the curves converge."
 
 # These are the choices of `fit --model`, and the first is the default.
 BRAIN_MODELS = (

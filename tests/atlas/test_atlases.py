@@ -4,14 +4,14 @@ import pytest
 from builders import save_dlabel, save_gifti, save_volume, tiny_atlas
 
 import neuromultiscale as nms
-from neuromultiscale.spaces.standard import BUNDLED, hemisphere, standard_cortex
+from neuromultiscale.spaces.standard import BUNDLED, fs_lr_32k, hemisphere
 
 
 def centroids(atlas):
     points = np.vstack([hemisphere(side).midthickness[hemisphere(side).cortex] for side in "LR"])
     means = (
         pd.DataFrame(points, columns=list("xyz"))
-        .groupby(atlas.parcels_on(standard_cortex()))
+        .groupby(atlas.parcels_on(fs_lr_32k().cortex()))
         .mean()
     )
     return means.drop(-1, errors="ignore").set_axis(atlas.parcels)

@@ -21,7 +21,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.hcp_writer import GRID
-from neuromultiscale.spaces.standard import BUNDLED, hemisphere, standard_cortex
+from neuromultiscale.spaces.standard import BUNDLED, fs_lr_32k, hemisphere
 
 CORTEX = np.concatenate([hemisphere(side).cortex for side in "LR"])
 BOTH_MESHES = brain_models(range(32492), range(32492), 32492)
@@ -33,7 +33,7 @@ def means(files, atlas, **options):
 
 def test_every_layout_of_a_map_gives_the_same_means(tmp_path, glasser):
     values = np.where(CORTEX, np.random.default_rng(0).normal(size=CORTEX.size), 1e6)
-    cortex = standard_cortex().axis
+    cortex = fs_lr_32k().cortex().axis
     left = hemisphere("L").cortex.sum()
     voxels = cifti2.BrainModelAxis.from_mask(np.ones((31870, 1, 1)), "ThalamusLeft", np.eye(4))
     files = [

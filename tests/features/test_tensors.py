@@ -12,7 +12,7 @@ import neuromultiscale as nms
 from neuromultiscale import memory
 from neuromultiscale.atlas.custom import read_atlas
 from neuromultiscale.features.arrangements import surface_layout
-from neuromultiscale.spaces.standard import Mesh, hemisphere, standard_cortex
+from neuromultiscale.spaces.standard import Mesh, fs_lr_32k, hemisphere
 
 MESHES = [hemisphere(side) for side in "LR"]
 XYZ = np.vstack([mesh.midthickness[mesh.cortex] for mesh in MESHES])
@@ -22,7 +22,7 @@ XYZ = np.vstack([mesh.midthickness[mesh.cortex] for mesh in MESHES])
 def cortex(tmp_path_factory):
     """Three subjects whose maps are the x, y and z of each vertex."""
     folder = tmp_path_factory.mktemp("cortex")
-    axis = standard_cortex().axis
+    axis = fs_lr_32k().cortex().axis
     return nms.load_maps(
         {
             name: save_cifti(folder / f"{name}.dscalar.nii", XYZ[:, i], axis)

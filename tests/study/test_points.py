@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import neuromultiscale as nms
 from neuromultiscale import memory
-from neuromultiscale.spaces.standard import hemisphere, standard_cortex
+from neuromultiscale.spaces.standard import fs_lr_32k, hemisphere
 
 QUICK = ["--model", "voronoi", "--cells", "12,30", "--moves", 600, "--jobs", 1]
 PEOPLE = ["--phenotypes", "people.csv", "--target", "score", "--out", "out"]
@@ -93,7 +93,7 @@ def test_voxels_go_through_scores_maps_report_and_predict(cli, blob):
 def test_a_cortical_patch_shows_where_it_was_planted(cli, layout, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     xyz = np.vstack([hemisphere(side).midthickness[hemisphere(side).cortex] for side in "LR"])
-    patch, axis = np.linalg.norm(xyz - [50, 20, 20], axis=1) < 22, standard_cortex().axis
+    patch, axis = np.linalg.norm(xyz - [50, 20, 20], axis=1) < 22, fs_lr_32k().cortex().axis
     header = save_cifti(Path("one.dscalar.nii"), patch, axis).read_bytes()[: -4 * patch.size]
 
     def save(stem, values):

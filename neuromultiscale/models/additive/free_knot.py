@@ -17,7 +17,8 @@ from neuromultiscale.models.additive.curves import SUBJECTS_AT_ONCE, noise_varia
 from neuromultiscale.models.additive.tables import linear_design
 from neuromultiscale.models.core import validation
 from neuromultiscale.models.core.outcomes import ScaledOutcome
-from neuromultiscale.models.core.scalar import Regressor, ScalarState
+from neuromultiscale.models.core.scalar import Regressor
+from neuromultiscale.models.core.states import ScalarState
 from neuromultiscale.models.design import additive
 from neuromultiscale.models.design.bins import learn_bins
 from neuromultiscale.models.design.centring import Design

@@ -19,7 +19,8 @@ from neuromultiscale.models.additive.resolutions import by_resolution
 from neuromultiscale.models.additive.tables import bin_covariates, linear_design, locate_subjects
 from neuromultiscale.models.core import validation
 from neuromultiscale.models.core.estimator import Estimator
-from neuromultiscale.models.core.scalar import Classifier, Regressor, ScalarState
+from neuromultiscale.models.core.scalar import Classifier, Regressor
+from neuromultiscale.models.core.states import ScalarState
 from neuromultiscale.models.design import additive
 from neuromultiscale.models.design.bins import Bins, split_curves
 from neuromultiscale.models.design.centring import Design

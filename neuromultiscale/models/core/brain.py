@@ -16,10 +16,10 @@ from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.interfaces import Interpretation
 from neuromultiscale.models.core.outcomes import ScaledOutcome
-from neuromultiscale.models.core.scalar import ScalarState
+from neuromultiscale.models.core.states import BrainState
 from neuromultiscale.models.core.validation import check_choice
 from neuromultiscale.models.design.adjusted import AdjustedPoints, Arrange, GeometryT
-from neuromultiscale.models.design.centring import Centring, Design, Features, build_design
+from neuromultiscale.models.design.centring import Design, Features, build_design
 from neuromultiscale.models.design.covariates import CovariateCoding
 from neuromultiscale.models.design.curvature import with_curvature
 from neuromultiscale.models.design.points import Points
@@ -30,13 +30,6 @@ from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 _SUBJECTS_AT_ONCE = 1000
 _UNITS = {"logit": "Log odds per unit", "probit": "Probits per unit"}
-
-
-@dataclass(frozen=True)
-class BrainState(ScalarState):
-    centring: Centring
-    coding: CovariateCoding
-
 
 BrainStateT = TypeVar("BrainStateT", bound=BrainState)
 

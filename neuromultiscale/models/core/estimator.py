@@ -13,23 +13,11 @@ from neuromultiscale.files import PathLike
 from neuromultiscale.limits import MOST_CHAINS, MOST_DRAWS
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.core.records import as_values
+from neuromultiscale.models.core.states import FittedState
 from neuromultiscale.models.core.storage import StoredModel, write_model
 from neuromultiscale.models.core.validation import check_count, check_optional_count
 from neuromultiscale.models.design.columns import as_names
 from neuromultiscale.models.inference.chains import RANDOM_GENERATORS, SamplerSettings
-from neuromultiscale.models.inference.diagnostics import ChainDiagnostics
-from neuromultiscale.models.inference.runs import RunDiagnostics
-
-
-@dataclass(frozen=True)
-class FittedState:
-    """What a model keeps beside its draws, in order to summarise and predict.
-
-    Each family adds its fields: arrays, values that JSON can hold, or dataclasses of those.
-    """
-
-    diagnostics: RunDiagnostics | ChainDiagnostics
-
 
 StateT = TypeVar("StateT", bound=FittedState)
 

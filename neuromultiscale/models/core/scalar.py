@@ -15,16 +15,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.models.core import outcomes
-from neuromultiscale.models.core.estimator import Estimator, FittedState
+from neuromultiscale.models.core.estimator import Estimator
+from neuromultiscale.models.core.states import ScalarState
 from neuromultiscale.models.core.validation import check_target
 from neuromultiscale.models.inference.summaries import Bounds, interval, join_bounds, pooled, tails
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
-
-
-@dataclass(frozen=True)
-class ScalarState(FittedState):
-    classes: outcomes.Classes | None  # None for a regressor.
-
 
 ScalarStateT = TypeVar("ScalarStateT", bound=ScalarState)
 

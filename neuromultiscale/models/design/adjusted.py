@@ -8,6 +8,7 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.memory import blocks
+from neuromultiscale.models.core.outcomes import Classes, ScaledOutcome
 from neuromultiscale.models.design.centring import Centring, build_design
 from neuromultiscale.models.design.covariates import CovariateCoding
 from neuromultiscale.models.design.points import PointIndex, Points
@@ -15,6 +16,7 @@ from neuromultiscale.models.design.points import PointIndex, Points
 GeometryT = TypeVar("GeometryT")
 # From the points' coordinates and domains to a sampler's order for them, and their geometry.
 Arrange = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, GeometryT]]
+PointFields = tuple[Classes | None, Centring, CovariateCoding, PointIndex, np.ndarray]
 _MOST_RATIO = 1e3
 _USUAL_QUANTILE = 0.95  # Of the points' SDs.
 
@@ -68,7 +70,11 @@ class AdjustedPoints(Generic[GeometryT]):
         self.taken_out = np.vstack([self.centring.mean, slopes])  # Along `adjustment.fixed`.
         self.first_level = int(bool(self.adjustment.coding.covariates))  # Among the modules.
 
-    def pattern(self, coef: np.ndarray) -> np.ndarray:
+    def state_fields(self, y: ScaledOutcome, coef: np.ndarray) -> PointFields:
+        """Return the fields of a `PointState` that follow its diagnostics, given the mean map."""
+        return y.classes, self.centring, self.adjustment.coding, self.index, self._pattern(coef)
+
+    def _pattern(self, coef: np.ndarray) -> np.ndarray:
         """Return the slope of each point on the fitted predictor (Haufe et al. 2014)."""
         parts = list(blocks(*self.values.shape))
         predictor = self.scale * sum(coef[block] @ self.values[block] for block in parts)

@@ -5,13 +5,14 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import sparse
 
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.memory import blocks
-from neuromultiscale.models.design.centring import Centring
-from neuromultiscale.models.design.points import PointIndex
+from neuromultiscale.models.core.states import PointState
 from neuromultiscale.models.inference import summaries
+from neuromultiscale.models.inference.diagnostics import diagnose
 from neuromultiscale.models.inference.summaries import Bounds
 
 DrawsAt = Callable[[np.ndarray], np.ndarray]  # From points to their (draws, points) coefficients.
@@ -40,32 +41,26 @@ class PointMap:
     """A `MapPosterior` over points, which are numbered in the sampler's order.
 
     Draws are worked out for a block of points at a time, so that memory does not grow with both.
-    A family supplies `level_draws`, `total_draws` and `region_diagnostics`.
+    A family supplies `total_draws`, and if it has levels, `level_draws`.
     """
 
-    levels_note: str
+    levels_note = ""
     regions_note = (
         "A region's value is the mean of the learned map over it, and may come from a small part "
         "of the region. The fit did not use the regions."
     )
 
-    def __init__(
-        self,
-        centring: Centring,
-        index: PointIndex,
-        means: dict[str, np.ndarray],
-        pattern: np.ndarray,
-        n_draws: int,
-    ) -> None:
+    def __init__(self, posterior: xr.Dataset, state: PointState, means: dict[str, np.ndarray]):
         """`means` holds each level's posterior mean, and then the total's."""
-        self.centring = centring
-        self.index = index
-        self.pattern = pattern
-        self.n_draws = n_draws
+        self.centring = state.centring
+        self.index = state.index
+        self.pattern = state.pattern
+        self.n_chains = posterior.sizes["chain"]
+        self.n_draws = self.n_chains * posterior.sizes["draw"]
         self.level_coef = {level: self.shaped(mean) for level, mean in means.items()}
         self.coef = self.level_coef.pop(TOTAL)
-        self._as_in_coef = np.argsort(index.entry)
-        self.features = centring.features[self._as_in_coef]
+        self._as_in_coef = np.argsort(self.index.entry)
+        self.features = self.centring.features[self._as_in_coef]
         self._cache: dict[Any, Any] = {}
 
     def level_draws(self, level: int) -> DrawsAt:
@@ -78,7 +73,8 @@ class PointMap:
 
     def region_diagnostics(self, draws: np.ndarray, weights: sparse.csr_array) -> dict[str, Any]:
         """Return the `r_hat` and `ess` of the (draws, regions) means under these weights."""
-        raise NotImplementedError
+        diagnostics = diagnose(draws.reshape(self.n_chains, -1, draws.shape[1]))
+        return {"r_hat": diagnostics.r_hat, "ess": diagnostics.ess}
 
     def shaped(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
         """Put the values of the points in use into the shape of `coef`."""

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import sparse
 
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.core.brain import BrainState
+from neuromultiscale.models.core.states import BrainState
 from neuromultiscale.models.inference import summaries
 from neuromultiscale.models.inference.diagnostics import ChainDiagnostics
 from neuromultiscale.models.multiscale.levels import membership

@@ -75,8 +75,8 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
 
         unit = float(scaled.scale / adjusted.scale / math.sqrt(adjusted.n_points))
         posterior, mean = sampling.parafac_posterior(sample.draws, adjusted, scaled, unit)
-        shared = sample.diagnostics, scaled.classes, adjusted.centring, adjusted.adjustment.coding
-        state = ParafacState(*shared, adjusted.index, grid, unit, mean, adjusted.pattern(mean))
+        shared = sample.diagnostics, *adjusted.state_fields(scaled, mean)
+        state = ParafacState(*shared, grid, unit, mean)
         return self.restore(posterior, state)
 
     def __sklearn_tags__(self) -> Tags:

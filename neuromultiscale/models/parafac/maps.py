@@ -1,17 +1,13 @@
 """From draws of margins to draws of the map."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse
 
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.core.brain import BrainState
-from neuromultiscale.models.design.points import PointIndex
-from neuromultiscale.models.inference.diagnostics import diagnose
+from neuromultiscale.models.core.states import PointState
 from neuromultiscale.models.inference.maps import DrawsAt, PointMap
 from neuromultiscale.models.inference.outer_products import OuterProducts
 
@@ -23,12 +19,10 @@ class TensorGrid:
 
 
 @dataclass(frozen=True)
-class ParafacState(BrainState):
-    index: PointIndex
+class ParafacState(PointState):
     grid: TensorGrid
     unit: float  # It takes a product of margins to the user's units.
     coef: np.ndarray  # The posterior mean at each point.
-    pattern: np.ndarray
 
 
 class ParafacMap(PointMap):
@@ -41,18 +35,12 @@ class ParafacMap(PointMap):
 
     def __init__(self, posterior: xr.Dataset, state: ParafacState) -> None:
         self._state = state
-        self._n_chains = posterior.sizes["chain"]
         self._products = OuterProducts(posterior["margins"].values, state.grid.tensor_shape)
-        n_draws = self._n_chains * posterior.sizes["draw"]
-        super().__init__(state.centring, state.index, {TOTAL: state.coef}, state.pattern, n_draws)
+        super().__init__(posterior, state, {TOTAL: state.coef})
 
     def total_draws(self, n_levels: int | None = None) -> DrawsAt:
         entries = self._state.grid.tensor_entry
         return lambda points: self._state.unit * self._products.at(entries[points]).astype(float)
-
-    def region_diagnostics(self, draws: np.ndarray, weights: sparse.csr_array) -> dict[str, Any]:
-        diagnostics = diagnose(draws.reshape(self._n_chains, -1, draws.shape[1]))
-        return {"r_hat": diagnostics.r_hat, "ess": diagnostics.ess}
 
     def summary(self) -> pd.DataFrame:
         if self.index.regions is None:  # Every point would be too many to diagnose.

@@ -64,9 +64,9 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
         diagnostics.warn(settings, [name.capitalize() for name in numbered_levels(len(n_cells))])
 
         posterior, means = problem.posterior(draws)
-        shared = diagnostics, scaled.classes, adjusted.centring, adjusted.adjustment.coding
-        maps = adjusted.index, adjusted.geometry, means, adjusted.pattern(means.sum(axis=0))
-        state = PartitionState(*shared, *maps, np.array(n_cells), *problem.cells(draws, HALFWAY))
+        shared = diagnostics, *adjusted.state_fields(scaled, means.sum(axis=0))
+        halfway = problem.cells(draws, HALFWAY)
+        state = PartitionState(*shared, adjusted.geometry, means, np.array(n_cells), *halfway)
         return self.restore(posterior, state)
 
     def __sklearn_tags__(self) -> Tags:

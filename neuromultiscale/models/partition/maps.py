@@ -11,8 +11,7 @@ from scipy import sparse
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.core.brain import BrainState
-from neuromultiscale.models.design.points import PointIndex
+from neuromultiscale.models.core.states import PointState
 from neuromultiscale.models.inference.maps import DrawsAt, PointMap
 from neuromultiscale.models.inference.runs import RunDiagnostics, drift
 from neuromultiscale.models.inference.summaries import pooled
@@ -20,12 +19,10 @@ from neuromultiscale.models.partition.geometry import DrawnLevel, Geometry
 
 
 @dataclass(frozen=True)
-class PartitionState(BrainState):
+class PartitionState(PointState):
     diagnostics: RunDiagnostics  # Of each level.
-    index: PointIndex
     geometry: Geometry
     level_mean: np.ndarray  # (levels, points)
-    pattern: np.ndarray
     prior_cells: np.ndarray
     halfway_anchor: np.ndarray  # These three are the posterior's cells, halfway through each level.
     halfway_value: np.ndarray
@@ -83,7 +80,7 @@ class PartitionMap(PointMap):
         self.cells = DrawnCells(state.geometry, end, halfway)
         means = dict(zip(posterior["level"].values.tolist(), state.level_mean, strict=True))
         means[TOTAL] = state.level_mean.sum(axis=0)
-        super().__init__(state.centring, state.index, means, state.pattern, self.cells.n_draws)
+        super().__init__(posterior, state, means)
 
     def level_draws(self, level: int) -> DrawsAt:
         return lambda points: self.cells.at(points, level + 1)[:, level]

@@ -13,7 +13,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from neuromultiscale.models.core.estimator import Estimator, FittedState
+from neuromultiscale.models.core.estimator import Estimator
+from neuromultiscale.models.core.states import FittedState
 from neuromultiscale.models.core.validation import check_optional_count
 from neuromultiscale.models.design.columns import as_table
 from neuromultiscale.models.design.predictors import term_names

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.memory import require_memory
+from neuromultiscale.models.core.states import Diagnostics
 from neuromultiscale.models.core.validation import check_count
 from neuromultiscale.models.design.columns import as_table
 from neuromultiscale.models.inference.chains import Schedule, run_chains
-from neuromultiscale.models.inference.diagnostics import ChainDiagnostics, diagnose
+from neuromultiscale.models.inference.diagnostics import diagnose
 from neuromultiscale.models.inference.outer_products import MOST_RANKS, OuterProducts
-from neuromultiscale.models.inference.runs import RunDiagnostics
 from neuromultiscale.models.inference.summaries import Bounds, as_posterior, summarise
 from neuromultiscale.models.response.base import EffectSummary, ResponseEstimator, ResponseState
 from neuromultiscale.models.response.design import LeastSquares, ResponseDesign, as_responses
@@ -215,7 +215,7 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
 
     def _sample(
         self, sampler: NetworkSampler, names: list[str], cells: np.ndarray
-    ) -> tuple[Draws, ChainDiagnostics | RunDiagnostics]:
+    ) -> tuple[Draws, Diagnostics]:
         """Run chains, and if they stay apart, pool independent runs instead."""
 
         def monitor(draws: Draws, predictor: int) -> np.ndarray:

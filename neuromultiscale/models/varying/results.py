@@ -8,7 +8,7 @@ import xarray as xr
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.memory import blocks
-from neuromultiscale.models.core.estimator import FittedState
+from neuromultiscale.models.core.states import FittedState
 from neuromultiscale.models.inference.chains import ChainSample, SamplerSettings
 from neuromultiscale.models.inference.diagnostics import ChainDiagnostics
 from neuromultiscale.models.inference.summaries import STATISTICS, as_posterior, tails
