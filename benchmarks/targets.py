@@ -11,11 +11,11 @@ import warnings
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from learned import errors
 from matplotlib.figure import Figure
 from measure import cpu_seconds, run, schaefer
 from nilearn.decoding import SpaceNetRegressor
 from nilearn.plotting import plot_surf_stat_map
+from partition import errors
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler

@@ -52,3 +52,8 @@ def test_a_private_attribute_of_another_object_is_one_that_the_same_file_defines
                 if node.attr not in defined:
                     foreign.append((str(path), node.attr))
     assert foreign == []
+
+
+def test_no_model_is_typed_any():
+    arguments = [(path, node) for path, node in NODES if isinstance(node, ast.arg)]
+    assert [path for path, node in arguments if ast.unparse(node) == "model: Any"] == []

@@ -60,12 +60,14 @@ def test_a_clone_is_unfitted_and_repeats_the_fit(name):
 
 
 @each_estimator
-def test_a_clone_of_a_brief_model_is_brief(name):
+def test_a_brief_model_stays_brief_when_cloned_or_saved(name, tmp_path):
     brief = MODELS[name].brief()
     copy = clone(brief).fit(*inputs(name))
     assert_equal(answers(copy), answers(brief.fit(*inputs(name))))
     assert not copy.converged_
     assert np.isnan(copy.diagnostics_["worst_r_hat"])
+    copy.set_params(predict_only=False).save(tmp_path / "model.nc")
+    assert not nms.load_model(tmp_path / "model.nc").converged_
 
 
 @each_estimator

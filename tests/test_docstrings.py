@@ -20,7 +20,7 @@ def section(documented, title):
 
 def check_sections(function):
     signature = inspect.signature(function)
-    listed = " ".join(re.findall(r"^\w[\w, ]*", section(function, "Parameters"), re.M))
+    listed = " ".join(re.findall(r"^[*\w][\w, ]*", section(function, "Parameters"), re.M))
     undescribed = set(signature.parameters) - {"self", *re.findall(r"\w+", listed)}
     assert not undescribed, function.__qualname__
     assert bool(section(function, "Returns")) == (signature.return_annotation is not None), function

@@ -33,6 +33,12 @@ def study_folder(gordon, tmp_path, monkeypatch):
     return tmp_path
 
 
+def test_the_links_of_the_readme_lead_to_files():
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", (ROOT / "README.md").read_text())
+    assert len(targets) > 20
+    assert [target for target in targets if not (ROOT / target).exists()] == []
+
+
 def test_readme(study_folder, cli):
     (command,) = re.findall("^neuromultiscale (.*)", code("sh").replace("\\\n", ""), re.M)
     assert cli(*shlex.split(command, comments=True)).status == 0

@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.evaluation.folds import Split, make_splits
-from neuromultiscale.models.core.interfaces import Evaluable
+from neuromultiscale.models.core.interfaces import Evaluable, ScalarModel
 from neuromultiscale.models.core.validation import check_count, check_subjects, check_target
 from neuromultiscale.models.design.covariates import Adjustment, CovariateCoding
 
@@ -33,12 +33,12 @@ class EvaluationPlan:
     def rows(self, subjects: np.ndarray) -> Any:
         return self.X.iloc[subjects] if isinstance(self.X, pd.DataFrame) else self.X[subjects]
 
-    def seeded(self, model: Evaluable, *task: int) -> Any:
+    def seeded(self, model: Evaluable, *task: int) -> Evaluable:
         """Return an unfitted copy, whose seed depends on nothing but which task this is."""
         seed = int(np.random.SeedSequence([self.seed, *task]).generate_state(1)[0])
         return clone(model).set_params(random_state=seed)
 
-    def fitted(self, model: Evaluable, split: Split, *task: int) -> Any:
+    def fitted(self, model: Evaluable, split: Split, *task: int) -> ScalarModel:
         """Fit a seeded copy of the model to the split's training subjects."""
         return self.seeded(model, *task).fit(self.rows(split.train), self.y[split.train])
 

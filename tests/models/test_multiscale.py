@@ -36,6 +36,14 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore:Filled 1 missing value")
+def test_a_masked_value_is_missing():
+    masked = np.ma.array(X.to_numpy(), copy=True)
+    masked[0, 0] = np.ma.masked
+    expected = regressor().fit(masked.filled(np.nan), SCORE).coef_
+    assert_array_equal(regressor().fit(masked, SCORE).coef_, expected)
+
+
 def test_levels_sum_to_the_coefficients_and_predict_uses_them():
     model = regressor().fit(X, SCORE)
     assert list(model.level_coef_) == ["side", "lobe", "parcel"]

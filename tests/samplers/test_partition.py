@@ -21,6 +21,8 @@ SCALE = 0.4
 DRAWS = 6000
 RUNS = {"n_chains": 1, "n_draws": DRAWS, "n_jobs": 1, "random_state": 0}
 MASK = np.array([[1, 1, 1], [1, 1, 0]], bool)
+# The check on the gain in fit judges the middle of the runs, and these tests their ends.
+ends_of_runs = pytest.mark.filterwarnings("ignore:Level 1 was still.* R-hat is 1.00 .* gain in fit")
 
 
 @pytest.fixture(autouse=True)
@@ -69,6 +71,7 @@ def assert_two_levels(model, X, y, partitions):
         assert_allclose(model.level_summary()["cells"], cells.mean(axis=1), atol=0.055)
 
 
+@ends_of_runs
 def test_voronoi_matches_enumeration_on_a_masked_grid():
     assert_two_levels(nms.VoronoiRegressor(mask=MASK), *tiny(5), grid_partitions)
 
@@ -76,6 +79,7 @@ def test_voronoi_matches_enumeration_on_a_masked_grid():
 @pytest.mark.parametrize(
     ("edges", "n_points", "widths"), [("step", 4, [0]), ("smooth", 3, [0, 0.5])]
 )
+@ends_of_runs
 def test_steps_match_enumeration(edges, n_points, widths):
     partitions = exact_cells.line_partitions(n_points, widths, np.array([1.2, 2.8][: len(widths)]))
     assert_two_levels(nms.FunctionalRegressor(edges=edges), *tiny(n_points), lambda _: partitions)

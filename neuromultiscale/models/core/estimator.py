@@ -68,7 +68,7 @@ class Estimator(BaseEstimator, Generic[StateT]):
             del self.feature_names_in_
 
     def _stored_parameters(self) -> dict[str, Any]:
-        parameters = self.get_params()
+        parameters = self.get_params() | {"predict_only": self._is_brief}
         for name in self._name_lists:
             parameters[name] = as_names(parameters[name]) or None
         if isinstance(self.random_state, RANDOM_GENERATORS):
@@ -90,9 +90,10 @@ class Estimator(BaseEstimator, Generic[StateT]):
         """
         self.posterior_ = posterior
         self._state = state
-        self.converged_ = state.diagnostics.converged and not self.predict_only
+        self._is_brief = bool(self.predict_only)  # The parameter may change after the fit.
+        self.converged_ = state.diagnostics.converged and not self._is_brief
         self.diagnostics_ = state.diagnostics.as_dict()
-        if self.predict_only:
+        if self._is_brief:
             self.diagnostics_ = dict.fromkeys(self.diagnostics_, np.nan)
         return self
 

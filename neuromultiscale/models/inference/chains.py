@@ -69,7 +69,7 @@ def run_chains(
     """Unless the settings fix the number of draws, extend the chains until they have converged."""
     chains = settings.start(sampler)
     n_draws = settings.n_draws or schedule.first
-    least_warmup = Schedule().warmup if settings.predict_only else schedule.warmup
+    least_warmup = min(schedule.warmup, 50) if settings.predict_only else schedule.warmup
     settings.draw(chains, max(n_draws // 8, least_warmup), "Warming up")
     draws = kept = settings.draw(chains, n_draws, "Sampling")
     if settings.predict_only:

@@ -58,7 +58,7 @@ def match_hierarchy(X: Any, hierarchy: Any, covariates: list[str]) -> tuple[Feat
         parcels = names[~names.isin(covariates)]
         table = _one_level(parcels) if table is None else _match_by_name(parcels, table)
         return Features(as_subjects(X, 2), names.get_indexer(table.index), "parcel"), table
-    X = as_floats(X, 2)
+    X = as_floats(as_subjects(X, 2), 2)
     positions = np.arange(X.shape[1])
     names_from = "none" if table is None else "hierarchy"
     if table is None:
