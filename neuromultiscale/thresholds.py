@@ -4,3 +4,8 @@
 INTERVAL_PROBABILITY = 0.95
 # A region is selected when the posterior probability of its sign is at least this.
 SELECTION_THRESHOLD = 0.95
+
+# Captions and reports state them in these phrases.
+INTERVAL = f"{INTERVAL_PROBABILITY:.0%}"
+AT_LEAST = f"at least {SELECTION_THRESHOLD}"
+OR_MORE = f"{SELECTION_THRESHOLD} or more"

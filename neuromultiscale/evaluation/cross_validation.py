@@ -10,7 +10,7 @@ from neuromultiscale.errors import report
 from neuromultiscale.evaluation.baselines import baseline_predictions
 from neuromultiscale.evaluation.intervals import LEAST_IN_CLASS, difference, estimate, replicates
 from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation
-from neuromultiscale.evaluation.tasks import Result, run_tasks
+from neuromultiscale.evaluation.tasks import Execution, Result, run_tasks
 from neuromultiscale.files import PathLike
 from neuromultiscale.hierarchy import COVARIATES
 from neuromultiscale.models.core.interfaces import Evaluable
@@ -106,11 +106,9 @@ def _by_subject(plan: EvaluationPlan, held_out: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(plan.X.index[table.index]) if hasattr(plan.X, "index") else table
 
 
-def run_folds(
-    plan: EvaluationPlan, n_jobs: int | None, checkpoints: PathLike | None, progress: bool
-) -> Evaluation:
+def run_folds(plan: EvaluationPlan, execution: Execution) -> Evaluation:
     count = len(plan.splits)
-    folds, n_resumed = run_tasks(_fold, plan, count, "Folds", n_jobs, checkpoints, progress)
+    folds, n_resumed = run_tasks(_fold, plan, count, "Folds", execution)
     values = {
         name: replicates(plan, [fold["predictions"][index] for fold in folds])
         for index, name in enumerate(folds[0]["models"].tolist())
@@ -200,4 +198,4 @@ def evaluate(
     {'multiscale': True, 'ridge': True, 'lasso': True, 'chance': False}
     """
     plan = plan_evaluation(model, X, y, groups, cv, repeats, train_size, random_state)
-    return run_folds(plan, n_jobs, checkpoints, progress)
+    return run_folds(plan, Execution(n_jobs, checkpoints, progress))

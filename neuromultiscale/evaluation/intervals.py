@@ -32,10 +32,9 @@ def replicates(plan: EvaluationPlan, predictions: Sequence[np.ndarray]) -> dict[
     n_groups = plan.groups.max() + 1
     block = np.random.default_rng(plan.seed).permutation(n_groups)[plan.groups] % _MOST_BLOCKS
     weights = 1.0 * (block != np.arange(-1, block.max() + 1)[:, None])
+    pairs = zip(plan.splits, predictions, strict=True)
     repeats = []
-    for _, splits in groupby(
-        zip(plan.splits, predictions, strict=True), lambda pair: pair[0].repeat
-    ):
+    for _, splits in groupby(pairs, lambda pair: pair[0].repeat):
         held_out = [
             HeldOut(plan.y[test], predicted, plan.y[train].mean(), weights[:, test])
             for (_, train, test), predicted in splits

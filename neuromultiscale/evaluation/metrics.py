@@ -50,10 +50,8 @@ def _continuous_scores(pooled: HeldOut) -> dict[str, np.ndarray]:
     total = weights.sum(axis=1)
     centred = y - y.mean()
     spread = weights @ centred**2 - (weights @ centred) ** 2 / total
-    return {
-        "r2": 1 - weights @ (y - predicted) ** 2 / spread,
-        "mae": weights @ np.abs(y - predicted) / total,
-    }
+    errors = y - predicted
+    return {"r2": 1 - weights @ errors**2 / spread, "mae": weights @ np.abs(errors) / total}
 
 
 def score(splits: Sequence[HeldOut], is_binary: bool) -> dict[str, np.ndarray]:

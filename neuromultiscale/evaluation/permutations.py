@@ -13,7 +13,7 @@ import pandas as pd
 from neuromultiscale.errors import InputError
 from neuromultiscale.evaluation.metrics import HeldOut, score
 from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation
-from neuromultiscale.evaluation.tasks import Result, run_tasks
+from neuromultiscale.evaluation.tasks import Execution, Result, run_tasks
 from neuromultiscale.files import PathLike
 from neuromultiscale.models.core.interfaces import Evaluable
 from neuromultiscale.models.core.validation import check_count
@@ -103,17 +103,9 @@ def _permutation(plan: EvaluationPlan, number: int) -> Result:
     return {"metric": np.array(metric), "score": value}
 
 
-def run_permutations(
-    plan: EvaluationPlan,
-    count: int,
-    n_jobs: int | None,
-    checkpoints: PathLike | None,
-    progress: bool,
-) -> PermutationTest:
+def run_permutations(plan: EvaluationPlan, count: int, execution: Execution) -> PermutationTest:
     check_exchangeable(plan, count)
-    results, n_resumed = run_tasks(
-        _permutation, plan, count + 1, "Permutations", n_jobs, checkpoints, progress
-    )
+    results, n_resumed = run_tasks(_permutation, plan, count + 1, "Permutations", execution)
     scores = np.concatenate([result["score"] for result in results])
     p_value = float((~(scores < scores[0])).mean())
     metric = str(results[0]["metric"])
@@ -168,4 +160,4 @@ def permutation_test(
     0.1
     """
     plan = plan_evaluation(model, X, y, groups, cv, None, train_size, random_state)
-    return run_permutations(plan, n_permutations, n_jobs, checkpoints, progress)
+    return run_permutations(plan, n_permutations, Execution(n_jobs, checkpoints, progress))

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
 import numpy as np
@@ -15,6 +16,14 @@ from neuromultiscale.parallel import run_in_workers, share
 
 Result = dict[str, np.ndarray]
 Task = Callable[[EvaluationPlan, int], Result]
+
+
+class Execution(NamedTuple):
+    """How tasks run, which has no bearing on their results."""
+
+    n_jobs: int | None
+    checkpoints: PathLike | None
+    progress: bool = True
 
 
 def _fingerprint(plan: EvaluationPlan) -> str:
@@ -39,15 +48,10 @@ def _quietly(task: Task, plan: EvaluationPlan, number: int) -> Result:
 
 
 def run_tasks(
-    task: Task,
-    plan: EvaluationPlan,
-    count: int,
-    label: str,
-    n_jobs: int | None,
-    checkpoints: PathLike | None,
-    progress: bool,
+    task: Task, plan: EvaluationPlan, count: int, label: str, execution: Execution
 ) -> tuple[list[Result], int]:
     """Return the results of `task(plan, 0)` and so on, and how many came from `checkpoints`."""
+    n_jobs, checkpoints, progress = execution
     paths = []
     results = {}
     if checkpoints is not None:

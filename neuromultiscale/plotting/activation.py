@@ -8,8 +8,7 @@ from neuromultiscale.features.runs import Run
 from neuromultiscale.models.core.interfaces import ActivationModel, require
 from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
 from neuromultiscale.plotting.views import volume_views
-from neuromultiscale.plotting.wording import AT_LEAST
-from neuromultiscale.thresholds import SELECTION_THRESHOLD
+from neuromultiscale.thresholds import AT_LEAST, SELECTION_THRESHOLD
 
 
 def plot_activation(

@@ -13,8 +13,7 @@ from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, NoiseCurveModel, require
 from neuromultiscale.plotting.bands import draw_band, draw_subjects, label_axis, x_positions
 from neuromultiscale.plotting.canvas import BLUE, RED, captioned_figure, despine, plain
-from neuromultiscale.plotting.wording import INTERVAL
-from neuromultiscale.thresholds import INTERVAL_PROBABILITY
+from neuromultiscale.thresholds import INTERVAL, INTERVAL_PROBABILITY
 
 MOST_COLUMNS = 6
 _BANDS = f"means with pointwise {INTERVAL} bands"

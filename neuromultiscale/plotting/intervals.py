@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from neuromultiscale.models.core.interfaces import MapModel, require
 from neuromultiscale.plotting import canvas
-from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL
+from neuromultiscale.thresholds import AT_LEAST, INTERVAL
 
 # These are in inches.
 _ROW_HEIGHT = 0.17

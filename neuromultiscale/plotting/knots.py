@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from neuromultiscale.models.core.interfaces import FreeKnotModel, require
 from neuromultiscale.plotting.bands import draw_subjects, shade
 from neuromultiscale.plotting.canvas import BLUE, RED, captioned_figure, despine, plain
-from neuromultiscale.plotting.wording import INTERVAL
+from neuromultiscale.thresholds import INTERVAL
 
 
 def plot_knots(

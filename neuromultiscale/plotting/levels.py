@@ -11,7 +11,7 @@ from neuromultiscale.models.core.interfaces import MapModel, require
 from neuromultiscale.plotting.grid import MapRow, draw_rows
 from neuromultiscale.plotting.tables import align_levels, coefficient_limits
 from neuromultiscale.plotting.views import atlas_views, layout_views
-from neuromultiscale.plotting.wording import AT_LEAST
+from neuromultiscale.thresholds import AT_LEAST
 
 # Each probability has a label for the colour bar, and a sentence for the caption.
 _PROBABILITIES = {

@@ -11,8 +11,7 @@ from neuromultiscale.models.core.interfaces import NetworkModel, require
 from neuromultiscale.plotting.canvas import RED, captioned_figure, despine, plain
 from neuromultiscale.plotting.grid import DIVERGING, MapRow, centred_limits, draw_rows, show_matrix
 from neuromultiscale.plotting.views import atlas_views
-from neuromultiscale.plotting.wording import AT_LEAST, OR_MORE
-from neuromultiscale.thresholds import SELECTION_THRESHOLD
+from neuromultiscale.thresholds import AT_LEAST, OR_MORE, SELECTION_THRESHOLD
 
 _MOST_NAMES = 40
 _MOST_EDGES = 100

@@ -9,11 +9,7 @@ import xarray as xr
 
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.design.bins import Bins, split_curves
-from neuromultiscale.models.inference.summaries import (
-    as_posterior,
-    numbered_levels,
-    stratified_uniforms,
-)
+from neuromultiscale.models.inference import summaries
 from neuromultiscale.samplers.core.runner import Draws
 
 SUBJECTS_AT_ONCE = 2000
@@ -43,7 +39,9 @@ def monomer_posterior(
         **noise_variables(draws, y),
     }
     names = [bins.name for bins in covariates]
-    return as_posterior(variables, module=numbered_levels(n_levels), covariate=names)
+    return summaries.as_posterior(
+        variables, module=summaries.numbered_levels(n_levels), covariate=names
+    )
 
 
 def _at(curves: np.ndarray, bins: Bins, found: np.ndarray) -> np.ndarray:
@@ -54,7 +52,7 @@ def _at(curves: np.ndarray, bins: Bins, found: np.ndarray) -> np.ndarray:
     """
     known = np.nan_to_num(found)
     draws = np.arange(len(curves))
-    turns = stratified_uniforms(len(curves))
+    turns = summaries.stratified_uniforms(len(curves))
     values = curves[draws, (known[:, None] + turns).astype(int)]
     means = np.interp(known, range(curves.shape[1]), curves.mean(axis=0))
     values[np.isnan(found)] = curves[draws, np.searchsorted(bins.shares.cumsum(), turns)]

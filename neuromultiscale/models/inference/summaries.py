@@ -16,9 +16,8 @@ STATISTICS = ("mean", "sd", "lower", "upper", "sign_probability")
 
 def as_posterior(variables: Mapping[str, tuple[Any, ...]], **coords: Any) -> xr.Dataset:
     """Label (chain, draw, ...) arrays. Each comes first in a tuple, before its other dimensions."""
-    posterior = xr.Dataset(
-        {name: (("chain", "draw", *dims), values) for name, (values, *dims) in variables.items()}
-    )
+    arrays = {key: (("chain", "draw", *dims), values) for key, (values, *dims) in variables.items()}
+    posterior = xr.Dataset(arrays)
     numbered = {dim: range(posterior.sizes[dim]) for dim in ("chain", "draw")}
     return posterior.assign_coords(numbered | coords)
 

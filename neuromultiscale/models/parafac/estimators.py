@@ -76,8 +76,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         unit = float(scaled.scale / adjusted.scale / math.sqrt(adjusted.n_points))
         posterior, mean = sampling.parafac_posterior(sample.draws, adjusted, scaled, unit)
         shared = sample.diagnostics, *adjusted.state_fields(scaled, mean)
-        state = ParafacState(*shared, grid, unit, mean)
-        return self.restore(posterior, state)
+        return self.restore(posterior, ParafacState(*shared, grid, unit, mean))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

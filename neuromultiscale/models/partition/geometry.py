@@ -121,9 +121,8 @@ class StepGeometry:
 
     @cached_property
     def _rises(self) -> np.ndarray:
-        return steps.edge_height(
-            np.arange(-self.n_points, self.n_points - 1), self.edge_width[:, None]
-        )
+        offsets = np.arange(-self.n_points, self.n_points - 1)
+        return steps.edge_height(offsets, self.edge_width[:, None])
 
     def coefficients(self, levels: Sequence[DrawnLevel], points: np.ndarray) -> list[np.ndarray]:
         """Return each level's coefficient at these points."""

@@ -42,13 +42,11 @@ class DrawnCells:
 
     def _by_draw(self, cells: DrawnLevel) -> list[list[DrawnLevel]]:
         counts = (cells.anchor >= 0).sum(axis=-1)
-        return [
-            [
-                DrawnLevel(*(values[*run, level, :count] for values in cells))
-                for level, count in enumerate(counts[run])
-            ]
-            for run in np.ndindex(counts.shape[:2])
-        ]
+        runs = []
+        for run in np.ndindex(counts.shape[:2]):
+            kept = [np.s_[*run, level, :count] for level, count in enumerate(counts[run])]
+            runs.append([DrawnLevel(*(values[index] for values in cells)) for index in kept])
+        return runs
 
     def at(self, points: np.ndarray, n_levels: int | None = None) -> np.ndarray:
         """Return the (draws, levels, points) coefficients of the first levels, or of all."""

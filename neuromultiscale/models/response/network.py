@@ -169,11 +169,9 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
         table = as_table(X)
         Y = as_responses(y, len(table), "matrix")
         n_nodes = Y.shape[1]
-        require_memory(
-            n_nodes**2 * (11 * len(Y) + 1000) + 30 * len(Y) ** 2,
-            f"Fitting {counted(len(Y), 'subject')} by {counted(n_nodes, 'node')}",
-            "Use an atlas with fewer parcels.",
-        )
+        needed = n_nodes**2 * (11 * len(Y) + 1000) + 30 * len(Y) ** 2
+        job = f"Fitting {counted(len(Y), 'subject')} by {counted(n_nodes, 'node')}"
+        require_memory(needed, job, "Use an atlas with fewer parcels.")
         design = ResponseDesign.learn(table, self.covariate_names())
         values = np.array([edges_of(Y[n], f"Y[{n}] ({table.index[n]})") for n in range(len(Y))])
         nodes = self._node_names(n_nodes)

@@ -19,6 +19,8 @@ from neuromultiscale.models.response.peaks import box_peaks, likely_boxes
 from neuromultiscale.samplers.lowrank.response import ResponseSampler
 from neuromultiscale.samplers.lowrank.series import Series, reduce_series, whiten
 
+Shape = tuple[int, ...]  # Of one scan.
+
 # The prior's unit, in standard errors of a typical entry's estimate.
 _UNIT = 0.5
 _RANKS = (16, 32, 64)
@@ -117,11 +119,7 @@ def _shams(design: ResponseDesign, rng: Generator) -> np.ndarray:
 
 
 def _calibrate(
-    residuals: np.ndarray,
-    design: ResponseDesign,
-    phi: float,
-    shape: tuple[int, ...],
-    rng: Generator,
+    residuals: np.ndarray, design: ResponseDesign, phi: float, shape: Shape, rng: Generator
 ) -> Calibration:
     """It whitens the residuals in place."""
     matrix = whiten(design.matrix, phi)
@@ -138,14 +136,10 @@ def _calibrate(
 
 
 def set_up(
-    separate: SeparateFits,
-    residuals: np.ndarray,
-    design: ResponseDesign,
-    shape: tuple[int, ...],
-    rng: Generator,
+    fits: SeparateFits, residuals: np.ndarray, design: ResponseDesign, shape: Shape, rng: Generator
 ) -> ScanProblem:
     """`shape` has three axes."""
-    in_use, coef, sd = separate
+    in_use, coef, sd = fits
     mapped = slice(design.n_predictors)
     series, statistics = reduce_series(design.matrix, design.n_predictors, residuals, 1.0 * in_use)
     phi = _likeliest_phi(series, int(in_use.sum()))

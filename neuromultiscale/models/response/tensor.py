@@ -202,11 +202,9 @@ class TensorResponseRegressor(ResponseEstimator[TensorResponseState]):
         """Check the scans' size, and return the flattened mask."""
         shape = Y.shape[1:]
         size = math.prod(shape)
-        require_memory(
-            size * (5 * len(Y) + 1500) + 16 * len(Y) ** 2,
-            f"Fitting {counted(len(Y), 'scan')} of {counted(size, 'voxel')}",
-            "Crop the volumes, or resample them to larger voxels.",
-        )
+        needed = size * (5 * len(Y) + 1500) + 16 * len(Y) ** 2
+        job = f"Fitting {counted(len(Y), 'scan')} of {counted(size, 'voxel')}"
+        require_memory(needed, job, "Crop the volumes, or resample them to larger voxels.")
         if len(shape) > 3:
             raise InputError(f"Each scan of Y is {shape_text(shape)}. At most 3 axes are allowed.")
         inside = read_mask(self.mask, shape)

@@ -9,6 +9,7 @@ import numpy as np
 from neuromultiscale.errors import InputError
 
 Combiner = Callable[[Any], np.ndarray]
+Average = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Of covariances, given their units.
 
 
 def _checked(combine: Combiner) -> Combiner:
@@ -51,9 +52,7 @@ def _moments(draws: np.ndarray) -> tuple[np.ndarray, ...]:
     return means, units, centred, centred.mT @ centred / (draws.shape[-2] - 1)
 
 
-def _pooled(
-    draws: np.ndarray, average: Callable[[np.ndarray, np.ndarray], np.ndarray]
-) -> np.ndarray:
+def _pooled(draws: np.ndarray, average: Average) -> np.ndarray:
     """Move every subset's draws to the mean of the means and an average of the covariances."""
     means, units, centred, covariances = _moments(draws)
     moved = _times(centred, _power(covariances, -0.5) @ _power(average(covariances, units), 0.5))

@@ -17,6 +17,7 @@ from neuromultiscale.models.varying.combiners import combine_tempered
 from neuromultiscale.models.varying.subsets import split
 from neuromultiscale.models.varying.table import TableCoding
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
+from neuromultiscale.samplers.varying.kriging import krige
 
 _WORST_SUBSETS = 0.05  # This share of them may fall short: each has little weight.
 _ROWS_AT_ONCE = 400_000  # New rows, times subsets.
@@ -117,9 +118,9 @@ class Predictive:
         tables = []
         for start in range(0, len(new.fixed), size):
             batch = new.take(slice(start, start + size))
-            tasks = ((*pair, batch, noisy) for pair in zip(subsets, covariances, strict=True))
-            results = work.each_subset(work.predict_subset, tasks, "Predicting", self.settings)
-            moments = np.array(results)
+            pairs = zip(subsets, covariances, strict=True)
+            tasks = ((*subset, draws, batch, noisy) for subset, draws in pairs)
+            moments = np.array(work.each_subset(krige, tasks, "Predicting", self.settings))
             for block in blocks(len(batch.fixed), n_draws * len(subsets) // 4):
                 draws = _mixture_draws(moments[..., block], n_draws)[..., None]
                 draws = combine_tempered(draws, self.method, powers)[..., 0]

@@ -16,7 +16,7 @@ from neuromultiscale.models.inference.diagnostics import undiagnosed
 from neuromultiscale.parallel import one_blas_thread, run_in_workers
 from neuromultiscale.samplers.varying.chain import CovarianceSampler
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
-from neuromultiscale.samplers.varying.kriging import fixed_effects, krige
+from neuromultiscale.samplers.varying.kriging import fixed_effects
 from neuromultiscale.samplers.varying.posterior import Posterior
 from neuromultiscale.samplers.varying.proposal import first_starts, fit_proposal, refit_proposal
 
@@ -80,15 +80,8 @@ def fit_subset(subset: Subset, settings: SamplerSettings, known: np.ndarray | No
     return sample
 
 
-def predict_subset(subset: Subset, parameters: np.ndarray, new: Rows, noisy: bool) -> np.ndarray:
-    return krige(*subset, parameters, new, noisy)
-
-
 def each_subset(
-    work: Callable[..., Any],
-    tasks: Iterable[tuple[Any, ...]],
-    label: str,
-    settings: SamplerSettings,
+    work: Callable[..., Any], tasks: Iterable[tuple], label: str, settings: SamplerSettings
 ) -> list[Any]:
     """A single subset stays in this process, where its chains can share the cores."""
     tasks = list(tasks)

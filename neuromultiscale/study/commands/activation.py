@@ -21,12 +21,10 @@ from neuromultiscale.study.scoring import on_cluster
 
 def run_activation(options: ActivationOptions, say: Say) -> None:
     files = options.run
-    out = options.folder.out
-    overwrite = options.folder.overwrite
     with noting(say) as notes:
         # Read the run.
         inputs = list(filter(None, [files.bold, files.events, files.confounds, files.mask]))
-        check_folder(out, overwrite, inputs)
+        check_folder(options.folder, inputs)
         run = load_run(**flatten(files))
         say(f"Read {counted(len(run.X), 'volume')} of {run.grid}, one every {run.tr:g} s.")
         adjusted = f" Adjusting for {listing(run.nuisance, 12)}." if run.covariates else ""
@@ -58,7 +56,7 @@ def run_activation(options: ActivationOptions, say: Say) -> None:
         unit = "Percent signal change" if files.percent else "Effect, in the image's units"
         methods = activation_methods(model, run, files.hrf, options.sampling.seed)
         page = {"title": title, "findings": findings, "table": clusters, "methods": methods}
-        with publishing(out, overwrite, say) as folder:
+        with publishing(options.folder, say) as folder:
             model.save(folder / "model.nc")
             write_table(run.X.reset_index(drop=True), folder / "design.tsv")
             write_table(clusters, folder / "clusters.tsv")

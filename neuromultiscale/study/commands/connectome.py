@@ -21,22 +21,18 @@ from neuromultiscale.study.scoring import on_cluster
 
 
 def run_connectome(options: ConnectomeOptions, say: Say) -> None:
-    out = options.folder.out
-    overwrite = options.folder.overwrite
     with noting(say) as notes:
         # Read the phenotypes and the matrices.
         inputs = [*options.phenotypes, *filter(None, [options.subjects, options.nodes])]
-        check_folder(out, overwrite, inputs)
-        table, covariates = connectomes.read_predictors(
-            options.phenotypes, options.predictors, options.covariates, options.categorical
-        )
+        check_folder(options.folder, inputs)
+        table, covariates = connectomes.read_predictors(options)
         atlas = load_atlas(options.atlas) if options.atlas else None
         found = load_connectomes(options.matrices, subjects=options.subjects, nodes=options.nodes)
         nodes = connectomes.name_nodes(found, atlas) if atlas else found.nodes
         inputs += found.paths
         if atlas:
             inputs += atlas.paths(atlas.labels().space.kind)
-        check_folder(out, overwrite, inputs)
+        check_folder(options.folder, inputs)
         files = listing(options.phenotypes)
         X, Y, exclusions = connectomes.select_subjects(table, files, found, options.matrices)
         del found  # Y is a copy of its matrices, which can be large.
@@ -71,7 +67,7 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
         ranked = model.summary().sort_values("probability", ascending=False, kind="stable")
         methods = connectome_methods(model, record)
         page = {"title": title, "findings": findings, "table": ranked, "methods": methods}
-        with publishing(out, overwrite, say) as folder:
+        with publishing(options.folder, say) as folder:
             model.save(folder / "model.nc")
             write_network_results(model, atlas, title, folder)
             write_page("connectome.html", record, notes, folder, page)

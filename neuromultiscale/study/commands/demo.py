@@ -15,11 +15,11 @@ from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
 from neuromultiscale.plotting.tables import align_levels
 from neuromultiscale.plotting.views import atlas_views
-from neuromultiscale.plotting.wording import AT_LEAST
 from neuromultiscale.study.commands.fit import run_fit
 from neuromultiscale.study.inputs import options as groups
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results.folder import check_folder
+from neuromultiscale.thresholds import AT_LEAST
 
 
 def _compare(planted: pd.DataFrame, model: MapModel, atlas: Atlas) -> pd.DataFrame:
@@ -53,7 +53,8 @@ def _draw(planted: pd.DataFrame, model: MapModel, atlas: Atlas) -> Figure:
 
 def run_demo(options: groups.DemoOptions, say: Say) -> None:
     n_subjects = options.subjects
-    check_folder(options.out, options.overwrite)
+    destination = groups.FolderOptions(out=options.out, overwrite=options.overwrite)
+    check_folder(destination)
     with noting(say):
         atlas = load_atlas(options.atlas)
     say(f"Simulating {n_subjects} subjects in HCP's folder layout, with effects at three scales.")
@@ -74,7 +75,7 @@ def run_demo(options: groups.DemoOptions, say: Say) -> None:
             ),
             cohort=groups.CohortOptions(phenotypes=(cohort.phenotypes,), target="Score"),
             sampling=groups.SamplingOptions(seed=options.seed),
-            folder=groups.FolderOptions(out=options.out, overwrite=options.overwrite),
+            folder=destination,
         )
         run_fit(fit, say, write_truth)
     say("planted.png shows the planted effects beside the recovered ones.")

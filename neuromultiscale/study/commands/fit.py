@@ -15,7 +15,7 @@ from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource, open_sourc
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results import record as records
 from neuromultiscale.study.results.brain import output_kind
-from neuromultiscale.study.results.folder import check_folder, checkpoint_folder, publishing
+from neuromultiscale.study.results.folder import check_folder, publishing
 from neuromultiscale.study.results.study import MapStudy, write_study
 from neuromultiscale.study.specs import BRAIN_MODELS, ModelSpec, resolve
 
@@ -46,17 +46,15 @@ def run_fit(
     (spec,) = (spec for spec in BRAIN_MODELS if spec.name == options.model.model)
     points = options.model.points
     sampling = options.sampling
-    out = options.folder.out
-    overwrite = options.folder.overwrite
     with noting(say) as notes:
         # Find the inputs.
-        check_folder(out, overwrite)
+        check_folder(options.folder)
         parameters = estimators.flag_parameters(spec, flatten(options.model))
         maps = layouts.in_space_of_layout(options.maps, points.layout)
         source = _open(maps, spec)
         tables = [*options.cohort.phenotypes, *filter(None, [maps.hierarchy])]
         inputs = [*tables, *source.files(source.subjects), *source.atlas_files()]
-        check_folder(out, overwrite, inputs)
+        check_folder(options.folder, inputs)
         say(source.describe())
         kind = output_kind(source)
 
@@ -74,31 +72,22 @@ def run_fit(
 
         # Check the model and the splits before the first draw.
         parameters |= estimators.cohort_parameters(spec, cohort, source.atlas)
-        parameters["covariate_model"] = options.model.covariate_model
-        model: MapModel = estimators.build_estimator(
-            spec, cohort.target, options.model.link, sampling, parameters
-        )
+        parameters |= {"covariate_model": options.model.covariate_model, "link": options.model.link}
+        model: MapModel = estimators.build_estimator(spec, cohort.target, sampling, parameters)
         plan = scoring.plan_scores(model, cohort, options.scores, sampling.seed)
         record = records.start_record(flatten(options) | flatten(maps), write_truth is not None)
         record |= records.cohort_entries(cohort)
-        record |= records.map_entries(source, maps.atlas, maps.mask, layout, points.resolution)
+        record |= records.map_entries(source, maps, layout, points.resolution)
         record["inputs_sha256"] = records.checksums([*tables, *source.files(list(cohort.X.index))])
 
         # Fit and score.
         _announce(cohort, say)
-        scores = None
-        with scoring.on_cluster(sampling.scheduler, say):
-            model.fit(cohort.predictors, cohort.target.values)
-            say("\n".join(resolve(spec.findings)(model)))
-            if plan:
-                checkpoints = checkpoint_folder(record, out)
-                n_permutations = options.scores.permutations
-                scores = scoring.score(plan, spec, n_permutations, sampling.jobs, checkpoints, say)
+        scores = scoring.fit_and_score(spec, model, cohort, plan, record, options, say)
 
         # Write the results.
         record |= records.fit_entries(model, scores)
         study = MapStudy(spec, cohort, model, scores, record, source, kind)
-        with publishing(out, overwrite, say) as folder:
+        with publishing(options.folder, say) as folder:
             if write_truth:
                 write_truth(model, folder)
             write_study(study, notes, folder)

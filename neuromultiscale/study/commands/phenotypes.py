@@ -10,9 +10,9 @@ from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.options import ModelOptions, PhenotypesOptions
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results import record as records
-from neuromultiscale.study.results.folder import check_folder, checkpoint_folder, publishing
+from neuromultiscale.study.results.folder import check_folder, publishing
 from neuromultiscale.study.results.study import Study, write_study
-from neuromultiscale.study.specs import MONOMER, resolve
+from neuromultiscale.study.specs import MONOMER
 
 _KINDS = {"number": "a number", "category": "labels"}
 
@@ -20,11 +20,9 @@ _KINDS = {"number": "a number", "category": "labels"}
 def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
     spec = MONOMER
     sampling = options.sampling
-    out = options.folder.out
-    overwrite = options.folder.overwrite
     with noting(say) as notes:
         # Read the table, whose covariates are the predictors.
-        check_folder(out, overwrite, options.cohort.phenotypes)
+        check_folder(options.folder, options.cohort.phenotypes)
         if not options.cohort.covariates and not options.cohort.categorical:
             raise InputError(
                 "--covariates names no column. Give one or more, as in --covariates A,B."
@@ -33,8 +31,8 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
         cohort = cohort._replace(X=cohort.covariates, covariates=cohort.covariates[[]])
 
         # Check the model and the splits before the first draw.
-        given = flag_parameters(spec, flatten(options.flags))
-        model: MonomerModel = build_estimator(spec, cohort.target, options.link, sampling, given)
+        given = flag_parameters(spec, flatten(options.flags)) | {"link": options.link}
+        model: MonomerModel = build_estimator(spec, cohort.target, sampling, given)
         plan = scoring.plan_scores(model, cohort, options.scores, sampling.seed)
         # The record has the model options of `fit` too, so that one reader serves both.
         record = records.start_record(flatten(ModelOptions(model=spec.name)) | flatten(options))
@@ -46,16 +44,9 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
         say(f"Fitting {counted(len(cohort.X), 'subject')}. {cohort.target.describe()}")
         named = (f"{name} ({_KINDS[kind]})" for name, kind in record["predictors"].items())
         say(f"Covariates: {listing(named, 30)}.")
-        scores = None
-        with scoring.on_cluster(sampling.scheduler, say):
-            model.fit(cohort.predictors, cohort.target.values)
-            say("\n".join(resolve(spec.findings)(model)))
-            if plan:
-                checkpoints = checkpoint_folder(record, out)
-                n_permutations = options.scores.permutations
-                scores = scoring.score(plan, spec, n_permutations, sampling.jobs, checkpoints, say)
+        scores = scoring.fit_and_score(spec, model, cohort, plan, record, options, say)
 
         # Write the results.
         record |= records.fit_entries(model, scores)
-        with publishing(out, overwrite, say) as folder:
+        with publishing(options.folder, say) as folder:
             write_study(Study(spec, cohort, model, scores, record), notes, folder)

@@ -12,7 +12,6 @@ from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.io.subject_tables import read_phenotypes
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, ScalarModel, require
-from neuromultiscale.plotting.wording import INTERVAL
 from neuromultiscale.study.inputs import compatibility, layouts, sources
 from neuromultiscale.study.inputs.cohort import CohortBuilder, ImagedSubjects
 from neuromultiscale.study.inputs.covariates import read_as_in_training
@@ -20,6 +19,7 @@ from neuromultiscale.study.inputs.options import MapOptions, PredictOptions
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results.folder import TABLE_SUFFIXES, TABLES, check_file
 from neuromultiscale.study.results.record import Record, has_maps, read_record
+from neuromultiscale.thresholds import INTERVAL
 
 
 def _open_as_in_training(maps: MapOptions, record: Record, atlas: Atlas) -> sources.MapSource:

@@ -1,7 +1,5 @@
 """Whether new maps are like those that a model was fitted on."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -12,7 +10,7 @@ from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource
-from neuromultiscale.study.results.record import checksums, describe_space
+from neuromultiscale.study.results.record import Record, checksums, describe_space
 
 # Values this many training SDs from the mean get a warning, or are refused.
 _WARN_AT = 3.0
@@ -20,7 +18,7 @@ _REFUSE_AT = 6.0
 _MOST_ABSENT = 0.1
 
 
-def training_atlas(record: dict[str, Any], model: MapModel, moved_to: str | None) -> Atlas:
+def training_atlas(record: Record, model: MapModel, moved_to: str | None) -> Atlas:
     """Load the atlas of the fit, with its hierarchy. A label file must have the same content."""
     name = record["atlas"]["name"]
     source = record["atlas"]["source"]
@@ -51,11 +49,11 @@ def training_atlas(record: dict[str, Any], model: MapModel, moved_to: str | None
     return atlas
 
 
-def _grid(space: dict[str, Any]) -> VoxelGrid:
+def _grid(space: Record) -> VoxelGrid:
     return VoxelGrid.from_affine(space["shape"], np.array(space["affine"]))
 
 
-def check_space(record: dict[str, Any], source: MapSource) -> None:
+def check_space(record: Record, source: MapSource) -> None:
     """A table of parcels does not say which space it came from, so only maps can be refused."""
     fitted = record["space"]
     if source.maps is None or fitted["kind"] == "parcels":

@@ -50,15 +50,10 @@ def configure(
 
 
 def build_estimator(
-    spec: ModelSpec,
-    target: TargetColumn,
-    link: str | None,
-    sampling: SamplingOptions,
-    parameters: dict[str, object],
+    spec: ModelSpec, target: TargetColumn, sampling: SamplingOptions, parameters: dict[str, object]
 ) -> Any:
     """Make the model's regressor or its classifier, whichever suits the target."""
-    if link and not target.classes:
+    if parameters["link"] and not target.classes:
         raise InputError(f"--link is for two classes, but {target.describe()} Leave it out.")
     estimator = resolve(spec.classifier if target.classes else spec.regressor)
-    positive = target.positive_class
-    return configure(estimator, sampling, positive_class=positive, link=link, **parameters)
+    return configure(estimator, sampling, positive_class=target.positive_class, **parameters)

@@ -33,7 +33,7 @@ def make_layout(
 ) -> Layout:
     if source.maps is None:
         return plan_layout((), source.path, name, source.atlas, size, resolution)
-    first = next(iter(source.maps.files.values()))
+    first = source.maps.first
     return plan_layout(first.read().space, first.paths[0], name, source.atlas, size, resolution)
 
 

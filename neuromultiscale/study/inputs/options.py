@@ -6,9 +6,9 @@ The docstring of a command's options is its summary in `--help`.
 from pathlib import Path
 from typing import Any, Literal
 
-from neuromultiscale.plotting.wording import INTERVAL
 from neuromultiscale.study.inputs.flags import Options, argument, flag, model_flags, required
 from neuromultiscale.study.specs import BRAIN_MODELS, MODEL, MONOMER, POINTS
+from neuromultiscale.thresholds import INTERVAL
 
 Names = tuple[str, ...]
 Paths = tuple[Path, ...]

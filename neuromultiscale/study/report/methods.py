@@ -7,10 +7,10 @@ from neuromultiscale.errors import counted, listing
 from neuromultiscale.evaluation.names import METRICS
 from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel
 from neuromultiscale.models.multiscale.priors import KAPPA
-from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL
 from neuromultiscale.study.results.record import has_maps
 from neuromultiscale.study.results.study import MapStudy, Study
 from neuromultiscale.study.specs import resolve
+from neuromultiscale.thresholds import AT_LEAST, INTERVAL
 
 SIGN_RULE = f"was selected if the posterior probability of its sign was {AT_LEAST}."
 

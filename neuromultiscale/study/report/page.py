@@ -8,9 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from neuromultiscale.plotting.canvas import as_png
-from neuromultiscale.plotting.wording import INTERVAL
 from neuromultiscale.study.results.record import Record
-from neuromultiscale.thresholds import SELECTION_THRESHOLD
+from neuromultiscale.thresholds import INTERVAL, SELECTION_THRESHOLD
 
 
 def embed(picture: Figure | Path) -> str:

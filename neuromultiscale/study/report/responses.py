@@ -7,9 +7,9 @@ from neuromultiscale.errors import counted, listing
 from neuromultiscale.features.runs import Run
 from neuromultiscale.models.core.interfaces import ActivationModel, NetworkModel
 from neuromultiscale.models.response.edges import PERMUTATIONS
-from neuromultiscale.plotting.wording import AT_LEAST
 from neuromultiscale.study.report.methods import SIGN_RULE, describe_diagnostics, with_references
 from neuromultiscale.study.results.record import Record
+from neuromultiscale.thresholds import AT_LEAST
 
 
 def _describe_runs(sampling: dict[str, float], seed: int) -> str:

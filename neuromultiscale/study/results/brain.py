@@ -14,10 +14,10 @@ from neuromultiscale.plotting.intervals import plot_intervals
 from neuromultiscale.plotting.levels import plot_levels
 from neuromultiscale.plotting.tables import align_levels, atlas_of
 from neuromultiscale.plotting.views import mesh_of
-from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL
 from neuromultiscale.study.inputs.sources import MapSource
 from neuromultiscale.study.results.record import write_json
 from neuromultiscale.study.results.study import MapStudy
+from neuromultiscale.thresholds import AT_LEAST, INTERVAL
 
 _COLUMNS = {
     "level": "The resolution, from coarse to fine.",
@@ -96,11 +96,8 @@ def _write_maps(study: MapStudy, folder: Path) -> None:
     about = f"{meaning.unit}. {meaning.sign} {meaning.levels}"
     _save_maps(study, means, about, folder / "coefficients")
     if study.cohort.layout:
-        boundaries = {
-            f"{level} boundary": table["boundary"]
-            for level, table in tables.items()
-            if "boundary" in table
-        }
+        learned = [level for level in tables if "boundary" in tables[level]]
+        boundaries = {f"{level} boundary": tables[level]["boundary"] for level in learned}
         maps = {name: tables[TOTAL][name] for name in _UNCERTAINTY} | boundaries
         about = f"The total's SD, {INTERVAL} interval, sign probability and pattern"
         about += "; each level's boundaries." if boundaries else "."

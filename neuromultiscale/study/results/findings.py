@@ -9,8 +9,7 @@ from neuromultiscale.evaluation.permutations import PermutationTest
 from neuromultiscale.hierarchy import COVARIATES
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, NetworkModel
 from neuromultiscale.plotting.intervals import surest_first
-from neuromultiscale.plotting.wording import AT_LEAST, INTERVAL, OR_MORE
-from neuromultiscale.thresholds import SELECTION_THRESHOLD
+from neuromultiscale.thresholds import AT_LEAST, INTERVAL, OR_MORE, SELECTION_THRESHOLD
 
 
 def describe_regions(model: MapModel) -> list[str]:

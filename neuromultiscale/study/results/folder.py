@@ -10,6 +10,7 @@ from typing import Any
 
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.files import check_destination, staged
+from neuromultiscale.study.inputs.options import FolderOptions
 from neuromultiscale.study.notes import Say
 
 RECORD = "run.json"
@@ -33,14 +34,15 @@ def _refuse_inputs(out: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"Writing {out} would replace {inside[0]}, which is in use. Change --out.")
 
 
-def check_folder(out: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+def check_folder(options: FolderOptions, inputs: Iterable[Path] = ()) -> None:
     """Only an empty folder, or with `overwrite` a result folder, is ever replaced."""
+    out = options.out
     check_destination(out)
     if not out.exists():
         return
     if out.is_file() or (any(out.iterdir()) and not is_result_folder(out)):
         raise InputError(f"{out} exists and is not a result folder. Give --out a new folder.")
-    if any(out.iterdir()) and not overwrite:
+    if any(out.iterdir()) and not options.overwrite:
         raise InputError(f"{out} already holds results. Add --overwrite, or change --out.")
     _refuse_inputs(out, [Path.cwd(), *inputs])
 
@@ -62,12 +64,13 @@ def checkpoint_folder(record: dict[str, Any], out: Path) -> Path:
 
 
 @contextmanager
-def publishing(out: Path, overwrite: bool, say: Say) -> Iterator[Path]:
-    """Yield a folder to fill, which then becomes `out`."""
+def publishing(options: FolderOptions, say: Say) -> Iterator[Path]:
+    """Yield a folder to fill, which then becomes `--out`."""
+    out = options.out
     with staged(out) as folder:
         folder.mkdir()
         yield folder
-        check_folder(out, overwrite)  # It may have appeared meanwhile.
+        check_folder(options)  # It may have appeared meanwhile.
     shutil.rmtree(_unfinished_folder(out), ignore_errors=True)
     say(f"Results are in {out}. Start with {out / 'report.html'}.")
 

@@ -19,6 +19,7 @@ from neuromultiscale.models.core.interfaces import Model
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.cohort import Cohort
 from neuromultiscale.study.inputs.covariates import kinds_of
+from neuromultiscale.study.inputs.options import MapOptions
 from neuromultiscale.study.inputs.sources import MapSource
 from neuromultiscale.study.results.folder import RECORD, is_result_folder
 from neuromultiscale.study.scoring import Scores
@@ -98,20 +99,16 @@ def _absolute(path: str) -> str:
 
 
 def map_entries(
-    source: MapSource,
-    atlas_path: str | None,
-    mask: str | None,
-    layout: Layout | None,
-    resolution: float | None,
+    source: MapSource, options: MapOptions, layout: Layout | None, resolution: float | None
 ) -> Record:
     """Describe the maps, with paths that hold from any working folder."""
     atlas = source.atlas
-    origin = atlas.name if atlas.name in BUILTIN else _absolute(str(atlas_path))
+    origin = atlas.name if atlas.name in BUILTIN else _absolute(str(options.atlas))
     hierarchy = atlas.hierarchy.to_csv(index=False, lineterminator="\n").encode()
     return {
         "maps": source.maps.choices if source.maps else {},
         "space": describe_space(source),
-        "mask": mask and _absolute(mask),
+        "mask": options.mask and _absolute(options.mask),
         "layout": _describe_layout(layout, resolution) if layout else None,
         "atlas": {
             "name": atlas.name,

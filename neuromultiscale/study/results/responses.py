@@ -11,9 +11,9 @@ from neuromultiscale.features.export import SUFFIXES, save_parcel_maps, write_ma
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import ActivationModel, NetworkModel
 from neuromultiscale.plotting.networks import plot_edges, plot_network, plot_nodes
-from neuromultiscale.plotting.wording import INTERVAL
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.results.record import write_json
+from neuromultiscale.thresholds import INTERVAL
 
 
 def cluster_table(model: ActivationModel, grid: VoxelGrid) -> pd.DataFrame:
