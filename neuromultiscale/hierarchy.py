@@ -24,10 +24,8 @@ def check_hierarchy(hierarchy: Any, source: str = "The hierarchy") -> pd.DataFra
         )
     table = pd.DataFrame(hierarchy).rename(columns=str, index=str)
     if table.columns.has_duplicates or table.columns.isin([TOTAL, COVARIATES]).any():
-        raise InputError(
-            f"{source} has the levels {listing(table.columns)}. Give each its own name, "
-            f"other than {TOTAL!r} and {COVARIATES!r}."
-        )
+        remedy = f"Give each its own name, other than {TOTAL!r} and {COVARIATES!r}."
+        raise InputError(f"{source} has the levels {listing(table.columns)}. {remedy}")
     if table.index.has_duplicates:
         twice = table.index[table.index.duplicated()].unique()
         raise InputError(f"{source} lists {listing(twice)} more than once. Keep one row for each.")

@@ -26,9 +26,8 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            "A scheduler needs Dask. Install neuromultiscale with its `cluster` extra."
-        ) from error
+        remedy = "Install neuromultiscale with its `cluster` extra."
+        raise InputError(f"A scheduler needs Dask. {remedy}") from error
     try:
         return Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -42,10 +41,8 @@ def _check_workers(client: Any, address: str) -> None:
     client.wait_for_workers(1)
     answers = client.run(version, "neuromultiscale", on_error="return")
     if set(map(str, answers.values())) != {__version__}:
-        raise InputError(
-            f"The workers at {address} do not all have neuromultiscale {__version__}. Start them "
-            "from the environment that this runs in."
-        )
+        problem = f"The workers at {address} do not all have neuromultiscale {__version__}."
+        raise InputError(f"{problem} Start them from the environment that this runs in.")
 
 
 @contextmanager
@@ -111,9 +108,8 @@ def run_in_workers(
     task: Callable[..., Any], calls: Sequence[tuple], label: str, n_jobs: int | None, progress: bool
 ) -> Iterator[tuple[int, Any]]:
     """Call `task` with each tuple of arguments, and yield its index and result as it finishes."""
-    workers = joblib.Parallel(
-        n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None
-    )
+    settings = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
+    workers = joblib.Parallel(n_jobs, **settings)
     tasks = (joblib.delayed(_on_one_core)(index, task, *call) for index, call in enumerate(calls))
     with progress_bar(label, len(calls), progress) as advance:
         for finished in workers(tasks):

@@ -9,10 +9,8 @@ import pooch
 
 from neuromultiscale.errors import InputError
 
-_XCP_D = (
-    "https://raw.githubusercontent.com/PennLINC/xcp_d/"
-    "f3f42669a0054299cfb593fa3fdb6514245cb07a/xcp_d/data/atlases/"
-)
+_COMMIT = "f3f42669a0054299cfb593fa3fdb6514245cb07a"
+_XCP_D = f"https://raw.githubusercontent.com/PennLINC/xcp_d/{_COMMIT}/xcp_d/data/atlases/"
 
 
 class Download(NamedTuple):

@@ -1,23 +1,32 @@
 """A simulated cohort in HCP's folder layout, with effects planted at three scales."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
+from nibabel import cifti2
 from scipy import ndimage
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.datasets.fields import sample_field, smooth_field
-from neuromultiscale.datasets.hcp_writer import GRID, write_surface, write_volume
 from neuromultiscale.errors import InputError, choose
 from neuromultiscale.features.parcels import means_by
 from neuromultiscale.files import PathLike, staged
+from neuromultiscale.io.hcp_layout import results_folder
+from neuromultiscale.io.nifti import as_image
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
+from neuromultiscale.spaces.voxels import VoxelGrid
 
+CONTRASTS = ("RANDOM", "TOM", "RANDOM-TOM", "neg_RANDOM", "neg_TOM", "TOM-RANDOM")
+GRID = VoxelGrid((91, 109, 91), ((-2, 0, 0, 90), (0, 2, 0, -126), (0, 0, 2, -72), (0, 0, 0, 1)))
+
+_COPE = f"cope{CONTRASTS.index('TOM-RANDOM') + 1}.feat"
 _PARCEL_SD = 0.6  # The smooth field has SD 1.
 _POINT_SD = 0.5
 _EFFECTS = (1.4, -0.9, 0.6, -0.6)  # Each planted region adds this signed SD to the outcome.
@@ -74,6 +83,37 @@ def _plant(hierarchy: pd.DataFrame, X: np.ndarray, sites: _Sites) -> pd.DataFram
         apart = ~hierarchy[levels[0]].isin(hierarchy.loc[members, levels[0]]).to_numpy()
         free = free & apart if (free & apart).any() else free
     return planted
+
+
+def _folder(subject: Path, analysis: str, inside: str) -> Path:
+    """Make the folder where HCP's pipelines would put the SOCIAL task's TOM-RANDOM contrast."""
+    feat = results_folder(subject) / "tfMRI_SOCIAL" / f"tfMRI_SOCIAL_hp200_{analysis}.feat"
+    (feat / inside).mkdir(parents=True)
+    (feat / "Contrasts.txt").write_text("\n".join(CONTRASTS) + "\n")
+    return feat / inside
+
+
+@cache
+def _dtseries_header() -> bytes:
+    """Return the bytes before the values, which are slow to make and the same for everyone."""
+    space = fs_lr_32k().cortex()
+    axes = cifti2.SeriesAxis(0, 1, 1), space.axis
+    image = cifti2.Cifti2Image(np.zeros((1, space.size), np.float32), axes)
+    image.nifti_header.set_intent("ConnDenseSeries", name="ConnDenseSeries")
+    return image.to_bytes()[: -4 * space.size]
+
+
+def _write_surface(subject: Path, values: np.ndarray) -> None:
+    folder = _folder(subject, "s2_level2_MSMAll", f"GrayordinatesStats/{_COPE}")
+    (folder / "zstat1.dtseries.nii").write_bytes(_dtseries_header() + values.astype("f4").tobytes())
+
+
+def _write_volume(subject: Path, values: np.ndarray, mask: np.ndarray) -> None:
+    folder = _folder(subject, "s4_level2vol", f"{_COPE}/stats")
+    volume = np.zeros(GRID.size, np.float32)
+    volume[mask] = values
+    nib.save(as_image(volume, GRID), folder / "zstat1.nii.gz")
+    nib.save(as_image(mask.astype(np.uint8), GRID), folder / "mask.nii.gz")
 
 
 def simulate_hcp(
@@ -138,9 +178,9 @@ def simulate_hcp(
                 if kind == kinds[0]:
                     X[row] = np.nan_to_num(means_by(values, parcels, n_parcels))
                 if kind == "surface":
-                    write_surface(draft / subject, values)
+                    _write_surface(draft / subject, values)
                 else:
-                    write_volume(draft / subject, values, mask)
+                    _write_volume(draft / subject, values, mask)
             advance(1)
         planted = _plant(atlas.hierarchy, X, sites[kinds[0]])
         signal = X @ planted.sum(axis=1).to_numpy()

@@ -109,10 +109,9 @@ def _by_subject(plan: EvaluationPlan, held_out: pd.DataFrame) -> pd.DataFrame:
 def run_folds(plan: EvaluationPlan, execution: Execution) -> Evaluation:
     count = len(plan.splits)
     folds, n_resumed = run_tasks(_fold, plan, count, "Folds", execution)
-    values = {
-        name: replicates(plan, [fold["predictions"][index] for fold in folds])
-        for index, name in enumerate(folds[0]["models"].tolist())
-    }
+    values = {}
+    for index, name in enumerate(folds[0]["models"].tolist()):
+        values[name] = replicates(plan, [fold["predictions"][index] for fold in folds])
     ours = values[plan.model.model_name]
     columns = ["model", "metric", "mean", "lower", "upper"]
     pairs = [(name, metric) for name in values for metric in ours]
@@ -124,17 +123,12 @@ def run_folds(plan: EvaluationPlan, execution: Execution) -> Evaluation:
             f"The main score has no interval. That needs {LEAST_IN_CLASS} subjects of each class, "
             "and more than one group that the score rests on."
         )
-    return Evaluation(
-        pd.DataFrame(scores, columns=columns),
-        pd.DataFrame(gains[len(ours) :], columns=columns),
-        _by_subject(plan, held_out),
-        held_out,
-        _stability(folds),
-        count,
-        plan.splits[-1].repeat + 1,
-        sum(int(fold["unconverged"]) for fold in folds),
-        n_resumed,
-    )
+    comparisons = pd.DataFrame(gains[len(ours) :], columns=columns)
+    tables = pd.DataFrame(scores, columns=columns), comparisons, _by_subject(plan, held_out)
+    n_repeats = plan.splits[-1].repeat + 1
+    n_unconverged = sum(int(fold["unconverged"]) for fold in folds)
+    stability = _stability(folds)
+    return Evaluation(*tables, held_out, stability, count, n_repeats, n_unconverged, n_resumed)
 
 
 def evaluate(

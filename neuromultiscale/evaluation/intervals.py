@@ -43,7 +43,7 @@ def replicates(plan: EvaluationPlan, predictions: Sequence[np.ndarray]) -> dict[
     return {metric: np.array([repeat[metric] for repeat in repeats]) for metric in repeats[0]}
 
 
-def _half_width(values: np.ndarray) -> tuple[float, float]:
+def _half_width(values: np.ndarray, plan: EvaluationPlan) -> tuple[float, float]:
     """Return the mean over repeats, and half of its confidence interval.
 
     If the score does not exist without some block, it rests on that block, and has no interval.
@@ -53,7 +53,7 @@ def _half_width(values: np.ndarray) -> tuple[float, float]:
         return np.nan, np.nan
     whole = values[:, :1]
     exists = np.isfinite(values[:, 1:])
-    if not exists.any(axis=0).all():
+    if not exists.any(axis=0).all() or (plan.is_binary and _smaller_class(plan) < LEAST_IN_CLASS):
         return whole.mean(), np.nan
     left_out = np.where(exists, values[:, 1:], whole).mean(axis=0)
     variance = _TRAINING_FACTOR * (len(left_out) - 1) * left_out.var()
@@ -67,11 +67,6 @@ def _smaller_class(plan: EvaluationPlan) -> int:
     return int(np.bincount(plan.y.astype(int)).min())
 
 
-def _supported(values: np.ndarray, plan: EvaluationPlan) -> tuple[float, float]:
-    mean, half = _half_width(values)
-    return mean, np.nan if plan.is_binary and _smaller_class(plan) < LEAST_IN_CLASS else half
-
-
 def _wilson(share: float, half: float, n_smaller_class: int) -> tuple[float, float]:
     """Bound it as a proportion that is known equally well. A perfect score shows no variance."""
     spread = share * (1 - share)
@@ -82,7 +77,7 @@ def _wilson(share: float, half: float, n_smaller_class: int) -> tuple[float, flo
 
 def estimate(metric: str, values: np.ndarray, plan: EvaluationPlan) -> Estimate:
     """Return a score with its interval, which stays within the metric's range."""
-    mean, half = _supported(values, plan)
+    mean, half = _half_width(values, plan)
     if np.isnan(half):
         return Estimate(mean, np.nan, np.nan)
     if metric in ("auc", "balanced_accuracy"):
@@ -94,5 +89,5 @@ def estimate(metric: str, values: np.ndarray, plan: EvaluationPlan) -> Estimate:
 
 def difference(first: np.ndarray, second: np.ndarray, plan: EvaluationPlan) -> Estimate:
     """Compare two models' scores on the same subjects."""
-    mean, half = _supported(first - second, plan)
+    mean, half = _half_width(first - second, plan)
     return Estimate(mean, mean - half, mean + half)

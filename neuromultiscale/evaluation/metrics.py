@@ -22,10 +22,8 @@ def _pairs(split: HeldOut) -> np.ndarray:
     """Return the weight of the (positive, negative) pairs in the right order, and of all pairs."""
     order = np.argsort(split.predicted)
     ties = np.unique(split.predicted[order], return_index=True)[1]
-    negative, positive = (
-        np.add.reduceat((split.weights * (split.observed == label))[:, order], ties, axis=1)
-        for label in (0, 1)
-    )
+    by_class = [(split.weights * (split.observed == label))[:, order] for label in (0, 1)]
+    negative, positive = (np.add.reduceat(weights, ties, axis=1) for weights in by_class)
     right = (positive * (negative.cumsum(axis=1) - negative / 2)).sum(axis=1)
     return np.array([right, positive.sum(axis=1) * negative.sum(axis=1)])
 

@@ -53,10 +53,8 @@ def _group_numbers(groups: Any, n_subjects: int) -> np.ndarray:
         )
     numbers = pd.factorize(pd.Series(groups))[0]
     if (numbers < 0).any():
-        raise InputError(
-            f"The group is missing for {counted((numbers < 0).sum(), 'subject')}. Leave them out, "
-            "or give each a group of its own."
-        )
+        problem = f"The group is missing for {counted((numbers < 0).sum(), 'subject')}."
+        raise InputError(f"{problem} Leave them out, or give each a group of its own.")
     return numbers
 
 

@@ -132,10 +132,8 @@ def centroid_layout(atlas: Atlas | None) -> Layout:
     ['x', 'y', 'z', 'part']
     """
     if not isinstance(atlas, Atlas) or not atlas.sources or atlas.mesh is None:
-        raise InputError(
-            "The centroid layout needs an atlas that says where its parcels are. Give one with "
-            "atlas=, or --atlas."
-        )
+        problem = "The centroid layout needs an atlas that says where its parcels are."
+        raise InputError(f"{problem} Give one with atlas=, or --atlas.")
     space = atlas.labels().space
     if isinstance(space, Grayordinates) and not atlas.mesh.holds(space):
         raise InputError(

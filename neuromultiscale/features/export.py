@@ -69,8 +69,7 @@ def save_parcel_maps(
 
     space = space_of(like) or atlas.labels(kinds[0]).space
     parcels = atlas.parcels_on(space)
-    maps = {
-        name or "values": np.append(entry.values, 0).astype(np.float32)[parcels]
-        for name, entry in region_values(values, atlas).items()
-    }
+    maps = {}
+    for name, entry in region_values(values, atlas).items():
+        maps[name or "values"] = np.append(entry.values, 0).astype(np.float32)[parcels]
     write_maps(maps, space, path, description)

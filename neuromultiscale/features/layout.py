@@ -251,12 +251,9 @@ class Layout:
             return pd.DataFrame({"hemisphere": pd.Categorical(sides)}, self.points)
         parcels = majority(self.point_of, atlas.parcels_on(self.space), len(self))
         if (parcels < 0).all():
-            raise InputError(
-                f"The maps do not overlap {atlas.name}. Register them to its space, or do without "
-                "an atlas (--atlas none)."
-            )
-        levels = {
-            level: pd.Categorical(names, names.unique()).take(parcels, allow_fill=True)
-            for level, names in atlas.hierarchy.items()
-        }
+            remedy = "Register them to its space, or do without an atlas (--atlas none)."
+            raise InputError(f"The maps do not overlap {atlas.name}. {remedy}")
+        levels = {}
+        for level, names in atlas.hierarchy.items():
+            levels[level] = pd.Categorical(names, names.unique()).take(parcels, allow_fill=True)
         return pd.DataFrame(levels, self.points)

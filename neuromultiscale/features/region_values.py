@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.naming import match_names, match_parcels, report_unmatched
 from neuromultiscale.errors import InputError, choose, counted
-from neuromultiscale.features.parcel_tables import read_parcel_table
+from neuromultiscale.features.parcels import read_parcel_table
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import is_number, require_numbers, typed_columns
 from neuromultiscale.io.tables import Table, merge_cases, read_table, refuse_lines

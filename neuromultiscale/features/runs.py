@@ -86,15 +86,13 @@ def _design(
     times = bold.start + bold.tr * np.arange(bold.n_scans)
     if events["modulation"].eq(1).all():
         events = events.drop(columns="modulation")
+    events = events.reset_index(drop=True)
+    drift = "cosine" if high_pass else None
+    regressors = confounds if confounds.shape[1] else None
+    earliest = min(-24, events["onset"].min() - bold.start)
     with warnings.catch_warnings(action="ignore"):  # The model says which terms repeat each other.
         design = make_first_level_design_matrix(
-            times,
-            events.reset_index(drop=True),
-            hrf,
-            "cosine" if high_pass else None,
-            high_pass,
-            add_regs=confounds if confounds.shape[1] else None,
-            min_onset=min(-24, events["onset"].min() - bold.start),
+            times, events, hrf, drift, high_pass, add_regs=regressors, min_onset=earliest
         )
     return design.drop(columns="constant")
 
@@ -118,10 +116,8 @@ def _as_percent(Y: np.ndarray, mean: np.ndarray, inside: np.ndarray | None, path
     varies = (sd > 0) & (True if inside is None else inside)
     has_baseline = mean > 3 * sd
     if (varies & has_baseline).sum() < 0.1 * varies.sum():
-        raise InputError(
-            f"Most voxels of {path} have a mean near zero, so percent change means nothing. Leave "
-            "out --percent (percent=)."
-        )
+        problem = f"Most voxels of {path} have a mean near zero, so percent change means nothing."
+        raise InputError(f"{problem} Leave out --percent (percent=).")
     lost = int((varies & ~has_baseline).sum())
     if lost:
         report(f"Percent change means nothing in {counted(lost, 'voxel')} with a mean near zero.")
@@ -201,10 +197,8 @@ def load_run(
     design = _design(image, table, nuisance, choose(hrf, HRFS, "hrf"), high_pass)
     flat = design.columns[design.std() < 1e-9].intersection(names)
     if len(flat):
-        raise InputError(
-            f"The events of {flat[0]} in {events} give no response within the scan. Correct their "
-            "onsets, or pick other --conditions."
-        )
+        problem = f"The events of {flat[0]} in {events} give no response within the scan."
+        raise InputError(f"{problem} Correct their onsets, or pick other --conditions.")
     inside = None
     if mask is not None:
         inside = read_mask(Path(mask).expanduser(), image.grid).reshape(image.grid.shape) > 0

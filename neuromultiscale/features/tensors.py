@@ -30,10 +30,8 @@ _BYTES_A_VALUE = 8  # Each map's values are kept until all are read, and then co
 def _check_kind(name: str, space: MapSpace, path: object) -> None:
     suited = _SUITED[kind_of(space)]
     if name != "centroid" and name not in suited:
-        raise InputError(
-            f"{path} holds {kind_of(space)} values, which the {name} layout cannot take. Use the "
-            f"layout {' or '.join(suited)}, and maps of one kind."
-        )
+        problem = f"{path} holds {kind_of(space)} values, which the {name} layout cannot take."
+        raise InputError(f"{problem} Use the layout {' or '.join(suited)}, and maps of one kind.")
 
 
 def plan_layout(
@@ -65,17 +63,13 @@ def _assign(layout: Layout, space: MapSpace) -> np.ndarray:
     """Return the map's column for each column of the layout's space, or -1."""
     if isinstance(space, VoxelGrid) and isinstance(layout.space, VoxelGrid):
         if not space.matches(layout.space):
-            raise InputError(
-                f"it has {space}, and the layout has {layout.space}. Register and resample every "
-                "map to one grid"
-            )
+            remedy = "Register and resample every map to one grid"
+            raise InputError(f"it has {space}, and the layout has {layout.space}. {remedy}")
         return space.resample(np.arange(space.size), layout.space, outside=-1)
     assert layout.mesh is not None
     if not layout.mesh.holds(space):
-        raise InputError(
-            f"it is not on the {layout.mesh.name} mesh. Resample it (wb_command -cifti-resample or "
-            "-metric-resample)"
-        )
+        remedy = "Resample it (wb_command -cifti-resample or -metric-resample)"
+        raise InputError(f"it is not on the {layout.mesh.name} mesh. {remedy}")
     if space.voxel_columns.size:
         voxels = counted(space.voxel_columns.size, "subcortical voxel")
         report(f"The {layout.name} layout holds only the cortex, so it leaves out {voxels}.")

@@ -59,15 +59,12 @@ def _open(path: Path) -> tuple[cifti2.Axis | Grayordinates, cifti2.Axis | Grayor
         xml = extensions[extensions.get_codes().index(_EXTENSION_CODE)].content
         root = ElementTree.fromstring(xml.strip(b"\0 \n"))
         if root.get("Version", "").startswith("1"):
-            raise InputError(
-                f"{path} is CIFTI-1, which orders its axes differently. Convert it with: "
-                "wb_command -file-convert -cifti-version-convert IN 2 OUT"
-            )
-        axes = {
-            int(dimension): _parse_axis(ElementTree.tostring(element), int(dimension))
-            for element in root.iter("MatrixIndicesMap")
-            for dimension in element.attrib["AppliesToMatrixDimension"].split(",")
-        }
+            remedy = "Convert it with: wb_command -file-convert -cifti-version-convert IN 2 OUT"
+            raise InputError(f"{path} is CIFTI-1, which orders its axes differently. {remedy}")
+        axes = {}
+        for element in root.iter("MatrixIndicesMap"):
+            for dimension in map(int, element.attrib["AppliesToMatrixDimension"].split(",")):
+                axes[dimension] = _parse_axis(ElementTree.tostring(element), dimension)
         if image.shape[4:] != (axes[0].size, axes[1].size):
             raise ValueError(f"its data is {image.shape[4:]}, unlike its header")
     for size in getattr(axes[1], "mesh_sizes", {}).values():
@@ -80,10 +77,8 @@ def read_pconn(path: Path) -> tuple[np.ndarray, list[str]]:
     rows, columns, data = _open(path)
     names = [list(axis.name) for axis in (rows, columns) if isinstance(axis, cifti2.ParcelsAxis)]
     if len(names) != 2 or names[0] != names[1]:
-        raise InputError(
-            f"{path} is not a pconn with the same parcels in its rows and columns. Make one from "
-            "a ptseries with wb_command -cifti-correlation."
-        )
+        problem = f"{path} is not a pconn with the same parcels in its rows and columns."
+        raise InputError(f"{problem} Make one from a ptseries with wb_command -cifti-correlation.")
     with reading(path, "a CIFTI file"):
         return np.asarray(data, float)[0, 0, 0, 0], list(map(str, names[0]))
 
@@ -91,10 +86,8 @@ def read_pconn(path: Path) -> tuple[np.ndarray, list[str]]:
 def open_cifti(path: Path) -> Cifti:
     maps, space, data = _open(path)
     if not isinstance(maps, cifti2.ScalarAxis | cifti2.SeriesAxis | cifti2.LabelAxis):
-        raise InputError(
-            f"{path} is a connectivity matrix, or has its axes swapped. Give a dscalar or "
-            "pscalar; wb_command -cifti-transpose swaps axes."
-        )
+        remedy = "Give a dscalar or pscalar; wb_command -cifti-transpose swaps axes."
+        raise InputError(f"{path} is a connectivity matrix, or has its axes swapped. {remedy}")
     if isinstance(space, cifti2.ParcelsAxis):
         return Cifti(maps, tuple(map(str, space.name)), data)
     if not isinstance(space, Grayordinates):

@@ -106,10 +106,8 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def _read_stack(path: Path, subjects: Names) -> tuple[list[Matrix], list[str]]:
     if path.suffix.lower() not in (".npz", ".npy", ".mat"):
-        raise InputError(
-            f"{path} is not an .npz, .npy or .mat file of stacked matrices. For a file for each "
-            "subject, put {subject} in the path."
-        )
+        remedy = "For a file for each subject, put {subject} in the path."
+        raise InputError(f"{path} is not an .npz, .npy or .mat file of stacked matrices. {remedy}")
     arrays = _read_arrays(path)
     stacks = [array for array in arrays.values() if array.ndim == 3 and array.dtype.kind in "biuf"]
     if len(stacks) != 1:

@@ -36,10 +36,8 @@ def _side(path: Path, image: nib.GiftiImage, given: str) -> str:
 def open_pair(paths: Sequence[Path]) -> dict[str, tuple[Path, nib.GiftiImage]]:
     """Open `L` and then `R`. Files that do not state their side are taken as left, then right."""
     if len(paths) != 2:
-        raise InputError(
-            f"GIFTI files come in pairs, but there is only {listing(paths)}. Write {{hemi}} in "
-            "the path where L or R goes, or give both files."
-        )
+        remedy = "Write {hemi} in the path where L or R goes, or give both files."
+        raise InputError(f"GIFTI files come in pairs, but there is only {listing(paths)}. {remedy}")
     sides = {}
     for path, given in zip(paths, "LR", strict=True):
         with reading(path, "a GIFTI file"):

@@ -14,10 +14,8 @@ def _subject_folders(root: Path) -> list[Path]:
         raise InputError(f"There is no folder at {root}. Check the path.")
     folders = sorted(root.glob("*/MNINonLinear"))
     if not folders:
-        raise InputError(
-            f"{root} is not an HCP folder: it has no SUBJECT/MNINonLinear. Give the folder that "
-            "holds the subjects' folders, or a path with {subject} in it."
-        )
+        remedy = "Give the folder that holds the subjects' folders, or a path with {subject} in it."
+        raise InputError(f"{root} is not an HCP folder: it has no SUBJECT/MNINonLinear. {remedy}")
     return [folder.parent for folder in folders]
 
 
@@ -96,11 +94,10 @@ def load_hcp(
     wanted = contrast or ""
     seen: dict[str, None] = {}
     for analysis in ranked:
-        maps = {
-            subject: layout.contrast_maps(paths[analysis], analysis.space, statistic, wanted)
-            for subject, paths in feats.items()
-            if analysis in paths
-        }
+        analysed = {name: paths[analysis] for name, paths in feats.items() if analysis in paths}
+        maps = {}
+        for subject, feat in analysed.items():
+            maps[subject] = layout.contrast_maps(feat, analysis.space, statistic, wanted)
         seen |= {name: None for contrasts in maps.values() for name in contrasts}
         if wanted.casefold() in map(str.casefold, seen):
             break
@@ -114,10 +111,8 @@ def load_hcp(
     contrast = choose(contrast, seen, f"{task} contrast in {root}")
 
     files = {subject: named[contrast] for subject, named in maps.items() if contrast in named}
-    skipped = {
-        subject: f"no {task} {contrast} {statistic} for {analysis}" if paths else f"no {task} task"
-        for subject, paths in feats.items()
-        if subject not in files
-    }
+    lacking = f"no {task} {contrast} {statistic} for {analysis}"
+    absent = [subject for subject in feats if subject not in files]
+    skipped = {subject: lacking if feats[subject] else f"no {task} task" for subject in absent}
     choices = {"task": task, "contrast": contrast, "statistic": statistic, **analysis._asdict()}
     return check_maps(Maps(files, skipped, choices), root)

@@ -27,10 +27,8 @@ def _whole_numbers(values: np.ndarray, path: Path) -> np.ndarray:
         return values.astype(np.int32)
     values = np.nan_to_num(values)
     if np.abs(values - values.round()).max() > 1e-3:
-        raise InputError(
-            f"{path} holds fractions, so it is not a label image. If it was resampled, do that "
-            "again with nearest-neighbour interpolation."
-        )
+        remedy = "If it was resampled, do that again with nearest-neighbour interpolation."
+        raise InputError(f"{path} holds fractions, so it is not a label image. {remedy}")
     return values.round().astype(np.int32)
 
 

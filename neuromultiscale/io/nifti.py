@@ -22,10 +22,8 @@ def check_header(image: nib.Nifti1Pair, path: Path) -> None:
     """Refuse an image that would not fit in memory, or that has no orientation."""
     require_room(image.shape, path)
     if not (image.header["sform_code"] or image.header["qform_code"]):
-        raise InputError(
-            f"{path} does not say which way is left (its sform and qform codes are 0). "
-            "Restore its orientation, for example with fslorient."
-        )
+        problem = f"{path} does not say which way is left (its sform and qform codes are 0)."
+        raise InputError(f"{problem} Restore its orientation, for example with fslorient.")
 
 
 def read_volume(path: Path, map_name: str | None = None) -> tuple[np.ndarray, VoxelGrid]:

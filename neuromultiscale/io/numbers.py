@@ -75,10 +75,9 @@ def typed_columns(table: Table) -> pd.DataFrame:
     Missing cells become NaN. A column that reads under both decimal marks follows the rest of
     the file, or stays text.
     """
-    columns = {
-        name: ["" if cell.casefold() in MISSING else cell for cell in table.cells[name].tolist()]
-        for name in table.cells
-    }
+    columns = {}
+    for name, column in table.cells.items():
+        columns[name] = ["" if cell.casefold() in MISSING else cell for cell in column.tolist()]
     typed = {name: _plain_numbers(cells) for name, cells in columns.items()}
     marks = {name: _possible_marks(columns[name], typed[name] is not None) for name in columns}
     seen = set(marks.values()) & {".", ","}
@@ -101,10 +100,8 @@ def require_numbers(column: pd.Series, source: object, row_noun: str) -> None:
     texts = cells[~cells.map(is_number).astype(bool)]
     if len(texts):
         row, cell = next(iter(texts.items()))
-        raise InputError(
-            f"{column.name} in {source} must hold numbers, but {row_noun} {row} has {cell!r}. "
-            "Correct it, or leave the cell empty if the value is missing."
-        )
+        problem = f"{column.name} in {source} must hold numbers, but {row_noun} {row} has {cell!r}."
+        raise InputError(f"{problem} Correct it, or leave the cell empty if the value is missing.")
     marked = cells[cells.str.contains(",")]
     row, cell = next(iter((marked if len(marked) else cells[cells.str.contains(r"\.")]).items()))
     raise InputError(

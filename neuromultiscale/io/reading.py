@@ -71,10 +71,8 @@ def pick_map(path: Path, names: Sequence[str], wanted: str | None) -> int:
                 f"{path} holds a time series, or {len(names):,} unnamed maps, where one map is "
                 "due. Give each subject's contrast map, or pick a number with --map (map_name=)."
             )
-        raise InputError(
-            f"{path} holds {len(names):,} maps ({listing(names)}), where one is due. Pick one by "
-            "name or number with --map (map_name=)."
-        )
+        problem = f"{path} holds {len(names):,} maps ({listing(names)}), where one is due."
+        raise InputError(f"{problem} Pick one by name or number with --map (map_name=).")
     if wanted not in names and wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
     choices = [name or str(number) for number, name in enumerate(names, 1)]

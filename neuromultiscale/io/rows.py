@@ -73,10 +73,8 @@ def text_rows(path: Path) -> tuple[list[Row], str]:
     if text is None or "\0" in text:
         raise InputError(f"{path} is not a text table. {remedy}")
     if encoding == "Windows-1252" and _UTF8_OF_1252.search(content):
-        raise InputError(
-            f"{path} is partly in UTF-8 and partly not, so one label could be read as two. Correct "
-            "its accented letters, and save it in UTF-8."
-        )
+        problem = f"{path} is partly in UTF-8 and partly not, so one label could be read as two."
+        raise InputError(f"{problem} Correct its accented letters, and save it in UTF-8.")
     try:
         separator = _separator(text[: 2**22])
         rows = list(_split(f"{text}\n{_END}", separator))

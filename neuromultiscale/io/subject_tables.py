@@ -33,17 +33,13 @@ def _id_column(table: Table) -> str:
     ids = table.cells[first].tolist()
     from_one = len(ids) > 1 and counts_from(1, ids)
     if (len(ids) > 1 and counts_from(0, ids)) or (from_one and _ROW_NUMBERS.fullmatch(first)):
-        raise InputError(
-            f"The first column of {table.path} only numbers its rows. Name the column of subject "
-            "IDs `subject` or `participant_id`."
-        )
+        remedy = "Name the column of subject IDs `subject` or `participant_id`."
+        raise InputError(f"The first column of {table.path} only numbers its rows. {remedy}")
     if from_one:
         report(f"Took {first} in {table.path} as the subject IDs, though it runs 1, 2, 3, ...")
     if any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*(?i:e\+\d+)?", cell) for cell in ids):
-        raise InputError(
-            f"{table.path} has no subject IDs: its first column, {first}, holds fractions. Add a "
-            "column named `subject` or `participant_id`."
-        )
+        problem = f"{table.path} has no subject IDs: its first column, {first}, holds fractions."
+        raise InputError(f"{problem} Add a column named `subject` or `participant_id`.")
     return first
 
 
@@ -95,7 +91,8 @@ def _unify_labels(column: pd.Series) -> pd.Series:
     return merge_cases(labels).reindex(column.index)
 
 
-def _meaning(cell: object) -> object:
+def meaning(cell: object) -> object:
+    """Return what all spellings of one label have in common."""
     return SEX_SPELLINGS.get(cell.casefold(), cell.casefold()) if isinstance(cell, str) else cell
 
 
@@ -105,12 +102,10 @@ def _join(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     shared = first.columns.intersection(second.columns)
     for name in shared:
         ours, theirs = first[name].dropna().align(second[name].dropna(), join="inner")
-        clashing = ours.index[ours.map(_meaning).ne(theirs.map(_meaning))]
+        clashing = ours.index[ours.map(meaning).ne(theirs.map(meaning))]
         if len(clashing):
-            raise InputError(
-                f"The phenotype tables disagree on {name} for {listing(clashing)}. Rename the "
-                "column in one of them, or correct it."
-            )
+            problem = f"The phenotype tables disagree on {name} for {listing(clashing)}."
+            raise InputError(f"{problem} Rename the column in one of them, or correct it.")
     joined = pd.concat([first, second.drop(columns=shared)], axis=1)
     for name in shared:
         joined[name] = joined[name].combine_first(second[name])

@@ -14,10 +14,8 @@ def expand(template: str) -> dict[str, tuple[Path, ...]]:
     """Return each subject's files, left before right. `*` stands for any part of a name."""
     pieces = re.split(r"(\{[^{}]*\}|\*+)", Path(template).expanduser().as_posix())
     if "{subject}" in template and not re.search(r"(?<!\*)\{subject\}(?!\*)", template):
-        raise InputError(
-            f"{template} does not show where a subject's ID ends. Put the character that "
-            "separates them between {subject} and *, as in {subject}_*."
-        )
+        remedy = "Put the character that separates them between {subject} and *, as in {subject}_*."
+        raise InputError(f"{template} does not show where a subject's ID ends. {remedy}")
     search = pattern = ""
     for index, piece in enumerate(pieces):
         search += "*" if index % 2 else glob.escape(piece)
@@ -37,10 +35,8 @@ def expand(template: str) -> dict[str, tuple[Path, ...]]:
             side = match.groupdict().get("hemi", "")[:1].upper()
             first = found.setdefault(subject, {}).setdefault(side, path)
             if first != path:
-                raise InputError(
-                    f"Subject {subject} appears twice: {listing([first, path])}. Make the "
-                    "template match one map a subject."
-                )
+                problem = f"Subject {subject} appears twice: {listing([first, path])}."
+                raise InputError(f"{problem} Make the template match one map a subject.")
     if not found:
         raise InputError(f"No file matches {template}. Check the path and its letter case.")
     return {subject: tuple(files[s] for s in sorted(files)) for subject, files in found.items()}

@@ -70,8 +70,6 @@ def plot_activation(
     grid = run.grid if run else None
     baseline = run.baseline if run else model.intercept_
     views = volume_views(grid, in_use.reshape(shape), np.sqrt(focus), baseline.ravel())
-    caption = (
-        f"Posterior means, and the probability of their likelier sign. Bold outline: {AT_LEAST}. "
-        "The shading is the image's baseline."
-    )
+    caption = "Posterior means, and the probability of their likelier sign."
+    caption += f" Bold outline: {AT_LEAST}. The shading is the image's baseline."
     return draw_rows(rows, views, title, caption)

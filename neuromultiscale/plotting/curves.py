@@ -1,16 +1,18 @@
-"""The levels of a coefficient curve, after Figure 3.3 of Peruzzi (2019)."""
+"""A coefficient curve by level, after Figure 3.3 of Peruzzi (2019), and a free-knot curve."""
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.core.interfaces import FunctionalModel, require
-from neuromultiscale.plotting.bands import shade
+from neuromultiscale.models.core.interfaces import FreeKnotModel, FunctionalModel, require
+from neuromultiscale.plotting.bands import draw_subjects, shade
 from neuromultiscale.plotting.canvas import BLUE, RED, captioned_figure, despine, plain
-from neuromultiscale.thresholds import INTERVAL_PROBABILITY
+from neuromultiscale.thresholds import INTERVAL, INTERVAL_PROBABILITY
 
 
 def _as_curve(values: ArrayLike, name: str, size: int) -> np.ndarray:
@@ -93,11 +95,82 @@ def plot_curve(
     _draw_level(total, model, TOTAL, x, prob)
     if truth is not None:
         total.plot(x, _as_curve(truth, "truth", size), "k--", linewidth=0.8, label="Truth")
-        total.legend(
-            frameon=False, fontsize=8, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97)
-        )
+        corner = (1, 0.97)
+        total.legend(frameon=False, fontsize=8, ncols=2, loc="lower right", bbox_to_anchor=corner)
     total.set_xlabel(plain(label))
     despine(panels, labelsize=8)
     for axes in panels:
         axes.margins(x=0.005)
+    return figure
+
+
+def plot_knots(
+    model: FreeKnotModel,
+    X: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    label: str = "X",
+    title: str | None = None,
+) -> Figure:
+    """Draw a free-knot curve with its bands, its knots, and the number and order of its pieces.
+
+    Parameters
+    ----------
+    model : fitted FreeKnotRegressor
+    X : array of shape (n_subjects, 1), optional
+        The covariate of the subjects to draw under the curve.
+    y : array of shape (n_subjects,), optional
+        Their outcomes.
+    label : str
+        The label of the horizontal axis.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        Four panels: the curve, the number of pieces, the density of knots, and the orders.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neuromultiscale as nms
+    >>> X = np.linspace(0, 1, 60)[:, None]
+    >>> y = 2 * (X[:, 0] > 0.5) + np.random.default_rng(0).normal(0, 0.2, 60)
+    >>> model = nms.FreeKnotRegressor(random_state=0).fit(X, y)
+    >>> len(nms.plot_knots(model, X, y).axes)
+    4
+    """
+    require(model, FreeKnotModel, "plot_knots takes a fitted FreeKnotRegressor")
+    caption = (
+        f"Red: the posterior mean with its pointwise {INTERVAL} band. Blue: {INTERVAL} of new "
+        "outcomes. Below: the expected number of knots in each hundredth of the range. Order 0 is "
+        "a step."
+    )
+    figure = captioned_figure(5.2, title, caption)
+    panels = figure.subplots(2, 2, width_ratios=[3, 1], height_ratios=[2, 1])
+    (curve, number), (knots, orders) = panels
+
+    grid = np.linspace(model.range_[0], model.range_[1], 600)[:, None]
+    if X is not None and y is not None:
+        draw_subjects(curve, np.ravel(X), y, 4)
+    shade(curve, grid[:, 0], *model.predict_interval(grid), BLUE)
+    shade(curve, grid[:, 0], *model.curve_interval(grid), RED)
+    curve.plot(grid, model.predict(grid), color=RED, linewidth=1.2)
+
+    density = model.knot_density()
+    bins = density.index
+    colours = colormaps["Dark2"](density.columns.to_numpy(int))
+    below = density.cumsum(axis=1) - density
+    for order, colour in zip(density, colours, strict=True):
+        knots.bar(bins.mid, density[order], bins.length, below[order], color=colour)
+    knots.sharex(curve)
+    knots.set(xlabel=plain(label), ylabel="Knots")
+
+    number.bar(model.n_pieces_.index, model.n_pieces_, color="0.5")
+    number.set(xlabel="Number of pieces", ylabel="Probability")
+    number.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    orders.bar(model.orders_.index, model.orders_, color=colours)
+    orders.set(xlabel="Order", ylabel="Pieces", xticks=model.orders_.index)
+    despine(panels.flat, axis="y", labelsize=8)
     return figure

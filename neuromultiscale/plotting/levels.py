@@ -1,4 +1,6 @@
-"""Each resolution's share of a fitted model, on the brain."""
+"""Values on the brain: each resolution's share of a fitted model, or any values of regions."""
+
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -6,9 +8,10 @@ from matplotlib.figure import Figure
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import choose
 from neuromultiscale.features.layout import Layout
+from neuromultiscale.features.region_values import region_values
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, require
-from neuromultiscale.plotting.grid import MapRow, draw_rows
+from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
 from neuromultiscale.plotting.tables import align_levels, coefficient_limits
 from neuromultiscale.plotting.views import atlas_views, layout_views
 from neuromultiscale.thresholds import AT_LEAST
@@ -102,3 +105,50 @@ def plot_levels(
     if is_outlined:
         text += f" Bold outline: sign probability {AT_LEAST}."
     return draw_rows(rows, views, title, text if caption else None)
+
+
+def plot_regions(
+    values: Any,
+    atlas: Atlas,
+    *,
+    surface: str | None = None,
+    limits: tuple[float, float] | None = None,
+    label: str = "Value",
+    title: str | None = None,
+) -> Figure:
+    """Draw values on the brain, with a row of views for each map.
+
+    Parameters
+    ----------
+    values : Series, DataFrame, dict or array of shape (n_parcels,)
+        Indexed by the names of parcels, or of the regions of one level. Each column of a
+        DataFrame, or entry of a dict of Series, is a map. An array follows `atlas.hierarchy`.
+        Parcels that are absent or NaN are grey.
+    atlas : Atlas
+        The atlas whose parcels or regions the values belong to.
+    surface : {"inflated", "flat", "slices"}, optional
+        The default is inflated, or slices for an atlas that has only a volume.
+    limits : (low, high), optional
+        The ends of the colour scale. By default each map has its own scale, centred on zero.
+    label : str
+        The label of the colour bars.
+    title : str, optional
+        The text above the figure.
+
+    Returns
+    -------
+    Figure
+        A row of views and a colour bar for each map.
+
+    Examples
+    --------
+    >>> import neuromultiscale as nms
+    >>> atlas = nms.load_atlas("glasser360")
+    >>> figure = nms.plot_regions({"L_V1_ROI": 1.0, "R_V1_ROI": -0.5}, atlas)
+    >>> figure.savefig("regions.png")
+    """
+    views = atlas_views(atlas, surface)
+    rows = []
+    for name, (means, regions) in region_values(values, atlas).items():
+        rows.append(MapRow(name, means, regions, limits or centred_limits(means), label))
+    return draw_rows(rows, views, title, "")

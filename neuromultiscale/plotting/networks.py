@@ -168,10 +168,8 @@ def plot_edges(model: NetworkModel, atlas: Atlas, *, title: str | None = None) -
     parcels = parcels_of_nodes(model.nodes_, atlas)
     centres = parcel_centres(atlas).reindex(parcels).to_numpy()
     drawn = np.flatnonzero(np.isfinite(centres[:, 0]))
-    caption = (
-        f"Edges whose sign has probability {OR_MORE}, and at most the {_MOST_EDGES} largest. "
-        f"Colour: {model.effect_unit().lower()}. Black nodes have probability {OR_MORE}."
-    )
+    caption = f"Edges whose sign has probability {OR_MORE}, and at most the {_MOST_EDGES} largest."
+    caption += f" Colour: {model.effect_unit().lower()}. Black nodes have probability {OR_MORE}."
     figure = captioned_figure(3.2 * len(model.predictors_), title, caption)
     panels = figure.subplots(len(model.predictors_), squeeze=False)[:, 0]
     for axes in panels:

@@ -40,10 +40,8 @@ def align_levels(model: MapModel, where: Atlas | Layout) -> dict[str, pd.DataFra
         if not isinstance(atlas, Atlas):
             raise InputError("A multiscale model is drawn on its atlas. Give that, not a layout.")
         names = match_parcels(cast(ParcelModel, model).hierarchy_.index, atlas, "The model")
-        return {
-            level: table[table.index.isin(list(names))].rename(index=names).reindex(atlas.parcels)
-            for level, table in tables.items()
-        }
+        known = {level: table[table.index.isin(list(names))] for level, table in tables.items()}
+        return {level: known[level].rename(index=names).reindex(atlas.parcels) for level in known}
     if not isinstance(where, Layout):
         raise InputError("This model was fitted on points. Give the layout that came with X.")
     rows = _rows_of_points(model, where)

@@ -69,28 +69,6 @@ def plan_scores(
     return plan
 
 
-def _score(
-    plan: EvaluationPlan, spec: ModelSpec, n_permutations: int, execution: Execution, say: Say
-) -> Scores:
-    """Run the folds and any permutations, and say what they show."""
-    say(f"Cross-validating on {counted(len(plan.splits), 'split')}.")
-    evaluation = run_folds(plan, execution)
-    if evaluation.n_unconverged:
-        report(
-            f"The draws fell short in {evaluation.n_unconverged} of {evaluation.n_splits} folds, "
-            f"which makes the stability of effects less sure. Raise {spec.length_flags}."
-        )
-    test = None
-    if n_permutations:
-        say(f"Running {counted(n_permutations, 'permutation')}.")
-        test = permutations.run_permutations(plan, n_permutations, execution)
-    n_resumed = evaluation.n_resumed + (test.n_resumed if test else 0)
-    if n_resumed:
-        say(f"Resumed {n_resumed:,} folds and permutations from an earlier, interrupted run.")
-    say("\n".join(describe_scores(evaluation, test, spec.inputs)))
-    return Scores(evaluation, test)
-
-
 def fit_and_score(
     spec: ModelSpec,
     model: ScalarModel,
@@ -106,5 +84,20 @@ def fit_and_score(
         say("\n".join(resolve(spec.findings)(model)))
         if plan is None:
             return None
+
         execution = Execution(options.sampling.jobs, checkpoint_folder(record, options.folder.out))
-        return _score(plan, spec, options.scores.permutations, execution, say)
+        say(f"Cross-validating on {counted(len(plan.splits), 'split')}.")
+        evaluation = run_folds(plan, execution)
+        if evaluation.n_unconverged:
+            folds = f"{evaluation.n_unconverged} of {evaluation.n_splits} folds"
+            effect = "which makes the stability of effects less sure"
+            report(f"The draws fell short in {folds}, {effect}. Raise {spec.length_flags}.")
+        test = None
+        if options.scores.permutations:
+            say(f"Running {counted(options.scores.permutations, 'permutation')}.")
+            test = permutations.run_permutations(plan, options.scores.permutations, execution)
+    n_resumed = evaluation.n_resumed + (test.n_resumed if test else 0)
+    if n_resumed:
+        say(f"Resumed {n_resumed:,} folds and permutations from an earlier, interrupted run.")
+    say("\n".join(describe_scores(evaluation, test, spec.inputs)))
+    return Scores(evaluation, test)

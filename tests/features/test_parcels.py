@@ -20,7 +20,7 @@ from nilearn.surface import InMemoryMesh, SurfaceImage
 from numpy.testing import assert_allclose, assert_array_equal
 
 import neuromultiscale as nms
-from neuromultiscale.datasets.hcp_writer import GRID
+from neuromultiscale.datasets.hcp import GRID
 from neuromultiscale.spaces.standard import BUNDLED, fs_lr_32k, hemisphere
 
 CORTEX = np.concatenate([hemisphere(side).cortex for side in "LR"])

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import neuromultiscale as nms
 from neuromultiscale.datasets import confounds, problems
-from neuromultiscale.models.additive.resolutions import by_resolution
+from neuromultiscale.models.additive.curves import by_resolution
 from neuromultiscale.models.design.bins import learn_bins
 
 BANDS = ["8-21", "22-25", "26-30", "36+"]

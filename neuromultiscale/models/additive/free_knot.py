@@ -55,10 +55,8 @@ def _powers(x: np.ndarray, knot: np.ndarray, order: np.ndarray, side: np.ndarray
 def _column(X: Any, least_subjects: int) -> np.ndarray:
     values = check_array(X, dtype=float, ensure_min_samples=least_subjects)
     if values.shape[1] != 1:
-        raise InputError(
-            f"X has {counted(values.shape[1], 'column')}, but a free-knot curve takes one. For "
-            "several, use MonomerRegressor."
-        )
+        problem = f"X has {counted(values.shape[1], 'column')}, but a free-knot curve takes one."
+        raise InputError(f"{problem} For several, use MonomerRegressor.")
     return values[:, 0]
 
 

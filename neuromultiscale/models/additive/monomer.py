@@ -14,8 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.errors import InputError, choose
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.additive.changes import main_changes, report_rivals
-from neuromultiscale.models.additive.curves import monomer_posterior, summed_curves
-from neuromultiscale.models.additive.resolutions import by_resolution
+from neuromultiscale.models.additive.curves import by_resolution, monomer_posterior, summed_curves
 from neuromultiscale.models.additive.tables import bin_covariates, linear_design, locate_subjects
 from neuromultiscale.models.core import validation
 from neuromultiscale.models.core.estimator import Estimator
@@ -209,10 +208,8 @@ class MonomerEstimator(Estimator[MonomerState]):
             and the first `level` that holds half of it.
         """
         check_is_fitted(self)
-        tables = [
-            main_changes(bins, self._by_level(bins, self._curves[bins.name]), self.levels_)
-            for bins in self._state.bins
-        ]
+        by_level = ((b, self._by_level(b, self._curves[b.name])) for b in self._state.bins)
+        tables = [main_changes(bins, levels, self.levels_) for bins, levels in by_level]
         return pd.concat(tables, ignore_index=True)
 
     def stability_summary(self) -> pd.DataFrame:

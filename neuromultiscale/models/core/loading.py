@@ -37,9 +37,7 @@ def load_model(path: PathLike) -> Any:
     stored = read_model(path)
     kind = getattr(neuromultiscale, stored.estimator, None)
     if not (isinstance(kind, type) and issubclass(kind, Estimator)):
-        raise InputError(
-            f"{path} holds a {stored.estimator}, which this neuromultiscale does not have. "
-            "Upgrade neuromultiscale."
-        )
+        problem = f"{path} holds a {stored.estimator}, which this neuromultiscale does not have."
+        raise InputError(f"{problem} Upgrade neuromultiscale.")
     state = from_values(kind.state_type, stored.state)
     return kind(**stored.parameters).restore(stored.posterior, state)

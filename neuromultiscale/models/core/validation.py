@@ -65,10 +65,8 @@ def check_target(y: Any, n_subjects: int) -> np.ndarray:
     missing = np.flatnonzero(pd.isna(np.asarray(y, dtype=object)))
     if missing.size:
         subjects = y.index[missing] if isinstance(y, pd.Series) else missing
-        raise InputError(
-            f"y is missing (NaN) for {counted(missing.size, 'subject')}: {listing(subjects)}. "
-            "Leave them out of X and y."
-        )
+        problem = f"y is missing (NaN) for {counted(missing.size, 'subject')}: {listing(subjects)}."
+        raise InputError(f"{problem} Leave them out of X and y.")
     values = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
     if len(values) != n_subjects:
         raise InputError(f"X has {counted(n_subjects, 'subject')}, but y has {len(values):,}.")
@@ -78,10 +76,8 @@ def check_target(y: Any, n_subjects: int) -> np.ndarray:
 def check_numbers(y: np.ndarray) -> np.ndarray:
     """Return a regressor's outcome as floats that vary."""
     if y.dtype.kind in "US":
-        raise InputError(
-            f"y holds text ({listing(np.unique(y), 4)}), and a regressor needs numbers. "
-            "For two classes, use the classifier."
-        )
+        problem = f"y holds text ({listing(np.unique(y), 4)}), and a regressor needs numbers."
+        raise InputError(f"{problem} For two classes, use the classifier.")
     y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
     if np.ptp(y) == 0:
         raise InputError(f"y is {y[0]:g} for every subject, so there is nothing to predict.")

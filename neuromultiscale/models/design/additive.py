@@ -19,6 +19,8 @@ from neuromultiscale.samplers.additive.runs import AdditiveSampler
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
 from neuromultiscale.samplers.core.slab import Slab
 
+Arrays = Sequence[np.ndarray]  # One for each covariate.
+
 # Widths are shares of a covariate's range. The widest edge is nearly a parabola or a line.
 _WIDTHS = np.array([0, 0.006, 0.02, 0.05, 0.12, 0.25, 0.5, 1.0, 2.0])
 _WEIGHTS = np.array([3] + [1] * 8 + [2]) / 15
@@ -36,16 +38,12 @@ _VARIANCE_CUTS = 2.0
 _MAX_GAIN = 0.02
 
 
-def _padded(rows: Sequence[np.ndarray], width: int) -> np.ndarray:
+def _padded(rows: Arrays, width: int) -> np.ndarray:
     return np.array([np.pad(np.asarray(row, float), (0, width - len(row))) for row in rows])
 
 
 def build_terms(
-    covariates: Sequence[Bins],
-    bin_of: Sequence[np.ndarray],
-    positions: Sequence[np.ndarray],
-    knots: Sequence[np.ndarray],
-    shapes: Shapes,
+    covariates: Sequence[Bins], bin_of: Arrays, positions: Arrays, knots: Arrays, shapes: Shapes
 ) -> Terms:
     """The straight piece rises by 1 over three SDs, so that it is about as large as an edge."""
     shares = []
@@ -55,18 +53,13 @@ def build_terms(
         shares.append(counts / max(counts.sum(), 1))
         centred = np.array(bins.values) - shares[-1] @ bins.values
         lines.append(centred / (3 * np.sqrt(shares[-1] @ centred**2) or 1))
-    width = max(bins.n_bins for bins in covariates)
-    return Terms(
-        np.array(bin_of, np.uint16),
-        _padded(positions, width),
-        _padded(lines, width),
-        _padded(shares, width),
-        _padded(knots, max(map(len, knots))),
-        np.array(list(map(len, knots))),
-        np.array([bins.n_ordered for bins in covariates]),
-        np.array([bins.n_bins for bins in covariates]),
-        shapes,
-    )
+    n_knots = np.array(list(map(len, knots)))
+    n_ordered = np.array([bins.n_ordered for bins in covariates])
+    n_bins = np.array([bins.n_bins for bins in covariates])
+    position, line, share = (_padded(rows, n_bins.max()) for rows in (positions, lines, shares))
+    knot = _padded(knots, n_knots.max())
+    indices = np.array(bin_of, np.uint16)
+    return Terms(indices, position, line, share, knot, n_knots, n_ordered, n_bins, shapes)
 
 
 def _log_count_priors(covariates: Sequence[Bins]) -> np.ndarray:
@@ -90,11 +83,7 @@ def possible_outliers(outcome: Outcome, allowed: bool) -> np.ndarray:
 
 
 def monomer_sampler(
-    covariates: Sequence[Bins],
-    bin_of: Sequence[np.ndarray],
-    outcome: Outcome,
-    edges: str = "smooth",
-    outliers: bool = True,
+    covariates: Sequence[Bins], bin_of: Arrays, outcome: Outcome, edges: str, outliers: bool
 ) -> AdditiveSampler:
     positions = [bins.positions for bins in covariates]
     knots = [(position[1:] + position[:-1]) / 2 for position in positions]

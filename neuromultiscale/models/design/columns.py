@@ -66,9 +66,8 @@ def as_floats(X: Any, least: int = 1) -> np.ndarray:
     """Return a matrix of at least so many rows, with NaN where values are missing."""
     if isinstance(X, pd.DataFrame) and all(dtype.kind == "f" for dtype in set(X.dtypes)):
         X = X.to_numpy(float, na_value=np.nan)  # scikit-learn checks a DataFrame slowly.
-    return check_array(
-        X, dtype=float, ensure_all_finite="allow-nan", ensure_min_samples=least, input_name="X"
-    )
+    settings = {"dtype": float, "ensure_all_finite": "allow-nan", "input_name": "X"}
+    return check_array(X, ensure_min_samples=least, **settings)
 
 
 def as_table(X: Any, columns: Any = None, estimator: str = "") -> pd.DataFrame:

@@ -151,10 +151,8 @@ class Adjustment(NamedTuple):
                 f"{counted(len(terms), 'subject')}. Use fewer covariates, or merge categories."
             )
         if kept.sum() < n_free:
-            report(
-                f"Some of the covariates {listing(names)} are constant or repeat each other. The "
-                "adjustment holds, but their separate effects mean nothing."
-            )
+            problem = f"Some of the covariates {listing(names)} are constant or repeat each other."
+            report(f"{problem} The adjustment holds, but their separate effects mean nothing.")
         return cls(coding, terms @ to_terms, to_terms)
 
     @property

@@ -87,7 +87,8 @@ def with_curvature(
 
     n_runs = 24 if settings.predict_only else 100
     settings = settings._replace(n_chains=1, n_draws=n_runs, n_jobs=1, progress=False)
-    draws, _ = sample_curves(monomer_sampler(bins, bin_of, y.outcome), settings, n_moves=600)
+    sampler = monomer_sampler(bins, bin_of, y.outcome, edges="smooth", outliers=True)
+    draws, _ = sample_curves(sampler, settings, n_moves=600)
     curves = split_curves(draws["curves"][0], bins)
     effects = (curve.mean(axis=0)[at] for curve, at in zip(curves, bin_of, strict=True))
     predictor = draws["intercept"].mean() + sum(effects)

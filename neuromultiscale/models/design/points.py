@@ -99,10 +99,8 @@ def read_mask(mask: Any, default_shape: tuple[int, ...]) -> np.ndarray:
     """Return the mask as booleans, or if there is none, one that is True everywhere."""
     values = np.ones(default_shape, bool) if mask is None else np.asarray(mask)
     if values.dtype.kind not in "biuf" or not values.ndim or not np.isin(values, (0, 1)).all():
-        raise InputError(
-            "mask must be an array of True and False, or of 1 and 0. For an image, pass "
-            "image.get_fdata() > 0."
-        )
+        remedy = "For an image, pass image.get_fdata() > 0."
+        raise InputError(f"mask must be an array of True and False, or of 1 and 0. {remedy}")
     if not values.any():
         raise InputError("mask is empty: it is False everywhere. Make it True where X is used.")
     return values.astype(bool)

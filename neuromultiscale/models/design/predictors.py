@@ -18,10 +18,8 @@ class Predictor(NamedTuple):
     def learn(cls, X: pd.DataFrame, name: str, most_labels: int) -> "Predictor":
         column = column_of(X, name).dropna()
         if column.nunique() < 2:
-            raise InputError(
-                f"The predictor {name} is the same in every row. Leave it out: the model has an "
-                "intercept of its own."
-            )
+            remedy = "Leave it out: the model has an intercept of its own."
+            raise InputError(f"The predictor {name} is the same in every row. {remedy}")
         if is_numeric(column):
             return cls(name, None)
         if column.dtype.kind in "mM":

@@ -13,7 +13,6 @@ from neuromultiscale.memory import blocks
 from neuromultiscale.models.core.states import PointState
 from neuromultiscale.models.inference import summaries
 from neuromultiscale.models.inference.diagnostics import diagnose
-from neuromultiscale.models.inference.summaries import Bounds
 
 DrawsAt = Callable[[np.ndarray], np.ndarray]  # From points to their (draws, points) coefficients.
 
@@ -33,7 +32,7 @@ class MapPosterior(Protocol):
     def summary(self) -> pd.DataFrame: ...
     def coef_summary(self, level: str | int) -> pd.DataFrame: ...
     def level_tables(self) -> dict[str, pd.DataFrame]: ...
-    def coef_interval(self, prob: float, level: str | int) -> Bounds: ...
+    def coef_interval(self, prob: float, level: str | int) -> summaries.Bounds: ...
     def sign_probability(self, level: str | int) -> np.ndarray: ...
 
 
@@ -123,7 +122,7 @@ class PointMap:
     def level_tables(self) -> dict[str, pd.DataFrame]:
         return {level: self.coef_summary(level) for level in [*self.level_coef, TOTAL]}
 
-    def coef_interval(self, prob: float, level: str | int) -> Bounds:
+    def coef_interval(self, prob: float, level: str | int) -> summaries.Bounds:
         batches = self._draws(self.level_index(level))
         lower, upper = summaries.join_bounds(summaries.interval(draws, prob) for draws in batches)
         return self.shaped(lower, np.nan), self.shaped(upper, np.nan)

@@ -53,6 +53,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         self
         """
         self._check_parameters()
+        check_count("rank", self.rank, 1, MOST_RANKS)
         check_subjects(X, y)
         points = locate_points(X, self.covariate_names(), self.coords, self.mask, self.regions)
         adjusted, scaled = self._adjust_points(points, y, sampling.arrange_on_grid)
@@ -82,10 +83,6 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_count("rank", self.rank, 1, MOST_RANKS)
 
     def _features(self, X: Any) -> Features:
         return locate_points(X, self.covariate_names(), self.coords, self.mask, None).features

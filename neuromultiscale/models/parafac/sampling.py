@@ -31,10 +31,8 @@ def arrange_on_grid(coords: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray
             "or a table with coords=layout.indices from a flat or voxel layout."
         )
     if math.prod(shape) > _MOST_CELLS_PER_POINT * len(coords):
-        raise InputError(
-            f"The {counted(len(coords), 'point')} do not lie on a grid, which PARAFAC needs. Use "
-            "a flat or voxel layout, and coords=layout.indices."
-        )
+        problem = f"The {counted(len(coords), 'point')} do not lie on a grid, which PARAFAC needs."
+        raise InputError(f"{problem} Use a flat or voxel layout, and coords=layout.indices.")
     entries = np.ravel_multi_index(axes, shape)
     if np.unique(entries).size < entries.size:
         raise InputError("Some points have the same coords. Give each its own place on the grid.")

@@ -1,7 +1,7 @@
 """Bayesian modular and multiscale regression on nested regions that it learns."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
 
 import joblib
 import numpy as np
@@ -16,8 +16,12 @@ from neuromultiscale.models.core.validation import check_subjects
 from neuromultiscale.models.design.centring import Features
 from neuromultiscale.models.inference.summaries import numbered_levels, pooled
 from neuromultiscale.models.partition import priors
-from neuromultiscale.models.partition.cells import StepCells, VoronoiCells
-from neuromultiscale.models.partition.geometry import DrawnLevel, StepGeometry
+from neuromultiscale.models.partition.geometry import (
+    DrawnLevel,
+    StepCells,
+    StepGeometry,
+    VoronoiCells,
+)
 from neuromultiscale.models.partition.maps import PartitionMap, PartitionState, level_summary
 from neuromultiscale.models.partition.sampling import PartitionProblem
 from neuromultiscale.samplers.partition.runs import HALFWAY
@@ -32,6 +36,7 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
     n_cells: Any = None
     n_moves: Any = None
 
+    cells_type: ClassVar[type[VoronoiCells | StepCells]]
     state_type = PartitionState
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -75,7 +80,8 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
         return tags
 
     def _cells(self) -> VoronoiCells | StepCells:
-        raise NotImplementedError
+        """Hand the cells the parameters that are theirs."""
+        return self.cells_type(*(getattr(self, field.name) for field in fields(self.cells_type)))
 
     def _features(self, X: Any) -> Features:
         return self._cells().locate(X, self.covariate_names()).features
@@ -211,9 +217,7 @@ class VoronoiRegressor(Regressor[PartitionState], PartitionEstimator):
     regions: Any = None
 
     model_name = "voronoi"
-
-    def _cells(self) -> VoronoiCells:
-        return VoronoiCells(self.coords, self.mask, self.regions)
+    cells_type = VoronoiCells
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -240,9 +244,7 @@ class VoronoiClassifier(Classifier[PartitionState], PartitionEstimator):
     regions: Any = None
 
     model_name = "voronoi"
-
-    def _cells(self) -> VoronoiCells:
-        return VoronoiCells(self.coords, self.mask, self.regions)
+    cells_type = VoronoiCells
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -293,9 +295,7 @@ class FunctionalRegressor(Regressor[PartitionState], PartitionEstimator):
     edges: str = "smooth"
 
     model_name = "functional"
-
-    def _cells(self) -> StepCells:
-        return StepCells(self.edges)
+    cells_type = StepCells
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -320,6 +320,4 @@ class FunctionalClassifier(Classifier[PartitionState], PartitionEstimator):
     edges: str = "smooth"
 
     model_name = "functional"
-
-    def _cells(self) -> StepCells:
-        return StepCells(self.edges)
+    cells_type = StepCells

@@ -6,13 +6,15 @@ Points are numbered in the sampler's order. A draw is each level's anchors, and 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
 from neuromultiscale.errors import InputError, counted
+from neuromultiscale.models.core.validation import check_choice
+from neuromultiscale.models.design.points import Points, locate_points
 from neuromultiscale.samplers.partition import point_cloud, steps
 
 _SMOOTH_WIDTHS = 7  # That an edge on a curve may have.
@@ -108,13 +110,6 @@ class StepGeometry:
 
     n_domains = 1
 
-    @classmethod
-    def arrange(cls, n_points: int, smooth: bool) -> tuple[np.ndarray, "Geometry"]:
-        """Return the points' order, which stays as it is, and their geometry."""
-        narrowest = max(0.5, n_points / 1024)
-        widths = np.geomspace(narrowest, max(n_points / 20, 2 * narrowest), _SMOOTH_WIDTHS * smooth)
-        return np.arange(n_points), cls(np.append(0, widths), n_points)
-
     def space(self, values: np.ndarray) -> steps.Line:
         shares = np.where(self.edge_width, (1 - _SHARP_SHARE) / _SMOOTH_WIDTHS, _SHARP_SHARE)
         return steps.build_line(values, self.edge_width, _CONCENTRATION * shares)
@@ -154,3 +149,47 @@ class StepGeometry:
 
 
 Geometry = VoronoiGeometry | StepGeometry
+
+
+@dataclass(frozen=True)
+class VoronoiCells:
+    coords: Any
+    mask: Any
+    regions: Any
+
+    default_counts = (20, 80, 320)
+    default_moves = 4000
+    takes_tensors = True
+    n_copies = 1.34  # Of the values in single precision, that the sampler holds.
+    arrange = staticmethod(VoronoiGeometry.arrange)
+
+    def locate(self, X: Any, covariates: list[str]) -> Points:
+        return locate_points(X, covariates, self.coords, self.mask, self.regions)
+
+
+@dataclass(frozen=True)
+class StepCells:
+    edges: str
+
+    default_counts = (16, 40, 100)
+    default_moves = 6000
+    takes_tensors = False
+    n_copies = 32.0
+
+    def locate(self, X: Any, covariates: list[str]) -> Points:
+        check_choice("edges", self.edges, ("smooth", "step"))
+        points = locate_points(X, covariates, None, None, None)
+        if points.X.ndim != 2:
+            raise InputError(
+                f"X must be subjects by positions on a curve, but its shape is {points.X.shape}. "
+                "For images and volumes, use the Voronoi estimators."
+            )
+        return points
+
+    def arrange(self, coords: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, Geometry]:
+        """Return the points' order, which stays as it is, and their geometry."""
+        n_points = len(coords)
+        n_widths = _SMOOTH_WIDTHS if self.edges == "smooth" else 0
+        narrowest = max(0.5, n_points / 1024)
+        widths = np.geomspace(narrowest, max(n_points / 20, 2 * narrowest), n_widths)
+        return np.arange(n_points), StepGeometry(np.append(0, widths), n_points)

@@ -62,11 +62,6 @@ def move_counts(n_moves: Any, default: int, n_cells: list[int]) -> list[int]:
     return counts * (n_levels // len(counts))
 
 
-def most_added(expected: int) -> int:
-    """The cut-off keeps a level that was meant to be coarse from growing fine."""
-    return min(4 * expected, math.ceil(1.5 * expected) + 60)
-
-
 def slab_scale(values: np.ndarray, n_cells: int) -> float:
     """Return the SD of the coefficients that would give that many cells a predictor of SD about 1.
 
@@ -88,7 +83,9 @@ def build_levels(
     for index, (n_coarser, count) in enumerate(pairwise([n_domains, *n_cells])):
         expected = max(count - n_coarser, 1)
         scale = slab_scale(values, count)
-        log_count = stats.poisson.logpmf(np.arange(most_added(expected) + 1), expected)
+        # The cut-off keeps a level that was meant to be coarse from growing fine.
+        most_added = min(4 * expected, math.ceil(1.5 * expected) + 60)
+        log_count = stats.poisson.logpmf(np.arange(most_added + 1), expected)
         slab = Slab(scale, math.inf if outcome.family == GAUSSIAN else _WIDEST_SLAB * scale)
         n_seeds = expected if index else round(_CROWDING * expected)
         is_local = index > 0 and count > _MOST_JOINTLY

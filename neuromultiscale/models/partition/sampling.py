@@ -37,15 +37,12 @@ class PartitionProblem:
         values = self.points.values
         n_domains = self.points.geometry.n_domains
         fixed = np.ascontiguousarray(self.points.adjustment.fixed.T)
+        space = self.points.geometry.space(values)
+        precision = covariate_precision(self.y) * (np.arange(len(fixed)) > 0)
+        is_adjusted = bool(self.points.first_level)
+        levels = build_levels(values, self.y.outcome, n_domains, n_cells, n_moves)
         return PartitionSampler(
-            self.y.outcome,
-            self.points.geometry.space(values),
-            len(values),
-            n_domains,
-            fixed,
-            covariate_precision(self.y) * (np.arange(len(fixed)) > 0),
-            bool(self.points.first_level),
-            build_levels(values, self.y.outcome, n_domains, n_cells, n_moves),
+            self.y.outcome, space, len(values), n_domains, fixed, precision, is_adjusted, levels
         )
 
     def cells(self, draws: Draws, stage: int) -> DrawnLevel:

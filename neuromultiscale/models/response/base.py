@@ -25,6 +25,9 @@ from neuromultiscale.samplers.core.runner import Draws, Sampler
 from neuromultiscale.samplers.lowrank.response import DRAWS_A_RUN
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
+SamplerWith = Callable[[int], Sampler]  # It makes a sampler whose runs have so many moves.
+MapMonitor = Callable[[Draws, int], np.ndarray]  # It picks what to diagnose of one predictor.
+
 
 class Effects(Protocol):
     """It assembles the posterior's factors into a predictor's effect on each entry in use."""
@@ -97,11 +100,7 @@ class ResponseEstimator(RegressorMixin, Estimator[ResponseStateT]):
         return np.random.default_rng(self._sampler_settings().seed().generate_state(4))
 
     def _pool_runs(
-        self,
-        sampler_with: Callable[[int], Sampler],
-        default_moves: int,
-        names: list[str],
-        monitor: Callable[[Draws, int], np.ndarray],
+        self, sampler_with: SamplerWith, default_moves: int, names: list[str], monitor: MapMonitor
     ) -> runs.RunSample:
         """Pool independent runs, for a posterior with peaks that a chain does not move between.
 

@@ -166,6 +166,7 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
         self
         """
         self._check_parameters()
+        check_count("rank", self.rank, 1, MOST_RANKS)
         table = as_table(X)
         Y = as_responses(y, len(table), "matrix")
         n_nodes = Y.shape[1]
@@ -197,10 +198,6 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
         shared = diagnostics, LeastSquares.of(design, separate, table), effects, statistics
         state = NetworkResponseState(*shared, inflation, p_values, is_binary)
         return self.restore(posterior, state)
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_count("rank", self.rank, 1, MOST_RANKS)
 
     def _node_names(self, n_nodes: int) -> np.ndarray:
         names = pd.Index(range(1, n_nodes + 1) if self.nodes is None else self.nodes).map(str)

@@ -45,16 +45,13 @@ def _neighbours(errors: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _correction(
-    mean: np.ndarray,
-    variance: np.ndarray,
-    errors: np.ndarray,
-    precision: np.ndarray,
-    inflation: float,
+    moments: np.ndarray, errors: np.ndarray, precision: np.ndarray, inflation: float
 ) -> Correction:
     """Take maps of the draws' moments, and of the separate estimates less that mean.
 
     `precision` is the estimates', and is zero where there is no data. The result is for the rest.
     """
+    mean, variance = moments
     in_use = precision > 0
     near = _near(mean, in_use)
     rough = (_near(mean**2, in_use) - near**2).clip(0)[in_use]
@@ -84,12 +81,13 @@ def correct_map(
     patterns, _, inflation, z_variance = problem.calibration
     precision = problem.precision[predictor].reshape(shape)
     in_use = precision > 0
-    mean, variance = np.zeros((2, *shape))
-    mean[in_use], variance[in_use] = OuterProducts(margins, shape).moments(np.flatnonzero(in_use))
+    moments = np.zeros((2, *shape))
+    moments[:, in_use] = OuterProducts(margins, shape).moments(np.flatnonzero(in_use))
+    mean = moments[0]
     z = (problem.estimates[predictor].reshape(shape) - mean) * np.sqrt(precision)
     z -= (patterns @ z.ravel() @ patterns).reshape(shape)
     errors = z / np.sqrt(np.where(in_use, precision, np.inf))
-    correction = _correction(mean, variance, errors, precision / z_variance, inflation)
+    correction = _correction(moments, errors, precision / z_variance, inflation)
     change = (correction.kept - 1) * mean[in_use] + correction.offset
     z[in_use] -= change * np.sqrt(precision[in_use])
     return correction, box_peaks(z.reshape(1, -1), in_use).max() / inflation

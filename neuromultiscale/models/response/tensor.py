@@ -154,6 +154,7 @@ class TensorResponseRegressor(ResponseEstimator[TensorResponseState]):
         self
         """
         self._check_parameters()
+        check_optional_count("rank", self.rank, 1, MOST_RANKS)
         table = as_table(X)
         Y = as_responses(y, len(table), "scan")
         inside = self._inside(Y)
@@ -193,10 +194,6 @@ class TensorResponseRegressor(ResponseEstimator[TensorResponseState]):
         shared = diagnostics, LeastSquares.of(design, separate, table), effects, statistics
         state = TensorResponseState(*shared, problem.calibration.inflation, max(misfits))
         return self.restore(posterior, state)
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_optional_count("rank", self.rank, 1, MOST_RANKS)
 
     def _inside(self, Y: np.ndarray) -> np.ndarray:
         """Check the scans' size, and return the flattened mask."""

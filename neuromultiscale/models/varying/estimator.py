@@ -18,8 +18,7 @@ from neuromultiscale.models.inference.summaries import Bounds, interval, pooled,
 from neuromultiscale.models.varying import results, work
 from neuromultiscale.models.varying.combiners import COMBINERS
 from neuromultiscale.models.varying.parameters import given_parameters
-from neuromultiscale.models.varying.results import VaryingState
-from neuromultiscale.models.varying.subsets import divide
+from neuromultiscale.models.varying.subsets import check_memory, divide
 from neuromultiscale.models.varying.table import ColumnRoles, TableCoding, find_columns
 from neuromultiscale.samplers.core.runner import stack
 from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Structure
@@ -27,7 +26,7 @@ from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
+class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState]):
     """Find how effects change over space and time, under a multivariate Gaussian process.
 
     The rows are divided into subsets, whose posteriors are sampled apart and then combined
@@ -108,7 +107,7 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
     n_subsets: int | None = None
     combine: str = "amc"
 
-    state_type = VaryingState
+    state_type = results.VaryingState
     _name_lists = ("space", "varying")
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -141,7 +140,8 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
         settings = self._sampler_settings()
         seed = settings.seed()
         rng = np.random.default_rng(seed)
-        subset_of = divide(rows, structure, coding.terms, self.n_subsets, self.n_jobs, rng)
+        subset_of = divide(rows, structure, coding.terms, self.n_subsets, rng)
+        check_memory(np.bincount(subset_of), structure, self.n_jobs)
         subsets = results.as_subsets(rows, subset_of, structure)
         inner = settings._replace(n_jobs=1, progress=False) if len(subsets) > 1 else settings
         seeded = zip(subsets, seed.spawn(len(subsets)), strict=True)
@@ -153,7 +153,7 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
         draws = stack([fit.draws for fit in fits])
         described = diagnostics, coding, structure, table.columns.to_numpy(str)
         training = np.hstack(rows.coords), rows.fixed, rows.values, rows.groups, subset_of
-        state = VaryingState(*described, *training, draws["parameters"], draws["effects"])
+        state = results.VaryingState(*described, *training, draws["parameters"], draws["effects"])
         return self.restore(results.combined_posterior(state, self.combine), state)
 
     def _check_parameters(self) -> None:
@@ -163,7 +163,7 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[VaryingState]):
             allowed = listing(SMOOTHNESSES)
             raise InputError(f"smoothness must be one of {allowed}, but it is {self.smoothness!r}.")
 
-    def restore(self, posterior: xr.Dataset, state: VaryingState) -> Self:
+    def restore(self, posterior: xr.Dataset, state: results.VaryingState) -> Self:
         self.n_subsets_ = len(state.effects)
         self.n_features_in_ = state.columns.size
         self.terms_ = state.coding.terms[:-1]

@@ -32,13 +32,11 @@ def given_parameters(given: Any, coding: TableCoding, structure: Structure) -> n
     with suppress(ValueError, TypeError), np.errstate(divide="ignore", invalid="ignore"):
         cross = np.reshape(given["cross"], (count, count))
         loadings = np.linalg.solve(_to_units(coding), np.linalg.cholesky(cross))
-        scaled = [
-            np.broadcast_to(given[key], count + structure.has_groups) / domain.scale
-            for key, domain in zip(ranges, coding.domains, strict=True)
-        ]
+        lengths = [np.broadcast_to(given[key], count + structure.has_groups) for key in ranges]
+        scaled = np.transpose(lengths) / [domain.scale for domain in coding.domains]
         groups = np.reshape(given.get("group_sds", []), structure.n_group_sds) / coding.scale
         noise_sd = given["noise_sd"] / coding.scale
-        parameters = structure.pack(Covariance(loadings, np.transpose(scaled), groups, noise_sd))
+        parameters = structure.pack(Covariance(loadings, scaled, groups, noise_sd))
         if np.isfinite(parameters).all() and np.allclose(cross, cross.T, atol=0):
             return parameters
     group_sds = f" group_sds is {listing(_group_names(coding, structure), 9)}."

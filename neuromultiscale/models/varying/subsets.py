@@ -22,19 +22,19 @@ _USUAL_ROWS = 600
 _ROWS_PER_PARAMETER = 5
 
 
-def _check_memory(size: int, count: int, structure: Structure, n_jobs: int | None) -> None:
+def check_memory(sizes: np.ndarray, structure: Structure, n_jobs: int | None) -> None:
+    """Refuse subsets of these sizes if the largest would not fit where it runs."""
+    size = int(sizes.max())
     needed = 8.0 * (3 + structure.n_domains) * size**2
     job = f"A subset of {counted(size, 'row')}"
     remedy = "Raise n_subsets. If groups or rare labels forbid that, use fewer rows of each group, "
     remedy += "or merge the labels."
     if size > MOST_ROWS:
-        raise InputError(
-            f"{job} needs {needed / 1e9:,.1f} GB of memory, and hours. At most {MOST_ROWS:,} are "
-            f"allowed. {remedy}"
-        )
-    limit = memory_of_a_task() if count > 1 else None
+        problem = f"{job} needs {needed / 1e9:,.1f} GB of memory, and hours."
+        raise InputError(f"{problem} At most {MOST_ROWS:,} are allowed. {remedy}")
+    limit = memory_of_a_task() if len(sizes) > 1 else None
     if limit is None:
-        at_once = min(joblib.effective_n_jobs(n_jobs), count if count > 1 else 2)
+        at_once = min(joblib.effective_n_jobs(n_jobs), max(len(sizes), 2))
         job += f", {at_once} at a time," if at_once > 1 else ""
         require_memory(at_once * needed, job, remedy)
     elif needed > limit:
@@ -98,12 +98,7 @@ def split(rows: Rows, subset_of: np.ndarray) -> list[Rows]:
 
 
 def divide(
-    rows: Rows,
-    structure: Structure,
-    terms: list[str],
-    n_subsets: int | None,
-    n_jobs: int | None,
-    rng: Generator,
+    rows: Rows, structure: Structure, terms: list[str], n_subsets: int | None, rng: Generator
 ) -> np.ndarray:
     """Return each row's subset. By default there are as many as suit the rows."""
     n_rows = len(rows.values)
@@ -118,7 +113,6 @@ def divide(
         subset_of = _assign(rows, count, rng)
         fault = _fault(split(rows, subset_of), structure, terms)
         if fault is None:
-            _check_memory(int(np.bincount(subset_of).max()), count, structure, n_jobs)
             return subset_of
         if n_subsets is not None or count == 1:
             remedy = "Lower n_subsets" if count > 1 else "Use more data"

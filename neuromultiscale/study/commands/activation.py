@@ -31,9 +31,8 @@ def run_activation(options: ActivationOptions, say: Say) -> None:
         say(f"Mapping {listing(run.conditions, 10)}.{adjusted}")
 
         # Fit.
-        model: ActivationModel = configure(
-            TensorResponseRegressor, options.sampling, rank=options.rank, n_moves=options.moves
-        )
+        parameters = {"rank": options.rank, "n_moves": options.moves}
+        model: ActivationModel = configure(TensorResponseRegressor, options.sampling, **parameters)
         model.set_params(mask=run.mask, covariates=run.covariates)
         with on_cluster(options.sampling.scheduler, say):
             model.fit(run.X, run.Y)

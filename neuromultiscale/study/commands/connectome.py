@@ -25,7 +25,9 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
         # Read the phenotypes and the matrices.
         inputs = [*options.phenotypes, *filter(None, [options.subjects, options.nodes])]
         check_folder(options.folder, inputs)
-        table, covariates = connectomes.read_predictors(options)
+        table, covariates = connectomes.read_predictors(
+            options.phenotypes, options.predictors, options.covariates, options.categorical
+        )
         atlas = load_atlas(options.atlas) if options.atlas else None
         found = load_connectomes(options.matrices, subjects=options.subjects, nodes=options.nodes)
         nodes = connectomes.name_nodes(found, atlas) if atlas else found.nodes
@@ -42,9 +44,8 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
         say(f"Fitting {counted(len(X), 'subject')} by {counted(Y.shape[1], 'node')}.")
         named = (f"{name} (a {kind})" for name, kind in kinds_of(X).items())
         say(f"Phenotypes: {listing(named, 30)}.")
-        model: NetworkModel = configure(
-            NetworkResponseRegressor, options.sampling, rank=options.rank, n_moves=options.moves
-        )
+        parameters = {"rank": options.rank, "n_moves": options.moves}
+        model: NetworkModel = configure(NetworkResponseRegressor, options.sampling, **parameters)
         model.set_params(nodes=nodes, covariates=covariates)
         with on_cluster(options.sampling.scheduler, say):
             model.fit(X, Y)

@@ -24,9 +24,8 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
         # Read the table, whose covariates are the predictors.
         check_folder(options.folder, options.cohort.phenotypes)
         if not options.cohort.covariates and not options.cohort.categorical:
-            raise InputError(
-                "--covariates names no column. Give one or more, as in --covariates A,B."
-            )
+            remedy = "Give one or more, as in --covariates A,B."
+            raise InputError(f"--covariates names no column. {remedy}")
         cohort = read_cohort(options.cohort, imaged=None, is_scored=options.scores.cv != 0)
         cohort = cohort._replace(X=cohort.covariates, covariates=cohort.covariates[[]])
 

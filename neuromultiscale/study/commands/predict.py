@@ -43,9 +43,8 @@ def _open_as_in_training(maps: MapOptions, record: Record, atlas: Atlas) -> sour
     try:
         return sources.open_source(replace(maps, mask=record["mask"]), atlas)
     except InputError as error:
-        raise InputError(
-            f"The model was fitted with the mask {record['mask']}. {error} Give --mask."
-        ) from error
+        message = f"The model was fitted with the mask {record['mask']}. {error} Give --mask."
+        raise InputError(message) from error
 
 
 def _read_covariates(

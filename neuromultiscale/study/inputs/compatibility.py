@@ -85,10 +85,8 @@ def check_values(model: MapModel, X: pd.DataFrame, source: str) -> None:
     for name, distance in model.distance_from_training(X).items():
         what = f"values in {source}" if name == "maps" else f"values of {name}"
         if distance.median() > _REFUSE_AT:
-            raise InputError(
-                f"The {what} lie typically {distance.median():.3g} SDs from those of the fit. Give "
-                "the same measure, in the same units."
-            )
+            problem = f"The {what} lie typically {distance.median():.3g} SDs from those of the fit."
+            raise InputError(f"{problem} Give the same measure, in the same units.")
         unusual = X.index[distance > _WARN_AT]
         if len(unusual):
             report(

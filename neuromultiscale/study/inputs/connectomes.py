@@ -1,5 +1,8 @@
 """The predictors and the matrices of a study of connectomes."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -11,19 +14,21 @@ from neuromultiscale.io.subject_tables import read_phenotypes
 from neuromultiscale.io.subjects import subject_key
 from neuromultiscale.study.inputs.cohort import CohortBuilder, ImagedSubjects
 from neuromultiscale.study.inputs.covariates import find_columns, kinds_of, read_columns
-from neuromultiscale.study.inputs.options import ConnectomeOptions
+from neuromultiscale.study.inputs.options import Names
 
 _MOST_TERMS = 8
 _LEAST_IN_CATEGORY = 3
 
 
-def read_predictors(options: ConnectomeOptions) -> tuple[pd.DataFrame, list[str]]:
+def read_predictors(
+    paths: Sequence[Path], predictors: Names, covariates: Names, categorical: Names
+) -> tuple[pd.DataFrame, list[str]]:
     """Return the columns in use, and the names of those that are only adjusted for."""
-    files = listing(options.phenotypes)
-    table = read_phenotypes(options.phenotypes, coded=options.categorical)
-    mapped = find_columns(table, options.predictors, files)
-    adjusted = find_columns(table, options.covariates, files)
-    coded = find_columns(table, options.categorical, files)
+    files = listing(paths)
+    table = read_phenotypes(paths, coded=categorical)
+    mapped = find_columns(table, predictors, files)
+    adjusted = find_columns(table, covariates, files)
+    coded = find_columns(table, categorical, files)
     both = [name for name in mapped if name in adjusted]
     if both:
         raise InputError(f"{listing(both)} is in --predictors and --covariates. Pick one of them.")

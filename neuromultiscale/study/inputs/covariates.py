@@ -50,10 +50,8 @@ def suggest_groups(table: pd.DataFrame) -> None:
     """Point out each column that seems to name families or sites."""
     for name in table.columns[table.columns.str.fullmatch(_GROUPING_NAMES)]:
         if 1 < table[name].nunique() < table[name].count():
-            report(
-                f"Folds split subjects who share a {name}, so scores may be optimistic. Add "
-                f"--groups {name} to keep them together."
-            )
+            problem = f"Folds split subjects who share a {name}, so scores may be optimistic."
+            report(f"{problem} Add --groups {name} to keep them together.")
 
 
 def _respell(label: str, known: list[str]) -> str:

@@ -19,10 +19,8 @@ def flag_parameters(spec: ModelSpec, flags: Mapping[str, object]) -> dict[str, o
     for other in BRAIN_MODELS:
         stray = [f"--{name}" for name in other.flag_names if name in given - {*spec.flag_names}]
         if stray:
-            raise InputError(
-                f"The {spec.name} model takes no {listing(stray).replace('_', '-')}. Leave it out, "
-                f"or give --model {other.name}."
-            )
+            problem = f"The {spec.name} model takes no {listing(stray).replace('_', '-')}."
+            raise InputError(f"{problem} Leave it out, or give --model {other.name}.")
     return {flag.parameter: flags[flag.name] for flag in spec.flags if flag.name in given}
 
 

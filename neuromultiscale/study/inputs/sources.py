@@ -10,8 +10,7 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.downloads import Download
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.features.parcel_tables import read_parcel_table
-from neuromultiscale.features.parcels import parcellate
+from neuromultiscale.features.parcels import parcellate, read_parcel_table
 from neuromultiscale.io.hcp import load_hcp
 from neuromultiscale.io.maps import Maps, load_maps
 from neuromultiscale.study.inputs.cohort import ImagedSubjects
@@ -94,9 +93,8 @@ def open_source(options: MapOptions, atlas: Atlas | None = None) -> MapSource:
     given = {k: v for k, v in asdict(options).items() if k in known and v is not None}
     stray = [f"--{name.removesuffix('_name')}" for name in given if name not in _OPTIONS[kind]]
     if stray:
-        raise InputError(
-            f"{options.maps} is {kind}, which takes no {listing(stray)}. Leave it out."
-        )
+        remedy = "Leave it out."
+        raise InputError(f"{options.maps} is {kind}, which takes no {listing(stray)}. {remedy}")
     if atlas is None and options.hierarchy and not options.atlas and kind == PARCEL_TABLE:
         atlas = Atlas(options.hierarchy.name, load_hierarchy(options.hierarchy))
     atlas = atlas or load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)

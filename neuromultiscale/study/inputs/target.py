@@ -7,7 +7,7 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.io.numbers import is_number, require_numbers
-from neuromultiscale.io.subject_tables import SEX_SPELLINGS
+from neuromultiscale.io.subject_tables import meaning
 
 # A column of so few numbers may well be codes for groups.
 _FEW_VALUES = 5
@@ -42,9 +42,7 @@ def same_label(label: Hashable, wanted: str) -> bool:
         return pd.to_numeric(wanted, errors="coerce") == label
     if label.isdecimal() and wanted.isdecimal():
         return int(label) == int(wanted)
-    ours = label.casefold()
-    theirs = wanted.casefold()
-    return SEX_SPELLINGS.get(ours, ours) == SEX_SPELLINGS.get(theirs, theirs)
+    return meaning(label) == meaning(wanted)
 
 
 def _pick_classes(values: pd.Series, wanted: tuple[str, ...]) -> TargetColumn:
@@ -93,10 +91,8 @@ def read_target(
         return TargetColumn(values, tuple(labels))
     if is_numeric:
         if len(labels) <= _FEW_VALUES:
-            report(
-                f"Took {name} as a number, though it has only the values {_counts(values)}. If "
-                "they are codes for groups, pick two with --classes."
-            )
+            problem = f"Took {name} as a number, though it has only the values {_counts(values)}."
+            report(f"{problem} If they are codes for groups, pick two with --classes.")
         return TargetColumn(values)
     commonest = sorted(values.value_counts().index[:2], key=str.casefold)
     raise InputError(

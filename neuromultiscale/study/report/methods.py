@@ -115,10 +115,8 @@ def _describe_covariates(study: MapStudy) -> list[str]:
         return []
     shapes = {"number": "linear", "category": "categorical"}
     curved = set(study.model.covariate_summary().query("bends")["term"])
-    named = [
-        f"{name} ({'curved' if name in curved else shapes[kind]})"
-        for name, kind in study.record["covariates"].items()
-    ]
+    kinds = study.record["covariates"].items()
+    named = [f"{name} ({'curved' if name in curved else shapes[kind]})" for name, kind in kinds]
     sentences = [f"The model was adjusted for {listing(named, 100)}."]
     if len(study.model.covariate_curves()):
         sentences.append(
@@ -132,17 +130,15 @@ def _describe_covariates(study: MapStudy) -> list[str]:
 def describe_map_model(study: MapStudy, prior: str = "", sampler: str = "") -> list[str]:
     """Describe any model of maps. Without a sentence on its `sampler`, it ran Markov chains."""
     sampling = study.record["sampling"]
-    chains = (
-        f"We kept {sampling['n_draws']:,} draws from each of "
-        f"{counted(sampling['n_chains'], 'chain')} (seed {study.record['seed']}); "
-    )
+    chains = f"{counted(sampling['n_chains'], 'chain')} (seed {study.record['seed']})"
+    kept = f"We kept {sampling['n_draws']:,} draws from each of {chains}"
     what = "point, or a region's mean," if study.cohort.layout else "region"
     return [
         *_describe_maps(study),
         f"We fitted a Bayesian {study.spec.method} with neuromultiscale {__version__}, with "
         f"{_LIKELIHOODS[study.model.likelihood_]}. {prior}".strip(),
         *_describe_covariates(study),
-        sampler or f"{chains}{describe_diagnostics(sampling)}.",
+        sampler or f"{kept}; {describe_diagnostics(sampling)}.",
         f"A {what} {SIGN_RULE} Activation patterns were also computed (Haufe et al. 2014).",
     ]
 
@@ -206,21 +202,20 @@ def _describe_validation(study: Study) -> list[str]:
     evaluation, test = study.scores
     record = study.record
     groups = record["groups"]
+    n_groups = record["n_groups"]
     repeats = evaluation.n_repeats
     size = record["options"]["train_size"]
     design = f"stratified {evaluation.n_splits // repeats}-fold cross-validation"
-    if evaluation.n_splits == (record["n_groups"] or record["n_subjects"]):
+    if evaluation.n_splits == (n_groups or record["n_subjects"]):
         design = f"leave-one-{groups or 'subject'}-out cross-validation"
     design += f", repeated {repeats} times" if repeats > 1 else ""
     if size:
         least = "at least " if groups else ""
         design = f"{counted(repeats, 'resample')}, training on {least}{size:,} subjects"
         design += " and testing on the rest"
-    together = (
-        f"Subjects who shared a {groups} ({record['n_groups']:,} groups) were never split."
-        if groups
-        else "Subjects were treated as independent."
-    )
+    together = "Subjects were treated as independent."
+    if groups:
+        together = f"Subjects who shared a {groups} ({n_groups:,} groups) were never split."
     with_covariates = " with unpenalised covariates" if record["covariates"] else ""
     calibrated = ", and calibrated by logistic regression" if evaluation.metric == "auc" else ""
     sentences = [

@@ -53,10 +53,8 @@ def describe_nodes(model: NetworkModel) -> list[str]:
             found = f"No node has probability {SELECTION_THRESHOLD}: the highest is {highest:.2f}"
         sentences.append(f"{name}. For the network as a whole, p = {p_value:.3g}. {found}.")
         if names.empty and p_value < 0.05:
-            sentences.append(
-                "That effect is too diffuse for the model, whose edge effects understate it. Read "
-                "the column `separate` of edges.tsv."
-            )
+            problem = "That effect is too diffuse for the model, whose edge effects understate it."
+            sentences.append(f"{problem} Read the column `separate` of edges.tsv.")
     return [*sentences, f"An edge effect is a {model.effect_unit().lower()}."]
 
 
@@ -101,8 +99,6 @@ def describe_scores(evaluation: Evaluation, test: PermutationTest | None, inputs
         )
     if test:
         null = "add nothing to the covariates" if is_adjusted else "predict nothing"
-        sentences.append(
-            f"Against the hypothesis that {inputs} {null}, p = {test.p_value:.3g} "
-            f"({len(test.null):,} permutations)."
-        )
+        result = f"p = {test.p_value:.3g} ({len(test.null):,} permutations)"
+        sentences.append(f"Against the hypothesis that {inputs} {null}, {result}.")
     return sentences

@@ -77,8 +77,7 @@ def publishing(options: FolderOptions, say: Say) -> Iterator[Path]:
 
 def check_file(out: Path, suffixes: tuple[str, ...], inputs: Iterable[Path]) -> None:
     if out.suffix.lower() not in suffixes or out.is_dir():
-        raise InputError(
-            f"--out must be a file that ends in one of {listing(suffixes)}, not {out}."
-        )
+        allowed = listing(suffixes)
+        raise InputError(f"--out must be a file that ends in one of {allowed}, not {out}.")
     check_destination(out)
     _refuse_inputs(out, inputs)

@@ -30,10 +30,8 @@ Record = dict[str, Any]
 
 # `predict` needs these entries, with these types.
 _ENTRIES: Record = {"format_version": int, "target": str, "positive_class": object}
-_ENTRIES_OF_MAPS = dict.fromkeys(["options", "maps", "space", "atlas"], dict) | {
-    "mask": str | None,
-    "layout": dict | None,
-}
+_ENTRIES_OF_MAPS: Record = dict.fromkeys(["options", "maps", "space", "atlas"], dict)
+_ENTRIES_OF_MAPS |= {"mask": str | None, "layout": dict | None}
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "nibabel")
 
 
@@ -157,10 +155,8 @@ def read_record(folder: Path) -> Record:
     if isinstance(record.get("format_version"), int):
         check_format(record["format_version"], FORMAT_VERSION, path)
     if not has_maps(record) and "target" not in record:
-        raise InputError(
-            f"{folder} holds a model of the brain's response, which predicts no phenotype. Give "
-            "the --out folder of fit or phenotypes."
-        )
+        problem = f"{folder} holds a model of the brain's response, which predicts no phenotype."
+        raise InputError(f"{problem} Give the --out folder of fit or phenotypes.")
     needed = _ENTRIES | _ENTRIES_OF_MAPS if has_maps(record) else _ENTRIES
     valid = {key for key in needed if key in record and isinstance(record[key], needed[key])}
     damaged = [key for key in needed if key not in valid]

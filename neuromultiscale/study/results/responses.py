@@ -34,11 +34,10 @@ def write_activation_maps(model: ActivationModel, grid: VoxelGrid, unit: str, fo
         "uncertainty": (spreads, f"The posterior SD and {INTERVAL} interval. {unit}."),
     }
     for stem, (statistics, description) in files.items():
-        maps = {
-            f"{name} {statistic}".strip(): np.nan_to_num(values[index]).ravel()
-            for index, name in enumerate(model.predictors_)
-            for statistic, values in statistics.items()
-        }
+        maps = {}
+        for index, name in enumerate(model.predictors_):
+            for statistic, values in statistics.items():
+                maps[f"{name} {statistic}".strip()] = np.nan_to_num(values[index]).ravel()
         write_maps(maps, grid, folder / f"{stem}.nii.gz", description)
         write_json({"maps": list(maps), "description": description}, folder / f"{stem}.json")
 
