@@ -1,7 +1,7 @@
 """A study's cross-validation and permutation test, and where its work runs."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import joblib
 
@@ -13,11 +13,10 @@ from neuromultiscale.evaluation.tasks import Execution
 from neuromultiscale.models.core.interfaces import ScalarModel
 from neuromultiscale.parallel import cluster
 from neuromultiscale.study.inputs.cohort import Cohort
-from neuromultiscale.study.inputs.options import FitOptions, PhenotypesOptions, ScoreOptions
+from neuromultiscale.study.inputs.options import ScoreOptions
 from neuromultiscale.study.notes import Say
 from neuromultiscale.study.results.findings import describe_scores
-from neuromultiscale.study.results.folder import checkpoint_folder
-from neuromultiscale.study.specs import ModelSpec, resolve
+from neuromultiscale.study.specs import ModelSpec
 
 _FOLDS = 5
 _LEAST_SUBJECTS = 10
@@ -69,33 +68,20 @@ def plan_scores(
     return plan
 
 
-def fit_and_score(
-    spec: ModelSpec,
-    model: ScalarModel,
-    cohort: Cohort,
-    plan: EvaluationPlan | None,
-    record: dict[str, Any],
-    options: FitOptions | PhenotypesOptions,
-    say: Say,
-) -> Scores | None:
-    """Fit the model to everyone and say what it found. Then run the plan, if there is one."""
-    with on_cluster(options.sampling.scheduler, say):
-        model.fit(cohort.predictors, cohort.target.values)
-        say("\n".join(resolve(spec.findings)(model)))
-        if plan is None:
-            return None
-
-        execution = Execution(options.sampling.jobs, checkpoint_folder(record, options.folder.out))
-        say(f"Cross-validating on {counted(len(plan.splits), 'split')}.")
-        evaluation = run_folds(plan, execution)
-        if evaluation.n_unconverged:
-            folds = f"{evaluation.n_unconverged} of {evaluation.n_splits} folds"
-            effect = "which makes the stability of effects less sure"
-            report(f"The draws fell short in {folds}, {effect}. Raise {spec.length_flags}.")
-        test = None
-        if options.scores.permutations:
-            say(f"Running {counted(options.scores.permutations, 'permutation')}.")
-            test = permutations.run_permutations(plan, options.scores.permutations, execution)
+def score(
+    plan: EvaluationPlan, spec: ModelSpec, n_permutations: int, execution: Execution, say: Say
+) -> Scores:
+    """Run the folds and any permutations, and say what they show."""
+    say(f"Cross-validating on {counted(len(plan.splits), 'split')}.")
+    evaluation = run_folds(plan, execution)
+    if evaluation.n_unconverged:
+        folds = f"{evaluation.n_unconverged} of {evaluation.n_splits} folds"
+        effect = "which makes the stability of effects less sure"
+        report(f"The draws fell short in {folds}, {effect}. Raise {spec.length_flags}.")
+    test = None
+    if n_permutations:
+        say(f"Running {counted(n_permutations, 'permutation')}.")
+        test = permutations.run_permutations(plan, n_permutations, execution)
     n_resumed = evaluation.n_resumed + (test.n_resumed if test else 0)
     if n_resumed:
         say(f"Resumed {n_resumed:,} folds and permutations from an earlier, interrupted run.")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.evaluation.tasks import Execution
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.study import scoring
 from neuromultiscale.study.inputs import estimators, layouts
@@ -15,7 +16,7 @@ from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource, open_sourc
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results import record as records
 from neuromultiscale.study.results.brain import output_kind
-from neuromultiscale.study.results.folder import check_folder, publishing
+from neuromultiscale.study.results.folder import check_folder, checkpoint_folder, publishing
 from neuromultiscale.study.results.study import MapStudy, write_study
 from neuromultiscale.study.specs import BRAIN_MODELS, ModelSpec, resolve
 
@@ -82,7 +83,12 @@ def run_fit(
 
         # Fit and score.
         _announce(cohort, say)
-        scores = scoring.fit_and_score(spec, model, cohort, plan, record, options, say)
+        execution = Execution(sampling.jobs, checkpoint_folder(record, options.folder.out))
+        with scoring.on_cluster(sampling.scheduler, say):
+            model.fit(cohort.predictors, cohort.target.values)
+            say("\n".join(resolve(spec.findings)(model)))
+            n_permutations = options.scores.permutations
+            scores = scoring.score(plan, spec, n_permutations, execution, say) if plan else None
 
         # Write the results.
         record |= records.fit_entries(model, scores)

@@ -1,6 +1,7 @@
 """The `phenotypes` command: MONOMER on a table, with no brain."""
 
 from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.evaluation.tasks import Execution
 from neuromultiscale.models.core.interfaces import MonomerModel
 from neuromultiscale.study import scoring
 from neuromultiscale.study.inputs.cohort import read_cohort
@@ -10,9 +11,9 @@ from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.options import ModelOptions, PhenotypesOptions
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results import record as records
-from neuromultiscale.study.results.folder import check_folder, publishing
+from neuromultiscale.study.results.folder import check_folder, checkpoint_folder, publishing
 from neuromultiscale.study.results.study import Study, write_study
-from neuromultiscale.study.specs import MONOMER
+from neuromultiscale.study.specs import MONOMER, resolve
 
 _KINDS = {"number": "a number", "category": "labels"}
 
@@ -43,7 +44,12 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
         say(f"Fitting {counted(len(cohort.X), 'subject')}. {cohort.target.describe()}")
         named = (f"{name} ({_KINDS[kind]})" for name, kind in record["predictors"].items())
         say(f"Covariates: {listing(named, 30)}.")
-        scores = scoring.fit_and_score(spec, model, cohort, plan, record, options, say)
+        execution = Execution(sampling.jobs, checkpoint_folder(record, options.folder.out))
+        with scoring.on_cluster(sampling.scheduler, say):
+            model.fit(cohort.predictors, cohort.target.values)
+            say("\n".join(resolve(spec.findings)(model)))
+            n_permutations = options.scores.permutations
+            scores = scoring.score(plan, spec, n_permutations, execution, say) if plan else None
 
         # Write the results.
         record |= records.fit_entries(model, scores)
