@@ -44,12 +44,13 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
         say(f"Fitting {counted(len(cohort.X), 'subject')}. {cohort.target.describe()}")
         named = (f"{name} ({_KINDS[kind]})" for name, kind in record["predictors"].items())
         say(f"Covariates: {listing(named, 30)}.")
-        execution = Execution(sampling.jobs, checkpoint_folder(record, options.folder.out))
+        scores = None
         with scoring.on_cluster(sampling.scheduler, say):
             model.fit(cohort.predictors, cohort.target.values)
             say("\n".join(resolve(spec.findings)(model)))
-            n_permutations = options.scores.permutations
-            scores = scoring.score(plan, spec, n_permutations, execution, say) if plan else None
+            if plan:
+                execution = Execution(sampling.jobs, checkpoint_folder(record, options.folder.out))
+                scores = scoring.score(plan, spec, options.scores.permutations, execution, say)
 
         # Write the results.
         record |= records.fit_entries(model, scores)
