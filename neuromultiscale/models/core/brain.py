@@ -19,7 +19,7 @@ from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.core.states import BrainState
 from neuromultiscale.models.core.validation import check_choice
 from neuromultiscale.models.design.adjusted import AdjustedPoints, Arrange, GeometryT
-from neuromultiscale.models.design.centring import Design, Features, build_design
+from neuromultiscale.models.design.centring import Centring, Design, Features, build_design
 from neuromultiscale.models.design.covariates import CovariateCoding
 from neuromultiscale.models.design.curvature import with_curvature
 from neuromultiscale.models.design.points import Points
@@ -96,6 +96,13 @@ class BrainEstimator(Estimator[BrainStateT]):
         if self.covariate_model == "linear" or not coding.covariates:
             return coding
         return with_curvature(coding, X, y, self._sampler_settings())
+
+    def _prepare(
+        self, features: Features, y: Any, groups: Any
+    ) -> tuple[Design, Centring, ScaledOutcome]:
+        """Turn the training subjects into the design and the outcome that a sampler takes."""
+        scaled = self._scale_outcome(y, len(features.X))
+        return *build_design(features, self._code_covariates(features.X, scaled)), scaled
 
     def _adjust_points(
         self, points: Points, y: Any, arrange: Arrange[GeometryT]

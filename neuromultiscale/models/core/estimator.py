@@ -107,6 +107,17 @@ class Estimator(BaseEstimator, Generic[StateT]):
         """
         return clone(self).set_params(n_chains=1, n_draws=100, predict_only=True)
 
+    def companions(self) -> dict[str, Self]:
+        """Make the models that a study fits and scores beside this one.
+
+        Returns
+        -------
+        dict
+            Unfitted estimators, by their names in tables of scores. The joint multiscale model has
+            the modular one, as `bmms`. Other models have none.
+        """
+        return {}
+
     def covariate_names(self) -> list[str]:
         """List the columns of `X` that the model adjusts for.
 

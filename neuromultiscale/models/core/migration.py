@@ -59,7 +59,7 @@ def from_format_1(estimator: str, stored: Values, posterior: xr.Dataset) -> Valu
     if "coding" in state:
         state["classes"] = [state["coding"][name] for name in ("classes", "positive", "link")]
     if "parcel_used" in state:
-        state |= _parcel_centring(state)
+        state |= _parcel_centring(state) | {"inference": "modular", "findings": []}
     if "edge_width" in state:
         state["n_points"] = len(state["in_use"])
     if "terms" in state:

@@ -8,8 +8,6 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.optimize.elementwise import find_root
-from scipy.special import ndtr
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -18,21 +16,17 @@ from neuromultiscale.models.core import outcomes
 from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.states import ScalarState
 from neuromultiscale.models.core.validation import check_target
-from neuromultiscale.models.inference.summaries import Bounds, interval, join_bounds, pooled, tails
+from neuromultiscale.models.inference.summaries import (
+    Bounds,
+    interval,
+    join_bounds,
+    mixture_quantile,
+    pooled,
+    tails,
+)
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 ScalarStateT = TypeVar("ScalarStateT", bound=ScalarState)
-
-
-def _mixture_quantile(means: np.ndarray, sds: np.ndarray, level: float) -> np.ndarray:
-    """For each row of `means`, find a quantile of the equal mixture of normals."""
-    sds = np.broadcast_to(sds, means.shape)
-
-    def excess(value: np.ndarray, row: np.ndarray) -> np.ndarray:
-        return ndtr((value[..., None] - means[row]) / sds[row]).mean(axis=-1) - level
-
-    bracket = (means - 10 * sds).min(axis=1), (means + 10 * sds).max(axis=1)
-    return find_root(excess, bracket, args=(np.arange(len(means)),), tolerances={"fatol": 1e-9}).x
 
 
 def _by_module(model: Estimator, predict: Callable[[int], np.ndarray]) -> dict[str, np.ndarray]:
@@ -147,7 +141,7 @@ class Regressor(RegressorMixin, Estimator[ScalarStateT]):
         """
         check_is_fitted(self)
         return join_bounds(
-            [_mixture_quantile(draws, noise, level) for level in tails(prob)]
+            [mixture_quantile(draws, noise, level) for level in tails(prob)]
             for draws, noise in zip(self._predictor_draws(X), self._noise_draws(X), strict=False)
         )
 

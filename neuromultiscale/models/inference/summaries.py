@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.optimize.elementwise import find_root
+from scipy.special import ndtr
 
 from neuromultiscale.errors import choose
 from neuromultiscale.models.core.validation import check_between
@@ -24,7 +26,7 @@ def as_posterior(variables: Mapping[str, tuple[Any, ...]], **coords: Any) -> xr.
 
 def pooled(draws: xr.DataArray) -> np.ndarray:
     """Reshape (chain, draw, ...) as (draws, ...)."""
-    return draws.to_numpy().reshape(-1, *draws.shape[2:])
+    return draws.to_numpy().reshape(draws.shape[0] * draws.shape[1], *draws.shape[2:])
 
 
 def numbered_levels(n_levels: int) -> list[str]:
@@ -47,6 +49,17 @@ def interval(draws: np.ndarray, prob: float = INTERVAL_PROBABILITY) -> Bounds:
     """Return the equal-tailed credible interval."""
     lower, upper = np.quantile(draws, tails(prob), axis=0)
     return lower, upper
+
+
+def mixture_quantile(means: np.ndarray, sds: np.ndarray, level: float) -> np.ndarray:
+    """For each row of `means`, find a quantile of the equal mixture of normals."""
+    sds = np.broadcast_to(sds, means.shape)
+
+    def excess(value: np.ndarray, row: np.ndarray) -> np.ndarray:
+        return ndtr((value[..., None] - means[row]) / sds[row]).mean(axis=-1) - level
+
+    bracket = (means - 10 * sds).min(axis=1), (means + 10 * sds).max(axis=1)
+    return find_root(excess, bracket, args=(np.arange(len(means)),), tolerances={"fatol": 1e-9}).x
 
 
 def join_bounds(batches: Iterable[Sequence[np.ndarray]]) -> Bounds:

@@ -1,34 +1,44 @@
-"""Bayesian modular and multiscale regression on a known hierarchy."""
+"""Bayesian multiscale regression on a known hierarchy."""
 
 from dataclasses import dataclass, field
-from operator import itemgetter
 from typing import Any, Self
 
 import pandas as pd
 import xarray as xr
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
+from neuromultiscale.errors import InputError, listing
 from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.limits import MOST_PARCELS, check_limit
 from neuromultiscale.models.core.brain import BrainEstimator
 from neuromultiscale.models.core.scalar import Classifier, Regressor
-from neuromultiscale.models.core.validation import check_count, check_subjects
-from neuromultiscale.models.design.centring import Features, build_design
-from neuromultiscale.models.inference.chains import Schedule, run_chains
+from neuromultiscale.models.core.validation import check_choice, check_count, check_subjects
+from neuromultiscale.models.design.centring import Features
+from neuromultiscale.models.multiscale.findings import FindingRow
+from neuromultiscale.models.multiscale.joint_fit import fit_joint
 from neuromultiscale.models.multiscale.levels import ParcelDesign, match_hierarchy
-from neuromultiscale.models.multiscale.maps import HierarchyMap, MultiscaleState
-from neuromultiscale.models.multiscale.modular import modular_posterior, modular_sampler
-from neuromultiscale.models.multiscale.priors import PerLevel, level_priors
+from neuromultiscale.models.multiscale.maps import HierarchyMap, JointMap, MultiscaleState
+from neuromultiscale.models.multiscale.modular import fit_modular
+from neuromultiscale.models.multiscale.priors import (
+    MODULAR_SETTINGS,
+    SCHEDULE,
+    PerLevel,
+    level_priors,
+)
+from neuromultiscale.models.multiscale.shares import variance_shares
 from neuromultiscale.parallel import one_blas_thread
 
-_SCHEDULE = Schedule(first=250)
+JOINT, MODULAR = _INFERENCES = "joint", "modular"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
-    """A cascade of Bayesian regressions on sums of parcels, from coarse to fine."""
+    """Bayesian regression on the sums of a hierarchy's regions: all at once, or level by level."""
 
     hierarchy: Any = field(default=None, kw_only=False)
-    prior: str = "spike-slab"
+    inference: str | None = None
+    prior: str | None = None
     slab_scale: PerLevel = None
     inclusion_rate: PerLevel = None
     g: PerLevel = None
@@ -39,7 +49,7 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
     feature_noun = "parcel"
     state_type = MultiscaleState
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Sample the posterior.
 
         Parcels that are constant, or missing for over half of the subjects, are left out. Other
@@ -50,6 +60,8 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
         X : DataFrame or array of shape (n_subjects, n_columns)
             The parcels, and any covariates.
         y : array-like of shape (n_subjects,)
+        groups : array-like of shape (n_subjects,), optional
+            Each row's family, site or person, which gets a random intercept.
 
         Returns
         -------
@@ -60,36 +72,50 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
         self._check_size(getattr(X, "shape", ()))
         with one_blas_thread():  # Idle threads would spin on into the sampling.
             features, hierarchy = match_hierarchy(X, self.hierarchy, self.covariate_names())
-            n_subjects = len(features.X)
-            scaled = self._scale_outcome(y, n_subjects)
-            coding = self._code_covariates(X, scaled)
-            design, centring = build_design(features, coding)
+            design, centring, scaled = self._prepare(features, y, groups)
             parcels = ParcelDesign(design, centring, hierarchy)
             del design
 
-            n_regions = [len(level.regions) for level in parcels.levels]
-            priors = level_priors(self.get_params(), n_regions, n_subjects)
-            sampler = modular_sampler(parcels, scaled, priors, self.n_sweeps)
-            sample = run_chains(sampler, self._sampler_settings(), _SCHEDULE, itemgetter("regions"))
+            settings = self._sampler_settings()
+            if self._inference() == JOINT:
+                sample, posterior, findings = fit_joint(parcels, scaled, settings, self.n_sweeps)
+            else:
+                n_regions = [len(level.regions) for level in parcels.levels]
+                priors = level_priors(self.get_params(), n_regions, scaled.outcome.n_subjects)
+                sample, posterior = fit_modular(parcels, scaled, settings, self.n_sweeps, priors)
+                findings = []
             sample.diagnostics.warn(sample.chain_length)
 
-            posterior = modular_posterior(sample.draws, parcels, scaled, priors[0])
             state = MultiscaleState(
                 sample.diagnostics,
                 scaled.classes,
                 centring,
-                coding,
+                parcels.adjustment.coding,
                 parcel=hierarchy.index.to_numpy(str),
                 parcel_region=hierarchy.to_numpy(str),
                 region_level=parcels.region_level,
                 region_name=parcels.region_name,
                 pattern=parcels.pattern(posterior["coef"].values.mean(axis=(0, 1))),
+                inference=self._inference(),
+                findings=findings,
             )
             return self.restore(posterior, state)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_count("n_sweeps", self.n_sweeps, 1)
+        check_choice("inference", self._inference(), _INFERENCES)
+        if self.inference == JOINT and self._modular_settings():
+            problem = f"The joint posterior has no {listing(self._modular_settings())}."
+            raise InputError(f"{problem} Leave that out, or choose the modular posterior.")
+
+    def _modular_settings(self) -> list[str]:
+        return [name for name in MODULAR_SETTINGS if getattr(self, name) is not None]
+
+    def _inference(self) -> str:
+        if self.inference is not None:
+            return self.inference
+        return MODULAR if self._modular_settings() else JOINT
 
     def _check_size(self, shape: tuple[int, ...]) -> None:
         if len(shape) != 2:
@@ -106,7 +132,8 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
         return match_hierarchy(X, self.hierarchy, self.covariate_names())[0]
 
     def _map_posterior(self, posterior: xr.Dataset, state: MultiscaleState) -> HierarchyMap:
-        parcel_map = HierarchyMap(posterior, state)
+        parcel_map = (JointMap if state.inference == JOINT else HierarchyMap)(posterior, state)
+        self.inference_ = state.inference
         self.hierarchy_ = parcel_map.hierarchy
         return parcel_map
 
@@ -117,8 +144,53 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
     def brief(self) -> Self:
         return super().brief().set_params(n_sweeps=min(self.n_sweeps, 4))
 
+    def companions(self) -> dict[str, Self]:
+        if self._inference() == MODULAR:
+            return {}
+        return {"bmms": clone(self).set_params(inference=MODULAR)}
+
+    def _require_joint(self, what: str) -> None:
+        check_is_fitted(self)
+        if self.inference_ != JOINT:
+            problem = f"Only the joint posterior has {what}, and this fit is modular."
+            raise InputError(f"{problem} Read `summary()`, or fit with inference='joint'.")
+
+    def findings(self) -> pd.DataFrame:
+        """List where the joint posterior is sure of a focal effect.
+
+        A finding is a set of candidates, all correlated at 0.5 or more, of which at least one has
+        an effect of one sign with probability 0.95. If it has several, the data cannot tell them
+        apart.
+
+        Returns
+        -------
+        DataFrame of shape (n_regions_in_findings, 10)
+            `finding` is its number, surest first, and `level` and `region` name a candidate. If
+            that is `bilateral`, the effect is on this region and its twin together, and each has a
+            row. `sign` is +1 or -1. `probability` is the finding's, and `share` is the probability
+            that this candidate is the one, given the finding. `effect`, `lower` and `upper` are
+            the change in the outcome, or in its log odds, for one SD of the candidate's mean, if
+            it is the one.
+        """
+        self._require_joint("findings")
+        table = pd.DataFrame(self._state.findings, columns=FindingRow._fields)
+        return table.astype(FindingRow.__annotations__)
+
+    def variance_shares(self) -> pd.DataFrame:
+        """Split the variance that the brain explains into its focal and diffuse parts.
+
+        Returns
+        -------
+        DataFrame of shape (n_levels + 1, 6)
+            The `part` is `focal` at each `level`, and then `diffuse`. The `share`s add up to 1,
+            and `lower` and `upper` bound each. `probability` is that the part is not zero. If the
+            maps explain nothing, these mostly repeat the prior.
+        """
+        self._require_joint("shares of variance")
+        return variance_shares(self.posterior_)
+
     def memory_needed(self, n_subjects: int, n_features: int) -> float:
-        n_draws = self.n_chains * (self.n_draws or _SCHEDULE.first)
+        n_draws = self.n_chains * (self.n_draws or SCHEDULE.first)
         products = 8 * (2 + 2 * self.n_chains) * n_features if self.prior == "g" else 0
         return n_features * (56 * n_subjects + 48 * n_draws + products)
 

@@ -125,6 +125,10 @@ class ParcelDesign:
         self.region_level = np.array([lv.name for lv in self.levels for _ in lv.regions], str)
         self.region_name = np.concatenate([level.regions for level in self.levels])
 
+    @property
+    def region_labels(self) -> list[str]:
+        return [f"{level.name}:{region}" for level in self.levels for region in level.regions]
+
     def pattern(self, coef: np.ndarray) -> np.ndarray:
         """Return the slope of each region's mean on the fitted predictor (Haufe et al. 2014)."""
         sums = self.adjusted @ self.membership

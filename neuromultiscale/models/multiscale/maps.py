@@ -11,6 +11,7 @@ from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.states import BrainState
 from neuromultiscale.models.inference import summaries
 from neuromultiscale.models.inference.diagnostics import ChainDiagnostics
+from neuromultiscale.models.multiscale.findings import FindingRow
 from neuromultiscale.models.multiscale.levels import membership
 
 
@@ -22,10 +23,12 @@ class MultiscaleState(BrainState):
     region_level: np.ndarray  # This and the rest are for each region that has a coefficient.
     region_name: np.ndarray
     pattern: np.ndarray
+    inference: str
+    findings: list[FindingRow]
 
 
 class HierarchyMap:
-    """A `MapPosterior` over the parcels of a hierarchy."""
+    """A `MapPosterior` over the parcels of a hierarchy, whose levels were fitted in turn."""
 
     levels_note = regions_note = (
         "Each level corrects the coarser ones, so an effect in one parcel also shows, diluted, in "
@@ -57,8 +60,12 @@ class HierarchyMap:
         index = summaries.level_index(level, [*self._levels, TOTAL])
         return self._by_parcel(self._draws, self._levels[index : index + 1] or self._levels)
 
+    def _draws_down_to(self, n_levels: int) -> np.ndarray:
+        """Return (parcels, draws) coefficients of the model that ends after so many levels."""
+        return self._by_parcel(self._draws, self._levels[:n_levels])
+
     def predictor_draws(self, centred: np.ndarray, n_levels: int) -> np.ndarray:
-        coef = self._by_parcel(self._draws, self._levels[:n_levels])[self._is_used]
+        coef = self._draws_down_to(n_levels)[self._is_used]
         return centred @ coef + self._state.centring.mean @ coef
 
     def summary(self) -> pd.DataFrame:
@@ -87,3 +94,22 @@ class HierarchyMap:
 
     def sign_probability(self, level: str | int) -> np.ndarray:
         return self.coef_summary(level)["sign_probability"].reindex(self.hierarchy.index).to_numpy()
+
+
+class JointMap(HierarchyMap):
+    """The levels were fitted together, and each coarser model was fitted on its own."""
+
+    levels_note = regions_note = (
+        "All levels are fitted together. A region's coefficient is the effect that lies on it as a "
+        "whole, and the finest level also holds the diffuse background."
+    )
+
+    def __init__(self, posterior: xr.Dataset, state: MultiscaleState) -> None:
+        super().__init__(posterior, state)
+        self._coarse_draws = summaries.pooled(posterior["coarse_coef"])
+
+    def _draws_down_to(self, n_levels: int) -> np.ndarray:
+        if n_levels in (0, len(self._levels)):
+            return super()._draws_down_to(n_levels)
+        regions = np.flatnonzero(self._state.region_level == self._levels[n_levels - 1])
+        return self._membership[:, regions] @ self._coarse_draws[:, regions].T

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 import xarray as xr
 
 from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.inference.chains import ChainSample, SamplerSettings, run_chains
 from neuromultiscale.models.inference.modules import covariate_precision, module_posterior
 from neuromultiscale.models.multiscale.levels import ParcelDesign
+from neuromultiscale.models.multiscale.priors import SCHEDULE
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.multiscale.modular import ModularSampler, build_module
 from neuromultiscale.samplers.multiscale.modules import Prior
@@ -52,10 +55,22 @@ def modular_posterior(
     fixed = draws["fixed"]
     posterior = module_posterior(fixed, draws["variance"], shifts, parcels.adjustment, y, names)
     posterior["coef"] = ("chain", "draw", "region"), coef
-    posterior["region"] = [f"{level.name}:{region}" for level in levels for region in level.regions]
+    posterior["region"] = parcels.region_labels
     by_level = ("chain", "draw", "level")
     if math.isnan(prior.slab_sd) and math.isnan(prior.g):
         posterior["slab_scale"] = by_level, draws["slab_sd"][..., -len(levels) :]
     if math.isnan(prior.rate):
         posterior["inclusion_rate"] = by_level, draws["rate"][..., -len(levels) :]
     return posterior
+
+
+def fit_modular(
+    parcels: ParcelDesign,
+    y: ScaledOutcome,
+    settings: SamplerSettings,
+    n_sweeps: int,
+    priors: Sequence[Prior],
+) -> tuple[ChainSample, xr.Dataset]:
+    sampler = modular_sampler(parcels, y, priors, n_sweeps)
+    sample = run_chains(sampler, settings, SCHEDULE, itemgetter("regions"))
+    return sample, modular_posterior(sample.draws, parcels, y, priors[0])

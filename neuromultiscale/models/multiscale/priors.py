@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.models.core.validation import check_between, check_choice
+from neuromultiscale.models.inference.chains import Schedule
 from neuromultiscale.samplers.multiscale.modules import Prior
 
 PerLevel = float | Sequence[float] | None
@@ -19,16 +20,18 @@ _SETTINGS = {
     "g": {"g", "kappa"},
     "conjugate": {"slab_scale"},
 }
+MODULAR_SETTINGS = ("prior", *sorted(set().union(*_SETTINGS.values())))
 KAPPA = 3.0
+SCHEDULE = Schedule(first=250)
 
 
 def level_priors(settings: Mapping[str, Any], n_regions: list[int], n_subjects: int) -> list[Prior]:
     """Read an estimator's parameters, for levels of so many regions."""
-    kind = settings["prior"]
+    kind = "spike-slab" if settings["prior"] is None else settings["prior"]
     n_levels = len(n_regions)
     check_choice("prior", kind, _SETTINGS)
-    for name in sorted(set().union(*_SETTINGS.values()) - _SETTINGS[kind]):
-        if settings[name] is not None:
+    for name in MODULAR_SETTINGS[1:]:
+        if settings[name] is not None and name not in _SETTINGS[kind]:
             raise InputError(f"prior={kind!r} has no {name}. Change one of the two.")
 
     def per_level(name: str, default: float, low: float = 0, high: float = math.inf) -> list[float]:

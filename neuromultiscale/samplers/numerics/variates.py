@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
@@ -57,3 +58,20 @@ def draw_leap(longest: float, rng: Generator) -> int:
     """Draw a symmetric whole step, whose length is log-uniform from 1 to `longest`."""
     length = int((longest + 1.0) ** rng.random())
     return length if rng.random() < 0.5 else -length
+
+
+@kernel
+def draw_index(weights: np.ndarray, rng: Generator) -> int:
+    """Draw an index with probability in proportion to its weight. One of zero is never drawn."""
+    total = 0.0
+    for index in range(weights.size):
+        total += weights[index]
+    rest = rng.random() * total
+    drawn = 0
+    for index in range(weights.size):
+        if weights[index] > 0.0:
+            drawn = index
+            rest -= weights[index]
+            if rest < 0.0:
+                break
+    return drawn

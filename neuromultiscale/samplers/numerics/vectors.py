@@ -31,7 +31,7 @@ def fetch_ahead(vector: np.ndarray) -> None:
 
 
 @kernel
-def add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
+def add_scaled(target: np.ndarray, factor: float | np.float32, source: np.ndarray) -> None:
     """Do `target += factor * source`, without a temporary array."""
     for i in range(target.size):
         target[i] += factor * source[i]

@@ -1,0 +1,62 @@
+"""Where a focal effect may lie: on a region of any level, or on a region and its twin."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from neuromultiscale.models.multiscale.levels import HierarchyLevel
+
+_SIDE = re.compile(r"(?<![^\W_])(?:(?P<left>l|lh|left)|r|rh|right)(?![^\W_])", re.IGNORECASE)
+_COUNTER = re.compile(r"[\W_](\d+|[a-z])$")
+
+
+def twin_pairs(names: Sequence[str]) -> list[tuple[int, int]]:
+    """Find the positions of the left and right regions whose names differ only in their side.
+
+    A name that ends in a running number or letter, such as `L_Default_3`, has no twin: each
+    hemisphere was counted on its own, so `R_Default_3` lies somewhere else.
+    """
+    left: dict[tuple[str, str], int] = {}
+    right: dict[tuple[str, str], int] = {}
+    for index, name in enumerate(names):
+        side = _SIDE.search(name)
+        if side and not _COUNTER.search(name, side.end()):
+            rest = name[: side.start()], name[side.end() :]
+            (left if side["left"] else right)[rest] = index
+    return [(index, right[rest]) for rest, index in left.items() if rest in right]
+
+
+class Candidates(NamedTuple):
+    """They are sorted into strata: each level's single regions, and then its pairs of twins."""
+
+    regions: sparse.csc_array  # (regions of all levels, candidates): 1 where it is or has one.
+    level: np.ndarray  # Its index.
+    is_bilateral: np.ndarray
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each stratum starts, and where the last ends."""
+        firsts = np.unique(2 * self.level + self.is_bilateral, return_index=True)[1]
+        return np.append(firsts, len(self.level))
+
+
+def list_candidates(levels: Sequence[HierarchyLevel]) -> Candidates:
+    """Of the regions that have the same parcels, only the one at the finest level is listed."""
+    by_parcels: dict[frozenset[int], tuple[int, bool, list[int]]] = {}
+    n_regions = 0
+    for number, level in enumerate(levels):
+        parcels = np.split(level.membership.indices, level.membership.indptr[1:-1])
+        singles = [(index,) for index in range(len(level.regions))]
+        for members in [*singles, *twin_pairs(level.regions.tolist())]:
+            inside = frozenset(parcel for index in members for parcel in parcels[index].tolist())
+            by_parcels[inside] = number, len(members) > 1, [n_regions + i for i in members]
+        n_regions += len(level.regions)
+    listed = sorted(by_parcels.values())
+    rows = [region for _, _, members in listed for region in members]
+    columns = [column for column, (_, _, members) in enumerate(listed) for _ in members]
+    regions = sparse.csc_array((np.ones(len(rows)), (rows, columns)), (n_regions, len(listed)))
+    level_of, is_bilateral = np.reshape([each[:2] for each in listed], (-1, 2)).T
+    return Candidates(regions, level_of.astype(int), is_bilateral.astype(bool))

@@ -1,0 +1,122 @@
+"""Findings: small sets of correlated candidates, of which one surely has a focal effect."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from neuromultiscale.models.inference.summaries import mixture_quantile, tails
+from neuromultiscale.thresholds import INTERVAL_PROBABILITY, SELECTION_THRESHOLD
+
+LEAST_CORRELATION = 0.5
+_LEAST_SEED = 0.02  # A search starts only from a candidate that is at least this likely.
+
+
+class FocalDraws(NamedTuple):
+    """All are (draws, candidates), and zero where a candidate has no effect.
+
+    `mean` and `sd` are those of the normal posterior of `coef`, given where the effects are.
+    """
+
+    coef: np.ndarray
+    mean: np.ndarray
+    sd: np.ndarray
+
+
+class Rival(NamedTuple):
+    """One candidate of a finding. `sizes` is its effect's mean and bounds, as in the draws."""
+
+    candidate: int
+    sign: int
+    share: float
+    probability: float
+    sizes: np.ndarray
+
+
+class FindingRow(NamedTuple):
+    """A row of `findings()`, which describes the columns."""
+
+    finding: int
+    level: str
+    region: str
+    bilateral: bool
+    sign: int
+    share: float
+    probability: float
+    effect: float
+    lower: float
+    upper: float
+
+
+def _grow(seed: int, present: np.ndarray, columns: np.ndarray) -> list[int]:
+    """Add whichever candidate covers the most remaining draws. Return nothing if that falls short.
+
+    `present` is (draws, candidates), and `columns` holds a unit vector for each candidate.
+    """
+    members = []
+    allowed = np.arange(len(columns))
+    uncovered = np.ones(len(present), bool)
+    counts = present.sum(axis=0)
+    most_uncovered = (1 - SELECTION_THRESHOLD) * len(present) + 1e-9
+    best = seed
+    while counts[best]:
+        members.append(best)
+        covered = uncovered & present[:, best]
+        uncovered &= ~covered
+        if uncovered.sum() <= most_uncovered:
+            return members
+        counts -= present[covered].sum(axis=0)
+        allowed = allowed[columns[allowed] @ columns[best] >= LEAST_CORRELATION]
+        if uncovered.sum() - counts[allowed].sum() > most_uncovered:
+            break
+        best = allowed[counts[allowed].argmax()]
+    return []
+
+
+def _pruned(members: list[int], present: np.ndarray) -> list[int]:
+    """Drop any candidate that later ones made needless, the least likely first."""
+    n_covering = present[:, members].sum(axis=1)
+    for member in sorted(members, key=lambda member: present[:, member].sum()):
+        without = n_covering - present[:, member]
+        if (without > 0).mean() >= SELECTION_THRESHOLD:
+            members.remove(member)
+            n_covering = without
+    return members
+
+
+def _credible_sets(present: np.ndarray, columns: np.ndarray) -> Iterator[list[int]]:
+    """Yield sets that share no candidate, searching from the likeliest candidates first."""
+    present = present.copy()
+    probability = present.mean(axis=0)
+    for seed in np.argsort(-probability, kind="stable")[: (probability >= _LEAST_SEED).sum()]:
+        members = _pruned(_grow(seed, present, columns), present)
+        if members:
+            present[:, members] = False
+            yield members
+
+
+def _rivals(members: list[int], sign: int, draws: FocalDraws) -> list[Rival]:
+    """Where several members have an effect in one draw, the largest is taken to be the one."""
+    sizes = sign * draws.coef[:, members]
+    holds = sizes.max(axis=1) > 0
+    rivals = []
+    for position, candidate in enumerate(members):
+        is_it = holds & (sizes.argmax(axis=1) == position)
+        means = draws.mean[None, is_it, candidate].astype(float)
+        sds = draws.sd[None, is_it, candidate].astype(float)
+        bounds = [mixture_quantile(means, sds, tail)[0] for tail in tails(INTERVAL_PROBABILITY)]
+        share = float(is_it.sum() / holds.sum())
+        effect = np.array([means.mean(), *bounds])
+        rivals.append(Rival(candidate, sign, share, float(holds.mean()), effect))
+    return sorted(rivals, key=lambda rival: -rival.share)
+
+
+def find(draws: FocalDraws, columns: np.ndarray) -> list[list[Rival]]:
+    """List the candidates of each finding, surest first. `columns` is (candidates, directions)."""
+    columns = columns / np.linalg.norm(columns, axis=1, keepdims=True)
+    findings = [
+        _rivals(members, sign, draws)
+        for sign in (1, -1)
+        for members in _credible_sets(sign * draws.coef > 0, columns)
+    ]
+    return sorted(findings, key=lambda rivals: (-rivals[0].probability, -abs(rivals[0].sizes[0])))

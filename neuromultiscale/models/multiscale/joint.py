@@ -1,0 +1,127 @@
+"""The joint posterior on a known hierarchy: its priors, and its design in an eigenbasis."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg
+
+from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.inference.modules import covariate_precision
+from neuromultiscale.models.multiscale.candidates import Candidates, list_candidates
+from neuromultiscale.models.multiscale.levels import ParcelDesign
+from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.samplers.multiscale.focal import FocalPrior
+from neuromultiscale.samplers.multiscale.joint import JointSampler, JointState, build_model
+from neuromultiscale.samplers.multiscale.latents import ERRORS
+from neuromultiscale.samplers.multiscale.spectrum import build_spectrum
+
+# Variances are relative to that of the noise, or of a link's error.
+BACKGROUND_VARIANCES = np.append(0, np.geomspace(0.1, 60, 15))
+BACKGROUND_PRIOR = np.append(0.5, np.full(15, 0.5 / 15))
+SLAB_VARIANCES = np.array([0.03, 0.12, 0.5, 2.0, 8.0])
+_SLAB_CONCENTRATION = np.array([1.0, 1.0, 1.0, 0.3, 0.1])
+_BILATERAL_WEIGHT = 0.25
+_MOST_EFFECTS = 200
+
+
+def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a thin SVD, through the smaller matrix of inner products, which is much faster."""
+    if len(values) < values.shape[1]:
+        right, sizes, left = _principal_axes(values.T)
+        return left, sizes, right
+    squares, right = linalg.eigh(values.T @ values, driver="evd")
+    kept = squares > 1e-10 * squares.max(initial=0)
+    sizes = np.sqrt(squares[kept])
+    return values @ (right[:, kept] / sizes), sizes, right[:, kept]
+
+
+def focal_prior(candidates: Candidates, unit: float) -> FocalPrior:
+    starts = candidates.starts
+    weight = np.sqrt(np.diff(starts))
+    weight[candidates.is_bilateral[starts[:-1]]] *= _BILATERAL_WEIGHT
+    growth = np.full(min(starts[-1], _MOST_EFFECTS), 0.7)
+    concentration = 8 * weight / weight.sum()
+    return FocalPrior(growth, starts, concentration, _SLAB_CONCENTRATION, unit * SLAB_VARIANCES)
+
+
+class JointRegression:
+    """A `Sampler` of the model of the first `n_levels` levels, with the background on the last.
+
+    Its draws are for a standardised outcome. `regions` has the coefficient of each region's sum,
+    and `parts` the variance of each level's focal effects, of the background, and of them all.
+
+    Attributes
+    ----------
+    columns
+        It is (candidates, directions): each candidate's standardised sum, in the eigenbasis.
+    sd
+        It is the SD of each candidate's sum, given the covariates.
+    """
+
+    batch = 125
+
+    def __init__(
+        self, parcels: ParcelDesign, y: ScaledOutcome, n_levels: int, n_sweeps: int
+    ) -> None:
+        levels = parcels.levels[:n_levels]
+        self.n_levels = n_levels
+        self.candidates = list_candidates(levels)
+        n_regions = self.candidates.regions.shape[0]
+        sums = parcels.adjusted @ parcels.membership[:, :n_regions]
+        self._n_subjects = len(sums)
+        self._finest_sd = levels[-1].sd if levels else np.zeros(0)
+        self._first_finest = n_regions - len(self._finest_sd)
+        finest = sums[:, self._first_finest :] / self._finest_sd
+        basis, self._sizes, self._axes = _principal_axes(finest)
+        coarser = sums[:, : self._first_finest].T @ basis
+        along = np.vstack([coarser, self._finest_sd[:, None] * self._axes * self._sizes])
+        columns = self.candidates.regions.T @ along
+        self.sd = np.linalg.norm(columns, axis=1) / np.sqrt(self._n_subjects)
+        self.columns = columns / self.sd[:, None]
+
+        errors = ERRORS[y.outcome.family]
+        noise = errors.variances[0]
+        unit = np.dot(*errors) / noise
+        self._variances = unit * BACKGROUND_VARIANCES / max(len(self._finest_sd), 1)
+        fixed = parcels.adjustment.fixed / np.sqrt(self._n_subjects)
+        self._n_fixed = fixed.shape[1]
+        of_fixed = np.full((len(self._variances), self._n_fixed), np.inf)
+        if covariate_precision(y):
+            of_fixed[:, 1:] = self._n_subjects / covariate_precision(y) / noise
+        spectrum = build_spectrum(
+            np.hstack([fixed, basis]),
+            np.pad(self.columns, [(0, 0), (self._n_fixed, 0)]),
+            np.hstack([of_fixed, np.outer(self._variances, self._sizes**2)]),
+            BACKGROUND_PRIOR,
+        )
+        model = build_model(y.outcome, spectrum, focal_prior(self.candidates, unit), self._n_fixed)
+        self._sampler = JointSampler(model, n_sweeps)
+
+    def init(self, rng: Generator) -> JointState:
+        return self._sampler.init(rng)
+
+    def _background(self, along: np.ndarray, variance: np.ndarray, rng: Generator) -> np.ndarray:
+        """Return the background's coefficients, from the prior where no subject informs them."""
+        coef = (along / self._sizes) @ self._axes.T
+        if len(self._sizes) < len(self._axes):
+            free = np.sqrt(variance)[:, None] * rng.standard_normal(coef.shape)
+            coef += free - free @ self._axes @ self._axes.T
+        return coef / self._finest_sd
+
+    def _parts(self, focal: np.ndarray, background: np.ndarray) -> np.ndarray:
+        """Return (draws, levels + 2) variances over the training subjects."""
+        parts = []
+        for level in range(self.n_levels):
+            in_use = (self.candidates.level == level) & focal.any(axis=0)
+            parts.append(focal[:, in_use] @ self.columns[in_use])
+        parts += [background, background + sum(parts)]
+        return np.square(parts).sum(axis=2).T / self._n_subjects
+
+    def step(self, state: JointState, n_draws: int, rng: Generator) -> Draws:
+        draws = self._sampler.step(state, n_draws, rng)
+        fixed, padded = np.split(draws.pop("rest"), [self._n_fixed], axis=1)
+        along = padded[:, : len(self._sizes)]
+        regions = (draws["focal"] / self.sd) @ self.candidates.regions.T
+        variance = draws["variance"] * self._variances[draws["point"]]
+        regions[:, self._first_finest :] += self._background(along, variance, rng)
+        draws["fixed"] = fixed / np.sqrt(self._n_subjects)
+        return draws | {"regions": regions, "parts": self._parts(draws["focal"], along)}

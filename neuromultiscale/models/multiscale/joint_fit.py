@@ -1,0 +1,104 @@
+"""Runs the joint posterior and its coarser models, and restores the user's units."""
+
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.inference.chains import (
+    ChainSample,
+    SamplerSettings,
+    run_chains,
+)
+from neuromultiscale.models.inference.modules import module_posterior
+from neuromultiscale.models.multiscale.findings import FindingRow, FocalDraws, find
+from neuromultiscale.models.multiscale.joint import BACKGROUND_VARIANCES, JointRegression
+from neuromultiscale.models.multiscale.levels import ParcelDesign
+from neuromultiscale.models.multiscale.priors import SCHEDULE
+from neuromultiscale.samplers.core.runner import Draws
+
+_REGIONS = itemgetter("regions")
+
+
+class JointFit(NamedTuple):
+    sample: ChainSample
+    posterior: xr.Dataset
+    findings: list[FindingRow]
+
+
+def _finding_rows(
+    regression: JointRegression, draws: Draws, parcels: ParcelDesign, scale: float
+) -> list[FindingRow]:
+    """Name each finding's regions, and give effects for one SD of a candidate before adjustment."""
+    candidates = regression.candidates
+    slopes = parcels.taken_out[1:] @ parcels.membership @ candidates.regions
+    unit = scale * np.sqrt(1 + (slopes**2).sum(axis=0) / regression.sd**2)
+    pooled = (np.concatenate(draws[name]) for name in ("focal", "focal_mean", "focal_sd"))
+    rows = []
+    for number, rivals in enumerate(find(FocalDraws(*pooled), regression.columns), 1):
+        for candidate, sign, share, probability, sizes in rivals:
+            is_bilateral = bool(candidates.is_bilateral[candidate])
+            effect = (unit[candidate] * sizes).tolist()
+            for region in candidates.regions[:, [candidate]].indices:
+                where = str(parcels.region_level[region]), str(parcels.region_name[region])
+                rows.append(
+                    FindingRow(number, *where, is_bilateral, sign, share, probability, *effect)
+                )
+    return rows
+
+
+def _on_last_level(coef: np.ndarray, parcels: ParcelDesign, n_levels: int) -> np.ndarray:
+    """Add each region's coefficient to the regions inside it, on the last level of a model."""
+    members = parcels.levels[n_levels - 1].membership
+    holds = (parcels.membership[:, : coef.shape[-1]].T @ members).toarray() > 0
+    return coef @ holds
+
+
+def _posterior(modules: list[Draws], parcels: ParcelDesign, y: ScaledOutcome) -> xr.Dataset:
+    """Each module is a fit of its own, and the last is the whole model."""
+    coefs = [module["regions"] * y.scale for module in modules]
+    taken_out = parcels.taken_out @ parcels.membership
+    shifts = np.stack([coef @ taken_out[:, : coef.shape[-1]].T for coef in coefs], axis=2)
+    fixed, variance = (np.stack([m[name] for m in modules], 2) for name in ("fixed", "variance"))
+    names = [level.name for level in parcels.levels]
+    posterior = module_posterior(fixed, variance, shifts, parcels.adjustment, y, names)
+
+    whole = modules[-1]
+    posterior["coef"] = ("chain", "draw", "region"), coefs[-1]
+    posterior["region"] = parcels.region_labels
+    coarser = enumerate(coefs[-len(names) : -1], 1)
+    totals = [_on_last_level(coef, parcels, n_levels) for n_levels, coef in coarser]
+    coarse_coef = np.concatenate([coefs[-1][..., :0], *totals], axis=2)
+    posterior["coarse_coef"] = ("chain", "draw", "coarse_region"), coarse_coef
+    variances = y.scale**2 * whole["parts"]
+    posterior["focal_variance"] = ("chain", "draw", "level"), variances[..., :-2]
+    posterior["diffuse_variance"] = ("chain", "draw"), variances[..., -2]
+    posterior["explained_variance"] = ("chain", "draw"), variances[..., -1]
+    posterior["background_ratio"] = ("chain", "draw"), BACKGROUND_VARIANCES[whole["point"]]
+    posterior["n_focal"] = ("chain", "draw"), np.count_nonzero(whole["focal"], axis=2)
+    return posterior
+
+
+def fit_joint(
+    parcels: ParcelDesign, y: ScaledOutcome, settings: SamplerSettings, n_sweeps: int
+) -> JointFit:
+    """Sample the whole model until it converges, and then as many draws of each coarser one.
+
+    Those end at the covariates or at a level. The levels' only predict, so they are not thinned.
+    """
+    settings = settings._replace(random_state=settings.seed())  # No model repeats another's stream.
+    n_levels = len(parcels.levels)
+    regression = JointRegression(parcels, y, n_levels, n_sweeps)
+    sample = run_chains(regression, settings, SCHEDULE, _REGIONS)
+    findings = _finding_rows(regression, sample.draws, parcels, y.scale)
+    del regression
+
+    n_draws = sample.draws["regions"].shape[1]
+    settings = settings._replace(n_draws=n_draws, progress=False, predict_only=True)
+    modules = []
+    for last in range(0 if parcels.adjustment.coding.covariates else 1, n_levels):
+        coarser = JointRegression(parcels, y, last, 1 if last else n_sweeps)
+        modules.append(run_chains(coarser, settings, SCHEDULE, _REGIONS).draws)
+    return JointFit(sample, _posterior([*modules, sample.draws], parcels, y), findings)

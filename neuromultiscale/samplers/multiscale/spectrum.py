@@ -1,0 +1,90 @@
+"""The joint model's design in the eigenbasis of the parcels, where the background is diagonal.
+
+The background's variance is a multiple of the noise's, and takes its values on a grid. With the
+background integrated out, the outcome's precision along each eigenvector is the noise's, times
+`shrinkage`. The intercept and the covariates are further directions of the same basis.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.vectors import padded_zeros
+
+_MOST_GRAM_ENTRIES = 30_000_000  # Beyond so many, inner products are computed when needed.
+
+
+class Spectrum(NamedTuple):
+    """The matrices are in single precision, and their rows are padded with zeros.
+
+    Attributes
+    ----------
+    basis
+        It is (subjects, directions), with orthonormal columns.
+    candidates
+        It is (candidates, directions): each candidate's column in that basis.
+    shrinkage
+        It is (grid, directions), and is zero along a direction whose prior is flat.
+    log_weight
+        It is each grid point's log prior, less half the log determinant of its covariance.
+    squares, gram
+        They are (grid, candidates) and (grid, candidates, candidates): the candidates' inner
+        products under each precision. `gram` is empty if it would be too large.
+    """
+
+    basis: np.ndarray
+    candidates: np.ndarray
+    shrinkage: np.ndarray
+    log_weight: np.ndarray
+    squares: np.ndarray
+    gram: np.ndarray
+
+
+def _padded(matrix: np.ndarray) -> np.ndarray:
+    padded = padded_zeros(*matrix.shape, multiple=32)
+    padded[:, : matrix.shape[1]] = matrix
+    return padded
+
+
+def build_spectrum(
+    basis: np.ndarray, candidates: np.ndarray, variances: np.ndarray, prior: np.ndarray
+) -> Spectrum:
+    """`variances` is (grid, directions): the prior's, relative to the noise. It may be infinite."""
+    candidates = _padded(candidates)
+    shrinkage = _padded(1 / (1 + variances))
+    log_determinant = np.log1p(variances).sum(axis=1, where=np.isfinite(variances))
+    size = len(candidates) if len(prior) * len(candidates) ** 2 <= _MOST_GRAM_ENTRIES else 0
+    gram = np.empty((len(prior), size, size), np.float32)
+    for products, factors in zip(gram, np.sqrt(shrinkage), strict=True):
+        scaled = candidates[:size] * factors
+        np.matmul(scaled, scaled.T, out=products)
+    squares = shrinkage @ (candidates**2).T
+    log_weight = np.log(prior) - log_determinant / 2
+    return Spectrum(_padded(basis), candidates, shrinkage, log_weight, squares, gram)
+
+
+@kernel
+def inner(left: np.ndarray, right: np.ndarray) -> float:
+    """Return an inner product in single precision, which is twice as fast as `dot`."""
+    total = np.float32(0.0)
+    for i in range(left.size):
+        total += left[i] * right[i]
+    return float(total)
+
+
+@kernel
+def weighted_inner(left: np.ndarray, weight: np.ndarray, right: np.ndarray) -> float:
+    total = np.float32(0.0)
+    for i in range(left.size):
+        total += left[i] * weight[i] * right[i]
+    return float(total)
+
+
+@kernel
+def gram_entry(spectrum: Spectrum, point: int, first: int, second: int) -> float:
+    """Return the inner product of two candidates, under one grid point's precision."""
+    if spectrum.gram.size:
+        return spectrum.gram[point, first, second]
+    candidates = spectrum.candidates
+    return weighted_inner(candidates[first], spectrum.shrinkage[point], candidates[second])
