@@ -35,12 +35,13 @@ class Candidates(NamedTuple):
     regions: sparse.csc_array  # (regions of all levels, candidates): 1 where it is or has one.
     level: np.ndarray  # Its index.
     is_bilateral: np.ndarray
+    n_levels: int
 
     @property
     def starts(self) -> np.ndarray:
         """Where each stratum starts, and where the last ends."""
-        firsts = np.unique(2 * self.level + self.is_bilateral, return_index=True)[1]
-        return np.append(firsts, len(self.level))
+        sizes = np.bincount(2 * self.level + self.is_bilateral, minlength=2 * self.n_levels)
+        return np.append(0, sizes.cumsum())
 
 
 def list_candidates(levels: Sequence[HierarchyLevel]) -> Candidates:
@@ -59,4 +60,4 @@ def list_candidates(levels: Sequence[HierarchyLevel]) -> Candidates:
     columns = [column for column, (_, _, members) in enumerate(listed) for _ in members]
     regions = sparse.csc_array((np.ones(len(rows)), (rows, columns)), (n_regions, len(listed)))
     level_of, is_bilateral = np.reshape([each[:2] for each in listed], (-1, 2)).T
-    return Candidates(regions, level_of.astype(int), is_bilateral.astype(bool))
+    return Candidates(regions, level_of.astype(int), is_bilateral.astype(bool), len(levels))

@@ -10,17 +10,24 @@ from neuromultiscale.models.multiscale.candidates import Candidates, list_candid
 from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.multiscale.focal import FocalPrior
-from neuromultiscale.samplers.multiscale.joint import JointSampler, JointState, build_model
+from neuromultiscale.samplers.multiscale.joint import JointSampler
+from neuromultiscale.samplers.multiscale.joint_state import JointState, build_model
 from neuromultiscale.samplers.multiscale.latents import ERRORS
 from neuromultiscale.samplers.multiscale.spectrum import build_spectrum
 
-# Variances are relative to that of the noise, or of a link's error.
+# Variances are relative to that of the noise, or of a link's error. A faint background cannot be
+# told from a focal effect on correlated maps, so it has little prior mass.
 BACKGROUND_VARIANCES = np.append(0, np.geomspace(0.1, 60, 15))
-BACKGROUND_PRIOR = np.append(0.5, np.full(15, 0.5 / 15))
+_BACKGROUND_WEIGHTS = np.minimum(BACKGROUND_VARIANCES[1:], 1)
+BACKGROUND_PRIOR = np.append(1, _BACKGROUND_WEIGHTS / _BACKGROUND_WEIGHTS.sum()) / 2
 SLAB_VARIANCES = np.array([0.03, 0.12, 0.5, 2.0, 8.0])
-_SLAB_CONCENTRATION = np.array([1.0, 1.0, 1.0, 0.3, 0.1])
-_BILATERAL_WEIGHT = 0.25
-_MOST_EFFECTS = 200
+SLAB_CONCENTRATION = np.array([1.0, 1.0, 1.0, 0.3, 0.1])
+SIDE_CONCENTRATION = np.array([0.4, 0.1])  # Of effects on one side, and on both.
+LEVEL_CONCENTRATION = 30  # It is shared out by this power of the levels' numbers of candidates.
+LEVEL_POWER = 0.4
+# These are the prior odds of a first focal effect, of a second, and so on. The last is repeated.
+GROWTH = np.array([0.5, 1.0, 1.0, 1.0, 1.0, 0.8])
+MOST_EFFECTS = 200
 
 
 def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -35,12 +42,13 @@ def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 
 def focal_prior(candidates: Candidates, unit: float) -> FocalPrior:
+    """`unit` is the variance of the noise, or of a link's error, over that which a sampler sees."""
     starts = candidates.starts
-    weight = np.sqrt(np.diff(starts))
-    weight[candidates.is_bilateral[starts[:-1]]] *= _BILATERAL_WEIGHT
-    growth = np.full(min(starts[-1], _MOST_EFFECTS), 0.7)
-    concentration = 8 * weight / weight.sum()
-    return FocalPrior(growth, starts, concentration, _SLAB_CONCENTRATION, unit * SLAB_VARIANCES)
+    growth = GROWTH.take(np.arange(min(starts[-1], MOST_EFFECTS)), mode="clip")
+    weight = np.diff(starts[::2]) ** LEVEL_POWER
+    levels = LEVEL_CONCENTRATION * weight / weight.sum()
+    slabs = SLAB_CONCENTRATION, unit * SLAB_VARIANCES
+    return FocalPrior(growth, starts, levels, SIDE_CONCENTRATION, *slabs)
 
 
 class JointRegression:
@@ -84,16 +92,12 @@ class JointRegression:
         self._variances = unit * BACKGROUND_VARIANCES / max(len(self._finest_sd), 1)
         fixed = parcels.adjustment.fixed / np.sqrt(self._n_subjects)
         self._n_fixed = fixed.shape[1]
-        of_fixed = np.full((len(self._variances), self._n_fixed), np.inf)
+        of_fixed = np.full(self._n_fixed, np.inf)
         if covariate_precision(y):
-            of_fixed[:, 1:] = self._n_subjects / covariate_precision(y) / noise
-        spectrum = build_spectrum(
-            np.hstack([fixed, basis]),
-            np.pad(self.columns, [(0, 0), (self._n_fixed, 0)]),
-            np.hstack([of_fixed, np.outer(self._variances, self._sizes**2)]),
-            BACKGROUND_PRIOR,
-        )
-        model = build_model(y.outcome, spectrum, focal_prior(self.candidates, unit), self._n_fixed)
+            of_fixed[1:] = self._n_subjects / covariate_precision(y) / noise
+        variances = of_fixed, self._sizes**2, self._variances, BACKGROUND_PRIOR
+        spectrum = build_spectrum(np.hstack([fixed, basis]), self.columns, *variances)
+        model = build_model(y.outcome, spectrum, focal_prior(self.candidates, unit))
         self._sampler = JointSampler(model, n_sweeps)
 
     def init(self, rng: Generator) -> JointState:
@@ -118,10 +122,11 @@ class JointRegression:
 
     def step(self, state: JointState, n_draws: int, rng: Generator) -> Draws:
         draws = self._sampler.step(state, n_draws, rng)
-        fixed, padded = np.split(draws.pop("rest"), [self._n_fixed], axis=1)
+        fixed, padded = np.split(draws.pop("background"), [self._n_fixed], axis=1)
         along = padded[:, : len(self._sizes)]
         regions = (draws["focal"] / self.sd) @ self.candidates.regions.T
         variance = draws["variance"] * self._variances[draws["point"]]
         regions[:, self._first_finest :] += self._background(along, variance, rng)
+        draws["ratio"] = BACKGROUND_VARIANCES[draws.pop("point")]
         draws["fixed"] = fixed / np.sqrt(self._n_subjects)
         return draws | {"regions": regions, "parts": self._parts(draws["focal"], along)}

@@ -14,7 +14,7 @@ from neuromultiscale.models.inference.chains import (
 )
 from neuromultiscale.models.inference.modules import module_posterior
 from neuromultiscale.models.multiscale.findings import FindingRow, FocalDraws, find
-from neuromultiscale.models.multiscale.joint import BACKGROUND_VARIANCES, JointRegression
+from neuromultiscale.models.multiscale.joint import JointRegression
 from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.models.multiscale.priors import SCHEDULE
 from neuromultiscale.samplers.core.runner import Draws
@@ -76,7 +76,7 @@ def _posterior(modules: list[Draws], parcels: ParcelDesign, y: ScaledOutcome) ->
     posterior["focal_variance"] = ("chain", "draw", "level"), variances[..., :-2]
     posterior["diffuse_variance"] = ("chain", "draw"), variances[..., -2]
     posterior["explained_variance"] = ("chain", "draw"), variances[..., -1]
-    posterior["background_ratio"] = ("chain", "draw"), BACKGROUND_VARIANCES[whole["point"]]
+    posterior["background_ratio"] = ("chain", "draw"), whole["ratio"]
     posterior["n_focal"] = ("chain", "draw"), np.count_nonzero(whole["focal"], axis=2)
     return posterior
 

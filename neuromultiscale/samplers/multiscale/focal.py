@@ -11,31 +11,34 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.multiscale.spectrum import Spectrum, gram_entry
+from neuromultiscale.samplers.multiscale.spectrum import Spectrum, fill_gram_row
 from neuromultiscale.samplers.numerics.variates import draw_below, draw_index
-from neuromultiscale.samplers.numerics.vectors import add_scaled, decay
+from neuromultiscale.samplers.numerics.vectors import add_scaled, add_up, largest, quick_decay
 
 
 class FocalPrior(NamedTuple):
-    """An effect picks a stratum, such as a level, and then any of that stratum's candidates.
+    """An effect picks a level and a laterality, and then any candidate of that stratum.
 
-    The weights of the strata, and those of the slabs, have Dirichlet priors and are integrated out.
+    The shares of the levels, of the lateralities and of the slabs have Dirichlet priors, and are
+    integrated out. A list that repeats a candidate, or picks an empty stratum, has prior zero.
 
     Attributes
     ----------
     growth
-        At each count, it is the prior odds of one more effect. Its length bounds the count.
+        At each length of the list, it is the prior odds of one more effect. Its size is a bound.
     starts
-        Candidates are sorted by stratum. These are where each stratum starts, and the last ends.
-    stratum_concentration, slab_concentration
-        They are the parameters of the two Dirichlet priors.
+        Candidates are sorted by stratum. Each level has two: its single regions, and then its
+        pairs of twins. These are where each stratum starts, and where the last ends.
+    level_concentration, side_concentration, slab_concentration
+        They are the parameters of the Dirichlet priors.
     slab_variance
-        It is relative to the variance of the noise.
+        It is relative to the variance of the noise, and ends with the largest.
     """
 
     growth: np.ndarray
     starts: np.ndarray
-    stratum_concentration: np.ndarray
+    level_concentration: np.ndarray
+    side_concentration: np.ndarray
     slab_concentration: np.ndarray
     slab_variance: np.ndarray
 
@@ -63,7 +66,7 @@ class Conditionals(NamedTuple):
     precision, score
         They are each candidate's inner products with itself and with the outcome, less what the
         effects explain.
-    weight, stratum_weight, slab_weight
+    exponent, weight, stratum_weight, slab_weight
         They are workspace.
     """
 
@@ -72,6 +75,7 @@ class Conditionals(NamedTuple):
     solved: np.ndarray
     precision: np.ndarray
     score: np.ndarray
+    exponent: np.ndarray
     weight: np.ndarray
     stratum_weight: np.ndarray
     slab_weight: np.ndarray
@@ -80,10 +84,11 @@ class Conditionals(NamedTuple):
 def empty_conditionals(prior: FocalPrior) -> Conditionals:
     most = len(prior.growth)
     n_candidates = prior.starts[-1]
-    precision, score, weight = np.zeros((3, n_candidates))
+    precision, score, exponent = np.zeros((3, n_candidates))
+    weight = np.zeros(n_candidates, np.float32)
     weights = np.zeros(len(prior.starts) - 1), np.zeros(len(prior.slab_variance))
     factors = np.zeros((most, most)), np.zeros((most, n_candidates)), np.zeros(most)
-    return Conditionals(*factors, precision, score, weight, *weights)
+    return Conditionals(*factors, precision, score, exponent, weight, *weights)
 
 
 @kernel
@@ -94,8 +99,7 @@ def append(
     index = effects.length[0]
     candidate = effects.candidate[index]
     row = given.rows[index]
-    for other in range(row.size):
-        row[other] = gram_entry(spectrum, point, candidate, other)
+    fill_gram_row(spectrum, point, candidate, row)
     for earlier in range(index):
         given.upper[earlier, index] = given.rows[earlier, candidate]
         add_scaled(row, -given.upper[earlier, index], given.rows[earlier])
@@ -103,9 +107,9 @@ def append(
     pivot = given.upper[index, index] = math.sqrt(max(given.precision[candidate], 0.0) + ridge)
     solved = given.solved[index] = given.score[candidate] / pivot
     for other in range(row.size):
-        row[other] *= 1.0 / pivot
-        given.precision[other] -= row[other] ** 2
-        given.score[other] -= row[other] * solved
+        value = row[other] = row[other] * (1.0 / pivot)
+        given.precision[other] -= value * value
+        given.score[other] -= value * solved
     effects.length[0] += 1
 
 
@@ -155,6 +159,24 @@ def _slab_prior(prior: FocalPrior, effects: FocalEffects, weight: np.ndarray) ->
 
 
 @kernel
+def _stratum_prior(prior: FocalPrior, members: np.ndarray, weight: np.ndarray) -> None:
+    """Find the probability of each stratum for one more effect, by Polya's urns."""
+    starts = prior.starts
+    n_bilateral = 0
+    for level, concentration in enumerate(prior.level_concentration):
+        weight[2 * level] = concentration
+        for c in members:
+            weight[2 * level] += starts[2 * level] <= c < starts[2 * level + 2]
+            n_bilateral += starts[2 * level + 1] <= c < starts[2 * level + 2]
+    in_urn = members.size + add_up(prior.level_concentration)
+    bilateral = n_bilateral + prior.side_concentration[1]
+    bilateral /= members.size + add_up(prior.side_concentration)
+    for single in range(0, weight.size, 2):
+        weight[single + 1] = weight[single] / in_urn * bilateral
+        weight[single] *= (1.0 - bilateral) / in_urn
+
+
+@kernel
 def _weigh_candidates(
     prior: FocalPrior, effects: FocalEffects, given: Conditionals, slab: int, variance: float
 ) -> float:
@@ -162,35 +184,24 @@ def _weigh_candidates(
     slab_variance = prior.slab_variance[slab]
     weight = given.weight
     members = effects.candidate[: effects.length[0]]
-    factor = 0.5 * slab_variance / variance
+    exponent = given.exponent
     for c in range(weight.size):
-        weight[c] = 1.0 / math.sqrt(1.0 + slab_variance * max(given.precision[c], 0.0))
+        share = 1.0 / (1.0 + slab_variance * max(given.precision[c], 0.0))
+        exponent[c] = 0.5 * slab_variance / variance * share * given.score[c] ** 2
+        weight[c] = np.sqrt(np.float32(share))
     for c in members:
-        weight[c] = 0.0
-    largest = 0  # The bits of floats that are not negative are in their order, and compare faster.
+        weight[c] = exponent[c] = 0.0
+    shift = largest(exponent)
     for c in range(weight.size):
-        exponent = np.float64(factor * (given.score[c] * weight[c]) ** 2)
-        largest = max(largest, int(exponent.view(np.int64)))
-    shift = np.int64(largest).view(np.float64)
-    for c in range(weight.size):
-        weight[c] *= decay(max(shift - factor * (given.score[c] * weight[c]) ** 2, 0.0))
+        weight[c] *= quick_decay(shift - exponent[c])
 
+    _stratum_prior(prior, members, given.stratum_weight)
     total = 0.0
-    in_urn = 0.0
     for stratum in range(given.stratum_weight.size):
-        start = prior.starts[stratum]
-        stop = prior.starts[stratum + 1]
-        share = prior.stratum_concentration[stratum]
-        for c in members:
-            share += start <= c < stop
-        inside = weight[start:stop]
-        evidence = 0.0
-        for c in range(inside.size):
-            evidence += inside[c]
-        given.stratum_weight[stratum] = share * evidence / inside.size
+        inside = weight[prior.starts[stratum] : prior.starts[stratum + 1]]
+        given.stratum_weight[stratum] *= add_up(inside) / max(inside.size, 1)
         total += given.stratum_weight[stratum]
-        in_urn += share
-    return shift + math.log(total / in_urn)
+    return shift + math.log(total)
 
 
 @kernel

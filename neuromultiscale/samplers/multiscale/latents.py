@@ -13,7 +13,7 @@ from numpy.random import Generator
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, PROBIT
 from neuromultiscale.samplers.numerics.variates import draw_normal_above
-from neuromultiscale.samplers.numerics.vectors import decay
+from neuromultiscale.samplers.numerics.vectors import quick_decay
 
 
 class ErrorMixture(NamedTuple):
@@ -57,8 +57,8 @@ def draw_errors(
         mixture.weights[2] / math.sqrt(wide),
     )
     for i in range(classes.size):
-        first = heights[0] * decay(error[i] ** 2 * (0.5 / narrow - 0.5 / wide))
-        second = first + heights[1] * decay(error[i] ** 2 * (0.5 / middle - 0.5 / wide))
+        first = heights[0] * quick_decay(error[i] ** 2 * (0.5 / narrow - 0.5 / wide))
+        second = first + heights[1] * quick_decay(error[i] ** 2 * (0.5 / middle - 0.5 / wide))
         drawn = uniform[i] * (second + heights[2])
         variance[i] = narrow if drawn < first else middle if drawn < second else wide
 
@@ -82,3 +82,33 @@ def draw_offsets(mixture: ErrorMixture, latents: Latents, rng: Generator) -> tup
             count += 1
         latents.working[i] = latents.predictor[i] + latents.error[i] - offset
     return squares, count
+
+
+@kernel
+def _normal_cdf(value: float) -> float:
+    """Return the normal distribution function to 7 decimals, in a form that vectorises.
+
+    It is formula 26.2.17 of Abramowitz and Stegun (1964).
+    """
+    t = 1.0 / (1.0 + 0.2316419 * abs(value))
+    series = 1.781477937 + t * (-1.821255978 + t * 1.330274429)
+    series = t * (0.319381530 + t * (-0.356563782 + t * series))
+    tail = series * quick_decay(0.5 * value**2) / math.sqrt(2.0 * math.pi)
+    return tail if value < 0.0 else 1.0 - tail
+
+
+@kernel
+def log_likelihood_ratio(classes: np.ndarray, latents: Latents, factor: float) -> float:
+    """Compare the predictor times a factor with the predictor, given each error's variance."""
+    ratio = latents.working
+    for i in range(classes.size):
+        margin = (2.0 * classes[i] - 1.0) * latents.predictor[i] / math.sqrt(latents.variance[i])
+        ratio[i] = _normal_cdf(factor * margin) / _normal_cdf(margin)
+    total = 0.0
+    product = 1.0
+    for i in range(classes.size):  # One logarithm serves hundreds of subjects.
+        product *= ratio[i]
+        if not 1e-200 < product < 1e200:
+            total += math.log(product)
+            product = 1.0
+    return total + math.log(product)

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.numerics.vectors import padded_zeros
+from neuromultiscale.samplers.numerics.vectors import assign, padded_zeros
 
-_MOST_GRAM_ENTRIES = 30_000_000  # Beyond so many, inner products are computed when needed.
+MOST_GRAM_ENTRIES = 30_000_000  # Beyond so many, inner products are computed when needed.
 
 
 class Spectrum(NamedTuple):
-    """The matrices are in single precision, and their rows are padded with zeros.
+    """The matrices are in single precision, and their rows are padded.
 
     Attributes
     ----------
@@ -26,8 +26,11 @@ class Spectrum(NamedTuple):
         It is (candidates, directions): each candidate's column in that basis.
     shrinkage
         It is (grid, directions), and is zero along a direction whose prior is flat.
-    log_weight
-        It is each grid point's log prior, less half the log determinant of its covariance.
+    n_fixed
+        So many directions, which come first, are the intercept's and the covariates'.
+    grid, log_prior, log_determinant
+        They are each grid point's variance, of which the first is zero, its log prior, and the log
+        determinant of the outcome's covariance.
     squares, gram
         They are (grid, candidates) and (grid, candidates, candidates): the candidates' inner
         products under each precision. `gram` is empty if it would be too large.
@@ -36,32 +39,47 @@ class Spectrum(NamedTuple):
     basis: np.ndarray
     candidates: np.ndarray
     shrinkage: np.ndarray
-    log_weight: np.ndarray
+    n_fixed: int
+    grid: np.ndarray
+    log_prior: np.ndarray
+    log_determinant: np.ndarray
     squares: np.ndarray
     gram: np.ndarray
 
 
-def _padded(matrix: np.ndarray) -> np.ndarray:
+def _padded(matrix: np.ndarray, fill: float = 0) -> np.ndarray:
     padded = padded_zeros(*matrix.shape, multiple=32)
     padded[:, : matrix.shape[1]] = matrix
+    padded[:, matrix.shape[1] :] = fill
     return padded
 
 
 def build_spectrum(
-    basis: np.ndarray, candidates: np.ndarray, variances: np.ndarray, prior: np.ndarray
+    basis: np.ndarray,
+    candidates: np.ndarray,
+    fixed_variances: np.ndarray,
+    eigenvalues: np.ndarray,
+    grid: np.ndarray,
+    prior: np.ndarray,
 ) -> Spectrum:
-    """`variances` is (grid, directions): the prior's, relative to the noise. It may be infinite."""
-    candidates = _padded(candidates)
-    shrinkage = _padded(1 / (1 + variances))
-    log_determinant = np.log1p(variances).sum(axis=1, where=np.isfinite(variances))
-    size = len(candidates) if len(prior) * len(candidates) ** 2 <= _MOST_GRAM_ENTRIES else 0
+    """The prior variance along a direction is a fixed one, or a grid point times an eigenvalue.
+
+    Both are relative to the noise. `candidates` lacks the fixed directions.
+    """
+    n_fixed = len(fixed_variances)
+    variances = np.outer(grid, eigenvalues)
+    log_determinant = np.log1p(variances).sum(axis=1)
+    variances = np.hstack([np.tile(fixed_variances, (len(grid), 1)), variances])
+    shrinkage = _padded(1 / (1 + variances), fill=1)
+    candidates = _padded(np.pad(candidates, [(0, 0), (n_fixed, 0)]))
+    size = len(candidates) if len(prior) * len(candidates) ** 2 <= MOST_GRAM_ENTRIES else 0
     gram = np.empty((len(prior), size, size), np.float32)
     for products, factors in zip(gram, np.sqrt(shrinkage), strict=True):
         scaled = candidates[:size] * factors
         np.matmul(scaled, scaled.T, out=products)
     squares = shrinkage @ (candidates**2).T
-    log_weight = np.log(prior) - log_determinant / 2
-    return Spectrum(_padded(basis), candidates, shrinkage, log_weight, squares, gram)
+    by_point = grid, np.log(prior), log_determinant
+    return Spectrum(_padded(basis), candidates, shrinkage, n_fixed, *by_point, squares, gram)
 
 
 @kernel
@@ -88,3 +106,12 @@ def gram_entry(spectrum: Spectrum, point: int, first: int, second: int) -> float
         return spectrum.gram[point, first, second]
     candidates = spectrum.candidates
     return weighted_inner(candidates[first], spectrum.shrinkage[point], candidates[second])
+
+
+@kernel
+def fill_gram_row(spectrum: Spectrum, point: int, candidate: int, row: np.ndarray) -> None:
+    if spectrum.gram.size:
+        assign(row, spectrum.gram[point, candidate])
+    else:
+        for other in range(row.size):
+            row[other] = gram_entry(spectrum, point, candidate, other)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.numerics.vectors import add_up
 
 
 @kernel
@@ -63,10 +64,7 @@ def draw_leap(longest: float, rng: Generator) -> int:
 @kernel
 def draw_index(weights: np.ndarray, rng: Generator) -> int:
     """Draw an index with probability in proportion to its weight. One of zero is never drawn."""
-    total = 0.0
-    for index in range(weights.size):
-        total += weights[index]
-    rest = rng.random() * total
+    rest = rng.random() * add_up(weights)
     drawn = 0
     for index in range(weights.size):
         if weights[index] > 0.0:

@@ -45,6 +45,13 @@ def assign(target: np.ndarray, source: np.ndarray) -> None:
 
 
 @kernel
+def multiply(target: np.ndarray, factor: float) -> None:
+    """Do `target *= factor`."""
+    for i in range(target.size):
+        target[i] *= factor
+
+
+@kernel
 def clear(target: np.ndarray) -> None:
     """Set every value to zero."""
     for i in range(target.size):
@@ -57,6 +64,23 @@ def swap(values: np.ndarray, first: int, second: int) -> None:
     held = values[first]
     values[first] = values[second]
     values[second] = held
+
+
+@kernel
+def add_up(values: np.ndarray) -> float:
+    total = 0.0
+    for i in range(values.size):
+        total += values[i]
+    return total
+
+
+@kernel
+def largest(values: np.ndarray) -> float:
+    """Return the largest of doubles that are not negative. Comparing their bits vectorises."""
+    most = 0
+    for i in range(values.size):
+        most = max(most, int(np.float64(values[i]).view(np.int64)))
+    return float(np.int64(most).view(np.float64))
 
 
 @kernel
@@ -84,3 +108,15 @@ def decay(size: float) -> float:
     third = 1 / 40320 + rest * (1 / 362880) + square * (1 / 3628800 + rest * (1 / 39916800))
     power_of_two = np.int64((1023 - halvings) << 52).view(np.float64)
     return (first + fourth * (second + fourth * third)) * power_of_two
+
+
+@kernel
+def quick_decay(size: float) -> np.float32:
+    """Return `exp(-size)` to 5 digits, several times as fast as `decay`. It ends at `exp(-80)`."""
+    single = np.float32(size if size < 80.0 else 80.0)
+    halvings = np.int32(single * np.float32(1 / _LOG_2) + np.float32(0.5))
+    rest = np.float32(halvings) * np.float32(_LOG_2) - single
+    series = np.float32(1 / 24) + rest * (np.float32(1 / 120) + rest * np.float32(1 / 720))
+    series = np.float32(1 / 2) + rest * (np.float32(1 / 6) + rest * series)
+    power_of_two = np.int32((127 - halvings) << 23).view(np.float32)
+    return (np.float32(1) + rest * (np.float32(1) + rest * series)) * power_of_two

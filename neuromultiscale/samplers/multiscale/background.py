@@ -1,0 +1,155 @@
+"""Updates of the joint model's background: its variance, and then every coefficient."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE
+from neuromultiscale.samplers.multiscale.focal import FocalEffects
+from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
+from neuromultiscale.samplers.multiscale.latents import Latents, log_likelihood_ratio
+from neuromultiscale.samplers.multiscale.spectrum import Spectrum, gram_entry, weighted_inner
+from neuromultiscale.samplers.numerics.variates import accepts, draw_index, draw_step
+from neuromultiscale.samplers.numerics.vectors import add_scaled, clear, dot, multiply
+
+_OVERRELAXATION = -0.9
+_ROUNDING = 1e-6  # Of the outcome's sum of squares, in single precision.
+
+
+@kernel
+def factor_effects(
+    model: JointModel, point: int, effects: FocalEffects, work: JointWorkspace
+) -> float:
+    """Fill `upper` and `solved` at a grid point. Return the log determinant of the factor."""
+    spectrum = model.spectrum
+    upper = work.given.upper
+    solved = work.given.solved
+    log_determinant = 0.0
+    for i, candidate in enumerate(effects.candidate[: effects.length[0]]):
+        column = spectrum.candidates[candidate]
+        score = weighted_inner(column, spectrum.shrinkage[point], work.projection)
+        precision = np.float64(spectrum.squares[point, candidate])
+        for j in range(i):
+            product = np.float64(gram_entry(spectrum, point, effects.candidate[j], candidate))
+            for earlier in range(j):
+                product -= upper[earlier, i] * upper[earlier, j]
+            upper[j, i] = product / upper[j, j]
+            precision -= upper[j, i] ** 2
+            score -= upper[j, i] * solved[j]
+        ridge = 1.0 / model.prior.slab_variance[effects.slab[i]]
+        upper[i, i] = math.sqrt(max(precision, 0.0) + ridge)
+        solved[i] = score / upper[i, i]
+        log_determinant += math.log(upper[i, i])
+    return log_determinant
+
+
+@kernel
+def draw_point(
+    model: JointModel,
+    effects: FocalEffects,
+    work: JointWorkspace,
+    remainder: float,
+    n_free: int,
+    rng: Generator,
+) -> int:
+    """Draw a grid point, with every coefficient and the noise variance integrated out."""
+    log_weight = work.grid_weight
+    solved = work.given.solved[: effects.length[0]]
+    highest = -math.inf
+    for point, shrinkage in enumerate(model.spectrum.shrinkage):
+        log_determinant = factor_effects(model, point, effects, work)
+        log_determinant += 0.5 * model.spectrum.log_determinant[point]
+        log_weight[point] = model.spectrum.log_prior[point] - log_determinant
+        total = remainder + weighted_inner(work.projection, shrinkage, work.projection)
+        squares = max(total - dot(solved, solved), _ROUNDING * total, LEAST_VARIANCE)
+        work.grid_squares[point] = squares
+        if math.isnan(model.outcome.known_variance):
+            log_weight[point] -= 0.5 * n_free * math.log(squares)
+        else:
+            log_weight[point] -= 0.5 * squares / model.outcome.known_variance
+        highest = max(highest, log_weight[point])
+    for point in range(log_weight.size):
+        log_weight[point] = math.exp(log_weight[point] - highest)
+    return draw_index(log_weight, rng)
+
+
+@kernel
+def draw_deviations(
+    model: JointModel, state: JointState, work: JointWorkspace, rng: Generator
+) -> None:
+    """Draw how far the background will lie from its conditional mean.
+
+    For classes it goes to the other side of that mean, which is overrelaxation (Adler 1981).
+    """
+    pull = 0.0 if model.outcome.family == GAUSSIAN else _OVERRELAXATION
+    for j in range(work.deviation.size):
+        work.deviation[j] = rng.standard_normal()
+    shrinkage = model.spectrum.shrinkage[state.point[0]]
+    for j in range(work.deviation.size):
+        share = 1.0 - shrinkage[j]
+        mean = share * (work.projection[j] - state.fitted[j] + state.background[j])
+        former = (state.background[j] - mean) / math.sqrt(share * model.errors.variances[0])
+        relaxed = pull * former + math.sqrt(1.0 - pull**2) * work.deviation[j]
+        work.deviation[j] = relaxed if share > 0.0 else work.deviation[j]
+
+
+@kernel
+def draw_coefficients(
+    spectrum: Spectrum,
+    point: int,
+    state: JointState,
+    work: JointWorkspace,
+    sd: float,
+    scale: float,
+    rng: Generator,
+) -> None:
+    """Draw the focal coefficients and then the rest of the predictor, and multiply by `scale`."""
+    count = state.effects.length[0]
+    upper = work.given.upper
+    fitted = state.fitted
+    clear(fitted)
+    for i in range(count - 1, -1, -1):
+        later = dot(upper[i, i + 1 : count], state.coef[i + 1 :])
+        drawn = scale * (work.given.solved[i] + sd * rng.standard_normal())
+        state.coef[i] = (drawn - later) / upper[i, i]
+        add_scaled(fitted, state.coef[i], spectrum.candidates[state.effects.candidate[i]])
+    for j in range(fitted.size):
+        share = 1.0 - spectrum.shrinkage[point, j]
+        mean = share * (scale * work.projection[j] - fitted[j])
+        state.background[j] = mean + scale * sd * math.sqrt(share) * work.deviation[j]
+        fitted[j] += state.background[j]
+
+
+@kernel
+def propose_rescaling(
+    model: JointModel, state: JointState, latents: Latents, rng: Generator
+) -> None:
+    """Multiply the predictor of classes, and the background's SD, by one factor, or stay.
+
+    The errors are integrated out, so this moves the overall size far more than they would allow.
+    """
+    spectrum = model.spectrum
+    point = proposed = state.point[0]
+    factor = math.exp(draw_step(rng))
+    if point:
+        proposed += 1 if rng.random() < 0.5 else -1
+        if not 0 < proposed < spectrum.grid.size:
+            return
+        factor = math.sqrt(spectrum.grid[proposed] / spectrum.grid[point])
+    count = state.effects.length[0]
+    squares = 0.0
+    for i in range(count):
+        squares += state.coef[i] ** 2 / model.prior.slab_variance[state.effects.slab[i]]
+    for j, shrinkage in enumerate(spectrum.shrinkage[point, : spectrum.n_fixed]):
+        squares += state.background[j] ** 2 * shrinkage / (1.0 - shrinkage)
+    log_ratio = log_likelihood_ratio(model.outcome.values, latents, factor)
+    log_ratio += spectrum.log_prior[proposed] - spectrum.log_prior[point]
+    log_ratio += (count + spectrum.n_fixed) * math.log(factor)
+    log_ratio -= 0.5 * (factor**2 - 1.0) * squares / model.errors.variances[0]
+    if accepts(log_ratio, rng):
+        state.point[0] = proposed
+        multiply(latents.predictor, factor)
+        multiply(state.fitted, factor)
+        multiply(state.background, factor)

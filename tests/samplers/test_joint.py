@@ -1,0 +1,145 @@
+"""The joint sampler against enumeration, importance sampling and simulation-based calibration."""
+
+import exact_joint
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import expit, ndtr
+
+import neuromultiscale as nms
+from neuromultiscale.models.multiscale import joint
+from neuromultiscale.samplers.core.likelihoods import LOGIT
+from neuromultiscale.samplers.multiscale import latents, spectrum
+from neuromultiscale.samplers.numerics.vectors import quick_decay
+
+MOST = 4
+TREE = pd.DataFrame(exact_joint.TREE, exact_joint.PARCELS)
+LONG = {"n_draws": 10_000, "random_state": 0, "covariates": ["age"], "covariate_model": "linear"}
+LINKS = {"logit": (expit, np.pi**2 / 3), "probit": (ndtr, 1.0)}
+
+
+@pytest.fixture(autouse=True)
+def _few_enough_models_to_list(monkeypatch):
+    monkeypatch.setattr(joint, "MOST_EFFECTS", MOST)
+    monkeypatch.setattr(joint, "SLAB_VARIANCES", np.array([0.12, 2.0]))
+    monkeypatch.setattr(joint, "SLAB_CONCENTRATION", np.array([1.0, 0.3]))
+
+
+def cohort(n, seed):
+    """Correlated parcels in different units, an age, and an outcome with one effect."""
+    rng = np.random.default_rng(seed)
+    age = rng.standard_normal(n)
+    X = (rng.standard_normal((n, 4)) + rng.standard_normal((n, 1)) + age[:, None]) * [1, 2, 1, 3]
+    y = 2 + X[:, 0] + age + rng.standard_normal(n)
+    return pd.DataFrame(X + 5, columns=exact_joint.PARCELS).assign(age=age), y
+
+
+def assert_same_posterior(model, variances, weights, mean, sd, tolerance):
+    draws = model.posterior_
+    counts = np.count_nonzero(variances[:, :9], axis=1)
+    drawn = np.bincount(draws["n_focal"].values.ravel()) / draws["n_focal"].size
+    assert_allclose(drawn, np.bincount(counts, weights), atol=tolerance)
+    for ratio in joint.BACKGROUND_VARIANCES[::2]:
+        expected = weights @ (4 * variances[:, -1] <= 1.001 * ratio)
+        assert_allclose((draws["background_ratio"] <= ratio).mean(), expected, atol=tolerance)
+    table = model.summary()
+    on_regions = variances @ np.vstack([exact_joint.TO_REGIONS, np.eye(6)[2:]]) > 0
+    assert_allclose(table["inclusion"], weights @ on_regions, atol=tolerance)
+    assert_allclose(table["mean"] / sd, mean / sd, atol=2.5 * tolerance)
+    assert_allclose(table["sd"], sd, rtol=4 * tolerance)
+
+
+@pytest.mark.parametrize(
+    ("n", "noise_variance", "most_entries"), [(14, None, 10**6), (14, 0.8, 0), (5, 1.5, 10**6)]
+)
+def test_a_number_matches_enumeration(n, noise_variance, most_entries, monkeypatch):
+    """Five subjects do not span the parcels, and without room the Gram matrix is not stored."""
+    monkeypatch.setattr(spectrum, "MOST_GRAM_ENTRIES", most_entries)
+    X, y = cohort(n, 1)
+    model = nms.MultiscaleRegressor(TREE, noise_variance=noise_variance, **LONG).fit(X, y)
+    fixed = np.c_[np.ones(n), X["age"]]
+    exact = exact_joint.gaussian_posterior(X.values[:, :4], y, fixed, MOST, noise_variance)
+    assert_same_posterior(model, *exact, tolerance=0.01)
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_classes_match_the_weighted_prior(link, monkeypatch):
+    """The intercept's prior is flat, and that of standardised age has an SD of 5."""
+    monkeypatch.setattr(joint, "BACKGROUND_VARIANCES", np.array([0, 0.2, 0.4, 0.7, 1.5]))
+    monkeypatch.setattr(joint, "BACKGROUND_PRIOR", np.array([0.4, 0.1, 0.1, 0.3, 0.1]))
+    cdf, unit = LINKS[link]
+    rng = np.random.default_rng(0)
+    X, score = cohort(8, 2)
+    y = np.resize([0, 1, 0, 0, 1, 0, 1, 1], 8)[score.argsort().argsort()]  # The classes overlap.
+    model = nms.MultiscaleClassifier(TREE, link=link, **LONG).fit(X, y)
+
+    fixed = np.c_[np.ones(8), stats.zscore(X["age"])]
+    design = exact_joint.tree_design(X.values[:, :4] - fixed @ fixed.T @ X.values[:, :4] / 8)
+    prior = exact_joint.prior_variances(MOST)
+    variances, predictor, coef = exact_joint.draw_prior(design, prior, unit, 800_000, rng)
+    proposal = stats.t(3, scale=1.5 * unit**0.5)
+    fixed_coef = proposal.rvs((len(coef), 2), rng)
+    weights = cdf((2 * y - 1) * (predictor + fixed_coef @ fixed.T)).prod(axis=1)
+    weights *= stats.norm.pdf(fixed_coef[:, 1], scale=5) / proposal.pdf(fixed_coef).prod(axis=1)
+    weights /= weights.sum()
+    assert 1 / (weights @ weights) > 5000
+    mean = weights @ coef
+    sd = np.sqrt(weights @ coef**2 - mean**2)
+    assert_same_posterior(model, variances, weights, mean, sd, tolerance=0.02)
+
+
+@pytest.mark.parametrize("link", [None, "logit"])
+def test_true_coefficients_have_uniform_ranks(link):
+    """This is simulation-based calibration (Talts et al. 2018). Ties are broken at random.
+
+    The intercept's flat prior is taken as a wide uniform one. The noise's prior is the same on
+    every scale, so any one noise variance will do.
+    """
+    rng = np.random.default_rng(3)
+    X = cohort(30, 3)[0].values[:, :4]
+    design = exact_joint.tree_design(X - X.mean(axis=0))
+    prior = exact_joint.prior_variances(MOST)
+    unit = LINKS[link][1] if link else 1.0
+    variances, predictors, coefs = exact_joint.draw_prior(design, prior, unit, 4000, rng)
+    predictors += rng.uniform(-40, 40, (4000, 1))
+    model = nms.MultiscaleRegressor(TREE)
+    outcomes = predictors + rng.standard_normal(predictors.shape)
+    if link:
+        model = nms.MultiscaleClassifier(TREE, link=link)
+        outcomes = 1 * (rng.random(predictors.shape) < expit(predictors))
+    model.set_params(n_chains=1, n_draws=99, n_sweeps=30, n_jobs=1, predict_only=True)
+    ranks = []
+    for index in np.flatnonzero(outcomes.std(axis=1))[:200]:
+        posterior = model.set_params(random_state=index).fit(X, outcomes[index]).posterior_
+        names = ["coef", "n_focal", "background_ratio"]
+        draws = np.column_stack([posterior[name][0] for name in names])
+        truth = [*coefs[index], np.count_nonzero(variances[index, :9]), 4 * variances[index, -1]]
+        n_tied = (draws == truth).sum(axis=0)
+        ranks.append(((draws < truth).sum(axis=0) + rng.random(8) * (n_tied + 1)) / 100)
+    assert len(ranks) == 200
+    for rank in np.transpose(ranks):
+        assert stats.kstest(rank, "uniform").pvalue > 1e-3
+        assert stats.kstest(abs(2 * rank - 1), "uniform").pvalue > 1e-3
+
+
+def test_the_mixture_of_normals_is_close_to_the_logistic():
+    weights, variances = latents.ERRORS[LOGIT]
+    margins = np.linspace(0, 10, 501)
+    tail = ndtr(-margins[:, None] / np.sqrt(variances)) @ weights
+    assert_allclose(tail, expit(-margins), atol=0.0011, rtol=0)
+    assert_allclose(tail, expit(-margins), rtol=0.09)
+
+
+def test_the_quick_exponential_and_likelihood_ratio_are_accurate():
+    sizes = np.linspace(0, 80, 999)
+    assert_allclose([quick_decay(size) for size in sizes], np.exp(-sizes), rtol=2e-5)
+    rng = np.random.default_rng(0)
+    predictor = rng.normal(0, 2, 2000)
+    classes = 1.0 * (predictor > rng.standard_normal(2000))
+    state = latents.Latents(predictor, np.zeros(2000), np.ones(2000), np.zeros(2000))
+    margins = (2 * classes - 1) * predictor
+    for factor in (0.1, 1.3):
+        expected = np.log(ndtr(factor * margins) / ndtr(margins)).sum()
+        assert_allclose(latents.log_likelihood_ratio(classes, state, factor), expected, atol=0.01)
