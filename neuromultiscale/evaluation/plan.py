@@ -7,11 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.evaluation.folds import Split, make_splits
 from neuromultiscale.models.core.interfaces import Evaluable, ScalarModel
-from neuromultiscale.models.core.validation import check_count, check_subjects, check_target
+from neuromultiscale.models.core.validation import (
+    check_count,
+    check_groups,
+    check_subjects,
+    check_target,
+)
 from neuromultiscale.models.design.covariates import Adjustment, CovariateCoding
 
 RESAMPLES = 50  # Of the training set, when only its size is given.
@@ -39,23 +45,10 @@ class EvaluationPlan:
         return clone(model).set_params(random_state=seed)
 
     def fitted(self, model: Evaluable, split: Split, *task: int) -> ScalarModel:
-        """Fit a seeded copy of the model to the split's training subjects."""
-        return self.seeded(model, *task).fit(self.rows(split.train), self.y[split.train])
-
-
-def _group_numbers(groups: Any, n_subjects: int) -> np.ndarray:
-    if groups is None:
-        return np.arange(n_subjects)
-    if np.shape(groups) != (n_subjects,):
-        raise InputError(
-            f"groups must hold a label for each of {counted(n_subjects, 'subject')}, but its shape "
-            f"is {np.shape(groups)}."
-        )
-    numbers = pd.factorize(pd.Series(groups))[0]
-    if (numbers < 0).any():
-        problem = f"The group is missing for {counted((numbers < 0).sum(), 'subject')}."
-        raise InputError(f"{problem} Leave them out, or give each a group of its own.")
-    return numbers
+        """Fit a seeded copy of the model to the split's training subjects, with their groups."""
+        takes_groups = has_fit_parameter(model, "groups")
+        groups = {"groups": self.groups[split.train]} if takes_groups else {}
+        return self.seeded(model, *task).fit(self.rows(split.train), self.y[split.train], **groups)
 
 
 def _check_covariates(X: Any, names: list[str]) -> None:
@@ -84,13 +77,12 @@ def plan_evaluation(
         )
     check_count("random_state", seed, 0)
     check_subjects(X, y)
-    check_subjects(X, groups, "groups")
     X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
     values = model.encode_outcome(check_target(y, len(X)))
     model = clone(model).set_params(n_jobs=1, progress=False, random_state=None)
     if is_classifier(model):
         model.set_params(positive_class=None)
-    numbers = _group_numbers(groups, len(X))
+    numbers = check_groups(X, groups)
     if repeats is None:
         repeats = 1 if train_size is None else RESAMPLES
     splits = make_splits(values, is_classifier(model), numbers, cv, repeats, train_size, seed)

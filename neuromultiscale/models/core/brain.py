@@ -17,15 +17,17 @@ from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.interfaces import Interpretation
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.core.states import BrainState
-from neuromultiscale.models.core.validation import check_choice
+from neuromultiscale.models.core.validation import check_choice, check_groups
 from neuromultiscale.models.design.adjusted import AdjustedPoints, Arrange, GeometryT
 from neuromultiscale.models.design.centring import Centring, Design, Features, build_design
 from neuromultiscale.models.design.covariates import CovariateCoding
 from neuromultiscale.models.design.curvature import with_curvature
+from neuromultiscale.models.design.groups import GroupedDesign, allow_for_groups
 from neuromultiscale.models.design.points import Points
 from neuromultiscale.models.inference import modules
 from neuromultiscale.models.inference.maps import MapPosterior
 from neuromultiscale.models.inference.summaries import Bounds, pooled
+from neuromultiscale.parallel import one_blas_thread
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 _SUBJECTS_AT_ONCE = 1000
@@ -99,19 +101,23 @@ class BrainEstimator(Estimator[BrainStateT]):
 
     def _prepare(
         self, features: Features, y: Any, groups: Any
-    ) -> tuple[Design, Centring, ScaledOutcome]:
+    ) -> tuple[GroupedDesign, Centring, ScaledOutcome]:
         """Turn the training subjects into the design and the outcome that a sampler takes."""
         scaled = self._scale_outcome(y, len(features.X))
-        return *build_design(features, self._code_covariates(features.X, scaled)), scaled
+        numbers = check_groups(features.X, groups)
+        design, centring = build_design(features, self._code_covariates(features.X, scaled))
+        with one_blas_thread():  # The number of threads must not change the rounding.
+            grouped, scaled = allow_for_groups(design, centring, scaled, numbers)
+        return grouped, centring, scaled
 
     def _adjust_points(
-        self, points: Points, y: Any, arrange: Arrange[GeometryT]
+        self, points: Points, y: Any, groups: Any, arrange: Arrange[GeometryT]
     ) -> tuple[AdjustedPoints[GeometryT], ScaledOutcome]:
         """Prepare the points and the outcome for a sampler, if there is room for the fit."""
-        scaled = self._scale_outcome(y, len(points.X))
         size = len(points.X), int(points.inside.sum())
         self._require_memory(*size, self.memory_needed(*size))
-        return AdjustedPoints(points, self._code_covariates(points.X, scaled), arrange), scaled
+        design, centring, scaled = self._prepare(points.features, y, groups)
+        return AdjustedPoints(points, design, centring, arrange), scaled
 
     def design(self, X: Any, y: Any) -> Design:
         """Prepare training subjects as the model does, for baselines and permutations.
@@ -152,6 +158,8 @@ class BrainEstimator(Estimator[BrainStateT]):
         centred = self._state.centring.apply(X, type(self).__name__)
         coding = self._state.coding
         intercept, terms, effects = modules.covariate_part(self.posterior_, coding, X, module)
+        if self._state.classes is not None:  # A number has its group's variance in `noise_sd`.
+            intercept = intercept + modules.new_group_intercepts(self.posterior_, module)
         n_levels = module % self.posterior_.sizes["module"] + 1 - bool(coding.covariates)
         for start in range(0, len(centred), _SUBJECTS_AT_ONCE):
             batch = slice(start, start + _SUBJECTS_AT_ONCE)

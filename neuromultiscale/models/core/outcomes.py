@@ -21,6 +21,27 @@ class Classes(NamedTuple):
     link: str
 
 
+class GroupScales(NamedTuple):
+    """How to read a fit to whitened rows as a fit to the subjects.
+
+    Attributes
+    ----------
+    intercept, origin
+        They are the value of the intercept's column, and the means that the covariates' basis lost.
+    group_ratios, error_ratio
+        They are the variances between and within groups, over that of the rows' noise. The first
+        has evenly spaced quantiles of its posterior.
+    other_variance
+        It is what else a new subject's outcome varies by, in the user's units.
+    """
+
+    intercept: float
+    origin: np.ndarray
+    group_ratios: np.ndarray = np.zeros(1)
+    error_ratio: float = 1.0
+    other_variance: float = 0.0
+
+
 class ScaledOutcome(NamedTuple):
     """An outcome whose values in the user's units are `centre + scale * outcome.values`."""
 
@@ -28,6 +49,7 @@ class ScaledOutcome(NamedTuple):
     centre: float = 0.0
     scale: float = 1.0
     classes: Classes | None = None
+    groups: GroupScales | None = None  # It is None if the rows are the subjects.
 
     @property
     def is_gaussian(self) -> bool:

@@ -9,8 +9,9 @@ import pandas as pd
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.memory import blocks
 from neuromultiscale.models.core.outcomes import Classes, ScaledOutcome
-from neuromultiscale.models.design.centring import Centring, build_design
+from neuromultiscale.models.design.centring import Centring
 from neuromultiscale.models.design.covariates import CovariateCoding
+from neuromultiscale.models.design.groups import GroupedDesign
 from neuromultiscale.models.design.points import PointIndex, Points
 
 GeometryT = TypeVar("GeometryT")
@@ -41,33 +42,37 @@ def _check_one_unit(centring: Centring) -> None:
 
 
 class AdjustedPoints(Generic[GeometryT]):
-    """`values` is (points, subjects). It has been divided by `scale`, to a mean square of 1."""
+    """`values` is (points, rows). It has been divided by `scale`, to a mean square of 1."""
 
     def __init__(
-        self, points: Points, coding: CovariateCoding, arrange: Arrange[GeometryT]
+        self, points: Points, design: GroupedDesign, centring: Centring, arrange: Arrange[GeometryT]
     ) -> None:
-        design, centring = build_design(points.features, coding)
         _check_one_unit(centring)
         entries = pd.Index(points.positions).get_indexer(centring.in_use)
         order, self.geometry = arrange(points.coords[entries], points.domains[entries])
         self.index = PointIndex(entries[order], np.array(points.shape), points.regions)
         self.adjustment = design.adjustment
         self.centring = centring.reordered(order)
-        self.values = design.centred.T[order]
+        centred = design.subjects.centred
+        self.values = np.empty((len(order), len(self.adjustment.basis)), centred.dtype)
+        self._subjects = None if design.whitening is None else design.subjects
+        self._order = order
         self.n_points = len(order)
         slopes = np.zeros((self.adjustment.basis.shape[1], self.n_points))
         squares = 0.0
-        for block in blocks(*self.values.shape):
-            centred = self.values[block].T.astype(float)
-            slopes[:, block] = self.adjustment.slopes(centred)
-            adjusted = self.adjustment.residuals(centred)
+        means = self.centring.mean.copy()
+        for block in blocks(self.n_points, len(centred)):
+            rows, lost = design.rows(centred.T[order[block]].T.astype(float))
+            means[block] += lost
+            slopes[:, block] = self.adjustment.slopes(rows)
+            adjusted = self.adjustment.residuals(rows)
             self.values[block] = adjusted.T
             squares += (adjusted**2).sum()
         self.scale = np.sqrt(squares / self.values.size)
         if self.scale <= 1e-5 * np.sqrt((centring.sd**2).mean()):
             raise InputError("The covariates explain every point exactly. Use fewer covariates.")
         self.values /= self.scale
-        self.taken_out = np.vstack([self.centring.mean, slopes])  # Along `adjustment.fixed`.
+        self.taken_out = np.vstack([means, slopes])  # Along `adjustment.fixed`.
         self.first_level = int(bool(self.adjustment.coding.covariates))  # Among the modules.
 
     def state_fields(self, y: ScaledOutcome, coef: np.ndarray) -> PointFields:
@@ -76,6 +81,12 @@ class AdjustedPoints(Generic[GeometryT]):
 
     def _pattern(self, coef: np.ndarray) -> np.ndarray:
         """Return the slope of each point on the fitted predictor (Haufe et al. 2014)."""
+        if self._subjects is not None:  # Whitened rows would give the pattern another meaning.
+            centred = self._subjects.centred
+            fitted = centred @ coef[np.argsort(self._order)].astype(centred.dtype)
+            fitted = self._subjects.adjustment.residuals(fitted.astype(float))
+            weights = fitted / (fitted @ fitted or 1.0)
+            return (weights.astype(centred.dtype) @ centred)[self._order].astype(float)
         parts = list(blocks(*self.values.shape))
         predictor = self.scale * sum(coef[block] @ self.values[block] for block in parts)
         weights = self.scale * predictor / (predictor @ predictor or 1.0)

@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtri
 
 from neuromultiscale.hierarchy import COVARIATES
-from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.core.outcomes import GroupScales, ScaledOutcome
 from neuromultiscale.models.design.covariates import Adjustment, Covariate, CovariateCoding
 from neuromultiscale.models.inference import summaries
 
 COVARIATE_SD = 5.0  # Of a standardised covariate's prior, where that is not flat.
 _ALONE = "alone"
+# Each orders its quantiles in its own way, and unlike those of any covariate.
+_RATIO_SEED, _MEAN_SEED, _NEW_GROUP_SEED = range(10**6, 10**6 + 3)
 _SUMMARY_COLUMNS = ["model", "term", *summaries.STATISTICS, "bends"]
 _CURVE_COLUMNS = ["model", "covariate", "value", "mean", "lower", "upper"]
 
@@ -27,6 +30,19 @@ def covariate_precision(y: ScaledOutcome) -> float:
     return 0.0 if y.is_gaussian else COVARIATE_SD**-2
 
 
+def _quantile_levels(shape: tuple[int, ...], seed: int) -> np.ndarray:
+    """Return (chain, draw, 1) levels, evenly spaced, for draws of this shape."""
+    return summaries.stratified_uniforms(shape[0] * shape[1], seed).reshape(*shape[:2], 1)
+
+
+def _grouped_sds(variance: np.ndarray, scales: GroupScales) -> dict[str, tuple[Any, ...]]:
+    """From the rows' noise variance, return the SDs of a new group and of a new subject in it."""
+    places = _quantile_levels(variance.shape, _RATIO_SEED) * len(scales.group_ratios)
+    between = variance * scales.group_ratios[places.astype(int)]
+    total = between + variance * scales.error_ratio + scales.other_variance
+    return {"group_sd": (np.sqrt(between), "module"), "noise_sd": (np.sqrt(total), "module")}
+
+
 def module_posterior(
     fixed: np.ndarray,
     variance: np.ndarray,
@@ -34,24 +50,48 @@ def module_posterior(
     adjustment: Adjustment,
     y: ScaledOutcome,
     levels: Sequence[str],
+    group_variance: np.ndarray | None = None,
 ) -> xr.Dataset:
     """Put each module's intercept, covariates and noise in the user's units.
 
     `fixed` is (chain, draw, module, term), with the intercept first. `shifts` has the same shape.
     It holds the brain's coefficients so far, times the brain's means and slopes on the covariates.
+    `group_variance` is shaped like `variance`, and is used if the sampler drew groups' intercepts.
     """
     coding = adjustment.coding
-    fixed = y.scale * fixed - shifts
+    fixed = y.scale * fixed
+    if y.groups is not None:
+        fixed[..., 0] /= y.groups.intercept
+    fixed -= shifts
     covariate_coef = fixed[..., 1:] @ adjustment.to_terms.T
     intercept = y.centre + fixed[..., 0] - covariate_coef @ coding.number_means
+    if y.groups is not None:
+        intercept -= fixed[..., 1:] @ y.groups.origin
     variables: dict[str, tuple[Any, ...]] = {"intercept": (intercept, "module")}
+    n_groups = y.outcome.intercepts.values.size
+    if n_groups and group_variance is not None:
+        # The sampler's intercept is that of the mean group, which is not quite the population's.
+        normals = ndtri(_quantile_levels(intercept.shape, _MEAN_SEED))
+        intercept += normals * np.sqrt(group_variance / n_groups)
+        variables["group_sd"] = np.sqrt(group_variance), "module"
     coords = {"module": list(levels), "level": list(levels)}
     if coding.covariates:
         variables["covariate_coef"] = covariate_coef, "module", "covariate"
         coords |= {"module": [COVARIATES, *levels], "covariate": coding.terms}
-    if y.is_gaussian:
+    if y.is_gaussian and y.groups is not None:
+        variables |= _grouped_sds(y.scale**2 * variance, y.groups)
+    elif y.is_gaussian:
         variables["noise_sd"] = y.scale * np.sqrt(variance), "module"
     return summaries.as_posterior(variables, **coords)
+
+
+def new_group_intercepts(posterior: xr.Dataset, module: int) -> np.ndarray | float:
+    """Return (draws,) intercepts of a group that the fit has not seen. They average zero."""
+    if "group_sd" not in posterior:
+        return 0.0
+    sd = summaries.pooled(posterior["group_sd"])[:, module]
+    intercepts = sd * ndtri(summaries.stratified_uniforms(len(sd), _NEW_GROUP_SEED))
+    return intercepts - intercepts.mean()
 
 
 def covariate_part(

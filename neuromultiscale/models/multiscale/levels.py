@@ -8,8 +8,9 @@ from scipy import sparse
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.hierarchy import check_hierarchy
-from neuromultiscale.models.design.centring import Centring, Design, Features
+from neuromultiscale.models.design.centring import Centring, Features
 from neuromultiscale.models.design.columns import as_floats, as_subjects, column_names
+from neuromultiscale.models.design.groups import GroupedDesign
 
 # A sum this small, relative to its terms, is rounding: the maps were normalised over the region.
 _CANCELLED = 1e-5
@@ -108,19 +109,26 @@ def build_levels(
 class ParcelDesign:
     """The training subjects, with a column for each row of the hierarchy, and its levels.
 
-    The columns of parcels that were left out are zero.
+    The columns of parcels that were left out are zero. With groups, the rows of `adjusted` and of
+    `adjustment` may be whitened ones, and fewer than the subjects.
     """
 
-    def __init__(self, design: Design, centring: Centring, hierarchy: pd.DataFrame) -> None:
-        is_used = hierarchy.index.isin(design.columns)
-        centred = np.zeros((len(design.centred), len(hierarchy)), order="F")
-        centred[:, is_used] = design.centred
-        mean = np.zeros(len(hierarchy))
-        mean[is_used] = centring.mean
+    def __init__(self, design: GroupedDesign, centring: Centring, hierarchy: pd.DataFrame) -> None:
+        subjects = design.subjects
+        is_used = hierarchy.index.isin(subjects.columns)
+        centred = np.zeros((len(subjects.centred), len(hierarchy)), order="F")
+        centred[:, is_used] = subjects.centred
+        rows, mean = design.rows(centred)
+        mean[is_used] += centring.mean
         self.adjustment = design.adjustment
-        self.adjusted = self.adjustment.residuals(centred)
-        self.taken_out = np.vstack([mean, self.adjustment.slopes(centred)])
-        self.levels = build_levels(hierarchy, is_used, self.adjusted, centred.var(axis=0))
+        self.adjusted = self.adjustment.residuals(rows)
+        self.taken_out = np.vstack([mean, self.adjustment.slopes(rows)])
+        self._of_subjects = self.adjusted
+        self._subject_slopes = self.taken_out[1:]
+        if design.whitening is not None:
+            self._of_subjects = subjects.adjustment.residuals(centred)
+            self._subject_slopes = subjects.adjustment.slopes(centred)
+        self.levels = build_levels(hierarchy, is_used, self.adjusted, rows.var(axis=0))
         self.membership = sparse.hstack([level.membership for level in self.levels], format="csc")
         self.region_level = np.array([lv.name for lv in self.levels for _ in lv.regions], str)
         self.region_name = np.concatenate([level.regions for level in self.levels])
@@ -129,9 +137,15 @@ class ParcelDesign:
     def region_labels(self) -> list[str]:
         return [f"{level.name}:{region}" for level in self.levels for region in level.regions]
 
+    def sd_of(self, regions: sparse.csc_array) -> np.ndarray:
+        """Return the SD over the subjects, before any adjustment, of (regions, columns) sums."""
+        parcels = self.membership @ regions
+        explained = ((self._subject_slopes @ parcels) ** 2).sum(axis=0)
+        return np.sqrt((self._of_subjects @ parcels).var(axis=0) + explained)
+
     def pattern(self, coef: np.ndarray) -> np.ndarray:
         """Return the slope of each region's mean on the fitted predictor (Haufe et al. 2014)."""
-        sums = self.adjusted @ self.membership
+        sums = self._of_subjects @ self.membership
         predictor = sums @ coef
         predictor -= predictor.mean()
         return predictor @ (sums / self.membership.sum(axis=0)) / (predictor @ predictor or 1.0)

@@ -52,8 +52,15 @@ def modular_posterior(
     taken_out = parcels.taken_out @ parcels.membership
     shifts = np.stack([coef[..., :end] @ taken_out[:, :end].T for end in ends], axis=2)
     names = [level.name for level in levels]
-    fixed = draws["fixed"]
-    posterior = module_posterior(fixed, draws["variance"], shifts, parcels.adjustment, y, names)
+    posterior = module_posterior(
+        draws["fixed"],
+        draws["variance"],
+        shifts,
+        parcels.adjustment,
+        y,
+        names,
+        draws["group_variance"],
+    )
     posterior["coef"] = ("chain", "draw", "region"), coef
     posterior["region"] = parcels.region_labels
     by_level = ("chain", "draw", "level")

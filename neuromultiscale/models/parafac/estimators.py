@@ -36,7 +36,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
     model_name = "parafac"
     state_type = ParafacState
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Sample the posterior.
 
         Points that are constant, or missing for over half of the subjects, are left out. Other
@@ -47,6 +47,8 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         X : array of shape (n_subjects, d1, ..., dD), or table of shape (n_subjects, n_columns)
             The points, and in a DataFrame any covariates.
         y : array-like of shape (n_subjects,)
+        groups : array-like of shape (n_subjects,), optional
+            Each row's family, site or person, which gets a random intercept.
 
         Returns
         -------
@@ -56,7 +58,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         check_count("rank", self.rank, 1, MOST_RANKS)
         check_subjects(X, y)
         points = locate_points(X, self.covariate_names(), self.coords, self.mask, self.regions)
-        adjusted, scaled = self._adjust_points(points, y, sampling.arrange_on_grid)
+        adjusted, scaled = self._adjust_points(points, y, groups, sampling.arrange_on_grid)
         grid = adjusted.geometry
 
         def monitor(draws: Draws) -> np.ndarray:
@@ -144,6 +146,7 @@ class ParafacRegressor(Regressor[ParafacState], ParafacEstimator):
     posterior_ : xarray.Dataset
         Draws of the `intercept`, `noise_sd` and `covariate_coef`, without and with the tensor,
         and of each axis's `correlation`. The `margins` mean nothing until they are multiplied.
+        With groups there is also `group_sd`.
 
     Examples
     --------

@@ -72,7 +72,9 @@ def parafac_posterior(
     kept = np.s_[:, :, 1 - points.first_level :]  # The first module is the covariates alone.
     fixed = COVARIATE_SD * draws["fixed"][kept]
     variance = draws["variance"][kept]
-    posterior = module_posterior(fixed, variance, shifts[kept], points.adjustment, y, [TOTAL])
+    posterior = module_posterior(
+        fixed, variance, shifts[kept], points.adjustment, y, [TOTAL], draws["group_variance"][kept]
+    )
     posterior["margins"] = ("chain", "draw", "rank", "place"), draws["margins"]
     posterior["correlation"] = ("chain", "draw", "tensor_axis"), draws["correlation"]
     return posterior, mean

@@ -39,7 +39,7 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
     cells_type: ClassVar[type[VoronoiCells | StepCells]]
     state_type = PartitionState
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Sample the posterior.
 
         Points that are constant, or missing for over half of the subjects, are left out. Other
@@ -50,6 +50,8 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
         X : array of shape (n_subjects, d1, ..., dD), or table of shape (n_subjects, n_columns)
             The points, and in a DataFrame any covariates.
         y : array-like of shape (n_subjects,)
+        groups : array-like of shape (n_subjects,), optional
+            Each row's family, site or person, which gets a random intercept.
 
         Returns
         -------
@@ -59,7 +61,7 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
         check_subjects(X, y)
         cells = self._cells()
         points = cells.locate(X, self.covariate_names())
-        adjusted, scaled = self._adjust_points(points, y, cells.arrange)
+        adjusted, scaled = self._adjust_points(points, y, groups, cells.arrange)
 
         n_cells = priors.cell_counts(self.n_cells, cells.default_counts, adjusted.n_points)
         n_moves = priors.move_counts(self.n_moves, cells.default_moves, n_cells)
@@ -198,7 +200,7 @@ class VoronoiRegressor(Regressor[PartitionState], PartitionEstimator):
     posterior_ : xarray.Dataset
         Draws of each level's `n_cells`, `n_included` and `slab_sd`, and of each module's
         `intercept`, `noise_sd` and `covariate_coef`. `anchor`, `value` and `edge` hold the cells,
-        whose order means nothing across draws.
+        whose order means nothing across draws. With groups, each module has a `group_sd`.
 
     Examples
     --------

@@ -112,7 +112,15 @@ class PartitionProblem:
 
         names = numbered_levels(cells.n_levels)
         variance = draws["variance"][..., END]
-        posterior = module_posterior(fixed, variance, shifts, points.adjustment, self.y, names)
+        posterior = module_posterior(
+            fixed,
+            variance,
+            shifts,
+            points.adjustment,
+            self.y,
+            names,
+            draws["group_variance"][..., END],
+        )
         by_level = ("chain", "draw", "level")
         slab_sd = draws["slab_sd"][:, :, points.first_level :, END]
         posterior["slab_sd"] = by_level, slab_sd * self.y.scale / points.scale

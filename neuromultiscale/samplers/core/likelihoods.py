@@ -12,6 +12,12 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.intercepts import (
+    NO_INTERCEPTS,
+    Intercepts,
+    draw_intercepts,
+    with_intercepts,
+)
 from neuromultiscale.samplers.numerics.polya_gamma import draw_polya_gamma
 from neuromultiscale.samplers.numerics.variates import draw_half_cauchy_variance, draw_normal_above
 from neuromultiscale.samplers.numerics.vectors import decay
@@ -37,12 +43,16 @@ class Outcome(NamedTuple):
         It exceeds `len(values)` when the rows are sufficient statistics.
     known_variance
         The noise variance is learned if this is NaN.
+    intercepts
+        Classes in groups have them. They are added to any predictor, and `draw_latents` redraws
+        them, so a sampler first puts in those of its chain and module.
     """
 
     family: int
     values: np.ndarray
     n_subjects: int
     known_variance: float = math.nan
+    intercepts: Intercepts = NO_INTERCEPTS
 
 
 @kernel
@@ -54,8 +64,9 @@ def draw_latents(
     score: np.ndarray,
     rng: Generator,
 ) -> None:
-    """Redraw the latent variables, and fill `weight` and `score` from them."""
+    """Redraw the latent variables and any groups' intercepts, and fill `weight` and `score`."""
     values = outcome.values
+    predictor = with_intercepts(outcome.intercepts, predictor, outcome.intercepts.predictor)
     if outcome.family == LOGIT:
         for i in range(values.size):
             weight[i] = draw_polya_gamma(predictor[i], rng)
@@ -69,6 +80,7 @@ def draw_latents(
         for i in range(values.size):
             weight[i] = 1.0 / variance
             score[i] = (values[i] - predictor[i]) / variance
+    draw_intercepts(outcome.intercepts, weight, score, rng)
 
 
 @kernel
@@ -83,6 +95,7 @@ def _log_normal_cdf(value: float) -> float:
 def log_likelihood(outcome: Outcome, predictor: np.ndarray, variance: float) -> float:
     """Return the log likelihood without latents, up to a term that is free of the predictor."""
     values = outcome.values
+    predictor = with_intercepts(outcome.intercepts, predictor, outcome.intercepts.predictor)
     total = 0.0
     if outcome.family == LOGIT:
         # Factors lie in (1, 2], so one logarithm serves hundreds of subjects.

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point
+from neuromultiscale.samplers.core.intercepts import start_intercepts
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank import double_pareto, shrinkage, smoothness
@@ -118,7 +119,9 @@ class PredictorSampler:
 
     def init(self, rng: Generator) -> PredictorState:
         margins = [rng.normal(0, 0.3, (self.rank, size)) for size in self.tensor.shape[1:]]
-        fits = (Nuisance(np.zeros(self.fixed.shape[1]), 1.0) for _ in range(2))
+        group = self.outcome.intercepts.group
+        n_fixed = self.fixed.shape[1]
+        fits = (Nuisance(np.zeros(n_fixed), 1.0, start_intercepts(group)) for _ in range(2))
         correlations = self.smooth * rng.uniform(0.5, 0.9, len(margins))
         margins = list(map(smoothness.accumulate, margins, correlations))
         return PredictorState(margins, correlations, shrinkage.first_scales(self.rank, rng), *fits)
@@ -206,7 +209,8 @@ class PredictorSampler:
         sizes = self.amplitudes(state)
         active = np.flatnonzero(sizes)
         predictor = self.fixed @ fit.fixed + np.tensordot(design, margin * sizes[:, None])
-        fit.variance, response, root = working_data(self.outcome, predictor, fit.variance, rng)
+        outcome = self.outcome._replace(intercepts=fit.intercepts)
+        fit.variance, response, root = working_data(outcome, predictor, fit.variance, rng)
         if self.smooth:
             rho = smoothness.draw_correlation(margin[active], rho, self.rate, rng)
             state.correlations[axis] = rho
@@ -231,7 +235,8 @@ class PredictorSampler:
     def _update_alone(self, fit: Nuisance, rng: Generator) -> None:
         """Update the model that has the covariates without the tensor."""
         predictor = self.fixed @ fit.fixed
-        fit.variance, response, root = working_data(self.outcome, predictor, fit.variance, rng)
+        outcome = self.outcome._replace(intercepts=fit.intercepts)
+        fit.variance, response, root = working_data(outcome, predictor, fit.variance, rng)
         regression = Ridge.of(self.fixed * root[:, None], self.fixed[:, :0], root * response)
         fit.fixed, _ = regression.given(1.0, fit.variance).draw(rng)
 
@@ -251,6 +256,9 @@ class PredictorSampler:
             "correlation": state.correlations.copy(),
             "fixed": np.array([state.alone.fixed, state.fit.fixed]),
             "variance": np.array([state.alone.variance, state.fit.variance]),
+            "group_variance": np.append(
+                state.alone.intercepts.variance, state.fit.intercepts.variance
+            ),
         }
 
     def step(self, state: PredictorState, n_draws: int, rng: Generator) -> Draws:

@@ -9,15 +9,17 @@ from numpy.random import Generator
 from scipy.linalg import solve_triangular
 
 from neuromultiscale.samplers.core.compilation import entry_point
+from neuromultiscale.samplers.core.intercepts import NO_INTERCEPTS, Intercepts
 from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
 
 
 @dataclass
 class Nuisance:
-    """The coefficients of the intercept and the covariates, and the noise variance."""
+    """The coefficients of the intercept and the covariates, the noise, and any groups' terms."""
 
     fixed: np.ndarray
     variance: float
+    intercepts: Intercepts = NO_INTERCEPTS
 
 
 @entry_point

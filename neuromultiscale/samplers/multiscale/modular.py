@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.intercepts import start_intercepts
 from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
@@ -79,13 +80,14 @@ def follow_offsets(
     n_ramp: int,
     n_sweeps: int,
     rng: Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Draw the module once for each row of `offsets`, and add its regions' predictor to the row.
 
     The offset moves in equal steps to its new value over the first `n_ramp` of `n_sweeps`.
     """
     coefs = np.zeros((len(offsets), state.coef.size))
     scales = np.zeros((len(offsets), state.scales.size))
+    group_variances = np.zeros(len(offsets))
     stream: Any = Stream(np.empty(4, np.uint64), rng)
     stream.seed()
     selection.recompute_predictor(module, state)  # This clears accumulated rounding errors.
@@ -96,10 +98,11 @@ def follow_offsets(
             sweep(outcome, module, state, done % 2 == 0, stream)
         assign(coefs[draw], state.coef)
         assign(scales[draw], state.scales)
+        group_variances[draw] = outcome.intercepts.variance[0]
         for column in range(module.n_fixed, state.coef.size):
             if state.coef[column] != 0.0:
                 add_scaled(offsets[draw], state.coef[column], module.design[column])
-    return coefs, scales
+    return coefs, scales, group_variances
 
 
 def build_module(fixed: np.ndarray, regions: np.ndarray, prior: modules.Prior) -> Module:
@@ -138,6 +141,7 @@ def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> ModuleSt
         precision=np.zeros((n_block, n_block)),
         posterior_factor=empty_factor(n_block),
         prior_factor=empty_factor(0 if math.isnan(module.prior.g) else n_columns),
+        intercepts=start_intercepts(outcome.intercepts.group),
     )
 
 
@@ -176,18 +180,22 @@ class ModularSampler(NamedTuple):
         fixed = []
         regions = []
         scales = []
+        group_variances = []
         for module, state, ratio in zip(self.modules, states, ratios, strict=True):
             schedule = _schedule(module, int(self.n_sweeps * ratio))
             state = state._replace(weight=weight, score=score)  # A copied state is not aligned.
-            coefs, drawn = follow_offsets(self.outcome, module, state, offsets, *schedule, rng)
+            outcome = self.outcome._replace(intercepts=state.intercepts)
+            coefs, drawn, between = follow_offsets(outcome, module, state, offsets, *schedule, rng)
             fixed.append(coefs[:, : module.n_fixed])
             regions.append(coefs[:, module.n_fixed :])
             scales.append(drawn)
+            group_variances.append(between)
         by_level = np.stack(scales, axis=1)
         return {
             "fixed": np.stack(fixed, axis=1),
             "regions": np.hstack(regions),
             "variance": by_level[..., VARIANCE],
+            "group_variance": np.stack(group_variances, axis=1),
             "slab_sd": by_level[..., SLAB_SD],
             "rate": by_level[..., modules.RATE],
         }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuromultiscale.samplers.core.intercepts import Intercepts
 from neuromultiscale.samplers.numerics.cholesky import Factor
 
 VARIANCE, SLAB_SD, RATE = range(3)  # These are positions in `ModuleState.scales`.
@@ -89,3 +90,4 @@ class ModuleState(NamedTuple):
     precision: np.ndarray
     posterior_factor: Factor
     prior_factor: Factor
+    intercepts: Intercepts

@@ -14,6 +14,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core import collapsed
 from neuromultiscale.samplers.core.collapsed import DEVIANCE, SLAB_SD, VARIANCE, Regression
+from neuromultiscale.samplers.core.intercepts import Intercepts, start_intercepts
 from neuromultiscale.samplers.core.likelihoods import Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.core.slab import Slab
@@ -49,7 +50,7 @@ class Level(NamedTuple):
     local: bool
 
 
-def _snapshot(chain: LevelState) -> Draws:
+def _snapshot(chain: LevelState, intercepts: Intercepts) -> Draws:
     """Copy the state. The deviance is for each subject, as if the variance were 1."""
     cells, regression, _ = chain
     in_use = np.arange(cells.order.size) < cells.counts[IN_USE]
@@ -59,6 +60,7 @@ def _snapshot(chain: LevelState) -> Draws:
         "value": regression.coef[cells.order],
         "fixed": regression.coef[regression.included.size :].copy(),
         "variance": regression.scales[VARIANCE],
+        "group_variance": intercepts.variance[0],
         "deviance": regression.scales[DEVIANCE],
         "slab_sd": regression.scales[SLAB_SD],
     }
@@ -109,6 +111,7 @@ class PartitionSampler(NamedTuple):
         cells = first_cells(anchors, self.capacity, self.n_points)
         fit = FittedValues(*np.zeros((4, self.fixed.shape[1])))
         chain = LevelState(cells, regression, fit)
+        outcome = self.outcome._replace(intercepts=start_intercepts(self.outcome.intercepts.group))
         modules = []
         regression.scales[VARIANCE] = np.nan_to_num(self.outcome.known_variance, nan=1.0)
         for index in range(-self.covariates_alone, len(self.levels)):
@@ -119,8 +122,8 @@ class PartitionSampler(NamedTuple):
             residual_sd = min(regression.scales[VARIANCE], 1.0) ** 0.5
             regression.scales[SLAB_SD] = residual_sd * stages[0].slab.scale
             for stage in stages:
-                advance(self.outcome, stage, chain, self.space, state, rng)
-                snapshots.append(_snapshot(chain))
+                advance(outcome, stage, chain, self.space, state, rng)
+                snapshots.append(_snapshot(chain, outcome.intercepts))
             fit.offset[:] += fit.level
             modules.append(stack(snapshots))
         return stack(modules)

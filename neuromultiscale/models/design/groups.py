@@ -1,0 +1,128 @@
+"""Families, sites and repeated visits: the rows and the outcome that a sampler takes for them.
+
+A number's random intercepts are integrated out here, and those of classes are left to the sampler.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from neuromultiscale.errors import InputError, counted
+from neuromultiscale.models.core.outcomes import GroupScales, ScaledOutcome
+from neuromultiscale.models.design.centring import Centring, Design
+from neuromultiscale.models.design.components import GroupedRidge, leading_components
+from neuromultiscale.models.design.covariates import Adjustment
+from neuromultiscale.models.design.whitening import Grouping, Whitening
+from neuromultiscale.samplers.core.intercepts import start_intercepts
+
+_ROUNDING = 1e-7
+_LEAST_FREE_GROUPS = 3
+
+
+class GroupedDesign(NamedTuple):
+    """The training subjects, and the rows that stand for them in a sampler."""
+
+    subjects: Design
+    adjustment: Adjustment  # Of the rows.
+    whitening: Whitening | None = None  # Without it, the rows are the subjects.
+
+    def rows(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the centred rows of (subjects, columns) maps, and the means that they lost."""
+        if self.whitening is None:
+            return centred, np.zeros(centred.shape[1])
+        return self.whitening.apply(centred, are_maps=True)
+
+
+def _whitened(design: Design, whitening: Whitening) -> tuple[GroupedDesign, np.ndarray]:
+    """Make the covariates' basis orthogonal again, and return its generalised means too."""
+    coding, basis, to_terms = design.adjustment
+    rows, means = whitening.apply(basis)
+    _, sizes, directions = np.linalg.svd(rows / np.sqrt(len(rows)), full_matrices=False)
+    kept = sizes > _ROUNDING * whitening.intercept
+    to_basis = directions[kept].T / sizes[kept]
+    adjustment = Adjustment(coding, rows @ to_basis, to_terms @ to_basis)
+    return GroupedDesign(design, adjustment, whitening), means @ to_basis
+
+
+def _whitened_number(y: ScaledOutcome, whitening: Whitening, scales: GroupScales) -> ScaledOutcome:
+    """Standardise the outcome's rows. `scales` comes in the units of the subjects' outcome."""
+    rows, mean = whitening.apply(y.outcome.values[:, None])
+    sd = rows.std()
+    known_variance = float(y.outcome.known_variance * (whitening.gain / sd) ** 2)
+    outcome = y.outcome._replace(
+        values=rows[:, 0] / sd, n_subjects=len(rows), known_variance=known_variance
+    )
+    scales = scales._replace(
+        group_ratios=scales.group_ratios / whitening.gain**2,
+        error_ratio=scales.error_ratio / whitening.gain**2,
+        other_variance=scales.other_variance * y.scale**2,
+    )
+    return ScaledOutcome(outcome, y.centre + y.scale * mean[0], y.scale * sd, groups=scales)
+
+
+def _group_means(
+    design: Design, centring: Centring, y: ScaledOutcome, grouping: Grouping
+) -> tuple[GroupedDesign, ScaledOutcome]:
+    """Fit one row a group, since the outcome is the same throughout each."""
+    n_groups = len(grouping.sizes)
+    whitening = Whitening(grouping, np.ones(n_groups), design.centred[:, :0].copy(), 0.0)
+    grouped, origin = _whitened(design, whitening)
+    if n_groups < len(origin) + _LEAST_FREE_GROUPS:
+        raise InputError(
+            f"The outcome is the same for everyone in a group, and {counted(n_groups, 'group')} "
+            "are too few to tell the brain's effect from theirs. Use more groups or fewer "
+            "covariates."
+        )
+    if not y.is_gaussian:
+        classes = grouping.means(y.outcome.values).round()
+        outcome = y.outcome._replace(values=classes, n_subjects=n_groups)
+        return grouped, y._replace(outcome=outcome, groups=GroupScales(1.0, origin))
+    maps = leading_components(design.centred, centring.sd)
+    ridge = GroupedRidge(grouping, design.adjustment.fixed, maps, y.outcome.values)
+    scales = GroupScales(1.0, origin, np.ones(1), 0.0, ridge.map_noise_of_means())
+    return grouped, _whitened_number(y, whitening, scales)
+
+
+def _mixed_model(
+    design: Design, centring: Centring, y: ScaledOutcome, grouping: Grouping
+) -> tuple[GroupedDesign, ScaledOutcome]:
+    """Learn the correlation within groups, and whiten by it. The maps keep their mean variance."""
+    fixed = design.adjustment.fixed
+    values = y.outcome.values
+    maps = leading_components(design.centred, centring.sd)
+    ratio, ratios, slope_ratio, other = GroupedRidge(grouping, fixed, maps, values).components()
+    contrasts = grouping.contrasts(fixed)
+    precision = grouping.sizes / (1 + ratio * grouping.sizes)
+    whitening = Whitening(grouping, precision, contrasts, slope_ratio)
+    gain = maps.std() / whitening.apply(maps, are_maps=True)[0].std()
+    whitening = replace(whitening, gain=gain)
+    grouped, origin = _whitened(design, whitening)
+
+    scales = GroupScales(whitening.intercept, origin, ratios, 1.0, other)
+    if slope_ratio == 0:  # The sampler then learns the variance of the groups' means alone.
+        dropped = grouping.deviations(values) - contrasts @ (values @ contrasts)
+        scales = scales._replace(
+            group_ratios=np.array([ratio]),
+            error_ratio=1 / grouping.sizes.mean(),
+            other_variance=other + (dropped**2).mean(),
+        )
+    return grouped, _whitened_number(y, whitening, scales)
+
+
+def allow_for_groups(
+    design: Design, centring: Centring, y: ScaledOutcome, numbers: np.ndarray
+) -> tuple[GroupedDesign, ScaledOutcome]:
+    """Give each group a random intercept. `numbers` counts the subjects' groups from 0.
+
+    Nothing changes if each subject is a group, or if the covariates give each group its own mean.
+    """
+    grouping = Grouping(numbers)
+    ungrouped = GroupedDesign(design, design.adjustment)
+    if grouping.sizes.max() == 1 or grouping.is_spanned_by(design.adjustment.fixed):
+        return ungrouped, y
+    if abs(grouping.deviations(y.outcome.values)).max() < _ROUNDING:
+        return _group_means(design, centring, y, grouping)
+    if y.is_gaussian:
+        return _mixed_model(design, centring, y, grouping)
+    return ungrouped, y._replace(outcome=y.outcome._replace(intercepts=start_intercepts(numbers)))
