@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from measure import data_folder, run, schaefer
+from measure import data_folder, hcp_sex, run
 from scipy import stats
 
 import neuromultiscale as nms
@@ -132,7 +132,7 @@ def uniformity() -> None:
 
 def real() -> None:
     """sex in HCP with and without head size, and age in fcon1000 with sites mixed or held out."""
-    hierarchy, X, y = schaefer("thickness")
+    hierarchy, X, y = hcp_sex("thickness")
     size = nms.load_phenotypes(data_folder() / "cohorts/hcp_unrestricted.csv")[
         "FS_IntraCranial_Vol"
     ]
@@ -153,7 +153,7 @@ def real() -> None:
 
 def workers() -> None:
     """wall seconds of 149 permutations on thickness, by n_jobs. Starting the workers counts."""
-    hierarchy, X, y = schaefer("thickness")
+    hierarchy, X, y = hcp_sex("thickness")
     model, seconds = nms.MultiscaleClassifier(hierarchy).fit(X, y), {}
     for jobs in (1, 2):
         start = time.perf_counter()

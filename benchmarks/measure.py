@@ -12,6 +12,13 @@ import pandas as pd
 
 import neuromultiscale as nms
 
+HCP_TABLES = {
+    "thickness": "cohorts/hcp_schaefer400_thickness.csv",
+    "area": "cohorts/hcp_schaefer400_area.csv",
+    "myelin": "cohorts/hcp_glasser360_myelin.csv",
+    "activation": "task/hcp_mean_activation_glasser360.csv",
+}
+
 
 def data_folder() -> Path:
     if "NEUROMULTISCALE_TEST_DATA" not in os.environ:
@@ -19,13 +26,27 @@ def data_folder() -> Path:
     return Path(os.environ["NEUROMULTISCALE_TEST_DATA"]).resolve()
 
 
-def schaefer(measure: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
-    """The hierarchy, HCP's `thickness` or `area` in 400 parcels, and who is male."""
+def hcp_table(measure: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The hierarchy, one of `HCP_TABLES` without its blank parcels, and the phenotypes."""
     data = data_folder()
-    atlas = nms.load_atlas(data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii")
-    X = nms.load_parcel_table(data / f"cohorts/hcp_schaefer400_{measure}.csv", atlas)
-    sex = nms.load_phenotypes(data / "cohorts/hcp_unrestricted.csv").loc[X.index, "Gender"]
-    return atlas.hierarchy, X, (sex == "M").astype(int)
+    schaefer400 = data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii"
+    atlas = nms.load_atlas(schaefer400 if "schaefer" in HCP_TABLES[measure] else "glasser360")
+    X = nms.load_parcel_table(data / HCP_TABLES[measure], atlas).dropna(axis=1)
+    phenotypes = nms.load_phenotypes(data / "cohorts/hcp_unrestricted.csv")
+    return atlas.hierarchy.loc[X.columns], X, phenotypes.loc[X.index]
+
+
+def hcp_sex(measure: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """The hierarchy, one of `HCP_TABLES`, and who is male."""
+    hierarchy, X, phenotypes = hcp_table(measure)
+    return hierarchy, X, (phenotypes["Gender"] == "M").astype(int)
+
+
+def fcon1000() -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The hierarchy, thickness in Destrieux's parcels, and the whole table."""
+    table = pd.read_csv(data_folder() / "cohorts/fcon1000_destrieux_thickness.csv")
+    X = table.filter(regex="^[lr]h_(?!Mean).*_thickness$")
+    return pd.DataFrame({"hemisphere": X.columns.str[:2], "parcel": X.columns}, X.columns), X, table
 
 
 def coverage(model, truth, among=True):

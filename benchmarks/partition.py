@@ -6,7 +6,7 @@ from itertools import product
 import joblib
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, data_folder, run, schaefer
+from measure import cpu_seconds, data_folder, hcp_sex, run
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -104,7 +104,7 @@ def _aucs(X, y, coords, n_shuffles) -> pd.DataFrame:
 def real() -> None:
     """five-fold AUC for sex, from thalamus vertices and from HCP thickness at parcel centroids."""
     print(_aucs(*_thalamus(), 3).round(4))
-    _, X, y = schaefer("thickness")
+    _, X, y = hcp_sex("thickness")
     atlas = nms.load_atlas(
         data_folder() / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii"
     )

@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import torch
-from measure import cpu_seconds, run, schaefer
+from measure import cpu_seconds, hcp_sex, run
 from millipede import NormalLikelihoodVariableSelector
 from threadpoolctl import threadpool_limits
 
@@ -69,7 +69,7 @@ def millipede() -> None:
     """effective samples a CPU second under one g-prior, on thickness in 400 parcels."""
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-    _, X, male = schaefer("thickness")
+    _, X, male = hcp_sex("thickness")
     rng = np.random.default_rng(0)
     effects = X.iloc[:, rng.choice(X.shape[1], 8, replace=False)]
     planted = (effects / effects.std()) @ rng.normal(0, 0.2, 8) + rng.standard_normal(len(X))

@@ -12,7 +12,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from measure import cpu_seconds, run, schaefer
+from measure import HCP_TABLES, cpu_seconds, hcp_sex, run
 from nilearn.decoding import SpaceNetRegressor
 from nilearn.plotting import plot_surf_stat_map
 from partition import errors
@@ -30,18 +30,21 @@ warnings.simplefilter("ignore")
 
 
 def classifier() -> None:
-    """CPU seconds on thickness, against LogisticRegressionCV (L1, liblinear), after compiling."""
-    hierarchy, X, y = schaefer("thickness")
-    nms.MultiscaleClassifier(hierarchy).fit(X, y)
+    """CPU seconds for sex, against LogisticRegressionCV (L1, liblinear), after compiling."""
     peer = make_pipeline(StandardScaler(), LogisticRegressionCV(l1_ratios=[1], solver="liblinear"))
-    rows = []
-    for seed in range(10):
-        model = nms.MultiscaleClassifier(hierarchy, random_state=seed)
-        with threadpool_limits(1):
-            theirs = cpu_seconds(peer.fit, X, y)
-        ours = cpu_seconds(model.fit, X, y)
-        rows.append({"ours": ours, "peer": theirs, "ratio": ours / theirs, **model.diagnostics_})
-    print(pd.DataFrame(rows).agg(["min", "median", "max"]).round(3))
+    for measure in HCP_TABLES:
+        hierarchy, X, y = hcp_sex(measure)
+        nms.MultiscaleClassifier(hierarchy).brief().fit(X, y)
+        rows = []
+        for seed in range(5):
+            model = nms.MultiscaleClassifier(hierarchy, random_state=seed)
+            with threadpool_limits(1):
+                theirs = cpu_seconds(peer.fit, X, y)
+            ours = cpu_seconds(model.fit, X, y)
+            rows.append(
+                {"ours": ours, "peer": theirs, "ratio": ours / theirs, **model.diagnostics_}
+            )
+        print(pd.DataFrame(rows).agg(["min", "median", "max"]).rename_axis(measure).round(3))
 
 
 def _space_net(problem) -> dict[str, float]:

@@ -29,6 +29,8 @@ def test_short_fits_run_every_entry_point_and_give_finite_answers():
     networks = connectomes(0, 11, 45, effect=0.6)
     fits = [
         (nms.MultiscaleRegressor(hierarchy, prior="g"), X, y),
+        (nms.MultiscaleClassifier(hierarchy, inference="modular"), X, y > 0),
+        (nms.MultiscaleRegressor(hierarchy), X, y),
         (nms.MultiscaleClassifier(hierarchy), X, y > 0),
         (nms.VoronoiRegressor(n_cells=(5, 110), n_moves=200), images, y),
         (nms.FunctionalClassifier(n_moves=200), X, y > 0),
@@ -40,4 +42,6 @@ def test_short_fits_run_every_entry_point_and_give_finite_answers():
     for model, predictors, outcome in fits:
         model.set_params(n_draws=8, n_jobs=1, random_state=0).fit(predictors, outcome)
         assert np.isfinite(model.predict(predictors)).all()
+    grouped = nms.MultiscaleClassifier(hierarchy, n_draws=8, random_state=0)
+    assert np.isfinite(grouped.fit(X, y > 0, np.arange(45) % 7).coef_).all()
     assert [function for function in entry_points() if not function.signatures] == []

@@ -64,8 +64,10 @@ def test_a_number_matches_enumeration(n, noise_variance, most_entries, monkeypat
     assert_same_posterior(model, *exact, tolerance=0.01)
 
 
-@pytest.mark.parametrize("link", LINKS)
-def test_classes_match_the_weighted_prior(link, monkeypatch):
+@pytest.mark.parametrize(
+    ("link", "groups"), [("probit", None), ("logit", [0, 0, 1, 0, 1, 1, 1, 0])]
+)
+def test_classes_match_the_weighted_prior(link, groups, monkeypatch):
     """The intercept's prior is flat, and that of standardised age has an SD of 5."""
     monkeypatch.setattr(joint, "BACKGROUND_VARIANCES", np.array([0, 0.2, 0.4, 0.7, 1.5]))
     monkeypatch.setattr(joint, "BACKGROUND_PRIOR", np.array([0.4, 0.1, 0.1, 0.3, 0.1]))
@@ -73,12 +75,15 @@ def test_classes_match_the_weighted_prior(link, monkeypatch):
     rng = np.random.default_rng(0)
     X, score = cohort(8, 2)
     y = np.resize([0, 1, 0, 0, 1, 0, 1, 1], 8)[score.argsort().argsort()]  # The classes overlap.
-    model = nms.MultiscaleClassifier(TREE, link=link, **LONG).fit(X, y)
+    model = nms.MultiscaleClassifier(TREE, link=link, **LONG).fit(X, y, groups)
 
     fixed = np.c_[np.ones(8), stats.zscore(X["age"])]
     design = exact_joint.tree_design(X.values[:, :4] - fixed @ fixed.T @ X.values[:, :4] / 8)
     prior = exact_joint.prior_variances(MOST)
     variances, predictor, coef = exact_joint.draw_prior(design, prior, unit, 800_000, rng)
+    if groups:  # The two intercepts sum to zero, and their SD is half-Cauchy up to 10.
+        group_sd = np.tan(np.arctan(10) * rng.random(len(coef)))
+        predictor += np.outer(rng.normal(0, group_sd * 0.5**0.5), 2 * np.array(groups) - 1)
     proposal = stats.t(3, scale=1.5 * unit**0.5)
     fixed_coef = proposal.rvs((len(coef), 2), rng)
     weights = cdf((2 * y - 1) * (predictor + fixed_coef @ fixed.T)).prod(axis=1)
@@ -88,6 +93,9 @@ def test_classes_match_the_weighted_prior(link, monkeypatch):
     mean = weights @ coef
     sd = np.sqrt(weights @ coef**2 - mean**2)
     assert_same_posterior(model, variances, weights, mean, sd, tolerance=0.02)
+    if groups:
+        drawn = model.posterior_["group_sd"].isel(module=-1)
+        assert_allclose((drawn < 1).mean(), weights @ (group_sd < 1), atol=0.02)
 
 
 @pytest.mark.parametrize("link", [None, "logit"])

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
 
-from neuromultiscale.models.inference.summaries import mixture_quantile, tails
-from neuromultiscale.thresholds import INTERVAL_PROBABILITY, SELECTION_THRESHOLD
+from neuromultiscale.models.inference.summaries import interval, stratified_uniforms
+from neuromultiscale.thresholds import SELECTION_THRESHOLD
 
 LEAST_CORRELATION = 0.5
+_N_SIZES = 4000
 _LEAST_SEED = 0.02  # A search starts only from a candidate that is at least this likely.
 
 
@@ -95,6 +97,16 @@ def _credible_sets(present: np.ndarray, columns: np.ndarray) -> Iterator[list[in
             yield members
 
 
+def _sizes(means: np.ndarray, sds: np.ndarray) -> np.ndarray:
+    """Draw evenly from a mixture of normals that are cut off at zero.
+
+    This gives an interval even to a rival that only a few draws have chosen.
+    """
+    each = np.linspace(0, len(means), _N_SIZES, endpoint=False).astype(int)
+    log_tails = np.log(stratified_uniforms(_N_SIZES)) + log_ndtr(means[each] / sds[each])
+    return means[each] - sds[each] * ndtri_exp(log_tails)
+
+
 def _rivals(members: list[int], sign: int, draws: FocalDraws) -> list[Rival]:
     """Where several members have an effect in one draw, the largest is taken to be the one."""
     sizes = sign * draws.coef[:, members]
@@ -102,11 +114,9 @@ def _rivals(members: list[int], sign: int, draws: FocalDraws) -> list[Rival]:
     rivals = []
     for position, candidate in enumerate(members):
         is_it = holds & (sizes.argmax(axis=1) == position)
-        means = draws.mean[None, is_it, candidate].astype(float)
-        sds = draws.sd[None, is_it, candidate].astype(float)
-        bounds = [mixture_quantile(means, sds, tail)[0] for tail in tails(INTERVAL_PROBABILITY)]
+        effects = sign * _sizes(sign * draws.mean[is_it, candidate], draws.sd[is_it, candidate])
+        effect = np.array([effects.mean(), *interval(effects)])
         share = float(is_it.sum() / holds.sum())
-        effect = np.array([means.mean(), *bounds])
         rivals.append(Rival(candidate, sign, share, float(holds.mean()), effect))
     return sorted(rivals, key=lambda rival: -rival.share)
 

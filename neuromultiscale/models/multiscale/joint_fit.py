@@ -20,6 +20,7 @@ from neuromultiscale.models.multiscale.priors import SCHEDULE
 from neuromultiscale.samplers.core.runner import Draws
 
 _REGIONS = itemgetter("regions")
+_BY_MODULE = "fixed", "variance", "group_variance"
 
 
 class JointFit(NamedTuple):
@@ -33,19 +34,16 @@ def _finding_rows(
 ) -> list[FindingRow]:
     """Name each finding's regions, and give effects for one SD of a candidate before adjustment."""
     candidates = regression.candidates
-    slopes = parcels.taken_out[1:] @ parcels.membership @ candidates.regions
-    unit = scale * np.sqrt(1 + (slopes**2).sum(axis=0) / regression.sd**2)
+    unit = scale * parcels.sd_of(candidates.regions) / regression.sd
     pooled = (np.concatenate(draws[name]) for name in ("focal", "focal_mean", "focal_sd"))
     rows = []
     for number, rivals in enumerate(find(FocalDraws(*pooled), regression.columns), 1):
         for candidate, sign, share, probability, sizes in rivals:
             is_bilateral = bool(candidates.is_bilateral[candidate])
-            effect = (unit[candidate] * sizes).tolist()
+            summary = sign, share, probability, *(unit[candidate] * sizes).tolist()
             for region in candidates.regions[:, [candidate]].indices:
                 where = str(parcels.region_level[region]), str(parcels.region_name[region])
-                rows.append(
-                    FindingRow(number, *where, is_bilateral, sign, share, probability, *effect)
-                )
+                rows.append(FindingRow(number, *where, is_bilateral, *summary))
     return rows
 
 
@@ -61,9 +59,10 @@ def _posterior(modules: list[Draws], parcels: ParcelDesign, y: ScaledOutcome) ->
     coefs = [module["regions"] * y.scale for module in modules]
     taken_out = parcels.taken_out @ parcels.membership
     shifts = np.stack([coef @ taken_out[:, : coef.shape[-1]].T for coef in coefs], axis=2)
-    fixed, variance = (np.stack([m[name] for m in modules], 2) for name in ("fixed", "variance"))
+    stacked = (np.stack([module[name] for module in modules], axis=2) for name in _BY_MODULE)
+    fixed, variance, of_groups = stacked
     names = [level.name for level in parcels.levels]
-    posterior = module_posterior(fixed, variance, shifts, parcels.adjustment, y, names)
+    posterior = module_posterior(fixed, variance, shifts, parcels.adjustment, y, names, of_groups)
 
     whole = modules[-1]
     posterior["coef"] = ("chain", "draw", "region"), coefs[-1]

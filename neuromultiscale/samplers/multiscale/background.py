@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.intercepts import MOST_GROUP_SD
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
@@ -126,7 +127,7 @@ def draw_coefficients(
 def propose_rescaling(
     model: JointModel, state: JointState, latents: Latents, rng: Generator
 ) -> None:
-    """Multiply the predictor of classes, and the background's SD, by one factor, or stay.
+    """Multiply the predictor of classes, and the SDs of its parts, by one factor, or stay.
 
     The errors are integrated out, so this moves the overall size far more than they would allow.
     """
@@ -148,7 +149,16 @@ def propose_rescaling(
     log_ratio += spectrum.log_prior[proposed] - spectrum.log_prior[point]
     log_ratio += (count + spectrum.n_fixed) * math.log(factor)
     log_ratio -= 0.5 * (factor**2 - 1.0) * squares / model.errors.variances[0]
+    group_variance = state.intercepts.variance
+    if state.intercepts.values.size:
+        if factor**2 * group_variance[0] >= MOST_GROUP_SD**2:
+            return
+        log_ratio += math.log(
+            factor * (1 + group_variance[0]) / (1 + factor**2 * group_variance[0])
+        )
     if accepts(log_ratio, rng):
+        group_variance[0] *= factor**2 if state.intercepts.values.size else 1.0
+        multiply(state.intercepts.values, factor)
         state.point[0] = proposed
         multiply(latents.predictor, factor)
         multiply(state.fitted, factor)

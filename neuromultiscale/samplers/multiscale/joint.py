@@ -7,15 +7,16 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
+from neuromultiscale.samplers.core.intercepts import with_intercepts
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
 from neuromultiscale.samplers.multiscale import background, focal, joint_state
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
-from neuromultiscale.samplers.multiscale.latents import draw_errors, draw_offsets
+from neuromultiscale.samplers.multiscale.latents import draw_errors, draw_offsets, move_intercepts
 from neuromultiscale.samplers.multiscale.spectrum import inner
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot, multiply
 
 _JUMPS = 3  # Each time the focal effects are updated.
 # They are updated once in so many sweeps. Between those, only the latents of classes need sweeps.
@@ -32,8 +33,8 @@ class JointDraws(NamedTuple):
         They are each candidate's coefficient, and the mean and SD of its conditional posterior.
     background
         It is along each direction, and so holds the intercept and the covariates too.
-    variance, point
-        They are the noise variance and the background's grid point.
+    variance, group_variance, point
+        They are the variances of the noise and of any groups, and the background's grid point.
     """
 
     focal: np.ndarray
@@ -41,6 +42,7 @@ class JointDraws(NamedTuple):
     focal_sd: np.ndarray
     background: np.ndarray
     variance: np.ndarray
+    group_variance: np.ndarray
     point: np.ndarray
 
 
@@ -53,14 +55,19 @@ def _draw_working_outcome(
     latents = work.latents
     for i in range(len(basis)):
         latents.predictor[i] = inner(basis[i], state.fitted)
+    intercepts = state.intercepts
+    with_intercepts(intercepts, latents.predictor, latents.predictor)
     background.propose_rescaling(model, state, latents, rng)
     draw_errors(model.outcome.values, model.errors, latents, rng)
+    move_intercepts(intercepts, latents, rng)
     squares, n_offsets = draw_offsets(model.errors, latents, rng)
     clear(work.projection)
     for i in range(len(basis) - 1, -1, -1):  # The last rows are still in the cache.
         add_scaled(work.projection, np.float32(latents.working[i]), basis[i])
     squares += dot(latents.working, latents.working) - dot(work.projection, work.projection)
-    return squares, len(basis) + n_offsets
+    ratio = model.errors.variances[0] / intercepts.variance[0]
+    squares += ratio * dot(intercepts.values, intercepts.values)
+    return squares, len(basis) + n_offsets + max(intercepts.values.size - 1, 0)
 
 
 @kernel
@@ -114,6 +121,7 @@ def _sweep(
     background.draw_coefficients(
         model.spectrum, point, state, work, math.sqrt(variance), scale, rng
     )
+    multiply(state.intercepts.values, scale)
     return variance, scale
 
 
@@ -143,6 +151,7 @@ def run_sweeps(
             draws.focal_sd[draw, candidate] = scale * effects.sd[i]
         assign(draws.background[draw], state.background)
         draws.variance[draw] = scale**2 * variance
+        draws.group_variance[draw] = state.intercepts.variance[0]
         draws.point[draw] = state.point[0]
 
 
@@ -160,7 +169,8 @@ class JointSampler(NamedTuple):
         n_candidates, n_directions = self.model.spectrum.candidates.shape
         coef, mean, sd = np.zeros((3, n_draws, n_candidates), np.float32)
         along = np.zeros((n_draws, n_directions), np.float32)
-        draws = JointDraws(coef, mean, sd, along, np.zeros(n_draws), np.zeros(n_draws, int))
+        variance, group_variance = np.zeros((2, n_draws))
+        draws = JointDraws(coef, mean, sd, along, variance, group_variance, np.zeros(n_draws, int))
         work = joint_state.empty_workspace(self.model, state)
         run_sweeps(self.model, state, work, self.n_sweeps, draws, rng)
         return draws._asdict()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from neuromultiscale.samplers.core.intercepts import Intercepts, start_intercepts
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
 from neuromultiscale.samplers.multiscale import focal
 from neuromultiscale.samplers.multiscale.focal import Conditionals, FocalEffects, FocalPrior
@@ -51,6 +52,7 @@ class JointState(NamedTuple):
     fitted: np.ndarray
     background: np.ndarray
     error_variance: np.ndarray
+    intercepts: Intercepts
 
 
 class JointWorkspace(NamedTuple):
@@ -96,7 +98,8 @@ def initial_state(model: JointModel, rng: Generator) -> JointState:
     share = 1 - model.spectrum.shrinkage[point[0]]
     fitted = (4 * rng.random() * share * model.projection).astype(np.float32)
     error_variance = np.full(len(model.spectrum.basis), model.errors.variances[0])
-    return JointState(effects, coef, point, fitted, fitted.copy(), error_variance)
+    intercepts = start_intercepts(model.outcome.intercepts.group)
+    return JointState(effects, coef, point, fitted, fitted.copy(), error_variance, intercepts)
 
 
 def empty_workspace(model: JointModel, state: JointState) -> JointWorkspace:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.intercepts import Intercepts, draw_intercepts
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, PROBIT
 from neuromultiscale.samplers.numerics.variates import draw_normal_above
 from neuromultiscale.samplers.numerics.vectors import quick_decay
@@ -61,6 +62,20 @@ def draw_errors(
         second = first + heights[1] * quick_decay(error[i] ** 2 * (0.5 / middle - 0.5 / wide))
         drawn = uniform[i] * (second + heights[2])
         variance[i] = narrow if drawn < first else middle if drawn < second else wide
+
+
+@kernel
+def move_intercepts(intercepts: Intercepts, latents: Latents, rng: Generator) -> None:
+    """Redraw any groups' intercepts given the latent outcome, and take them off the predictor."""
+    weight = latents.working
+    score = latents.error
+    for i in range(intercepts.group.size):
+        latents.predictor[i] -= intercepts.values[intercepts.group[i]]
+        weight[i] = 1.0 / latents.variance[i]
+        score[i] *= weight[i]
+    draw_intercepts(intercepts, weight, score, rng)
+    for i in range(intercepts.group.size):
+        latents.error[i] = score[i] * latents.variance[i]
 
 
 @kernel
