@@ -27,8 +27,9 @@ def _log_urn(picks, concentration):
 
 def focal_prior(most):
     """Return the slab variance of each candidate, or zero, in every model, and the log priors."""
-    levels = np.bincount(LEVEL) ** joint.LEVEL_POWER
-    levels *= joint.LEVEL_CONCENTRATION / levels.sum()
+    levels = (
+        joint.LEVEL_CONCENTRATION * np.bincount(LEVEL) / len(LEVEL)
+    )  # Both have few candidates.
     stratum = 2 * LEVEL + IS_BILATERAL
     variances = []
     logs = []

@@ -15,18 +15,19 @@ from neuromultiscale.samplers.multiscale.joint_state import JointState, build_mo
 from neuromultiscale.samplers.multiscale.latents import ERRORS
 from neuromultiscale.samplers.multiscale.spectrum import build_spectrum
 
-# Variances are relative to that of the noise, or of a link's error. A faint background cannot be
-# told from a focal effect on correlated maps, so it has little prior mass.
+# Variances are relative to that of the noise, or of a link's error. A background is likeliest to
+# explain about as much as the noise. A faint one cannot be told from a focal effect anyway.
 BACKGROUND_VARIANCES = np.append(0, np.geomspace(0.1, 60, 15))
-_BACKGROUND_WEIGHTS = np.minimum(BACKGROUND_VARIANCES[1:], 1)
-BACKGROUND_PRIOR = np.append(1, _BACKGROUND_WEIGHTS / _BACKGROUND_WEIGHTS.sum()) / 2
+_BACKGROUND_WEIGHTS = np.minimum(BACKGROUND_VARIANCES[1:], 1 / BACKGROUND_VARIANCES[1:])
+BACKGROUND_PRIOR = np.append(0.75, 0.25 * _BACKGROUND_WEIGHTS / _BACKGROUND_WEIGHTS.sum())
 SLAB_VARIANCES = np.array([0.03, 0.12, 0.5, 2.0, 8.0])
-SLAB_CONCENTRATION = np.array([1.0, 1.0, 1.0, 0.3, 0.1])
+SLAB_CONCENTRATION = np.array([1.0, 1.0, 1.0, 0.1, 0.02])
 SIDE_CONCENTRATION = np.array([0.4, 0.1])  # Of effects on one side, and on both.
-LEVEL_CONCENTRATION = 30  # It is shared out by this power of the levels' numbers of candidates.
-LEVEL_POWER = 0.4
+# The levels share this equally, except that one with only a few candidates gets less.
+LEVEL_CONCENTRATION = 10
+FEW_CANDIDATES = 10
 # These are the prior odds of a first focal effect, of a second, and so on. The last is repeated.
-GROWTH = np.array([0.5, 1.0, 1.0, 1.0, 1.0, 0.8])
+GROWTH = np.array([0.5, 1.0, 1.0, 1.0, 1.0, 0.9])
 MOST_EFFECTS = 200
 
 
@@ -45,7 +46,7 @@ def focal_prior(candidates: Candidates, unit: float) -> FocalPrior:
     """`unit` is the variance of the noise, or of a link's error, over that which a sampler sees."""
     starts = candidates.starts
     growth = GROWTH.take(np.arange(min(starts[-1], MOST_EFFECTS)), mode="clip")
-    weight = np.diff(starts[::2]) ** LEVEL_POWER
+    weight = np.minimum(np.diff(starts[::2]), FEW_CANDIDATES)
     levels = LEVEL_CONCENTRATION * weight / weight.sum()
     slabs = SLAB_CONCENTRATION, unit * SLAB_VARIANCES
     return FocalPrior(growth, starts, levels, SIDE_CONCENTRATION, *slabs)
