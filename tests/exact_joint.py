@@ -17,6 +17,8 @@ LEVEL = np.array([0, 0, 0, 1, 1, 1, 1, 1, 1])
 IS_BILATERAL = np.array([len(regions) - 1 for regions in REGIONS])
 TO_REGIONS = np.array([np.isin(range(6), regions) for regions in REGIONS], float)
 TO_PARCELS = np.vstack([[1, 1, 0, 0], [0, 0, 1, 1], np.eye(4)])
+GRID = np.array([0, 0.2, 0.4, 0.7, 1.5, 4])  # Of the background's variance.
+GRID_PRIOR = np.array([0.4, 0.1, 0.1, 0.25, 0.1, 0.05])
 
 
 def _log_urn(picks, concentration):
@@ -62,11 +64,9 @@ def tree_design(adjusted):
 def prior_variances(most):
     """Return the prior variance of each column in every model, and the models' log priors."""
     focal, logs = focal_prior(most)
-    background = np.tile(joint.BACKGROUND_VARIANCES / 4, len(focal))
-    variances = np.c_[
-        focal.repeat(len(joint.BACKGROUND_PRIOR), axis=0), np.outer(background, [1] * 4)
-    ]
-    return variances, np.add.outer(logs, np.log(joint.BACKGROUND_PRIOR)).ravel()
+    background = np.tile(GRID / 4, len(focal))
+    variances = np.c_[focal.repeat(len(GRID_PRIOR), axis=0), np.outer(background, [1] * 4)]
+    return variances, np.add.outer(logs, np.log(GRID_PRIOR)).ravel()
 
 
 def gaussian_posterior(X, y, fixed, most, noise_variance):

@@ -37,10 +37,9 @@ def test_permuted_labels_select_nothing(thickness):
 
 def test_ten_times_the_sweeps_change_nothing_on_a_real_cohort(thickness):
     levels, X, y = thickness
+    model = nms.MultiscaleClassifier(levels, inference="modular", random_state=0)
     usual, long = (
-        nms.MultiscaleClassifier(levels, n_sweeps=sweeps, n_draws=draws, random_state=0)
-        .fit(X, y)
-        .summary()
+        model.set_params(n_sweeps=sweeps, n_draws=draws).fit(X, y).summary()
         for sweeps, draws in [(10, 3000), (100, 750)]
     )
     error = usual["sd"] * np.sqrt(1 / usual["ess"] + 1 / long["ess"])

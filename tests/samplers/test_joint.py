@@ -22,6 +22,8 @@ LINKS = {"logit": (expit, np.pi**2 / 3), "probit": (ndtr, 1.0)}
 
 @pytest.fixture(autouse=True)
 def _few_enough_models_to_list(monkeypatch):
+    grid = exact_joint.GRID, exact_joint.GRID_PRIOR
+    monkeypatch.setattr(joint, "background_prior", lambda eigenvalues: grid)
     monkeypatch.setattr(joint, "MOST_EFFECTS", MOST)
     monkeypatch.setattr(joint, "SLAB_VARIANCES", np.array([0.12, 2.0]))
     monkeypatch.setattr(joint, "SLAB_CONCENTRATION", np.array([1.0, 0.3]))
@@ -41,7 +43,7 @@ def assert_same_posterior(model, variances, weights, mean, sd, tolerance):
     counts = np.count_nonzero(variances[:, :9], axis=1)
     drawn = np.bincount(draws["n_focal"].values.ravel()) / draws["n_focal"].size
     assert_allclose(drawn, np.bincount(counts, weights), atol=tolerance)
-    for ratio in joint.BACKGROUND_VARIANCES[::2]:
+    for ratio in exact_joint.GRID:
         expected = weights @ (4 * variances[:, -1] <= 1.001 * ratio)
         assert_allclose((draws["background_ratio"] <= ratio).mean(), expected, atol=tolerance)
     table = model.summary()
@@ -67,10 +69,8 @@ def test_a_number_matches_enumeration(n, noise_variance, most_entries, monkeypat
 @pytest.mark.parametrize(
     ("link", "groups"), [("probit", None), ("logit", [0, 0, 1, 0, 1, 1, 1, 0])]
 )
-def test_classes_match_the_weighted_prior(link, groups, monkeypatch):
+def test_classes_match_the_weighted_prior(link, groups):
     """The intercept's prior is flat, and that of standardised age has an SD of 5."""
-    monkeypatch.setattr(joint, "BACKGROUND_VARIANCES", np.array([0, 0.2, 0.4, 0.7, 1.5]))
-    monkeypatch.setattr(joint, "BACKGROUND_PRIOR", np.array([0.4, 0.1, 0.1, 0.3, 0.1]))
     cdf, unit = LINKS[link]
     rng = np.random.default_rng(0)
     X, score = cohort(8, 2)

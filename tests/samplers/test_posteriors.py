@@ -10,7 +10,7 @@ from scipy import stats
 import neuromultiscale as nms
 from neuromultiscale.samplers.multiscale import modular
 
-LONG = {"n_draws": 10_000, "random_state": 0}
+LONG = {"inference": "modular", "n_draws": 10_000, "random_state": 0}
 
 
 @pytest.fixture(params=["as a block", "one by one"], autouse=True)

@@ -34,7 +34,7 @@ def inputs(name):
 def estimators():
     adjusted = {"covariates": ["age", "site"]}
     grid = adjusted | {"mask": np.ones((2, 3), bool), "regions": LEVELS}
-    for family, own in {
+    for family, settings in {
         "Multiscale": adjusted | {"hierarchy": LEVELS},
         "Functional": adjusted | {"n_moves": 200},
         "Voronoi": grid | {"n_moves": 200},
@@ -42,7 +42,7 @@ def estimators():
         "Monomer": {"n_moves": 100},
     }.items():
         for outcome in ("Regressor", "Classifier"):
-            yield getattr(nms, family + outcome)(**own, **SHORT)
+            yield getattr(nms, family + outcome)(**settings, **SHORT)
     yield nms.FreeKnotRegressor(n_moves=100, **SHORT)
     yield nms.TensorResponseRegressor(covariates=["site"], rank=2, n_moves=20, **SHORT)
     yield nms.NetworkResponseRegressor(covariates=["site"], rank=2, **SHORT)
@@ -59,6 +59,10 @@ def answers(model):
         "coef": getattr(model, "coef_", []),
         "summary": model.summary().select_dtypes("number"),
     }
+    if getattr(model, "inference_", None) == "joint":
+        found["findings"] = model.findings().select_dtypes("number")
+        found["shares"] = model.variance_shares().select_dtypes("number")
+        found["by module"] = list(model.predict_by_module(X).values())
     return {name: np.ravel(values).astype(float).tolist() for name, values in found.items()}
 
 

@@ -15,17 +15,16 @@ from neuromultiscale.samplers.multiscale.joint_state import JointState, build_mo
 from neuromultiscale.samplers.multiscale.latents import ERRORS
 from neuromultiscale.samplers.multiscale.spectrum import build_spectrum
 
-# Variances are relative to that of the noise, or of a link's error. A background is likeliest to
-# explain about as much as the noise. A faint one cannot be told from a focal effect anyway.
-BACKGROUND_VARIANCES = np.append(0, np.geomspace(0.1, 60, 15))
-_BACKGROUND_WEIGHTS = np.minimum(BACKGROUND_VARIANCES[1:], 1 / BACKGROUND_VARIANCES[1:])
-BACKGROUND_PRIOR = np.append(0.75, 0.25 * _BACKGROUND_WEIGHTS / _BACKGROUND_WEIGHTS.sum())
+# Variances are relative to that of the noise, or of a link's error.
+NO_BACKGROUND = 0.7  # Its prior probability.
+LEAST_FREEDOM = 24  # A background that could fit fewer degrees of freedom would not be diffuse.
+_BACKGROUND_VARIANCES = 60 * 1.6 ** -np.arange(40.0)[::-1]
 SLAB_VARIANCES = np.array([0.03, 0.12, 0.5, 2.0, 8.0])
 SLAB_CONCENTRATION = np.array([1.0, 1.0, 1.0, 0.1, 0.02])
 SIDE_CONCENTRATION = np.array([0.4, 0.1])  # Of effects on one side, and on both.
 # The levels share this equally, except that one with only a few candidates gets less.
 LEVEL_CONCENTRATION = 10
-FEW_CANDIDATES = 10
+FEW_CANDIDATES = 20
 # These are the prior odds of a first focal effect, of a second, and so on. The last is repeated.
 GROWTH = np.array([0.5, 1.0, 1.0, 1.0, 1.0, 0.9])
 MOST_EFFECTS = 200
@@ -40,6 +39,21 @@ def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     kept = squares > 1e-10 * squares.max(initial=0)
     sizes = np.sqrt(squares[kept])
     return values @ (right[:, kept] / sizes), sizes, right[:, kept]
+
+
+def background_prior(eigenvalues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a grid of the background's variance, which starts with zero, and its probabilities.
+
+    Fainter backgrounds than the grid's would act only through what the parcels have in common, and
+    so could not be told from a focal effect. Those larger than the noise are ever less likely.
+    """
+    signals = np.outer(_BACKGROUND_VARIANCES, eigenvalues)
+    is_diffuse = (signals / (1 + signals)).sum(axis=1) >= min(LEAST_FREEDOM, len(eigenvalues) / 2)
+    grid = _BACKGROUND_VARIANCES[is_diffuse | (_BACKGROUND_VARIANCES > 0.5)]
+    weights = np.minimum(1, 1 / grid)
+    return np.append(0, grid), np.append(
+        NO_BACKGROUND, (1 - NO_BACKGROUND) * weights / weights.sum()
+    )
 
 
 def focal_prior(candidates: Candidates, unit: float) -> FocalPrior:
@@ -90,13 +104,15 @@ class JointRegression:
         errors = ERRORS[y.outcome.family]
         noise = errors.variances[0]
         unit = np.dot(*errors) / noise
-        self._variances = unit * BACKGROUND_VARIANCES / max(len(self._finest_sd), 1)
+        n_finest = max(len(self._finest_sd), 1)
+        self._grid, probabilities = background_prior(self._sizes**2 / n_finest)
+        self._variances = unit * self._grid / n_finest
         fixed = parcels.adjustment.fixed / np.sqrt(self._n_subjects)
         self._n_fixed = fixed.shape[1]
         of_fixed = np.full(self._n_fixed, np.inf)
         if covariate_precision(y):
             of_fixed[1:] = self._n_subjects / covariate_precision(y) / noise
-        variances = of_fixed, self._sizes**2, self._variances, BACKGROUND_PRIOR
+        variances = of_fixed, self._sizes**2, self._variances, probabilities
         spectrum = build_spectrum(np.hstack([fixed, basis]), self.columns, *variances)
         model = build_model(y.outcome, spectrum, focal_prior(self.candidates, unit))
         self._sampler = JointSampler(model, n_sweeps)
@@ -128,6 +144,6 @@ class JointRegression:
         regions = (draws["focal"] / self.sd) @ self.candidates.regions.T
         variance = draws["variance"] * self._variances[draws["point"]]
         regions[:, self._first_finest :] += self._background(along, variance, rng)
-        draws["ratio"] = BACKGROUND_VARIANCES[draws.pop("point")]
+        draws["ratio"] = self._grid[draws.pop("point")]
         draws["fixed"] = fixed / np.sqrt(self._n_subjects)
         return draws | {"regions": regions, "parts": self._parts(draws["focal"], along)}
