@@ -79,17 +79,10 @@ def unplanted() -> None:
     _planted(UNPLANTED, ("joint",))
 
 
-def _is_one_sided(model, left: str, right: str) -> bool:
-    """Whether findings, or selected regions, lie in one hemisphere and none in the other."""
-    hierarchy = model.hierarchy_
-    for rows in (model.findings(), model.summary().query("selected")):
-        pairs = zip(rows["level"], rows["region"], strict=True)
-        sides = {
-            hierarchy.iloc[:, 0][hierarchy[level] == region].iloc[0] for level, region in pairs
-        }
-        if (left in sides) != (right in sides):
-            return True
-    return False
+def _is_one_sided(rows: pd.DataFrame, hierarchy: pd.DataFrame) -> bool:
+    """Whether there are regions, and all lie in one hemisphere."""
+    inside = [hierarchy[row.level] == row.region for row in rows.itertuples()]
+    return len({hierarchy.iloc[parcels.argmax(), 0] for parcels in inside}) == 1
 
 
 def sides() -> None:
@@ -107,7 +100,9 @@ def sides() -> None:
                 y = 0.3 * total / total.std() + 0.91**0.5 * rng.standard_normal(len(X))
                 model = nms.MultiscaleRegressor(hierarchy, random_state=seed).fit(X, y)
                 tally["fits"] += 1
-                tally["one side"] += _is_one_sided(model, *hierarchy.iloc[:, 0].unique())
+                tally["found on one side"] += _is_one_sided(model.findings(), hierarchy)
+                selected = model.summary().query("selected")
+                tally["selected on one side"] += _is_one_sided(selected, hierarchy)
                 tally["bilateral"] += int(model.findings()["bilateral"].any())
             print(name, level, dict(tally), flush=True)
 

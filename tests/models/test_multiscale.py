@@ -56,13 +56,15 @@ def test_levels_sum_to_the_coefficients_and_predict_uses_them():
 
 def test_summary_is_that_of_the_draws():
     model = classifier().fit(X, GROUP)
-    row = model.summary().set_index("region").loc["L"]
-    draws = model.posterior_["coef"].sel(region="side:L").values.ravel()
+    row = model.summary().set_index("region").loc["p7"]
+    draws = model.posterior_["coef"].sel(region="parcel:p7").values.ravel()
     predictor = X @ model.coef_
     assert_allclose(row[["lower", "upper"]].tolist(), np.percentile(draws, [2.5, 97.5]))
-    assert row["sign_probability"] == (draws > 0).mean() >= 0.95
+    assert row["sign_probability"] == (draws < 0).mean() >= 0.95
     assert row["selected"]
-    assert_allclose(row["pattern"], np.polyfit(predictor, X.iloc[:, :4].mean(axis=1), 1)[0])
+    assert_allclose(row["pattern"], np.polyfit(predictor, X["p7"], 1)[0])
+    of_side = np.polyfit(predictor, X.iloc[:, :4].mean(axis=1), 1)[0]
+    assert_allclose(model.summary()["pattern"][0], of_side)
 
 
 @pytest.mark.parametrize(
