@@ -60,6 +60,7 @@ nav:
   - Methods:
       - Multiscale: methods/multiscale.md
       - Partition: methods/partition.md
+      - Groups: methods/groups.md
       - Additive: methods/additive.md
       - PARAFAC and response: methods/lowrank.md
       - Varying coefficients: methods/varying.md

@@ -73,16 +73,21 @@ def simulate(kind: str, icc: float, r2: float, seed: int) -> Problem:
 
     For sites and families, `icc` is the groups' share of the rest, and a quarter of them are held
     out. For visits, it is the stable part's share of the outcome, and 400 people are held out.
+    For changes, the parcel acts at each visit, and `icc` is as for families.
     """
     rng = np.random.default_rng(seed)
     maps, hierarchy, groups = qtim() if kind == "families" else fcon1000()
     planted = rng.integers(maps.shape[1])
-    if kind == "visits":
+    if kind in ("visits", "changes"):
         people = maps[rng.permutation(len(maps))[: 5 * N_PEOPLE]]
         groups = np.arange(len(people)).repeat(3)
         trait = r2**0.5 * people[:, planted] + (1 - r2) ** 0.5 * rng.standard_normal(len(people))
         X = people[groups] + VISIT_NOISE * rng.standard_normal((len(groups), maps.shape[1]))
         y = icc**0.5 * trait[groups] + (1 - icc) ** 0.5 * rng.standard_normal(len(groups))
+        if kind == "changes":
+            rest = icc**0.5 * rng.standard_normal(len(people))[groups]
+            rest += (1 - icc) ** 0.5 * rng.standard_normal(len(groups))
+            y = r2**0.5 * scale(X[:, planted]) + (1 - r2) ** 0.5 * rest
         return Problem(X, y, groups, groups < N_PEOPLE, hierarchy, planted)
     n_groups = groups.max() + 1
     rest = icc**0.5 * rng.standard_normal(n_groups)[groups]
@@ -93,7 +98,7 @@ def simulate(kind: str, icc: float, r2: float, seed: int) -> Problem:
 
 
 def _fits(name: str, problem: Problem, seed: int) -> Iterator[tuple[str, object, np.ndarray]]:
-    """Yield the fit with groups and the fit without, each with the outcome as it takes it."""
+    """Yield fits with groups, without, and to people's means, each with its kind of outcome."""
     X, y, groups, train, hierarchy, _ = problem
     estimator, inference = MODELS[name]
     for label, given in {"with": groups[train], "without": None}.items():
@@ -101,6 +106,10 @@ def _fits(name: str, problem: Problem, seed: int) -> Iterator[tuple[str, object,
         model.set_params(progress=False, n_chains=2, n_draws=250)
         outcome = y > np.median(y[train]) if is_classifier(model) else y
         yield label, model.fit(X[train], outcome[train], given), outcome
+    if (np.bincount(groups) == 3).all():
+        means = pd.DataFrame(np.c_[X, outcome][train]).groupby(groups[train]).mean().to_numpy()
+        usual = means[:, -1] > 0.5 if is_classifier(model) else means[:, -1]
+        yield "means", model.fit(means[:, :-1], usual), outcome
 
 
 def _claims(model) -> set[str]:
@@ -139,7 +148,7 @@ def nulls() -> None:
 def power() -> None:
     """how often one planted parcel is named, the held-out R2 or AUC, and intervals' coverage."""
     visits = [("visits", icc, 0.3) for icc in (0.8, 0.99, 1)]
-    _compare([("sites", 0.3, 0.1), ("families", 0.5, 0.05), *visits])
+    _compare([("sites", 0.3, 0.1), ("families", 0.5, 0.05), *visits, ("changes", 0.8, 0.1)])
 
 
 def points() -> None:

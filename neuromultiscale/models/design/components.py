@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 from scipy.interpolate import CubicSpline
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from neuromultiscale.memory import blocks
 from neuromultiscale.models.design.whitening import Grouping
@@ -20,11 +20,18 @@ _QUANTILES = (np.arange(200) + 0.5) / 200
 # The variance that the maps explain, over that of the groups and the error together.
 _SIGNALS = np.append(0, np.geomspace(0.003, 100, 16))
 _SIGNAL_PRIOR = np.append(0.5, np.full(16, 0.5 / 16))
-_SLOPE_RATIO_PRIOR = {1.0: 0.85, 0.6: 0.025, 0.3: 0.025, 0.0: 0.1}
+_WEAKER_SLOPE_PRIOR = {0.6: 0.1, 0.3: 0.1, 0.0: 0.8}  # Given that the slope ratio is not 1.
+# Maps that repeat within a group differ mostly by measurement noise. The prior log odds of a slope
+# ratio of 1 therefore fall with the maps' intraclass correlation, and are even at this one.
+_EVEN_CORRELATION = 0.7
+_LOG_ODDS_SLOPE = 12
 # Only among many small groups may the maps' slope be weaker within groups than between them.
 _LEAST_FREE_GROUPS = 20
 _MOST_MEAN_SIZE = 10
 _DETECTABLE = 10  # The groups' means can show a signal of about this over their number.
+_PRIOR_GIVEN_A_SLOPE = {1.0: 0.9, 0.6: 0.05, 0.3: 0.05}
+_CLEAR_BAYES_FACTOR = 3
+_FOCAL_SIGNAL = 0.1  # What one feature may explain within groups, over the error's variance.
 _ROUNDING = 1e-12
 
 
@@ -68,6 +75,27 @@ def leading_components(centred: np.ndarray, sd: np.ndarray) -> np.ndarray:
         basis = np.linalg.qr(times_kernel(basis))[0]
     squares, axes = linalg.eigh(basis.T @ times_kernel(basis))
     return basis @ axes * np.sqrt(squares.clip(0))
+
+
+def focal_evidence(
+    grouping: Grouping, contrasts: np.ndarray, centred: np.ndarray, y: np.ndarray
+) -> float:
+    """Return the log Bayes factor that some one feature has a slope within groups.
+
+    A ridge model hardly notices one feature among hundreds. Each has Zellner's g-prior here.
+    """
+
+    def within(values: np.ndarray) -> np.ndarray:
+        rest = grouping.deviations(values) - contrasts @ (contrasts.T @ values)
+        return rest / np.linalg.norm(rest, axis=0).clip(_ROUNDING)
+
+    outcome = within(y)
+    parts = blocks(centred.shape[1], len(centred))
+    correlations = np.concatenate([outcome @ within(centred[:, block]) for block in parts])
+    n_free = len(y) - len(grouping.sizes) - contrasts.shape[1]
+    g = _FOCAL_SIGNAL * n_free
+    each = 0.5 * ((n_free - 1) * np.log1p(g) - n_free * np.log1p(g * (1 - correlations**2)))
+    return logsumexp(each) - np.log(each.size)
 
 
 class _RidgeFit(NamedTuple):
@@ -137,23 +165,38 @@ class GroupedRidge:
         coarse = [self._mixed_fit(value, slope_ratio).log_evidence for value in _LOG_RATIOS]
         return CubicSpline(_LOG_RATIOS, coarse)(_FINE_LOG_RATIOS) + np.log(_SIGNAL_PRIOR)
 
-    def _likeliest_slope_ratio(self) -> tuple[float, np.ndarray]:
-        """Compare them given a signal that the groups' means could show. No other is at stake."""
+    def _slope_ratio_prior(self) -> dict[float, float]:
+        n_subjects = self._sizes.sum()
+        squares = (self._within + self._explained).diagonal()[self._maps].sum()
+        correlation = 1 - squares / (n_subjects - len(self._sizes))
+        weaker = expit(_LOG_ODDS_SLOPE * (max(correlation, 0) - _EVEN_CORRELATION))
+        return {1.0: 1 - weaker} | {value: weaker * p for value, p in _WEAKER_SLOPE_PRIOR.items()}
+
+    def _likeliest_slope_ratio(self, focal: float) -> tuple[float, np.ndarray]:
+        """Return it with its `_log_posterior`.
+
+        Unless one feature shows a slope within groups, the ratios are compared given a signal that
+        the groups' means could show, since without one the choice loses nothing.
+        """
         n_groups = len(self._sizes)
+        prior = self._slope_ratio_prior()
+        is_compared = _DETECTABLE / n_groups <= _SIGNALS
         if n_groups - self._n_fixed < _LEAST_FREE_GROUPS or self._sizes.mean() > _MOST_MEAN_SIZE:
             return 1.0, self._log_posterior(1.0)
-        grids = {value: self._log_posterior(value) for value in _SLOPE_RATIO_PRIOR}
-        is_detectable = _DETECTABLE / n_groups <= _SIGNALS
+        if focal > np.log(_CLEAR_BAYES_FACTOR):
+            prior = _PRIOR_GIVEN_A_SLOPE
+            is_compared[:] = True
+        grids = {value: self._log_posterior(value) for value in prior}
 
         def log_probability(value: float) -> float:
-            return logsumexp(grids[value][:, is_detectable]) + np.log(_SLOPE_RATIO_PRIOR[value])
+            return logsumexp(grids[value][:, is_compared]) + np.log(prior[value])
 
         best = max(grids, key=log_probability)
         return best, grids[best]
 
-    def components(self) -> VarianceComponents:
-        """Learn the components of an outcome that varies within groups."""
-        slope_ratio, log_posterior = self._likeliest_slope_ratio()
+    def components(self, focal: float) -> VarianceComponents:
+        """Learn the components of an outcome that varies within groups, given `focal_evidence`."""
+        slope_ratio, log_posterior = self._likeliest_slope_ratio(focal)
         probability = softmax(log_posterior)
         places = np.searchsorted(probability.sum(axis=1).cumsum(), _QUANTILES)
         log_ratios = _FINE_LOG_RATIOS[places]

@@ -11,7 +11,11 @@ import numpy as np
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.models.core.outcomes import GroupScales, ScaledOutcome
 from neuromultiscale.models.design.centring import Centring, Design
-from neuromultiscale.models.design.components import GroupedRidge, leading_components
+from neuromultiscale.models.design.components import (
+    GroupedRidge,
+    focal_evidence,
+    leading_components,
+)
 from neuromultiscale.models.design.covariates import Adjustment
 from neuromultiscale.models.design.whitening import Grouping, Whitening
 from neuromultiscale.samplers.core.intercepts import start_intercepts
@@ -91,8 +95,10 @@ def _mixed_model(
     fixed = design.adjustment.fixed
     values = y.outcome.values
     maps = leading_components(design.centred, centring.sd)
-    ratio, ratios, slope_ratio, other = GroupedRidge(grouping, fixed, maps, values).components()
     contrasts = grouping.contrasts(fixed)
+    focal = focal_evidence(grouping, contrasts, design.centred, values)
+    ridge = GroupedRidge(grouping, fixed, maps, values)
+    ratio, ratios, slope_ratio, other = ridge.components(focal)
     precision = grouping.sizes / (1 + ratio * grouping.sizes)
     whitening = Whitening(grouping, precision, contrasts, slope_ratio)
     gain = maps.std() / whitening.apply(maps, are_maps=True)[0].std()
