@@ -21,7 +21,7 @@ from sklearn.preprocessing import scale
 
 import neuromultiscale as nms
 
-SEEDS = range(*map(int, os.environ.get("SEEDS", "100:120").split(":")))
+SEEDS = range(*map(int, os.environ.get("SEEDS", "200:220").split(":")))
 MODELS = {
     "joint": (nms.MultiscaleRegressor, "joint"),
     "modular": (nms.MultiscaleRegressor, "modular"),

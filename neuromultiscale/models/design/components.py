@@ -29,8 +29,9 @@ _LOG_ODDS_SLOPE = 12
 _LEAST_FREE_GROUPS = 20
 _MOST_MEAN_SIZE = 10
 _DETECTABLE = 10  # The groups' means can show a signal of about this over their number.
-_PRIOR_GIVEN_A_SLOPE = {1.0: 0.9, 0.6: 0.05, 0.3: 0.05}
+# If one feature shows a slope within groups by this Bayes factor, the prior is reweighted.
 _CLEAR_BAYES_FACTOR = 3
+_WEIGHTS_GIVEN_A_SLOPE = {1.0: 5, 0.6: 1, 0.3: 1}
 _FOCAL_SIGNAL = 0.1  # What one feature may explain within groups, over the error's variance.
 _ROUNDING = 1e-12
 
@@ -184,7 +185,7 @@ class GroupedRidge:
         if n_groups - self._n_fixed < _LEAST_FREE_GROUPS or self._sizes.mean() > _MOST_MEAN_SIZE:
             return 1.0, self._log_posterior(1.0)
         if focal > np.log(_CLEAR_BAYES_FACTOR):
-            prior = _PRIOR_GIVEN_A_SLOPE
+            prior = {value: prior[value] * w for value, w in _WEIGHTS_GIVEN_A_SLOPE.items()}
             is_compared[:] = True
         grids = {value: self._log_posterior(value) for value in prior}
 
