@@ -186,3 +186,11 @@ def test_each_fold_is_fitted_with_its_groups():
 def test_unusable_groups_are_refused(groups, message):
     with pytest.raises(InputError, match=message):
         nms.MultiscaleRegressor().fit(visits(0)[0], PEOPLE // 30, groups)
+
+
+def test_classes_that_are_two_sites_are_put_down_to_the_sites():
+    site = PEOPLE // 30
+    model = nms.MultiscaleClassifier(inference="modular", n_draws=100, **QUICK)
+    with pytest.warns(nms.DataWarning, match="2 groups are too few"):
+        model.fit(visits(0)[0], site, site)
+    assert model.posterior_["group_sd"].median() > 3

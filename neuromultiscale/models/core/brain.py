@@ -111,7 +111,7 @@ class BrainEstimator(Estimator[BrainStateT]):
         return grouped, centring, scaled
 
     def _adjust_points(
-        self, points: Points, y: Any, groups: Any, arrange: Arrange[GeometryT]
+        self, points: Points, y: Any, arrange: Arrange[GeometryT], groups: Any = None
     ) -> tuple[AdjustedPoints[GeometryT], ScaledOutcome]:
         """Prepare the points and the outcome for a sampler, if there is room for the fit."""
         size = len(points.X), int(points.inside.sum())

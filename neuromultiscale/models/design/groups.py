@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromultiscale.errors import InputError, counted
+from neuromultiscale.errors import InputError, counted, report
 from neuromultiscale.models.core.outcomes import GroupScales, ScaledOutcome
 from neuromultiscale.models.design.centring import Centring, Design
 from neuromultiscale.models.design.components import (
@@ -72,12 +72,6 @@ def _group_means(
     n_groups = len(grouping.sizes)
     whitening = Whitening(grouping, np.ones(n_groups), design.centred[:, :0].copy(), 0.0)
     grouped, origin = _whitened(design, whitening)
-    if n_groups < len(origin) + _LEAST_FREE_GROUPS:
-        raise InputError(
-            f"The outcome is the same for everyone in a group, and {counted(n_groups, 'group')} "
-            "are too few to tell the brain's effect from theirs. Use more groups or fewer "
-            "covariates."
-        )
     if not y.is_gaussian:
         classes = grouping.means(y.outcome.values).round()
         outcome = y.outcome._replace(values=classes, n_subjects=n_groups)
@@ -128,7 +122,18 @@ def allow_for_groups(
     if grouping.sizes.max() == 1 or grouping.is_spanned_by(design.adjustment.fixed):
         return ungrouped, y
     if abs(grouping.deviations(y.outcome.values)).max() < _ROUNDING:
-        return _group_means(design, centring, y, grouping)
+        n_groups = len(grouping.sizes)
+        n_terms = np.linalg.matrix_rank(grouping.means(design.adjustment.basis), _ROUNDING)
+        if n_groups >= n_terms + _LEAST_FREE_GROUPS:
+            return _group_means(design, centring, y, grouping)
+        problem = (
+            f"The outcome is the same for everyone in a group, and {counted(n_groups, 'group')} "
+            "are too few to tell the brain's effect from theirs. Use more groups or fewer "
+            "covariates."
+        )
+        if y.is_gaussian:  # Classes still have a posterior, as their intercepts' SD is bounded.
+            raise InputError(problem)
+        report(problem)
     if y.is_gaussian:
         return _mixed_model(design, centring, y, grouping)
     return ungrouped, y._replace(outcome=y.outcome._replace(intercepts=start_intercepts(numbers)))

@@ -58,7 +58,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         check_count("rank", self.rank, 1, MOST_RANKS)
         check_subjects(X, y)
         points = locate_points(X, self.covariate_names(), self.coords, self.mask, self.regions)
-        adjusted, scaled = self._adjust_points(points, y, groups, sampling.arrange_on_grid)
+        adjusted, scaled = self._adjust_points(points, y, sampling.arrange_on_grid, groups)
         grid = adjusted.geometry
 
         def monitor(draws: Draws) -> np.ndarray:

@@ -61,7 +61,7 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
         check_subjects(X, y)
         cells = self._cells()
         points = cells.locate(X, self.covariate_names())
-        adjusted, scaled = self._adjust_points(points, y, groups, cells.arrange)
+        adjusted, scaled = self._adjust_points(points, y, cells.arrange, groups)
 
         n_cells = priors.cell_counts(self.n_cells, cells.default_counts, adjusted.n_points)
         n_moves = priors.move_counts(self.n_moves, cells.default_moves, n_cells)
