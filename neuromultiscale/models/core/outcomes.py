@@ -33,6 +33,9 @@ class GroupScales(NamedTuple):
         has evenly spaced quantiles of its posterior.
     other_variance
         It is what else a new subject's outcome varies by, in the user's units.
+    least_variance
+        `group_ratios` multiply at least this, which is the noise at which they were learned. A fit
+        that leaves less noise within groups has not thereby explained their differences.
     """
 
     intercept: float
@@ -40,6 +43,7 @@ class GroupScales(NamedTuple):
     group_ratios: np.ndarray = np.zeros(1)
     error_ratio: float = 1.0
     other_variance: float = 0.0
+    least_variance: float = 0.0
 
 
 class ScaledOutcome(NamedTuple):

@@ -48,12 +48,15 @@ class VarianceComponents(NamedTuple):
     map_noise
         It is the variance that a prediction from one map gains if `slope_ratio` is below 1, in the
         outcome's squared units.
+    error_variance
+        It is the ridge model's, in the same units.
     """
 
     ratio: float
     ratio_quantiles: np.ndarray
     slope_ratio: float
     map_noise: float
+    error_variance: float
 
 
 def leading_components(centred: np.ndarray, sd: np.ndarray) -> np.ndarray:
@@ -100,10 +103,11 @@ def focal_evidence(
 
 
 class _RidgeFit(NamedTuple):
-    """For each of `_SIGNALS`: the log evidence, and the variance of the fit within groups."""
+    """For each of `_SIGNALS`: the log evidence, and the variances of fit and error in a group."""
 
     log_evidence: np.ndarray
     within_signal: np.ndarray
+    error_variance: np.ndarray
 
 
 class GroupedRidge:
@@ -146,7 +150,7 @@ class GroupedRidge:
         of_mean = (coef @ spread * coef).sum(axis=1)
         of_doubt = residual / n_free * (variance @ spread.diagonal())
         log_evidence = -0.5 * (log_determinant + n_free * np.log(residual))
-        return _RidgeFit(log_evidence, (of_mean + of_doubt) / self._sizes.sum())
+        return _RidgeFit(log_evidence, (of_mean + of_doubt) / self._sizes.sum(), residual / n_free)
 
     def _mixed_fit(self, log_ratio: float, slope_ratio: float) -> _RidgeFit:
         """The evidence includes the half-Cauchy prior on the root of the ratio."""
@@ -202,9 +206,10 @@ class GroupedRidge:
         places = np.searchsorted(probability.sum(axis=1).cumsum(), _QUANTILES)
         log_ratios = _FINE_LOG_RATIOS[places]
         median = np.median(log_ratios)
-        within_signal = probability.sum(axis=0) @ self._mixed_fit(median, slope_ratio).within_signal
-        map_noise = (1 - slope_ratio) ** 2 * within_signal
-        return VarianceComponents(np.exp(median), np.exp(log_ratios), slope_ratio, map_noise)
+        fit = self._mixed_fit(median, slope_ratio)
+        map_noise = (1 - slope_ratio) ** 2 * probability.sum(axis=0) @ fit.within_signal
+        error = probability.sum(axis=0) @ fit.error_variance
+        return VarianceComponents(np.exp(median), np.exp(log_ratios), slope_ratio, map_noise, error)
 
     def map_noise_of_means(self) -> float:
         """Return `map_noise` for a regression on the groups' means alone, with equal weights."""

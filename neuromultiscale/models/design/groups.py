@@ -61,6 +61,7 @@ def _whitened_number(y: ScaledOutcome, whitening: Whitening, scales: GroupScales
         group_ratios=scales.group_ratios / whitening.gain**2,
         error_ratio=scales.error_ratio / whitening.gain**2,
         other_variance=scales.other_variance * y.scale**2,
+        least_variance=scales.least_variance * y.scale**2,
     )
     return ScaledOutcome(outcome, y.centre + y.scale * mean[0], y.scale * sd, groups=scales)
 
@@ -92,20 +93,21 @@ def _mixed_model(
     contrasts = grouping.contrasts(fixed)
     focal = focal_evidence(grouping, contrasts, design.centred, values)
     ridge = GroupedRidge(grouping, fixed, maps, values)
-    ratio, ratios, slope_ratio, other = ridge.components(focal)
+    ratio, ratios, slope_ratio, other, error = ridge.components(focal)
     precision = grouping.sizes / (1 + ratio * grouping.sizes)
     whitening = Whitening(grouping, precision, contrasts, slope_ratio)
     gain = maps.std() / whitening.apply(maps, are_maps=True)[0].std()
     whitening = replace(whitening, gain=gain)
     grouped, origin = _whitened(design, whitening)
 
-    scales = GroupScales(whitening.intercept, origin, ratios, 1.0, other)
+    scales = GroupScales(whitening.intercept, origin, ratios, 1.0, other, error * gain**2)
     if slope_ratio == 0:  # The sampler then learns the variance of the groups' means alone.
         dropped = grouping.deviations(values) - contrasts @ (values @ contrasts)
         scales = scales._replace(
             group_ratios=np.array([ratio]),
             error_ratio=1 / grouping.sizes.mean(),
             other_variance=other + (dropped**2).mean(),
+            least_variance=0.0,
         )
     return grouped, _whitened_number(y, whitening, scales)
 

@@ -38,7 +38,7 @@ def _quantile_levels(shape: tuple[int, ...], seed: int) -> np.ndarray:
 def _grouped_sds(variance: np.ndarray, scales: GroupScales) -> dict[str, tuple[Any, ...]]:
     """From the rows' noise variance, return the SDs of a new group and of a new subject in it."""
     places = _quantile_levels(variance.shape, _RATIO_SEED) * len(scales.group_ratios)
-    between = variance * scales.group_ratios[places.astype(int)]
+    between = variance.clip(scales.least_variance) * scales.group_ratios[places.astype(int)]
     total = between + variance * scales.error_ratio + scales.other_variance
     return {"group_sd": (np.sqrt(between), "module"), "noise_sd": (np.sqrt(total), "module")}
 
