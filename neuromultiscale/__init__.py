@@ -41,6 +41,7 @@ _NAMES = {
     "plotting.activation": ["plot_activation"],
     "plotting.curves": ["plot_curve", "plot_knots"],
     "plotting.effects": ["plot_covariates", "plot_effects", "plot_resolutions"],
+    "plotting.findings": ["plot_findings"],
     "plotting.images": ["plot_image"],
     "plotting.intervals": ["plot_intervals"],
     "plotting.levels": ["plot_levels", "plot_regions"],

@@ -62,18 +62,35 @@ class Evaluation:
         return str(self.scores["metric"].iloc[0])
 
 
+def _steps(plan: EvaluationPlan, model: Evaluable, number: int) -> dict[str, np.ndarray]:
+    """Predict from the covariates alone, down to each coarser level, and with any companions.
+
+    A model that has a companion leaves the levels to it. Only a companion's predictions are
+    needed, so its fit is brief.
+    """
+    split = plan.splits[number]
+    X_test = plan.rows(split.test)
+    *earlier, _ = model.predict_by_module(X_test).items()
+    alone = {name: fit for name, fit in earlier if name == COVARIATES}
+    companions = {}
+    for index, (name, companion) in enumerate(plan.model.companions().items(), 1):
+        fitted = plan.fitted(companion.brief(), split, 0, number, index)
+        *earlier, (_, companions[name]) = fitted.predict_by_module(X_test).items()
+    levels = {f"{model.model_name}_to_{name}": fit for name, fit in earlier if name != COVARIATES}
+    return alone | levels | companions
+
+
 def _fold(plan: EvaluationPlan, number: int) -> Result:
     split = plan.splits[number]
     model = plan.fitted(plan.model, split, 0, number)
     y = plan.y[split.train]
     X_test = plan.rows(split.test)
     design = model.design(plan.rows(split.train), y)
-    *earlier, (_, whole) = model.predict_by_module(X_test).items()
     predictions = {
-        model.model_name: whole,
+        model.model_name: model.predict_expected(X_test),
         **baseline_predictions(design, y, plan.groups[split.train], X_test, plan.is_binary),
         "chance": np.full(len(split.test), y.mean()),
-        **{m if m == COVARIATES else f"{model.model_name}_to_{m}": fit for m, fit in earlier},
+        **_steps(plan, model, number),
     }
     summary = model.stability_summary()
     return {
@@ -147,7 +164,9 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate a model beside chance, its covariates, ridge, lasso and its coarser levels.
 
-    Everything that is learned from data is learned from each fold's training subjects.
+    Everything that is learned from data is learned from each fold's training subjects. Beside
+    the joint multiscale model, the modular posterior (BM&Ms) is scored as `bmms`, and the coarser
+    levels `multiscale_to_LEVEL` are those of BM&Ms.
 
     Parameters
     ----------
@@ -189,7 +208,7 @@ def evaluate(
     >>> result = nms.evaluate(nms.MultiscaleRegressor(), X, y, n_jobs=1)
     >>> r2 = result.scores.query("metric == 'r2'").set_index("model")["mean"]
     >>> (r2 > 0.5).to_dict()
-    {'multiscale': True, 'ridge': True, 'lasso': True, 'chance': False}
+    {'multiscale': True, 'ridge': True, 'lasso': True, 'chance': False, 'bmms': True}
     """
     plan = plan_evaluation(model, X, y, groups, cv, repeats, train_size, random_state)
     return run_folds(plan, Execution(n_jobs, checkpoints, progress))

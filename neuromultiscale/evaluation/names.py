@@ -8,17 +8,25 @@ METRICS = {
     "mae": "Mean absolute error",
 }
 LOSSES = {"log_loss", "mae"}
-_LABELS = {"covariates": "Covariates alone", "monomer": "MONOMER", "parafac": "PARAFAC"}
+BMMS = "bmms"  # It is the modular posterior, as a companion of the joint one.
+_LABELS = {
+    "covariates": "Covariates alone",
+    "monomer": "MONOMER",
+    "parafac": "PARAFAC",
+    BMMS: "BM&Ms",
+}
+# The coarser fits that are scored under a model's name come from this one.
+_CUT_FROM = {"multiscale": BMMS}
 
 
 def model_label(model: str) -> str:
     family, cut, level = model.partition("_to_")
     if cut:
-        return f"{model_label(family)}, down to {level}"
+        return f"{model_label(_CUT_FROM.get(family, family))}, down to {level}"
     return _LABELS.get(model, model.capitalize())
 
 
 def ladder(models: list[str]) -> list[str]:
-    """Order the models from chance up through our model's levels, and then the baselines."""
+    """Order the models from chance up through the levels to our model, and then the baselines."""
     ours, ridge, lasso, *steps = models
     return [*steps, ours, ridge, lasso]

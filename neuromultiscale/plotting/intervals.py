@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from neuromultiscale.models.core.interfaces import MapModel, require
 from neuromultiscale.plotting import canvas
-from neuromultiscale.thresholds import AT_LEAST, INTERVAL
+from neuromultiscale.plotting.descriptions import selection_rule
+from neuromultiscale.thresholds import INTERVAL
 
 # These are in inches.
 _ROW_HEIGHT = 0.17
@@ -54,7 +55,7 @@ def plot_intervals(model: MapModel, *, most: int = 20, title: str | None = None)
     meaning = model.interpretation()
     lines = canvas.wrap_caption(
         f"Posterior means and {INTERVAL} intervals. {meaning.sign} {meaning.regions} In colour: "
-        f"sign probability {AT_LEAST}."
+        f"{selection_rule(model)}."
     )
     heights = [_ROW_HEIGHT * (min(len(table), most) + 1) for table in levels.values()]
     top = 0.35 + (0.3 if title else 0)

@@ -11,17 +11,17 @@ from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.region_values import region_values
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, require
+from neuromultiscale.plotting.descriptions import selection_rule
 from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
 from neuromultiscale.plotting.tables import align_levels, coefficient_limits
 from neuromultiscale.plotting.views import atlas_views, layout_views
-from neuromultiscale.thresholds import AT_LEAST
 
 # Each probability has a label for the colour bar, and a sentence for the caption.
 _PROBABILITIES = {
     "inclusion": (
         "Inclusion probability",
-        "The probability that a region's coefficient is not zero. Under the default prior, pure "
-        "noise can give 0.5.",
+        "The probability that a region's coefficient is not zero. Pure noise can give 0.5, and a "
+        "diffuse background gives every parcel about the same.",
     ),
     "sign_probability": ("Sign probability", "The probability of a coefficient's likelier sign."),
     "boundary": (
@@ -44,7 +44,8 @@ def plot_levels(
     """Draw a fitted model on the brain, level by level.
 
     What is selected has a bold outline. A multiscale model's total has none: it carries a coarse
-    effect to every parcel of the region, so it does not locate one.
+    effect to every parcel of the region, so it does not locate one. To see where the joint
+    posterior's effects are, use `plot_findings`.
 
     Parameters
     ----------
@@ -103,7 +104,7 @@ def plot_levels(
         rows.append(MapRow(name, table[statistic].to_numpy(float), regions, limits, unit, selected))
     text = f"{about} {meaning.sign} {meaning.levels}"
     if is_outlined:
-        text += f" Bold outline: sign probability {AT_LEAST}."
+        text += f" Bold outline: {selection_rule(model)}."
     return draw_rows(rows, views, title, text if caption else None)
 
 

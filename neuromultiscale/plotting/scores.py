@@ -14,6 +14,7 @@ from neuromultiscale.models.core.interfaces import require
 from neuromultiscale.plotting.canvas import BLUE, RED, despine, new_figure, plain
 
 _COLOURS = {"ridge": BLUE, "lasso": "#4dac26", "covariates": "0.45"}
+_STEP_COLOUR = "#e08214"  # Of the coarser levels, and of a companion.
 
 
 def _panels(height: float, count: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
@@ -53,7 +54,8 @@ def plot_scores(evaluation: Evaluation) -> Figure:
     by_metric = list(evaluation.scores.groupby("metric", sort=False))
     models = ladder(evaluation.scores["model"].unique().tolist())
     figure, panels = _panels(0.9 + 0.28 * len(models), len(by_metric), sharey=True)
-    colours = [RED if m.startswith(evaluation.model) else _COLOURS.get(m, "0.45") for m in models]
+    by_model = _COLOURS | {"chance": "0.45", evaluation.model: RED}
+    colours = [by_model.get(model, _STEP_COLOUR) for model in models]
     for axes, (metric, table) in zip(panels, by_metric, strict=True):
         table = table.set_index("model").loc[models]
         axes.axvline(table.loc[evaluation.model, "mean"], color=RED, linewidth=0.6, alpha=0.5)

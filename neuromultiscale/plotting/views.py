@@ -30,6 +30,11 @@ def mesh_of(where: Atlas | Layout) -> Mesh | None:
     return fs_lr_32k() if fs_lr_32k().holds(space) else None
 
 
+def is_drawable(atlas: Atlas) -> bool:
+    """Say whether an atlas has default views: on the cortex, or on slices."""
+    return list(atlas.sources) == ["volume"] or mesh_of(atlas) is not None
+
+
 def _on_cortex(where: Atlas | Layout, surface: str) -> list[Panel]:
     mesh = mesh_of(where)
     if mesh is None:
@@ -40,14 +45,15 @@ def _on_cortex(where: Atlas | Layout, surface: str) -> list[Panel]:
     return cortex_panels(where, mesh, surface)
 
 
-def atlas_views(atlas: Atlas, surface: str | None) -> Views:
+def atlas_views(atlas: Atlas, surface: str | None, focus: np.ndarray | None = None) -> Views:
+    """Choose the views of an atlas. Slices pass through the parcels where `focus` is largest."""
     require(atlas, Atlas, "This figure takes an atlas from load_atlas")
     default = "slices" if list(atlas.sources) == ["volume"] else "inflated"
     surface = choose(surface or default, [*SURFACES, "slices"], "surface")
     if surface == "slices":
         grid = atlas.labels("volume").space
         assert isinstance(grid, VoxelGrid)
-        return Views(slice_panels(grid, atlas.parcels_on(grid), None), _LEFT_IS_LEFT)
+        return Views(slice_panels(grid, atlas.parcels_on(grid), focus), _LEFT_IS_LEFT)
     panels = _on_cortex(atlas, surface)
     space = atlas.labels("surface").space
     subcortical = np.unique(atlas.parcels_on(space)[space.voxel_columns])  # type: ignore[union-attr]

@@ -107,6 +107,8 @@ class ModelSpec:
 
 _MODULAR = "modular and multiscale regression (Peruzzi 2019)"
 _PRIORS = Literal["spike-slab", "g", "conjugate"]
+_INFERENCE_HELP = "For multiscale: all levels at once, as by default, or in turn (BM&Ms)."
+_PRIOR_HELP = "It implies --inference modular, whose default is spike-slab."
 _CELLS_HELP = "Voronoi cells at each level; 20,80,320 by default."
 _MOVES_HELP = "Voronoi moves at each level; by default enough."
 _CURVE_MOVES_HELP = "By default until the curves converge."
@@ -119,8 +121,14 @@ BRAIN_MODELS = (
         classifier="MultiscaleClassifier",
         purpose="use the atlas's regions",
         method=_MODULAR,
-        flags=(ModelFlag("prior", "prior", _PRIORS, "For multiscale; spike-slab by default."),),
+        flags=(
+            ModelFlag("inference", "inference", Literal["joint", "modular"], _INFERENCE_HELP),
+            ModelFlag("prior", "prior", _PRIORS, _PRIOR_HELP),
+        ),
         figures=("inclusion",),
+        findings="study.results.findings:describe_multiscale_fit",
+        results="study.results.multiscale:write_multiscale_results",
+        template="multiscale.html",
         methods="study.report.methods:describe_multiscale",
     ),
     ModelSpec(

@@ -4,7 +4,7 @@ Each protocol lists public methods and attributes, which the estimators document
 `models` depends on a protocol, and never on which estimator it holds.
 """
 
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeGuard, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -78,6 +78,7 @@ class MapModel(ScalarModel, Protocol):
     level_coef_: dict[str, np.ndarray]
     features_in_use_: pd.Index
 
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self: ...
     def interpretation(self) -> Interpretation: ...
     def level_tables(self) -> dict[str, pd.DataFrame]: ...
     def coef_interval(self, prob: float = ..., level: str | int = ...) -> Bounds: ...
@@ -185,6 +186,11 @@ class NetworkModel(ResponseModel, Protocol):
 
     def edge_summary(self) -> pd.DataFrame: ...
     def effect_unit(self) -> str: ...
+
+
+def has_findings(model: object) -> TypeGuard[FindingsModel]:
+    """Say whether a fitted model has findings and shares of variance."""
+    return isinstance(model, FindingsModel) and model.inference_ == "joint"
 
 
 def require(model: object, protocol: type, needed: str) -> None:

@@ -1,54 +1,19 @@
-"""The `demo` command: simulate a cohort, fit it, and show planted beside recovered."""
+"""The `demo` command: simulate a cohort, fit it, and set the findings beside what was planted."""
 
 import tempfile
 from pathlib import Path
+from typing import cast
 
-import pandas as pd
-from matplotlib.figure import Figure
-
-from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.datasets.hcp import simulate_hcp
-from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.io.tables import write_table
-from neuromultiscale.models.core.interfaces import MapModel
-from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
-from neuromultiscale.plotting.tables import align_levels
-from neuromultiscale.plotting.views import atlas_views
+from neuromultiscale.models.core.interfaces import FindingsModel
 from neuromultiscale.study.commands.fit import run_fit
 from neuromultiscale.study.inputs import options as groups
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results.folder import check_folder
-from neuromultiscale.thresholds import AT_LEAST
-
-
-def _compare(planted: pd.DataFrame, model: MapModel, atlas: Atlas) -> pd.DataFrame:
-    """Make a table with a row for each planted region."""
-    levels = [
-        pd.DataFrame({"level": level, "region": atlas.hierarchy[level], "planted": planted[level]})
-        for level in planted
-    ]
-    regions = pd.concat(levels).query("planted != 0").drop_duplicates(["level", "region"])
-    found = model.summary()[["level", "region", "mean", "lower", "upper", "selected"]]
-    return regions.merge(found, how="left").rename(columns={"mean": "recovered"})
-
-
-def _draw(planted: pd.DataFrame, model: MapModel, atlas: Atlas) -> Figure:
-    truths = planted.assign(**{TOTAL: planted.sum(axis=1)})
-    meaning = model.interpretation()
-    rows = []
-    for level, table in align_levels(model, atlas).items():
-        truth = truths[level].to_numpy()
-        mean = table["mean"].to_numpy()
-        if truth.any():
-            regions = pd.factorize(table["region"])[0]
-            limits = centred_limits(truth, mean)
-            selected = table["selected"].eq(True).to_numpy()
-            rows.append(MapRow(f"Planted {level}", truth, regions, limits, meaning.unit))
-            rows.append(MapRow(f"Recovered {level}", mean, regions, limits, meaning.unit, selected))
-    title = "Simulated cohort: planted and recovered effects"
-    caption = f"{meaning.levels} Bold outline: sign probability {AT_LEAST}."
-    return draw_rows(rows, atlas_views(atlas, None), title, caption)
+from neuromultiscale.study.results.planted import compare_planted, describe_planted, draw_planted
+from neuromultiscale.study.results.study import MapStudy
 
 
 def run_demo(options: groups.DemoOptions, say: Say) -> None:
@@ -63,11 +28,12 @@ def run_demo(options: groups.DemoOptions, say: Say) -> None:
         spaces = list(atlas.sources)[:1]
         cohort = simulate_hcp(root, atlas, n_subjects, spaces=spaces, seed=options.seed)
 
-        def write_truth(model: MapModel, folder: Path) -> None:
-            comparison = _compare(cohort.planted, model, atlas)
+        def write_truth(study: MapStudy, folder: Path) -> None:
+            model = cast(FindingsModel, study.model)
+            comparison = compare_planted(cohort.planted, study.cohort.X, model)
             write_table(comparison, folder / "planted.tsv")
-            _draw(cohort.planted, model, atlas).savefig(folder / "planted.png")
-            say("\n" + comparison.to_string(index=False, float_format="{:.3f}".format) + "\n")
+            draw_planted(comparison, model, atlas).savefig(folder / "planted.png")
+            say("\n".join(["", *describe_planted(comparison), ""]))
 
         fit = groups.FitOptions(
             maps=groups.MapOptions(
@@ -78,4 +44,4 @@ def run_demo(options: groups.DemoOptions, say: Say) -> None:
             folder=destination,
         )
         run_fit(fit, say, write_truth)
-    say("planted.png shows the planted effects beside the recovered ones.")
+    say("planted.png shows the planted effects beside the findings.")

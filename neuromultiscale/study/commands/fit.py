@@ -1,9 +1,11 @@
 """The `fit` command."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.evaluation.names import model_label
 from neuromultiscale.evaluation.tasks import Execution
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.study import scoring
@@ -38,10 +40,32 @@ def _announce(cohort: Cohort, say: Say) -> None:
     named = [f"{name} (a {kind})" for name, kind in kinds_of(cohort.covariates).items()]
     if named:
         say(f"Adjusting for {listing(named, 30)}.")
+    if cohort.groups is not None:
+        groups = f"{counted(cohort.groups.nunique(), 'group')} by {cohort.groups.name}"
+        say(f"Each of the {groups} has a random intercept.")
+
+
+def _fit(model: MapModel, cohort: Cohort) -> MapModel:
+    grouping = {} if cohort.groups is None else {"groups": cohort.groups}
+    return model.fit(cohort.predictors, cohort.target.values, **grouping)
+
+
+def _fit_companions(model: MapModel, cohort: Cohort, say: Say) -> dict[str, MapModel]:
+    """The main fit has reported on the data, and a companion's warnings would pass for its own."""
+    companions = model.companions()
+    for name, companion in companions.items():
+        label = model_label(name)
+        say(f"Fitting {label} too, to show what each resolution adds.")
+        with warnings.catch_warnings(action="ignore"):
+            _fit(companion, cohort)
+        if not companion.converged_:
+            effect = "That makes its own figure less sure, and has no bearing on the findings."
+            report(f"The draws of {label} fell short. {effect}")
+    return companions
 
 
 def run_fit(
-    options: FitOptions, say: Say, write_truth: Callable[[MapModel, Path], None] | None = None
+    options: FitOptions, say: Say, write_truth: Callable[[MapStudy, Path], None] | None = None
 ) -> None:
     """Fit and score a model of maps. A simulation adds its files with `write_truth`."""
     (spec,) = (spec for spec in BRAIN_MODELS if spec.name == options.model.model)
@@ -85,16 +109,17 @@ def run_fit(
         _announce(cohort, say)
         scores = None
         with scoring.on_cluster(sampling.scheduler, say):
-            model.fit(cohort.predictors, cohort.target.values)
+            _fit(model, cohort)
             say("\n".join(resolve(spec.findings)(model)))
+            companions = _fit_companions(model, cohort, say)
             if plan:
                 execution = Execution(sampling.jobs, checkpoint_folder(record, options.folder.out))
                 scores = scoring.score(plan, spec, options.scores.permutations, execution, say)
 
         # Write the results.
         record |= records.fit_entries(model, scores)
-        study = MapStudy(spec, cohort, model, scores, record, source, kind)
+        study = MapStudy(spec, cohort, model, scores, record, source, kind, companions)
         with publishing(options.folder, say) as folder:
             if write_truth:
-                write_truth(model, folder)
+                write_truth(study, folder)
             write_study(study, notes, folder)

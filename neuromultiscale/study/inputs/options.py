@@ -75,7 +75,11 @@ class CohortOptions(Options):
     )
     covariates: Names = flag("Phenotypes to adjust for.", "A,B", MODEL, ())
     categorical: Names = _CATEGORICAL
-    groups: str | None = flag("Families or sites, which are never split.", "COLUMN", _SCORES)
+    groups: str | None = flag(
+        "Families or sites. No fold splits one, and in fit each has a random intercept.",
+        "COLUMN",
+        _SCORES,
+    )
 
 
 class TableCohortOptions(CohortOptions):
@@ -194,7 +198,7 @@ class ConnectomeOptions(Options):
 
 
 class DemoOptions(Options):
-    """Simulate a cohort, fit it, and show the planted effects beside the recovered ones."""
+    """Simulate a cohort, fit it, and show the planted effects beside the findings."""
 
     atlas: str = flag("As for fit.", "NAME|FILE", default="glasser360")
     out: Path = flag("The result folder.", "DIR", default=Path("demo"))

@@ -4,8 +4,9 @@ from typing import cast
 
 from neuromultiscale import __version__
 from neuromultiscale.errors import counted, listing
-from neuromultiscale.evaluation.names import METRICS
-from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel
+from neuromultiscale.evaluation.names import BMMS, METRICS
+from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel, has_findings
+from neuromultiscale.models.multiscale.findings import LEAST_CORRELATION
 from neuromultiscale.models.multiscale.priors import KAPPA
 from neuromultiscale.study.results.record import has_maps
 from neuromultiscale.study.results.study import MapStudy, Study
@@ -36,8 +37,13 @@ _REFERENCES = {
     "Vehtari et al. 2021": "Vehtari A et al. (2021). Rank-normalization, folding, and "
     "localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16, "
     "667-718.",
+    "Wang et al. 2020": "Wang G, Sarkar A, Carbonetto P, Stephens M (2020). A simple new approach "
+    "to variable selection in regression, with application to genetic fine mapping. Journal of the "
+    "Royal Statistical Society B 82, 1273-1300.",
     "Winkler et al. 2015": "Winkler AM et al. (2015). Multi-level block permutation. NeuroImage "
     "123, 253-268.",
+    "Zhou et al. 2013": "Zhou X, Carbonetto P, Stephens M (2013). Polygenic modeling with Bayesian "
+    "sparse linear mixed models. PLoS Genetics 9, e1003264.",
 }
 _ATLASES = {"gordon333": " (Gordon et al. 2016)", "glasser360": " (Glasser et al. 2016)"}
 _PRIORS = {
@@ -127,26 +133,62 @@ def _describe_covariates(study: MapStudy) -> list[str]:
     return sentences
 
 
-def describe_map_model(study: MapStudy, prior: str = "", sampler: str = "") -> list[str]:
+def _describe_groups(study: MapStudy) -> list[str]:
+    if not study.record["groups"]:
+        return []
+    groups = f"{counted(study.record['n_groups'], 'group')} by {study.record['groups']}"
+    return [f"Each of the {groups} had a random intercept, whose variance was learned."]
+
+
+def describe_map_model(
+    study: MapStudy, prior: str = "", sampler: str = "", method: str = ""
+) -> list[str]:
     """Describe any model of maps. Without a sentence on its `sampler`, it ran Markov chains."""
     sampling = study.record["sampling"]
     chains = f"{counted(sampling['n_chains'], 'chain')} (seed {study.record['seed']})"
     kept = f"We kept {sampling['n_draws']:,} draws from each of {chains}"
+    method = method or study.spec.method
     what = "point, or a region's mean," if study.cohort.layout else "region"
     return [
         *_describe_maps(study),
-        f"We fitted a Bayesian {study.spec.method} with neuromultiscale {__version__}, with "
+        f"We fitted a Bayesian {method} with neuromultiscale {__version__}, with "
         f"{_LIKELIHOODS[study.model.likelihood_]}. {prior}".strip(),
         *_describe_covariates(study),
+        *_describe_groups(study),
         sampler or f"{kept}; {describe_diagnostics(sampling)}.",
         f"A {what} {SIGN_RULE} Activation patterns were also computed (Haufe et al. 2014).",
     ]
 
 
+def _describe_joint(study: MapStudy) -> list[str]:
+    prior = (
+        "All levels were fitted in one joint posterior, as the sum of a few focal effects (after "
+        "Wang et al. 2020) and a diffuse background that gave every parcel a normal coefficient "
+        "(after Zhou et al. 2013). A focal effect lay on the standardised sum of a region of any "
+        "level, or of a region and its twin in the other hemisphere. The number, levels and sizes "
+        "of the focal effects, and the variance of the background, were learned."
+    )
+    *sentences, _ = describe_map_model(study, prior, method="multiscale regression")
+    sentences.append(
+        f"A finding was a set of regions, all correlated at {LEAST_CORRELATION:g} or more, of "
+        f"which at least one had a focal effect of one sign with posterior probability {AT_LEAST}. "
+        f"Effects are for one SD of a region's mean, with {INTERVAL} credible intervals given that "
+        "the region holds the effect. Activation patterns were also computed (Haufe et al. 2014)."
+    )
+    if BMMS in study.companions:
+        sentences.append(
+            "To show what each resolution adds, we also fitted the levels in turn, from coarse to "
+            "fine (BM&Ms; Peruzzi 2019)."
+        )
+    return sentences
+
+
 def describe_multiscale(study: MapStudy) -> list[str]:
+    if has_findings(study.model):
+        return _describe_joint(study)
     prior = (
         "Each level was a regression on the sums of its regions, given the coarser levels, under "
-        f"{_PRIORS[study.model.get_params()['prior']]}."
+        f"{_PRIORS[study.model.get_params()['prior'] or 'spike-slab']}."
     )
     return describe_map_model(study, prior)
 

@@ -6,7 +6,8 @@ import pandas as pd
 
 from neuromultiscale.evaluation.names import METRICS, ladder, model_label
 from neuromultiscale.hierarchy import TOTAL
-from neuromultiscale.models.core.interfaces import MonomerModel
+from neuromultiscale.models.core.interfaces import MonomerModel, has_findings
+from neuromultiscale.plotting.descriptions import finding_unit, has_signal, list_findings
 from neuromultiscale.plotting.intervals import surest_first
 from neuromultiscale.plotting.scores import plot_permutations, plot_predictions, plot_scores
 from neuromultiscale.plotting.views import mesh_of
@@ -14,7 +15,13 @@ from neuromultiscale.study.report.methods import methods_paragraph
 from neuromultiscale.study.report.page import embed, write_page
 from neuromultiscale.study.report.viewer import viewer_data
 from neuromultiscale.study.results.brain import region_columns
-from neuromultiscale.study.results.findings import by_model, describe_scores
+from neuromultiscale.study.results.findings import (
+    by_model,
+    describe_finding,
+    describe_scores,
+    describe_shares,
+    findings_heading,
+)
 from neuromultiscale.study.results.study import MapStudy, Study
 
 
@@ -62,12 +69,29 @@ def _regions(study: MapStudy) -> pd.DataFrame:
     return surest_first(table)
 
 
+def _findings(study: MapStudy) -> dict[str, object] | None:
+    model = study.model
+    if not has_findings(model):
+        return None
+    rows = study.with_locations(model.findings()).rename(columns={"effect": "mean"})
+    shares = model.variance_shares().rename(columns={"share": "mean"})
+    return {
+        "heading": findings_heading(model),
+        "sentences": [" ".join(describe_finding(finding)) for finding in list_findings(model)],
+        "signal": " ".join(describe_shares(model)),
+        "unit": finding_unit(model),
+        "rows": rows.to_dict("records"),
+        "shares": shares.to_dict("records") if has_signal(model) else [],
+    }
+
+
 def write_map_report(study: MapStudy, notes: list[str], folder: Path) -> None:
     model = study.model
     mesh = mesh_of(study.where)
     by_level = model.summary().groupby("level", sort=False)
     levels = by_level.agg({"region": "size", "selected": "sum", "r_hat": "max", "ess": "min"})
     content = {
+        "joint": _findings(study),
         "viewer": mesh and viewer_data(model, study.where, mesh),
         "meaning": model.interpretation(),
         "n_selected": model.level_tables()[TOTAL]["selected"].sum(),

@@ -8,7 +8,7 @@ import pandas as pd
 from neuromultiscale.features.export import SUFFIXES, save_parcel_maps, space_of
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.io.tables import write_table
-from neuromultiscale.models.core.interfaces import PartitionModel
+from neuromultiscale.models.core.interfaces import PartitionModel, has_findings
 from neuromultiscale.plotting.effects import plot_covariates
 from neuromultiscale.plotting.intervals import plot_intervals
 from neuromultiscale.plotting.levels import plot_levels
@@ -37,12 +37,21 @@ _POINT_COLUMNS = {
     "level": "The atlas's level, which is not one of the model's.",
     "mean": "The posterior mean of the total coefficient, averaged over the region's points.",
 }
+_JOINT_COLUMNS = {
+    "inclusion": "The probability that it is not zero. With a background, it is about the same "
+    "for every parcel.",
+    "selected": f"Whether sign_probability is {AT_LEAST}. The background alone can do that, so "
+    "this is not a finding: those are in findings.tsv.",
+}
 _UNCERTAINTY = ("sd", "lower", "upper", "sign_probability", "pattern")
 
 
 def region_columns(study: MapStudy) -> dict[str, str]:
     """Say what each column of `regions.tsv` means."""
-    return {**_COLUMNS, **(_POINT_COLUMNS if study.cohort.layout else {}), **study.spec.columns}
+    columns = _COLUMNS | (_POINT_COLUMNS if study.cohort.layout else {})
+    columns |= _JOINT_COLUMNS if has_findings(study.model) else {}
+    columns |= study.locations.columns() if study.locations else {}
+    return {**columns, **study.spec.columns}
 
 
 def output_kind(source: MapSource) -> str | None:
@@ -57,7 +66,7 @@ def output_kind(source: MapSource) -> str | None:
 
 def _write_tables(study: MapStudy, folder: Path) -> None:
     model = study.model
-    write_table(model.summary(), folder / "regions.tsv")
+    write_table(study.with_locations(model.summary()), folder / "regions.tsv")
     meaning = model.interpretation()
     about = {
         "target": study.target,
@@ -115,7 +124,10 @@ def _write_figures(study: MapStudy, folder: Path) -> None:
     if study.kind == "volume" and atlas_of(where):
         figure = plot_levels(model, where, surface="slices", title=study.title)
         figure.savefig(folder / "slices.png")
-    for statistic in ("mean", "sign_probability", *study.spec.figures):
+    statistics = ["mean", "sign_probability", *study.spec.figures]
+    if has_findings(model):  # A background gives every parcel about the same inclusion.
+        statistics = [statistic for statistic in statistics if statistic != "inclusion"]
+    for statistic in statistics:
         name = "levels" if statistic == "mean" else statistic
         plot_levels(model, where, statistic, title=study.title).savefig(folder / f"{name}.png")
 

@@ -7,9 +7,24 @@ from neuromultiscale.evaluation.cross_validation import Evaluation
 from neuromultiscale.evaluation.names import METRICS
 from neuromultiscale.evaluation.permutations import PermutationTest
 from neuromultiscale.hierarchy import COVARIATES
-from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, NetworkModel
+from neuromultiscale.models.core.interfaces import (
+    FindingsModel,
+    MapModel,
+    MonomerModel,
+    NetworkModel,
+    has_findings,
+)
+from neuromultiscale.plotting.descriptions import (
+    NamedCandidate,
+    describe_signal,
+    finding_unit,
+    has_signal,
+    list_findings,
+)
 from neuromultiscale.plotting.intervals import surest_first
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL, OR_MORE, SELECTION_THRESHOLD
+
+_MOST_RIVALS = 3
 
 
 def describe_regions(model: MapModel) -> list[str]:
@@ -20,6 +35,47 @@ def describe_regions(model: MapModel) -> list[str]:
         lines.append(f"  {level}, {len(found)} of {len(table):,}: {listing(names) or '-'}")
     meaning = model.interpretation()
     return [*lines, f"{meaning.sign} {meaning.regions}"]
+
+
+def findings_heading(model: FindingsModel) -> str:
+    count = model.findings()["finding"].nunique()
+    if not count:
+        return f"No findings: no focal effect has probability {OR_MORE}."
+    unit = finding_unit(model)
+    return f"{counted(count, 'finding')}. An effect is the {unit[0].lower()}{unit[1:]}."
+
+
+def describe_finding(finding: list[NamedCandidate]) -> list[str]:
+    """Return a sentence on the leading candidate, and one on its likeliest rivals if it has any."""
+    leading, *rivals = finding
+    sentences = [f"{leading.place}: {leading.estimate}."]
+    if rivals:
+        named = listing((f"{rival.place} {rival.share:.0%}" for rival in rivals), _MOST_RIVALS)
+        sentences.append(f"It is the one with probability {leading.share:.0%}. Rivals: {named}.")
+    return sentences
+
+
+def describe_shares(model: FindingsModel) -> list[str]:
+    """Say whether the signal is spread out. Without one, the shares would only repeat the prior."""
+    if not has_signal(model):
+        return [describe_signal(model)]
+    *focal, diffuse = model.variance_shares().itertuples()
+    levels = ", ".join(f"{row.level} {row.share:.0%}" for row in focal)
+    return [
+        describe_signal(model),
+        f"Of the variance that the maps explain, {diffuse.share:.0%} is diffuse ({INTERVAL} "
+        f"interval {diffuse.lower:.0%} to {diffuse.upper:.0%}). Focal shares: {levels}.",
+    ]
+
+
+def describe_multiscale_fit(model: MapModel) -> list[str]:
+    if not has_findings(model):
+        return describe_regions(model)
+    lines = [findings_heading(model)]
+    for number, finding in enumerate(list_findings(model), 1):
+        leading, *rivals = describe_finding(finding)
+        lines += [f"{number:>3}. {leading}", *(f"     {sentence}" for sentence in rivals)]
+    return lines + describe_shares(model)
 
 
 def describe_changes(model: MonomerModel) -> list[str]:

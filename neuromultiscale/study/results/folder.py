@@ -16,7 +16,15 @@ from neuromultiscale.study.notes import Say
 RECORD = "run.json"
 TABLE_SUFFIXES = (".csv", ".tsv")
 # `predict` refuses to write over these tables.
-_MODEL_TABLES = ("regions", "levels", "effects", "curves", "covariates")
+_MODEL_TABLES = (
+    "findings",
+    "variance_shares",
+    "regions",
+    "levels",
+    "effects",
+    "curves",
+    "covariates",
+)
 TABLES = (*_MODEL_TABLES, "scores", "comparisons", "predictions", "stability", "permutations")
 _NO_BEARING_ON_RESULTS = {"out", "jobs", "scheduler", "overwrite"}
 

@@ -15,7 +15,7 @@ from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.tensors import RESOLUTION
 from neuromultiscale.files import check_format
-from neuromultiscale.models.core.interfaces import Model
+from neuromultiscale.models.core.interfaces import FindingsModel, Model
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.cohort import Cohort
 from neuromultiscale.study.inputs.covariates import kinds_of
@@ -130,7 +130,8 @@ def fit_entries(model: Model, scores: Scores | None) -> Record:
         "metric": test.metric,
         "observed": test.observed,
     }
-    return {"sampling": sampling, "cross_validation": folds, "permutation_test": permutations}
+    entries = {"sampling": sampling, "cross_validation": folds, "permutation_test": permutations}
+    return {"inference": model.inference_ if isinstance(model, FindingsModel) else None, **entries}
 
 
 def write_json(content: dict[str, Any], path: Path) -> None:

@@ -1,6 +1,7 @@
 """A finished study of a target, and the writing of its folder."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.features.layout import Layout
+from neuromultiscale.features.locations import Locations, locate_regions
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import MapModel, ScalarModel
 from neuromultiscale.study.inputs.cohort import Cohort
@@ -46,11 +48,23 @@ class Study(Generic[Fitted]):
 class MapStudy(Study[MapModel]):
     source: MapSource
     kind: str | None  # Maps are written as a `surface` or a `volume`, or without geometry, not.
+    companions: dict[str, MapModel]  # They were fitted to the same subjects.
 
     @property
     def where(self) -> Atlas | Layout:
         """What the model is drawn on."""
         return self.cohort.layout or self.source.atlas
+
+    @cached_property
+    def locations(self) -> Locations | None:
+        atlas = self.source.atlas
+        return locate_regions(atlas, self.kind) if atlas.sources else None
+
+    def with_locations(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add each region's size and position, if the atlas has geometry."""
+        if self.locations is None:
+            return table
+        return table.merge(self.locations.table, "left", ["level", "region"])
 
 
 def _write_scores(study: Study, scores: Scores, folder: Path) -> None:

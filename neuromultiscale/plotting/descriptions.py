@@ -1,0 +1,96 @@
+"""Findings and shares of variance, in the words that figures, the console and reports share."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from neuromultiscale.models.core.interfaces import FindingsModel, has_findings
+from neuromultiscale.thresholds import AT_LEAST, INTERVAL, SELECTION_THRESHOLD
+
+_SIDES = dict.fromkeys(["l", "lh", "left"], "left") | dict.fromkeys(["r", "rh", "right"], "right")
+# The prior already favours some signal, so under noise its probability can come near 0.95.
+_SURE_OF_SIGNAL = 0.99
+
+
+class NamedCandidate(NamedTuple):
+    """One candidate of a finding: a region, or a region and its twin."""
+
+    level: str
+    regions: list[str]
+    side: str  # It is empty if the hierarchy does not start with hemispheres.
+    sign: int
+    share: float
+    probability: float
+    effect: float
+    lower: float
+    upper: float
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.regions)
+
+    @property
+    def place(self) -> str:
+        """Its name, with its level and its side."""
+        return f"{self.name} ({', '.join(filter(None, [self.level, self.side]))})"
+
+    @property
+    def estimate(self) -> str:
+        return f"{self.effect:+.3g} ({INTERVAL} interval {self.lower:+.3g} to {self.upper:+.3g})"
+
+
+def _side(hierarchy: pd.DataFrame, level: str, regions: list[str]) -> str:
+    if len(regions) > 1:
+        return "both sides"
+    coarsest = hierarchy.loc[hierarchy[level] == regions[0]].iloc[0, 0]
+    return _SIDES.get(str(coarsest).casefold(), "")
+
+
+def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
+    """List each finding's candidates, the leading one first. Twins become one candidate."""
+    findings = []
+    for _, table in model.findings().groupby("finding"):
+        rows = iter(table.to_dict("records"))
+        candidates = []
+        for row in rows:
+            regions = [row["region"], next(rows)["region"]] if row["bilateral"] else [row["region"]]
+            side = _side(model.hierarchy_, row["level"], regions)
+            numbers = (row[name] for name in NamedCandidate._fields[3:])
+            candidates.append(NamedCandidate(row["level"], regions, side, *numbers))
+        findings.append(candidates)
+    return findings
+
+
+def finding_unit(model: FindingsModel) -> str:
+    return f"{model.effect_unit()} for one SD of the region's mean"
+
+
+def selection_rule(model: object) -> str:
+    """Say what marks a selected region, and keep it from being taken for a finding."""
+    rule = f"sign probability {AT_LEAST}"
+    if has_findings(model):
+        return f"{rule}, which the background alone can give, so it does not mark findings"
+    return rule
+
+
+def has_signal(model: FindingsModel) -> bool:
+    """Say whether the maps surely explain something. If not, the shares only repeat the prior."""
+    probability = float((model.posterior_["explained_variance"] > 0).mean())
+    return probability >= _SURE_OF_SIGNAL or not model.findings().empty
+
+
+def describe_signal(model: FindingsModel) -> str:
+    """Say whether there is a signal, and whether it is spread out."""
+    if not has_signal(model):
+        return "There is no clear sign of a signal in the maps, either focal or diffuse."
+    diffuse = model.variance_shares().set_index("part").loc["diffuse"]
+    is_spread = diffuse["share"] > 0.5 and diffuse["probability"] >= SELECTION_THRESHOLD
+    if model.findings().empty:
+        if is_spread:
+            return "The signal is spread over the brain, and no region stands out."
+        return "There is a signal, but the data cannot say where, or whether it is spread out."
+    if is_spread:
+        return "Most of the signal is spread over the brain, and the findings are only part of it."
+    if diffuse["upper"] < 0.5:
+        return "Most of the signal is focal."
+    return "Part of the signal is focal, and much of it may be spread over the brain."

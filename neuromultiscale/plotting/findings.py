@@ -1,0 +1,193 @@
+"""The joint posterior's findings on the brain, beside their effects."""
+
+import textwrap
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.errors import InputError, counted
+from neuromultiscale.hierarchy import TOTAL
+from neuromultiscale.models.core.interfaces import FindingsModel, require
+from neuromultiscale.plotting import canvas
+from neuromultiscale.plotting.descriptions import (
+    NamedCandidate,
+    describe_signal,
+    finding_unit,
+    list_findings,
+)
+from neuromultiscale.plotting.panels import NO_DATA, Panel, render_panel
+from neuromultiscale.plotting.tables import align_levels
+from neuromultiscale.plotting.views import atlas_views, is_drawable
+from neuromultiscale.thresholds import INTERVAL, SELECTION_THRESHOLD
+
+_LEADING = {1: canvas.RED, -1: canvas.BLUE}
+_RIVAL = {1: "#f4a582", -1: "#92c5de"}
+_BLANK = (0.96, 0.96, 0.96)
+_MOST_FINDINGS = 12
+_MOST_INTERVALS = 4
+# These are in inches.
+_MARGIN = 0.2
+_BRAINS = 6.8
+_HEADING = 0.4
+_ROW = 1.25
+_AXIS = 0.55
+
+
+def _add_axes(figure: Figure, left: float, top: float, width: float) -> Axes:
+    """Add the axes of one row. `top` is its distance from the top of the figure."""
+    total = figure.get_figheight()
+    across = canvas.WIDTH
+    return figure.add_axes((left / across, 1 - (top + _ROW) / total, width / across, _ROW / total))
+
+
+def _colour_parcels(
+    finding: list[NamedCandidate], tables: dict[str, pd.DataFrame]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each parcel's colour, its region for outlines, and its weight in choosing slices.
+
+    The leading candidate is coloured last, so a rival inside it shows as an outline.
+    """
+    is_missing = tables[TOTAL]["mean"].isna().to_numpy()
+    colours = np.where(is_missing[:, None], NO_DATA, _BLANK)
+    members = np.zeros((len(is_missing), len(finding) + 1), bool)
+    for rank, candidate in reversed(list(enumerate(finding))):
+        members[:, rank] = tables[candidate.level]["region"].isin(candidate.regions)
+        colours[members[:, rank]] = to_rgb((_RIVAL if rank else _LEADING)[candidate.sign])
+    regions = np.unique(members, axis=0, return_inverse=True)[1].ravel()
+    return colours, regions, members[:, 0] + 0.1 * members.any(axis=1)
+
+
+def _draw_panels(
+    figure: Figure, top: float, panels: list[Panel], colours: np.ndarray, regions: np.ndarray
+) -> None:
+    width = (_BRAINS if regions.any() else canvas.WIDTH - 2 * _MARGIN) / len(panels)
+    for column, panel in enumerate(panels):
+        axes = _add_axes(figure, _MARGIN + column * width, top, 0.98 * width)
+        axes.imshow(render_panel(panel, colours, regions, False), interpolation="hanning")
+        axes.set_axis_off()
+        axes.set_title(panel.title, fontsize=7, color="0.35", pad=1)
+
+
+def _draw_effects(axes: Axes, finding: list[NamedCandidate], limit: float) -> None:
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    for rank, candidate in enumerate(finding[:_MOST_INTERVALS]):
+        colour = (_RIVAL if rank else _LEADING)[candidate.sign]
+        axes.hlines(rank, candidate.lower, candidate.upper, colour, linewidth=1.8)
+        axes.scatter(candidate.effect, rank, 18, colour, zorder=3)
+        name = textwrap.wrap(candidate.name, 44)[0]
+        label = f"{name}, {candidate.share:.0%}" if len(finding) > 1 else name
+        axes.text(-limit, rank - 0.24, canvas.plain(label), fontsize=7, bbox=backing)
+    axes.axvline(0, color="0.5", linewidth=0.6, zorder=0)
+    axes.set(xlim=(-limit, limit), ylim=(_MOST_INTERVALS - 0.6, -0.7), yticks=[])
+    axes.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
+    axes.spines["left"].set_visible(False)
+    canvas.despine([axes], labelsize=7, length=2, pad=1)
+
+
+def _heading(number: int, finding: list[NamedCandidate]) -> str:
+    rivals = f", or {counted(len(finding) - 1, 'rival')}" if len(finding) > 1 else ""
+    return f"{number}. {finding[0].place}{rivals}"
+
+
+def _caption(model: FindingsModel, n_findings: int) -> str:
+    if not n_findings:
+        return (
+            "A finding is a region, or a set of correlated regions, that has a focal effect of one "
+            f"sign with probability {SELECTION_THRESHOLD}."
+        )
+    shown = f" Only the surest {_MOST_FINDINGS} of {n_findings} findings are drawn."
+    return (
+        "Red is a positive effect, and blue a negative one. Dark: the leading candidate. Pale: "
+        "rivals that the data cannot tell from it. A percentage is the probability that a "
+        f"candidate is the one, and a line is the {INTERVAL} interval of its effect if it is, for "
+        f"the likeliest {_MOST_INTERVALS}. {describe_signal(model)}"
+        f"{shown if n_findings > _MOST_FINDINGS else ''}"
+    )
+
+
+def plot_findings(
+    model: FindingsModel,
+    atlas: Atlas | None = None,
+    *,
+    surface: str | None = None,
+    title: str | None = None,
+    caption: bool = True,
+) -> Figure:
+    """Draw each finding on the brain, beside the effects of its candidates.
+
+    The leading candidate is dark, and its rivals are pale. If there is no finding, the figure says
+    so, and whether the signal is spread out.
+
+    Parameters
+    ----------
+    model : fitted multiscale estimator
+        It must have the joint posterior, as by default.
+    atlas : Atlas, optional
+        Without one, or if it has no geometry that can be drawn, the effects are drawn alone.
+    surface : {"inflated", "flat", "slices"}, optional
+        The default is inflated, or slices if there is only a volume.
+    title : str, optional
+        The text above the figure.
+    caption : bool
+        Whether to say under the figure how to read it.
+
+    Returns
+    -------
+    Figure
+        A row for each finding, up to the surest twelve.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import neuromultiscale as nms
+    >>> atlas = nms.load_atlas("glasser360")
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame(rng.standard_normal((100, 360)), columns=atlas.parcels)
+    >>> y = 3 * X["L_V1_ROI"] + rng.standard_normal(100)
+    >>> model = nms.MultiscaleRegressor(atlas.hierarchy, random_state=0).fit(X, y)
+    >>> figure = nms.plot_findings(model, atlas)
+    """
+    require(model, FindingsModel, "plot_findings takes a fitted multiscale model")
+    if not isinstance(atlas, Atlas | None):
+        raise InputError("plot_findings takes an atlas from load_atlas, or none.")
+    findings = list_findings(model)
+    shown = findings[:_MOST_FINDINGS]
+    text = _caption(model, len(findings))
+    brains = []
+    if atlas is not None and (surface or is_drawable(atlas)):
+        tables = align_levels(model, atlas)
+        for finding in shown or [[]]:
+            colours, regions, focus = _colour_parcels(finding, tables)
+            panels, note = atlas_views(atlas, surface, focus if finding else None)
+            brains.append((panels, colours, regions))
+        text += f" Grey: no data. {note}"
+
+    lines = canvas.wrap_caption(text) if caption else []
+    headings = [_heading(number, finding) for number, finding in enumerate(shown, 1)]
+    headings = headings or [f"No findings. {describe_signal(model)}"]
+    step = _HEADING + (_ROW + 0.12 if shown or brains else 0)
+    tops = (0.45 if title else 0.1) + _HEADING + step * np.arange(len(headings))
+    below = (_AXIS if shown else 0.1) + canvas.CAPTION_LINE * len(lines)
+    total = tops[-1] + step - _HEADING + below
+    figure = canvas.new_figure(total, title, lines)
+    for top, heading in zip(tops, headings, strict=True):
+        place = _MARGIN / canvas.WIDTH, 1 - (top - 0.2) / total
+        figure.text(*place, canvas.plain(heading), fontsize=10, fontweight="bold")
+    for top, brain in zip(tops, brains, strict=False):
+        _draw_panels(figure, top, *brain)
+
+    left = 2 * _MARGIN + (_BRAINS if brains else 0)
+    drawn = [candidate for finding in shown for candidate in finding[:_MOST_INTERVALS]]
+    limit = 1.08 * max((max(-each.lower, each.upper) for each in drawn), default=1)
+    for top, finding in zip(tops, shown, strict=False):
+        _draw_effects(_add_axes(figure, left, top, canvas.WIDTH - _MARGIN - left), finding, limit)
+    if shown:
+        unit = textwrap.fill(finding_unit(model), 44 if brains else 120, max_lines=3)
+        figure.axes[-1].set_xlabel(canvas.plain(unit), fontsize=8, labelpad=2)
+    return figure

@@ -1,0 +1,54 @@
+"""What a multiscale study writes besides its maps: findings, shares, and the fit of BM&Ms."""
+
+from pathlib import Path
+
+from neuromultiscale.evaluation.names import BMMS
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.models.core.interfaces import FindingsModel, has_findings
+from neuromultiscale.plotting.coarse_to_fine import plot_coarse_to_fine
+from neuromultiscale.plotting.descriptions import describe_signal, finding_unit, has_signal
+from neuromultiscale.plotting.findings import plot_findings
+from neuromultiscale.study.results.brain import write_map_results
+from neuromultiscale.study.results.record import write_json
+from neuromultiscale.study.results.study import MapStudy
+from neuromultiscale.thresholds import INTERVAL
+
+_COLUMNS = {
+    "finding": "Its number, surest first. A finding has a row for each candidate region.",
+    "level": "The candidate's resolution.",
+    "region": "The candidate. If a finding has several, the data cannot tell them apart.",
+    "bilateral": "Whether the effect is on this region and its twin together. Each has a row.",
+    "sign": "The sign of the effect: 1 or -1.",
+    "share": "The probability that this candidate is the one, given the finding.",
+    "probability": "That at least one of the finding's candidates has an effect of that sign.",
+    "effect": "The posterior mean of the candidate's effect, if it is the one.",
+    "lower": f"The lower end of its {INTERVAL} credible interval.",
+    "upper": f"The upper end of its {INTERVAL} credible interval.",
+}
+
+
+def _write_findings(study: MapStudy, model: FindingsModel, folder: Path) -> None:
+    write_table(study.with_locations(model.findings()), folder / "findings.tsv")
+    about = {
+        "target": study.target,
+        "positive_class": study.cohort.target.positive_class,
+        "adjusted_for": list(study.cohort.covariates),
+        "unit": finding_unit(model),
+        "signal": describe_signal(model),
+        "columns": _COLUMNS | (study.locations.columns() if study.locations else {}),
+    }
+    write_json(about, folder / "findings.json")
+    shares = model.variance_shares()
+    if not has_signal(model):
+        shares[["share", "lower", "upper"]] = float("nan")
+    write_table(shares, folder / "variance_shares.tsv")
+    plot_findings(model, study.source.atlas, title=study.title).savefig(folder / "findings.png")
+
+
+def write_multiscale_results(study: MapStudy, folder: Path) -> None:
+    write_map_results(study, folder)
+    if has_findings(study.model):
+        _write_findings(study, study.model, folder)
+    modular = study.companions.get(BMMS, study.model)
+    figure = plot_coarse_to_fine(modular, study.source.atlas, study.title)
+    figure.savefig(folder / "coarse_to_fine.png")
