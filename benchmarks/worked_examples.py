@@ -28,6 +28,8 @@ def thickness() -> None:
     for name, own in {"plain": [], "adjusted": ["--covariates", "FS_IntraCranial_Vol"]}.items():
         whole_process([*command, *own, "--out", name, "--overwrite"], OUT)
         print(pd.read_csv(OUT / name / "scores.tsv", sep="\t").query("metric == 'auc'").round(3))
+        print(pd.read_csv(OUT / name / "findings.tsv", sep="\t").round(2).to_string())
+        print(pd.read_csv(OUT / name / "variance_shares.tsv", sep="\t").round(2))
 
 
 def simulated() -> None:

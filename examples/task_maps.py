@@ -16,10 +16,11 @@ with tempfile.TemporaryDirectory() as folder:
     y = nms.load_phenotypes(cohort.phenotypes).loc[X.index, "Group"]
 
 model = nms.MultiscaleClassifier(hierarchy=atlas.hierarchy, random_state=0).fit(X, y)
-print(model.summary().query("selected").round(3).to_string(index=False))
+print(model.findings().round(3).to_string(index=False))
+print(model.variance_shares().round(2).to_string(index=False))
 
 evaluation = nms.evaluate(model, X, y, cv=3)
 print(evaluation.scores.query("metric == 'auc'").round(3).to_string(index=False))
 
-nms.plot_levels(model, atlas, title="Simulated cohort").savefig("levels.png")
+nms.plot_findings(model, atlas, title="Simulated cohort").savefig("findings.png")
 model.save("model.nc")

@@ -18,7 +18,7 @@ def example(tmp_path, monkeypatch):
 
 def test_task_maps(example):
     assert example("task_maps")["evaluation"].scores["mean"].iloc[0] > 0.75
-    assert Path("levels.png").exists()
+    assert Path("findings.png").exists()
 
 
 @pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")

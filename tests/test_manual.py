@@ -45,7 +45,7 @@ def test_readme(study_folder, cli):
     exec(code("python"), names := {})
     written = pd.read_csv(study_folder / "out/regions.tsv", sep="\t")
     assert names["model"].summary()["mean"].to_numpy() == pytest.approx(written["mean"], abs=1e-9)
-    assert (study_folder / "levels.png").exists()
+    assert (study_folder / "findings.png").exists()
 
 
 def test_reference_lists_every_public_name():

@@ -36,7 +36,9 @@ class NamedCandidate(NamedTuple):
 
     @property
     def estimate(self) -> str:
-        return f"{self.effect:+.3g} ({INTERVAL} interval {self.lower:+.3g} to {self.upper:+.3g})"
+        sizes = self.effect, self.lower, self.upper
+        effect, lower, upper = (f"{size:+#.3g}".removesuffix(".") for size in sizes)
+        return f"{effect} ({INTERVAL} interval {lower} to {upper})"
 
 
 def _side(hierarchy: pd.DataFrame, level: str, regions: list[str]) -> str:

@@ -45,6 +45,14 @@ def _add_axes(figure: Figure, left: float, top: float, width: float) -> Axes:
     return figure.add_axes((left / across, 1 - (top + _ROW) / total, width / across, _ROW / total))
 
 
+def _fill(candidate: NamedCandidate, is_leading: bool) -> np.ndarray:
+    """An unlikely rival is faint, so that a large one does not draw the eye."""
+    if is_leading:
+        return np.array(to_rgb(_LEADING[candidate.sign]))
+    strength = np.interp(candidate.share, [0, 0.15], [0.3, 1])
+    return strength * np.array(to_rgb(_RIVAL[candidate.sign])) + (1 - strength) * np.array(_BLANK)
+
+
 def _colour_parcels(
     finding: list[NamedCandidate], tables: dict[str, pd.DataFrame]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -57,7 +65,7 @@ def _colour_parcels(
     members = np.zeros((len(is_missing), len(finding) + 1), bool)
     for rank, candidate in reversed(list(enumerate(finding))):
         members[:, rank] = tables[candidate.level]["region"].isin(candidate.regions)
-        colours[members[:, rank]] = to_rgb((_RIVAL if rank else _LEADING)[candidate.sign])
+        colours[members[:, rank]] = _fill(candidate, is_leading=rank == 0)
     regions = np.unique(members, axis=0, return_inverse=True)[1].ravel()
     return colours, regions, members[:, 0] + 0.1 * members.any(axis=1)
 
@@ -103,7 +111,8 @@ def _caption(model: FindingsModel, n_findings: int) -> str:
     shown = f" Only the surest {_MOST_FINDINGS} of {n_findings} findings are drawn."
     return (
         "Red is a positive effect, and blue a negative one. Dark: the leading candidate. Pale: "
-        "rivals that the data cannot tell from it. A percentage is the probability that a "
+        "rivals that the data cannot tell from it, fainter if less likely, and only outlined where "
+        "they lie inside it. A percentage is the probability that a "
         f"candidate is the one, and a line is the {INTERVAL} interval of its effect if it is, for "
         f"the likeliest {_MOST_INTERVALS}. {describe_signal(model)}"
         f"{shown if n_findings > _MOST_FINDINGS else ''}"

@@ -111,6 +111,23 @@ def test_baselines_are_tuned_ridge_and_lasso_with_free_covariates():
         )
 
 
+def test_the_levels_that_are_scored_are_those_of_bmms_and_permutations_skip_it(monkeypatch):
+    original = nms.MultiscaleRegressor.predict_by_module
+
+    def marked(self, X):
+        mark = {"joint": 1.0, "modular": 2.0}[self.inference_]
+        return {name: np.full(len(X), mark) for name in original(self, X)}
+
+    monkeypatch.setattr(nms.MultiscaleRegressor, "predict_by_module", marked)
+    model = nms.MultiscaleRegressor(HIERARCHY, covariates="age")
+    table = X.assign(age=X["p0"] + X["p4"])
+    first = nms.evaluate(model, table, SCORE, cv=2, n_jobs=1).predictions.iloc[0]
+    names = ["covariates", "multiscale_to_side", "multiscale_to_lobe", "bmms"]
+    assert first[names].tolist() == [1, 2, 2, 2]
+    monkeypatch.setattr(nms.MultiscaleRegressor, "companions", lambda self: pytest.fail("It ran."))
+    nms.permutation_test(model, table, SCORE, n_permutations=2, cv=2, n_jobs=1)
+
+
 def test_evaluation_lists_every_model_and_its_predictions_give_its_scores():
     model = nms.MultiscaleRegressor(HIERARCHY, covariates="age")
     result = nms.evaluate(model, X.assign(age=X["p0"] + X["p4"] ** 2), SCORE, n_jobs=1)
@@ -121,14 +138,14 @@ def test_evaluation_lists_every_model_and_its_predictions_give_its_scores():
         "lasso",
         "chance",
         "covariates",
+        "bmms",
         "multiscale_to_side",
         "multiscale_to_lobe",
     }
     for name, value in r2.items():
         assert value == pytest.approx(metrics.r2_score(SCORE, result.predictions[name]))
-    assert (
-        r2["chance"] <= 0 < r2["multiscale_to_side"] < r2["multiscale_to_lobe"] < r2["multiscale"]
-    )
+    assert r2["chance"] <= 0 < r2["multiscale_to_side"] < r2["multiscale_to_lobe"] < r2["bmms"]
+    assert r2["multiscale_to_lobe"] < r2["multiscale"]
     gain = result.comparisons.query("metric == 'r2'").set_index("model")["mean"]
     assert_allclose(gain, r2["multiscale"] - r2[gain.index])
     assert result.stability.set_index("region").loc["p7", ["selected", "negative"]].tolist() == [

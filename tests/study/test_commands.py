@@ -20,11 +20,19 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_demo_recovers_what_it_planted(cli, tmp_path):
-    assert cli("demo", "--out", tmp_path / "demo").status == 0
+    run = cli("demo", "--out", tmp_path / "demo")
+    assert run.status == 0
+    assert "hold 4 of 4 planted effects, and nothing else was found" in run.out
     planted = pd.read_csv(tmp_path / "demo/planted.tsv", sep="\t")
     assert planted["level"].tolist() == ["lobe", "sublobe", "parcel", "parcel"]
-    assert planted["selected"].all()
-    assert (planted["recovered"] / planted["planted"]).between(0.3, 1.3).all()
+    assert sorted(planted["finding"]) == [1, 2, 3, 4]
+    np.testing.assert_allclose(planted["planted"], [1.4, -0.9, 0.6, -0.6], rtol=1e-4)
+    assert (planted["effect"] / planted["planted"]).between(0.7, 1.3).all()
+    for name in ("findings", "regions"):
+        located = pd.read_csv(tmp_path / f"demo/{name}.tsv", sep="\t")
+        assert list(located)[-4:] == ["size", "x", "y", "z"]
+        parcels = located.query("level == 'parcel'")
+        assert ((parcels["x"] < 0) == parcels["region"].str.startswith("L")).all()
     assert json.loads((tmp_path / "demo/run.json").read_text())["simulated"]
     image = nib.load(tmp_path / "demo/coefficients.dscalar.nii")
     assert list(image.header.get_axis(0).name) == [

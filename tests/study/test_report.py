@@ -43,7 +43,7 @@ def test_report_works_offline_and_names_stay_text(page, cli, glasser, tmp_path, 
     assert (
         cli("fit", *inputs, "--target", HOSTILE, "--cv", 2, "--jobs", 1, "--out", "out").status == 0
     )
-    for name in ("regions", "predictions", "stability"):
+    for name in ("findings", "regions", "predictions", "stability"):
         assert f"\t'{HOSTILE}\t" in (tmp_path / f"out/{name}.tsv").read_text()
 
     complaints, requests = [], []
@@ -52,6 +52,9 @@ def test_report_works_offline_and_names_stay_text(page, cli, glasser, tmp_path, 
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "out/report.html").as_uri())
     assert f"The positive class is {HOSTILE}" in page.inner_text("#summary")
+    assert f"{HOSTILE} (lobe, left): +" in page.inner_text("#summary")
+    assert HOSTILE in page.inner_text("#finding-table")
+    assert "Polson" not in page.inner_text("#methods")
     assert "Glasser MF" in page.inner_text("#methods")
     assert "Winkler" not in page.inner_text("#methods")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

@@ -41,8 +41,8 @@ def _announce(cohort: Cohort, say: Say) -> None:
     if named:
         say(f"Adjusting for {listing(named, 30)}.")
     if cohort.groups is not None:
-        groups = f"{counted(cohort.groups.nunique(), 'group')} by {cohort.groups.name}"
-        say(f"Each of the {groups} has a random intercept.")
+        groups = counted(cohort.groups.nunique(), "group")
+        say(f"Each {cohort.groups.name} ({groups}) has a random intercept.")
 
 
 def _fit(model: MapModel, cohort: Cohort) -> MapModel:

@@ -14,6 +14,7 @@ from neuromultiscale.study.specs import resolve
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL
 
 SIGN_RULE = f"was selected if the posterior probability of its sign was {AT_LEAST}."
+_PATTERNS = "Activation patterns were also computed (Haufe et al. 2014)."
 
 # Each is listed if the paragraph cites it.
 _REFERENCES = {
@@ -61,6 +62,9 @@ _LIKELIHOODS = {
     "logit": "a logit link and P\u00f3lya-Gamma latent variables (Polson et al. 2013)",
     "probit": "a probit link and truncated normal latent variables",
     "gaussian": "Gaussian errors",
+}
+_JOINT_LIKELIHOODS = _LIKELIHOODS | {
+    "logit": "a logit link, whose latent logistic error was approximated by a mixture of normals"
 }
 
 
@@ -136,27 +140,33 @@ def _describe_covariates(study: MapStudy) -> list[str]:
 def _describe_groups(study: MapStudy) -> list[str]:
     if not study.record["groups"]:
         return []
-    groups = f"{counted(study.record['n_groups'], 'group')} by {study.record['groups']}"
-    return [f"Each of the {groups} had a random intercept, whose variance was learned."]
+    groups = f"{study.record['groups']} ({counted(study.record['n_groups'], 'group')})"
+    return [f"Each {groups} had a random intercept, whose variance was learned."]
 
 
-def describe_map_model(
-    study: MapStudy, prior: str = "", sampler: str = "", method: str = ""
+def _describe_fit(
+    study: MapStudy, method: str, likelihood: str, prior: str, sampler: str = ""
 ) -> list[str]:
-    """Describe any model of maps. Without a sentence on its `sampler`, it ran Markov chains."""
     sampling = study.record["sampling"]
     chains = f"{counted(sampling['n_chains'], 'chain')} (seed {study.record['seed']})"
     kept = f"We kept {sampling['n_draws']:,} draws from each of {chains}"
-    method = method or study.spec.method
-    what = "point, or a region's mean," if study.cohort.layout else "region"
     return [
         *_describe_maps(study),
         f"We fitted a Bayesian {method} with neuromultiscale {__version__}, with "
-        f"{_LIKELIHOODS[study.model.likelihood_]}. {prior}".strip(),
+        f"{likelihood}. {prior}".strip(),
         *_describe_covariates(study),
         *_describe_groups(study),
         sampler or f"{kept}; {describe_diagnostics(sampling)}.",
-        f"A {what} {SIGN_RULE} Activation patterns were also computed (Haufe et al. 2014).",
+    ]
+
+
+def describe_map_model(study: MapStudy, prior: str = "", sampler: str = "") -> list[str]:
+    """Describe any model of maps. Without a sentence on its `sampler`, it ran Markov chains."""
+    likelihood = _LIKELIHOODS[study.model.likelihood_]
+    what = "point, or a region's mean," if study.cohort.layout else "region"
+    return [
+        *_describe_fit(study, study.spec.method, likelihood, prior, sampler),
+        f"A {what} {SIGN_RULE} {_PATTERNS}",
     ]
 
 
@@ -168,12 +178,13 @@ def _describe_joint(study: MapStudy) -> list[str]:
         "level, or of a region and its twin in the other hemisphere. The number, levels and sizes "
         "of the focal effects, and the variance of the background, were learned."
     )
-    *sentences, _ = describe_map_model(study, prior, method="multiscale regression")
+    likelihood = _JOINT_LIKELIHOODS[study.model.likelihood_]
+    sentences = _describe_fit(study, "multiscale regression", likelihood, prior)
     sentences.append(
         f"A finding was a set of regions, all correlated at {LEAST_CORRELATION:g} or more, of "
-        f"which at least one had a focal effect of one sign with posterior probability {AT_LEAST}. "
+        f"which one or more had a focal effect of one sign with posterior probability {AT_LEAST}. "
         f"Effects are for one SD of a region's mean, with {INTERVAL} credible intervals given that "
-        "the region holds the effect. Activation patterns were also computed (Haufe et al. 2014)."
+        f"the region holds the effect. {_PATTERNS}"
     )
     if BMMS in study.companions:
         sentences.append(
