@@ -66,7 +66,7 @@ def _steps(plan: EvaluationPlan, model: Evaluable, number: int) -> dict[str, np.
     """Predict from the covariates alone, down to each coarser level, and with any companions.
 
     A model that has a companion leaves the levels to it. Only a companion's predictions are
-    needed, so its fit is brief.
+    needed, so it runs one chain and diagnoses nothing.
     """
     split = plan.splits[number]
     X_test = plan.rows(split.test)
@@ -74,7 +74,8 @@ def _steps(plan: EvaluationPlan, model: Evaluable, number: int) -> dict[str, np.
     alone = {name: fit for name, fit in earlier if name == COVARIATES}
     companions = {}
     for index, (name, companion) in enumerate(plan.model.companions().items(), 1):
-        fitted = plan.fitted(companion.brief(), split, 0, number, index)
+        companion.set_params(n_chains=1, predict_only=True)
+        fitted = plan.fitted(companion, split, 0, number, index)
         *earlier, (_, companions[name]) = fitted.predict_by_module(X_test).items()
     levels = {f"{model.model_name}_to_{name}": fit for name, fit in earlier if name != COVARIATES}
     return alone | levels | companions

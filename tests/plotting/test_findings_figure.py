@@ -46,20 +46,20 @@ def test_each_finding_has_a_row_in_which_its_rival_is_paler(glasser):
 
 
 def test_slices_pass_through_a_small_finding(tmp_path):
-    labels = np.ones((4, 4, 40))
-    labels[2:] = 2
-    labels[0, 0, 39] = 3
+    labels = np.tile(np.arange(1, 37).reshape(6, 6, 1), 40)
+    labels[0, 0, 39] = 37
     atlas = nms.load_atlas(save_volume(tmp_path / "labels.nii", labels))
-    figure = nms.plot_findings(fitted(atlas, {atlas.parcels[2]: 2}), atlas)
+    figure = nms.plot_findings(fitted(atlas, {atlas.parcels[-1]: 2}), atlas)
     assert warmth(images(figure)[-1]).max() > 60
 
 
 def test_no_geometry_and_no_findings(tmp_path):
+    X, y, _ = toy()
+    figure = nms.plot_findings(nms.MultiscaleRegressor(HIERARCHY, random_state=0).fit(X, y))
+    assert (len(figure.axes), images(figure)) == (2, [])
     atlas = nms.load_atlas(tiny_atlas(tmp_path))
-    figure = nms.plot_findings(fitted(atlas, {"b": 2}), atlas)
-    assert (len(figure.axes), images(figure)) == (1, [])
     assert "No findings. There is no clear sign" in texts(
-        nms.plot_findings(fitted(atlas, {"b": 0}))
+        nms.plot_findings(fitted(atlas, {"b": 0}), atlas)
     )
 
 

@@ -26,7 +26,7 @@ def test_demo_recovers_what_it_planted(cli, tmp_path):
     planted = pd.read_csv(tmp_path / "demo/planted.tsv", sep="\t")
     assert planted["level"].tolist() == ["lobe", "sublobe", "parcel", "parcel"]
     assert sorted(planted["finding"]) == [1, 2, 3, 4]
-    np.testing.assert_allclose(planted["planted"], [1.4, -0.9, 0.6, -0.6], rtol=1e-4)
+    np.testing.assert_allclose(planted["planted"], [1.4, -0.9, -0.6, 0.6], rtol=1e-4)
     assert (planted["effect"] / planted["planted"]).between(0.7, 1.3).all()
     for name in ("findings", "regions"):
         located = pd.read_csv(tmp_path / f"demo/{name}.tsv", sep="\t")

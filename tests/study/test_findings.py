@@ -48,6 +48,7 @@ def test_findings_lead_and_bmms_is_scored_beside_them(fit):
 def test_the_modular_posterior_alone(fit, flags):
     assert "Selected regions" in fit(*flags).out
     assert record()["inference"] == "modular"
+    assert table("regions").set_index("region").loc[["L", "p7"], "selected"].all()
     assert Path("out/coarse_to_fine.png").exists()
     assert not list(Path("out").glob("findings*"))
     assert "Wang" not in Path("out/report.html").read_text("utf-8")
@@ -98,8 +99,8 @@ def test_a_diffuse_signal_is_said_to_be_spread_out():
 
 def test_twins_are_one_candidate_and_many_rivals_are_counted():
     rng = np.random.default_rng(0)
-    names = ["L_Insula", "R_Insula", *(f"p{number}" for number in range(8))]
-    X = pd.DataFrame(rng.standard_normal((150, 10)), columns=names)
+    names = ["L_Insula", "R_Insula", *(f"p{number}" for number in range(58))]
+    X = pd.DataFrame(rng.standard_normal((150, 60)), columns=names)
     X.iloc[:, 2:8] = X[["p0"]].to_numpy() + 0.01 * rng.standard_normal((150, 6))
     y = X["L_Insula"] + X["R_Insula"] - X["p0"] + rng.standard_normal(150)
     model = nms.MultiscaleRegressor(random_state=0).fit(X, y)
@@ -121,7 +122,7 @@ def test_regions_lie_where_anatomy_puts_them(glasser):
     assert locations.space.startswith("MNI")
     assert regions.loc[["L", "R"], "size"].sum() == 59_412
     for name, expected in {"L_44_ROI": (-52, 15, 14), "R_V1_ROI": (13, -80, 4)}.items():
-        assert np.linalg.norm(regions.loc[name, ["x", "y", "z"]] - expected) < 10
+        assert np.linalg.norm(regions.loc[name, ["x", "y", "z"]] - list(expected)) < 10
 
 
 def test_only_what_is_known_to_be_mni_is_called_so(tmp_path):

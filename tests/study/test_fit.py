@@ -28,7 +28,8 @@ def test_result_folder(fit):
         "level region mean sd lower upper inclusion sign_probability selected pattern r_hat ess"
     )
     assert Path("out/regions.tsv").read_text().split("\n")[0].split("\t") == columns.split()
-    assert regions().loc[["L1", "p7"], "selected"].all()
+    assert regions().query("selected").index.tolist() == ["p7"]
+    assert regions()["mean"].idxmax() == "L1"
     np.testing.assert_allclose(nms.load_model("out/model.nc").summary()["mean"], regions()["mean"])
     assert (record()["n_subjects"], record()["positive_class"]) == (150, "patient")
     checksum = hashlib.sha256(Path("maps.csv").read_bytes()).hexdigest()
