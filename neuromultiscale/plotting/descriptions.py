@@ -90,7 +90,7 @@ def describe_signal(model: FindingsModel) -> str:
     if model.findings().empty:
         if is_spread:
             return "The signal is spread over the brain, and no region stands out."
-        return "There is a signal, but the data cannot say where, or whether it is spread out."
+        return "There is a signal, but the data cannot say whether it is focal or spread out."
     if is_spread:
         return "Most of the signal is spread over the brain, and the findings are only part of it."
     if diffuse["upper"] < 0.5:

@@ -88,10 +88,12 @@ def _draw_effects(axes: Axes, finding: list[NamedCandidate], limit: float) -> No
         axes.hlines(rank, candidate.lower, candidate.upper, colour, linewidth=1.8)
         axes.scatter(candidate.effect, rank, 18, colour, zorder=3)
         name = textwrap.wrap(candidate.name, 44)[0]
-        label = f"{name}, {candidate.share:.0%}" if len(finding) > 1 else name
+        label = f"{name}, {candidate.share:.0%}" if len(finding) > 1 else candidate.estimate
         axes.text(-limit, rank - 0.24, canvas.plain(label), fontsize=7, bbox=backing)
     axes.axvline(0, color="0.5", linewidth=0.6, zorder=0)
-    axes.set(xlim=(-limit, limit), ylim=(_MOST_INTERVALS - 0.6, -0.7), yticks=[])
+    middle = (min(len(finding), _MOST_INTERVALS) - 1) / 2 - 0.15
+    reach = _MOST_INTERVALS / 2
+    axes.set(xlim=(-limit, limit), ylim=(middle + reach, middle - reach), yticks=[])
     axes.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
     axes.spines["left"].set_visible(False)
     canvas.despine([axes], labelsize=7, length=2, pad=1)
@@ -102,21 +104,23 @@ def _heading(number: int, finding: list[NamedCandidate]) -> str:
     return f"{number}. {finding[0].place}{rivals}"
 
 
-def _caption(model: FindingsModel, n_findings: int) -> str:
-    if not n_findings:
+def _caption(model: FindingsModel, findings: list[list[NamedCandidate]]) -> str:
+    if not findings:
         return (
             "A finding is a region, or a set of correlated regions, that has a focal effect of one "
             f"sign with probability {SELECTION_THRESHOLD}."
         )
-    shown = f" Only the surest {_MOST_FINDINGS} of {n_findings} findings are drawn."
-    return (
-        "Red is a positive effect, and blue a negative one. Dark: the leading candidate. Pale: "
-        "rivals that the data cannot tell from it, fainter if less likely, and only outlined where "
-        "they lie inside it. A percentage is the probability that a "
-        f"candidate is the one, and a line is the {INTERVAL} interval of its effect if it is, for "
-        f"the likeliest {_MOST_INTERVALS}. {describe_signal(model)}"
-        f"{shown if n_findings > _MOST_FINDINGS else ''}"
-    )
+    sentences = [f"Red is a positive effect, and blue a negative one. Lines: {INTERVAL} intervals."]
+    if any(len(finding) > 1 for finding in findings):
+        sentences.append(
+            "Dark: the leading candidate. Pale: rivals that the data cannot tell from it, fainter "
+            "if less likely, and only outlined where they lie inside it. For the likeliest "
+            f"{_MOST_INTERVALS}, a percentage is the probability that the candidate is the one, "
+            "and the line is its effect if it is."
+        )
+    if len(findings) > _MOST_FINDINGS:
+        sentences.append(f"Only the surest {_MOST_FINDINGS} of {len(findings)} findings are drawn.")
+    return " ".join([*sentences, describe_signal(model)])
 
 
 def plot_findings(
@@ -167,7 +171,7 @@ def plot_findings(
         raise InputError("plot_findings takes an atlas from load_atlas, or none.")
     findings = list_findings(model)
     shown = findings[:_MOST_FINDINGS]
-    text = _caption(model, len(findings))
+    text = _caption(model, findings)
     brains = []
     if atlas is not None and (surface or is_drawable(atlas)):
         tables = align_levels(model, atlas)
