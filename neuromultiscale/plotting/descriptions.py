@@ -35,6 +35,11 @@ class NamedCandidate(NamedTuple):
         return f"{self.name} ({', '.join(filter(None, [self.level, self.side]))})"
 
     @property
+    def percent(self) -> str:
+        """Its share. A rival that is listed is never impossible, so it is not rounded to zero."""
+        return "<1%" if self.share < 0.01 else f"{self.share:.0%}"
+
+    @property
     def estimate(self) -> str:
         sizes = self.effect, self.lower, self.upper
         effect, lower, upper = (f"{size:+#.3g}".removesuffix(".") for size in sizes)

@@ -71,9 +71,14 @@ def _colour_parcels(
 
 
 def _draw_panels(
-    figure: Figure, top: float, panels: list[Panel], colours: np.ndarray, regions: np.ndarray
+    figure: Figure,
+    top: float,
+    span: float,
+    panels: list[Panel],
+    colours: np.ndarray,
+    regions: np.ndarray,
 ) -> None:
-    width = (_BRAINS if regions.any() else canvas.WIDTH - 2 * _MARGIN) / len(panels)
+    width = span / len(panels)
     for column, panel in enumerate(panels):
         axes = _add_axes(figure, _MARGIN + column * width, top, 0.98 * width)
         axes.imshow(render_panel(panel, colours, regions, False), interpolation="hanning")
@@ -88,7 +93,7 @@ def _draw_effects(axes: Axes, finding: list[NamedCandidate], limit: float) -> No
         axes.hlines(rank, candidate.lower, candidate.upper, colour, linewidth=1.8)
         axes.scatter(candidate.effect, rank, 18, colour, zorder=3)
         name = textwrap.wrap(candidate.name, 44)[0]
-        label = f"{name}, {candidate.share:.0%}" if len(finding) > 1 else candidate.estimate
+        label = f"{name}, {candidate.percent}" if len(finding) > 1 else candidate.estimate
         axes.text(-limit, rank - 0.24, canvas.plain(label), fontsize=7, bbox=backing)
     axes.axvline(0, color="0.5", linewidth=0.6, zorder=0)
     middle = (min(len(finding), _MOST_INTERVALS) - 1) / 2 - 0.15
@@ -193,7 +198,7 @@ def plot_findings(
         place = _MARGIN / canvas.WIDTH, 1 - (top - 0.2) / total
         figure.text(*place, canvas.plain(heading), fontsize=10, fontweight="bold")
     for top, brain in zip(tops, brains, strict=False):
-        _draw_panels(figure, top, *brain)
+        _draw_panels(figure, top, _BRAINS if shown else canvas.WIDTH - 2 * _MARGIN, *brain)
 
     left = 2 * _MARGIN + (_BRAINS if brains else 0)
     drawn = [candidate for finding in shown for candidate in finding[:_MOST_INTERVALS]]

@@ -50,8 +50,8 @@ def describe_finding(finding: list[NamedCandidate]) -> list[str]:
     leading, *rivals = finding
     sentences = [f"{leading.place}: {leading.estimate}."]
     if rivals:
-        named = listing((f"{rival.place} {rival.share:.0%}" for rival in rivals), _MOST_RIVALS)
-        sentences.append(f"It is the one with probability {leading.share:.0%}. Rivals: {named}.")
+        named = listing((f"{rival.place} {rival.percent}" for rival in rivals), _MOST_RIVALS)
+        sentences.append(f"It is the one with probability {leading.percent}. Rivals: {named}.")
     return sentences
 
 

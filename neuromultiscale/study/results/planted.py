@@ -29,9 +29,8 @@ def compare_planted(planted: pd.DataFrame, X: pd.DataFrame, model: FindingsModel
     hierarchy = model.hierarchy_
 
     def parcels(level: str, regions: list[str]) -> frozenset[str]:
-        return frozenset(hierarchy.index[hierarchy[level].isin(regions)]) & frozenset(
-            model.features_in_use_
-        )
+        inside = hierarchy.index[hierarchy[level].isin(regions)]
+        return frozenset(inside.intersection(model.features_in_use_))
 
     findings = dict(enumerate(list_findings(model), 1))
     found = {
