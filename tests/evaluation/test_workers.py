@@ -53,7 +53,7 @@ def test_cluster_with_a_worker_killed_mid_run(alone, tmp_path):
             assert any("run_chain" in name for name in local.scheduler.task_prefixes)
             assert study(checkpoints=tmp_path) == alone
             sent = [key for key in local.scheduler.tasks if str(key).startswith("shared-")]
-        assert len(sent) == 2  # The fit's design, and the plan.
+        assert len(sent) == 4  # The designs of the fit and of its two coarser models, and the plan.
         assert done_by_then[0] < 25
 
 
