@@ -1,5 +1,7 @@
 """What the defaults achieve. benchmarks/multiscale.py has the full comparisons."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -9,11 +11,13 @@ from neuromultiscale.datasets.problems import hierarchy, planted_parcels
 
 
 def test_planted_parcels_are_predicted():
-    scores = []
-    for problem in map(planted_parcels, (1, 2, 3)):
-        model = nms.MultiscaleClassifier(hierarchy(), random_state=0).fit(problem.X, problem.y)
-        scores.append(roc_auc_score(problem.y_test, model.predict_proba(problem.X_test)[:, 1]))
-    assert np.mean(scores) >= 0.79
+    scores = {"joint": [], "modular": []}
+    for problem, inference in product(map(planted_parcels, (1, 2, 3)), scores):
+        model = nms.MultiscaleClassifier(hierarchy(), inference=inference, random_state=0)
+        predicted = model.fit(problem.X, problem.y).predict_proba(problem.X_test)[:, 1]
+        scores[inference].append(roc_auc_score(problem.y_test, predicted))
+    assert np.mean(scores["modular"]) >= 0.79
+    assert np.mean(scores["joint"]) >= np.mean(scores["modular"]) - 0.01
 
 
 @pytest.fixture

@@ -32,7 +32,9 @@ def test_outcome_that_depends_only_on_a_confound_selects_nothing(estimator):
         X, score, label = confounded(seed)
         y = label if estimator is nms.MultiscaleClassifier else score
         model = estimator(LEVELS, covariates=covariates, random_state=seed)
-        return model.fit(X if covariates else X[LEVELS.index], y).summary()["selected"].any()
+        model.fit(X if covariates else X[LEVELS.index], y)
+        is_diffuse = model.variance_shares()["probability"].iloc[-1] >= 0.95
+        return is_diffuse or model.summary()["selected"].any() or not model.findings().empty
 
     assert selects(0, None)
     assert sum(selects(seed, ["confound"]) for seed in range(20)) <= 1

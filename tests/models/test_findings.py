@@ -70,6 +70,16 @@ def test_an_effect_on_both_sides_is_one_finding(pattern, regions):
     assert (table["finding"] == 1).all()
 
 
+def test_one_side_is_not_selected_alone_while_the_other_may_share_its_effect():
+    n_sure_alone = 0
+    for seed in range(8):
+        X, noise = cohort(seed)
+        table = fitted(X, noise + 0.5 * standardised_sum(X, "."), n_sweeps=4).summary()[:2]
+        n_sure_alone += (table["sign_probability"] >= 0.95).sum() == 1
+        assert table["selected"].sum() != 1
+    assert n_sure_alone
+
+
 def test_parcels_that_the_data_cannot_tell_apart_share_a_finding():
     X, noise = cohort(2)
     X["R_Mid_V7"] = 2 * X["L_Front_V1"]

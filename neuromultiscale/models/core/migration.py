@@ -60,6 +60,7 @@ def from_format_1(estimator: str, stored: Values, posterior: xr.Dataset) -> Valu
         state["classes"] = [state["coding"][name] for name in ("classes", "positive", "link")]
     if "parcel_used" in state:
         state |= _parcel_centring(state) | {"inference": "modular", "findings": []}
+        state["twin"] = np.arange(len(state["region_name"]))
     if "edge_width" in state:
         state["n_points"] = len(state["in_use"])
     if "terms" in state:

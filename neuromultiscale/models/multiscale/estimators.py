@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from sklearn.base import clone
@@ -28,6 +29,7 @@ from neuromultiscale.models.multiscale.priors import (
 )
 from neuromultiscale.models.multiscale.shares import variance_shares
 from neuromultiscale.parallel import one_blas_thread
+from neuromultiscale.samplers.multiscale.spectrum import MOST_GRAM_ENTRIES
 
 JOINT, MODULAR = _INFERENCES = "joint", "modular"
 
@@ -78,12 +80,14 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
 
             settings = self._sampler_settings()
             if self._inference() == JOINT:
-                sample, posterior, findings = fit_joint(parcels, scaled, settings, self.n_sweeps)
+                fit = fit_joint(parcels, scaled, settings, self.n_sweeps)
+                sample, posterior, findings, twin = fit
             else:
                 n_regions = [len(level.regions) for level in parcels.levels]
                 priors = level_priors(self.get_params(), n_regions, scaled.outcome.n_subjects)
                 sample, posterior = fit_modular(parcels, scaled, settings, self.n_sweeps, priors)
                 findings = []
+                twin = np.arange(sum(n_regions))
             sample.diagnostics.warn(sample.chain_length)
 
             state = MultiscaleState(
@@ -98,6 +102,7 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
                 pattern=parcels.pattern(posterior["coef"].values.mean(axis=(0, 1))),
                 inference=self._inference(),
                 findings=findings,
+                twin=twin,
             )
             return self.restore(posterior, state)
 
@@ -192,6 +197,9 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
     def memory_needed(self, n_subjects: int, n_features: int) -> float:
         n_draws = self.n_chains * (self.n_draws or SCHEDULE.first)
         products = 8 * (2 + 2 * self.n_chains) * n_features if self.prior == "g" else 0
+        if self._inference() == JOINT:
+            gram = 4 * min(MOST_GRAM_ENTRIES, 70 * n_features**2)
+            return n_features * (88 * n_subjects + 96 * n_draws) + gram
         return n_features * (56 * n_subjects + 48 * n_draws + products)
 
 
@@ -199,8 +207,9 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
 class MultiscaleRegressor(Regressor[MultiscaleState], MultiscaleEstimator):
     """Predict a number from parcels, and find the scale at which they predict it.
 
-    Each level of the hierarchy is a Bayesian regression on the sums of its regions, fitted to
-    what the coarser levels left unexplained (Peruzzi 2019, chapter 2).
+    By default all levels are fitted at once, as a few focal effects on regions of any level over a
+    diffuse background, and `findings` says where those effects are. In the modular posterior, each
+    level is fitted to what the coarser levels left unexplained (Peruzzi 2019, chapter 2).
 
     Parameters
     ----------
@@ -214,8 +223,12 @@ class MultiscaleRegressor(Regressor[MultiscaleState], MultiscaleEstimator):
         A category unseen in training counts as a random draw from those that were seen.
     covariate_model : {"monomer", "linear"}
         Numeric covariates act along curves, where MONOMER finds any; or only linearly.
-    prior : {"spike-slab", "g", "conjugate"}
-        Each region is zero or normal; or selected under Zellner's g-prior; or always normal.
+    inference : {"joint", "modular"}, optional
+        It is joint unless `prior`, or one of the four settings after it, is given. Those belong to
+        the modular posterior.
+    prior : {"spike-slab", "g", "conjugate"}, optional
+        Each region is zero or normal, by default; or selected under Zellner's g-prior; or always
+        normal.
     slab_scale : float, or one for each level, optional
         The normal prior's SD for a standardised region and outcome. Learned by default.
     inclusion_rate : float, or one for each level, optional
@@ -230,7 +243,7 @@ class MultiscaleRegressor(Regressor[MultiscaleState], MultiscaleEstimator):
         For each chain, after a warm-up an eighth as long and at least 50. By default 250, and
         more, up to 4,000, until every coefficient has R-hat at most 1.05 and ESS at least 200.
     n_sweeps : int
-        Updates of a level for each draw of the coarser ones.
+        Updates for each draw. In the modular posterior, they are of each level.
     random_state : int, optional
         Fixes the result, whatever `n_jobs` is.
     n_jobs : int
@@ -257,24 +270,31 @@ class MultiscaleRegressor(Regressor[MultiscaleState], MultiscaleEstimator):
         False if `fit` gave a `ConvergenceWarning`.
     diagnostics_ : dict
         The `worst_r_hat` and `least_ess` of the regions.
+    inference_ : str
+        The posterior that was fitted.
     hierarchy_ : DataFrame
         The hierarchy, with a row for each entry of `coef_`.
     posterior_ : xarray.Dataset
-        Draws of each region's `coef`; each level's `slab_scale` and `inclusion_rate`; and each
-        module's `intercept`, `noise_sd` and `covariate_coef`. The modules are the covariates, if
-        there are any, and then the levels.
+        Draws of each region's `coef`, and each module's `intercept`, `noise_sd`, `covariate_coef`
+        and, with groups, `group_sd`. The modules are the models that end at the covariates, if
+        there are any, and at each level. The joint posterior adds `n_focal`, the background's prior
+        variance over the noise's as `background_ratio`, `focal_variance`, `diffuse_variance`,
+        `explained_variance`, and the coarser models' `coarse_coef`. The modular one adds each
+        level's `slab_scale` and `inclusion_rate`.
 
     Examples
     --------
     >>> import numpy as np
     >>> import neuromultiscale as nms
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((200, 6))
-    >>> y = X[:, :3].sum(axis=1) + rng.standard_normal(200)
-    >>> levels = {"side": list("LLLRRR"), "parcel": list("abcdef")}
-    >>> table = nms.MultiscaleRegressor(levels, random_state=0).fit(X, y).summary()
-    >>> table.loc[table.selected, "region"].tolist()
-    ['L']
+    >>> X = rng.standard_normal((200, 60))
+    >>> y = X[:, :10].sum(axis=1) - X[:, 45] + rng.standard_normal(200)
+    >>> levels = {"lobe": np.repeat(list("ABCDEF"), 10), "parcel": range(60)}
+    >>> model = nms.MultiscaleRegressor(levels, random_state=0).fit(X, y)
+    >>> model.findings()[["level", "region", "sign"]]
+        level region  sign
+    0    lobe      A     1
+    1  parcel     45    -1
     """
 
 
@@ -303,10 +323,10 @@ class MultiscaleClassifier(Classifier[MultiscaleState], MultiscaleEstimator):
     >>> import numpy as np
     >>> import neuromultiscale as nms
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((200, 6))
-    >>> y = np.where(X[:, :3].sum(axis=1) > rng.logistic(size=200), "patient", "control")
-    >>> levels = {"side": list("LLLRRR"), "parcel": list("abcdef")}
+    >>> X = rng.standard_normal((200, 60))
+    >>> y = np.where(X[:, :10].sum(axis=1) > rng.logistic(size=200), "patient", "control")
+    >>> levels = {"lobe": np.repeat(list("ABCDEF"), 10), "parcel": range(60)}
     >>> model = nms.MultiscaleClassifier(levels, random_state=0).fit(X, y)
-    >>> model.positive_class_, model.summary().query("selected").region.tolist()
-    ('patient', ['L'])
+    >>> model.positive_class_, model.findings()["region"].tolist()
+    ('patient', ['A'])
     """

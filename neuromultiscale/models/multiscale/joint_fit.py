@@ -13,11 +13,13 @@ from neuromultiscale.models.inference.chains import (
     run_chains,
 )
 from neuromultiscale.models.inference.modules import module_posterior
+from neuromultiscale.models.multiscale.candidates import Candidates
 from neuromultiscale.models.multiscale.findings import FindingRow, FocalDraws, find
 from neuromultiscale.models.multiscale.joint import JointRegression
 from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.models.multiscale.priors import SCHEDULE
 from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.thresholds import SELECTION_THRESHOLD
 
 _REGIONS = itemgetter("regions")
 _BY_MODULE = "fixed", "variance", "group_variance"
@@ -27,6 +29,7 @@ class JointFit(NamedTuple):
     sample: ChainSample
     posterior: xr.Dataset
     findings: list[FindingRow]
+    twin: np.ndarray
 
 
 def _finding_rows(
@@ -45,6 +48,17 @@ def _finding_rows(
                 where = str(parcels.region_level[region]), str(parcels.region_name[region])
                 rows.append(FindingRow(number, *where, is_bilateral, *summary))
     return rows
+
+
+def _possible_twins(candidates: Candidates, focal: np.ndarray) -> np.ndarray:
+    """Give each region its twin, if the two may have focal effects of one sign, or else itself."""
+    pairs = candidates.regions[:, candidates.is_bilateral].indices.reshape(-1, 2)
+    on_regions = candidates.regions @ np.concatenate(focal).T
+    is_shared = on_regions[pairs[:, 0]] * on_regions[pairs[:, 1]] > 0
+    pairs = pairs[is_shared.mean(axis=1) > 1 - SELECTION_THRESHOLD]
+    twin = np.arange(len(on_regions))
+    twin[pairs] = pairs[:, ::-1]
+    return twin
 
 
 def _on_last_level(coef: np.ndarray, parcels: ParcelDesign, n_levels: int) -> np.ndarray:
@@ -92,6 +106,7 @@ def fit_joint(
     regression = JointRegression(parcels, y, n_levels, n_sweeps)
     sample = run_chains(regression, settings, SCHEDULE, _REGIONS)
     findings = _finding_rows(regression, sample.draws, parcels, y.scale)
+    twin = _possible_twins(regression.candidates, sample.draws["focal"])
     del regression
 
     n_draws = sample.draws["regions"].shape[1]
@@ -100,4 +115,4 @@ def fit_joint(
     for last in range(0 if parcels.adjustment.coding.covariates else 1, n_levels):
         coarser = JointRegression(parcels, y, last, 1 if last else n_sweeps)
         modules.append(run_chains(coarser, settings, SCHEDULE, _REGIONS).draws)
-    return JointFit(sample, _posterior([*modules, sample.draws], parcels, y), findings)
+    return JointFit(sample, _posterior([*modules, sample.draws], parcels, y), findings, twin)

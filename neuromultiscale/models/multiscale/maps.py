@@ -25,6 +25,7 @@ class MultiscaleState(BrainState):
     pattern: np.ndarray
     inference: str
     findings: list[FindingRow]
+    twin: np.ndarray  # The region without which each is not selected. For most that is itself.
 
 
 class HierarchyMap:
@@ -72,6 +73,7 @@ class HierarchyMap:
         state = self._state
         table = pd.DataFrame({"level": state.region_level, "region": state.region_name})
         table = table.assign(**summaries.summarise(self._draws), pattern=state.pattern)
+        table["selected"] &= table["selected"].to_numpy()[state.twin]
         return table.assign(r_hat=state.diagnostics.r_hat, ess=state.diagnostics.ess)
 
     def coef_summary(self, level: str | int) -> pd.DataFrame:
