@@ -58,7 +58,8 @@ nav:
       - connectomes.md
       - varying.md
   - Methods:
-      - Multiscale: methods/multiscale.md
+      - The joint posterior: methods/joint.md
+      - The modular posterior: methods/multiscale.md
       - Partition: methods/partition.md
       - Groups: methods/groups.md
       - Additive: methods/additive.md

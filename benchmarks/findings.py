@@ -3,6 +3,7 @@
 The maps are real. The outcomes are simulated, except in `hands` and `tasks`.
 """
 
+import tempfile
 import warnings
 from collections import Counter
 from itertools import product
@@ -19,6 +20,8 @@ from sklearn.preprocessing import StandardScaler
 import neuromultiscale as nms
 from neuromultiscale.datasets import problems
 from neuromultiscale.models.multiscale.candidates import twin_pairs
+from neuromultiscale.plotting.descriptions import has_signal
+from neuromultiscale.study.inputs.options import DemoOptions
 
 SEEDS = {"0-11": range(12), "12-23": range(12, 24)}
 PLANTED = {
@@ -46,6 +49,7 @@ def _tally(model, planted, hierarchy) -> Counter:
         tally["exact"] += (is_it & (n_rows == 1)).any()
         tally["covered"] += (is_it & (rows["lower"] < size) & (size < rows["upper"])).any()
     tally["false"] = tally["findings"] - rows.loc[touches, "finding"].nunique()
+    tally["signal"] = has_signal(model)
     tally["fits with a finding"] = len(rows) > 0
     return tally
 
@@ -118,6 +122,29 @@ def hands() -> None:
         print(model.findings().drop_duplicates("finding").round(3).to_string(header=not seed))
 
 
+def demo() -> None:
+    """the demo's cohort for ten seeds: planted effects that are a finding alone, and other rows."""
+    atlas = nms.load_atlas(DemoOptions.atlas)
+    for seed in range(10):
+        with tempfile.TemporaryDirectory() as scratch:
+            cohort = nms.simulate_hcp(scratch, atlas, seed=seed)
+            maps = nms.load_hcp(cohort.root, task="social", contrast="TOM-RANDOM")
+            X = nms.parcellate(maps, atlas)
+            y = nms.load_phenotypes(cohort.phenotypes).loc[X.index, "Score"]
+        rows = nms.MultiscaleRegressor(atlas.hierarchy, random_state=seed).fit(X, y).findings()
+        is_planted = [
+            np.sign(cohort.planted[row.level][atlas.hierarchy[row.level] == row.region])
+            .eq(row.sign)
+            .all()
+            for row in rows.itertuples()
+        ]
+        print(
+            seed,
+            {"planted": sum(is_planted), "other rows": len(rows) - sum(is_planted)},
+            flush=True,
+        )
+
+
 def _fold_scores(hierarchy, X, y) -> pd.Series:
     is_binary = y.nunique() == 2
     y = 1.0 * (y == y.max()) if is_binary else y
@@ -150,4 +177,4 @@ def tasks() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(planted, unplanted, sides, hands, tasks)
+    run(planted, unplanted, sides, hands, demo, tasks)

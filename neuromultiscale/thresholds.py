@@ -4,6 +4,8 @@
 INTERVAL_PROBABILITY = 0.95
 # A region is selected when the posterior probability of its sign is at least this.
 SELECTION_THRESHOLD = 0.95
+# But not without its twin, if the probability that they share a focal effect exceeds this.
+SHARED_EFFECT = 0.2
 
 # Captions and reports state them in these phrases.
 INTERVAL = f"{INTERVAL_PROBABILITY:.0%}"

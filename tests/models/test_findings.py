@@ -94,7 +94,43 @@ def test_an_effect_is_for_one_sd_of_the_region_before_any_adjustment():
     age = X["L_Back_V0"] + X["L_Back_V1"]
     y = noise / 4 + standardised_sum(X, "L_Back_V0") + age
     table = fitted(X.assign(age=age), y, covariates="age", covariate_model="linear").findings()
-    assert_allclose(table["effect"].abs(), 1, atol=0.1)
+    assert_allclose(table["effect"].abs().max(), 1, atol=0.1)
+
+
+@pytest.mark.parametrize("decimals", [4, 15])
+def test_demeaned_maps_have_no_effect_of_the_whole_brain(decimals):
+    X, noise = cohort(7)
+    X = X.sub(X.mean(axis=1), axis=0).round(decimals)
+    model = fitted(X, noise + X["L_Mid_V1"])
+    assert_allclose(model.coef_, X.columns == "L_Mid_V1", atol=0.15)
+
+
+def test_a_region_that_was_left_out_does_not_shift_a_coarser_model():
+    X, noise = cohort(8)
+    reference = X.filter(like="L_Back")
+    X[reference.columns] = reference.sub(reference.mean(axis=1), axis=0) + 5
+    y = noise + standardised_sum(X, "L_")
+    with pytest.warns(nms.DataWarning, match="Left out 1 region"):
+        model = fitted(X, y)
+    for predicted in model.predict_by_module(X).values():
+        assert predicted.mean() == pytest.approx(y.mean(), abs=0.02)
+
+
+def test_an_effect_between_people_is_for_one_sd_of_their_mean_maps():
+    X, noise = cohort(9, n=100)
+    people = np.arange(100).repeat(10)
+    visits = X.iloc[people] + np.random.default_rng(0).standard_normal((1000, 60))
+    y = (standardised_sum(X, "L_Mid_V1") + noise / 3).to_numpy()[people]
+    model = nms.MultiscaleRegressor(TREE, random_state=0).fit(visits, y, people)
+    assert_allclose(model.findings()["effect"][0], 1, atol=0.1)
+
+
+def test_twins_that_both_have_an_effect_are_both_found():
+    coef = np.zeros((100, 3))  # The candidates are left, right and both.
+    coef[:80, :2] = coef[80:, 2] = 1
+    columns = np.array([[1, 0], [0, 1], [1, 1]])
+    findings = find(FocalDraws(coef, coef, coef / 10), columns, np.arange(3) == 2)
+    assert [[rival.candidate for rival in rivals] for rivals in findings] == [[0, 2], [1, 2]]
 
 
 def test_a_background_is_diffuse_and_no_finding():
@@ -178,7 +214,7 @@ def test_every_finding_is_sure_correlated_and_apart_from_the_others(seed):
         picks = start + rng.choice(4, 200, p=rng.dirichlet([0.3] * 4))
         coef[range(200), picks] = sign * (rng.random(200) < rng.uniform(0.93, 1.1))
     used = []
-    for rivals in find(FocalDraws(coef, coef, abs(coef) / 10), columns):
+    for rivals in find(FocalDraws(coef, coef, abs(coef) / 10), columns, np.zeros(12, bool)):
         members = [rival.candidate for rival in rivals]
         probability = (rivals[0].sign * coef[:, members] > 0).any(axis=1).mean()
         assert probability == rivals[0].probability >= 0.95

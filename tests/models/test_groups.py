@@ -98,8 +98,9 @@ def test_intercepts_of_classes_have_the_posterior_of_numerical_integration():
 
 @pytest.mark.parametrize("noise", [0, 0.5])
 @pytest.mark.parametrize("kind", [nms.MultiscaleRegressor, nms.MultiscaleClassifier])
-def test_repeated_visits_select_nothing_for_an_unrelated_outcome(kind, noise):
-    model = kind(inference="modular", n_draws=200, **QUICK)
+@pytest.mark.parametrize("inference", ["joint", "modular"])
+def test_repeated_visits_select_nothing_for_an_unrelated_outcome(inference, kind, noise):
+    model = kind(inference=inference, n_draws=200, **QUICK)
     people = np.arange(30).repeat(10)  # Without groups, so many visits mislead most fits.
     counts = np.zeros(2)
     for seed in range(4):

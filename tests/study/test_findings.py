@@ -81,7 +81,7 @@ def test_both_fits_get_the_groups_and_only_one_warns_of_convergence(fit, files, 
     monkeypatch.setattr(nms.MultiscaleRegressor, "fit", spy)
     run = fit("--groups", "family", target="score")
     assert calls == [(None, 75), ("modular", 75)]
-    assert "Each family (75 groups) has a random intercept" in run.out
+    assert "Allowing for family (75 groups) in the fit" in run.out
     assert "The draws of BM&Ms fell short" in run.out
     assert "Warning" not in run.out
     page = Path("out/report.html").read_text("utf-8")

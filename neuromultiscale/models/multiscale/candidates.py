@@ -10,6 +10,7 @@ from scipy import sparse
 from neuromultiscale.models.multiscale.levels import HierarchyLevel
 
 _SIDE = re.compile(r"(?<![^\W_])(?:(?P<left>l|lh|left)|r|rh|right)(?![^\W_])", re.IGNORECASE)
+_CANCELLED = 0.15  # The SD of two twins' sum, over that of one.
 _COUNTER = re.compile(r"[\W_](\d+|[a-z])$")
 
 
@@ -44,14 +45,26 @@ class Candidates(NamedTuple):
         return np.append(0, sizes.cumsum())
 
 
-def list_candidates(levels: Sequence[HierarchyLevel]) -> Candidates:
-    """Of the regions that have the same parcels, only the one at the finest level is listed."""
+def _varying_pairs(level: HierarchyLevel, sums: np.ndarray) -> list[tuple[int, int]]:
+    """Leave out twins that cancel, as the hemispheres do once the maps' mean is taken out."""
+    return [
+        (left, right)
+        for left, right in twin_pairs(level.regions.tolist())
+        if (sums[:, left] + sums[:, right]).std() > _CANCELLED * level.sd[left]
+    ]
+
+
+def list_candidates(levels: Sequence[HierarchyLevel], sums: np.ndarray) -> Candidates:
+    """Of the regions that have the same parcels, only the one at the finest level is listed.
+
+    `sums` is (subjects, regions of all levels), with the covariates regressed out.
+    """
     by_parcels: dict[frozenset[int], tuple[int, bool, list[int]]] = {}
     n_regions = 0
     for number, level in enumerate(levels):
         parcels = np.split(level.membership.indices, level.membership.indptr[1:-1])
         singles = [(index,) for index in range(len(level.regions))]
-        for members in [*singles, *twin_pairs(level.regions.tolist())]:
+        for members in [*singles, *_varying_pairs(level, sums[:, n_regions:])]:
             inside = frozenset(parcel for index in members for parcel in parcels[index].tolist())
             by_parcels[inside] = number, len(members) > 1, [n_regions + i for i in members]
         n_regions += len(level.regions)

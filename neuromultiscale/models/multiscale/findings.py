@@ -86,14 +86,23 @@ def _pruned(members: list[int], present: np.ndarray) -> list[int]:
     return members
 
 
-def _credible_sets(present: np.ndarray, columns: np.ndarray) -> Iterator[list[int]]:
-    """Yield sets that share no candidate, searching from the likeliest candidates first."""
+def _credible_sets(
+    present: np.ndarray, columns: np.ndarray, is_bilateral: np.ndarray
+) -> Iterator[list[int]]:
+    """Yield sets, searching from the likeliest candidates first.
+
+    They share no candidate, except that a pair of twins may be the rival of a region on each side.
+    """
     present = present.copy()
     probability = present.mean(axis=0)
+    is_listed = np.zeros(len(columns), bool)
     for seed in np.argsort(-probability, kind="stable")[: (probability >= _LEAST_SEED).sum()]:
-        members = _pruned(_grow(seed, present, columns), present)
+        members = [] if is_listed[seed] else _pruned(_grow(seed, present, columns), present)
         if members:
-            present[:, members] = False
+            is_one_sided = seed in members and not is_bilateral[seed]
+            is_free = is_bilateral[members] & ~is_listed[members] & is_one_sided
+            present[:, members] &= is_free
+            is_listed[members] = True
             yield members
 
 
@@ -121,12 +130,12 @@ def _rivals(members: list[int], sign: int, draws: FocalDraws) -> list[Rival]:
     return sorted(rivals, key=lambda rival: -rival.share)
 
 
-def find(draws: FocalDraws, columns: np.ndarray) -> list[list[Rival]]:
+def find(draws: FocalDraws, columns: np.ndarray, is_bilateral: np.ndarray) -> list[list[Rival]]:
     """List the candidates of each finding, surest first. `columns` is (candidates, directions)."""
     columns = columns / np.linalg.norm(columns, axis=1, keepdims=True)
     findings = [
         _rivals(members, sign, draws)
         for sign in (1, -1)
-        for members in _credible_sets(sign * draws.coef > 0, columns)
+        for members in _credible_sets(sign * draws.coef > 0, columns, is_bilateral)
     ]
     return sorted(findings, key=lambda rivals: (-rivals[0].probability, -abs(rivals[0].sizes[0])))

@@ -18,6 +18,7 @@ from neuromultiscale.samplers.multiscale.spectrum import build_spectrum
 # Variances are relative to that of the noise, or of a link's error.
 NO_BACKGROUND = 0.7  # Its prior probability.
 LEAST_FREEDOM = 24  # A background that could fit fewer degrees of freedom would not be diffuse.
+_LEAST_DIRECTIONS = 3  # With fewer, a background would be the same as focal effects.
 _BACKGROUND_VARIANCES = 60 * 1.6 ** -np.arange(40.0)[::-1]
 SLAB_VARIANCES = np.array([0.03, 0.12, 0.5, 2.0, 8.0])
 SLAB_CONCENTRATION = np.array([1.0, 1.0, 1.0, 0.1, 0.02])
@@ -47,6 +48,8 @@ def background_prior(eigenvalues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Fainter backgrounds than the grid's would act only through what the parcels have in common, and
     so could not be told from a focal effect. Those larger than the noise are ever less likely.
     """
+    if len(eigenvalues) < _LEAST_DIRECTIONS:
+        return np.zeros(1), np.ones(1)
     signals = np.outer(_BACKGROUND_VARIANCES, eigenvalues)
     is_diffuse = (signals / (1 + signals)).sum(axis=1) >= min(LEAST_FREEDOM, len(eigenvalues) / 2)
     grid = _BACKGROUND_VARIANCES[is_diffuse | (_BACKGROUND_VARIANCES > 0.5)]
@@ -61,7 +64,7 @@ def focal_prior(candidates: Candidates, unit: float) -> FocalPrior:
     starts = candidates.starts
     growth = GROWTH.take(np.arange(min(starts[-1], MOST_EFFECTS)), mode="clip")
     weight = np.minimum(np.diff(starts[::2]), FEW_CANDIDATES)
-    levels = LEVEL_CONCENTRATION * weight / weight.sum()
+    levels = LEVEL_CONCENTRATION * weight / max(weight.sum(), 1)
     slabs = SLAB_CONCENTRATION, unit * SLAB_VARIANCES
     return FocalPrior(growth, starts, levels, SIDE_CONCENTRATION, *slabs)
 
@@ -87,9 +90,9 @@ class JointRegression:
     ) -> None:
         levels = parcels.levels[:n_levels]
         self.n_levels = n_levels
-        self.candidates = list_candidates(levels)
-        n_regions = self.candidates.regions.shape[0]
+        n_regions = sum(len(level.regions) for level in levels)
         sums = parcels.adjusted @ parcels.membership[:, :n_regions]
+        self.candidates = list_candidates(levels, sums)
         self._n_subjects = len(sums)
         self._finest_sd = levels[-1].sd if levels else np.zeros(0)
         self._first_finest = n_regions - len(self._finest_sd)

@@ -19,7 +19,7 @@ from neuromultiscale.models.multiscale.joint import JointRegression
 from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.models.multiscale.priors import SCHEDULE
 from neuromultiscale.samplers.core.runner import Draws
-from neuromultiscale.thresholds import SELECTION_THRESHOLD
+from neuromultiscale.thresholds import SHARED_EFFECT
 
 _REGIONS = itemgetter("regions")
 _BY_MODULE = "fixed", "variance", "group_variance"
@@ -40,10 +40,12 @@ def _finding_rows(
     unit = scale * parcels.sd_of(candidates.regions) / regression.sd
     pooled = (np.concatenate(draws[name]) for name in ("focal", "focal_mean", "focal_sd"))
     rows = []
-    for number, rivals in enumerate(find(FocalDraws(*pooled), regression.columns), 1):
+    findings = find(FocalDraws(*pooled), regression.columns, candidates.is_bilateral)
+    for number, rivals in enumerate(findings, 1):
         for candidate, sign, share, probability, sizes in rivals:
             is_bilateral = bool(candidates.is_bilateral[candidate])
-            summary = sign, share, probability, *(unit[candidate] * sizes).tolist()
+            effect, lower, upper = (unit[candidate] * sizes).tolist()
+            summary = sign, share, probability, effect, lower, upper
             for region in candidates.regions[:, [candidate]].indices:
                 where = str(parcels.region_level[region]), str(parcels.region_name[region])
                 rows.append(FindingRow(number, *where, is_bilateral, *summary))
@@ -55,7 +57,7 @@ def _possible_twins(candidates: Candidates, focal: np.ndarray) -> np.ndarray:
     pairs = candidates.regions[:, candidates.is_bilateral].indices.reshape(-1, 2)
     on_regions = candidates.regions @ np.concatenate(focal).T
     is_shared = on_regions[pairs[:, 0]] * on_regions[pairs[:, 1]] > 0
-    pairs = pairs[is_shared.mean(axis=1) > 1 - SELECTION_THRESHOLD]
+    pairs = pairs[is_shared.mean(axis=1) > SHARED_EFFECT]
     twin = np.arange(len(on_regions))
     twin[pairs] = pairs[:, ::-1]
     return twin
@@ -71,18 +73,22 @@ def _on_last_level(coef: np.ndarray, parcels: ParcelDesign, n_levels: int) -> np
 def _posterior(modules: list[Draws], parcels: ParcelDesign, y: ScaledOutcome) -> xr.Dataset:
     """Each module is a fit of its own, and the last is the whole model."""
     coefs = [module["regions"] * y.scale for module in modules]
-    taken_out = parcels.taken_out @ parcels.membership
-    shifts = np.stack([coef @ taken_out[:, : coef.shape[-1]].T for coef in coefs], axis=2)
+    coarser = enumerate(coefs[-len(parcels.levels) : -1], 1)
+    totals = [_on_last_level(coef, parcels, n_levels) for n_levels, coef in coarser]
+    shifts = [np.zeros_like(modules[0]["fixed"])] * (len(modules) - len(parcels.levels))
+    for total, level in zip(totals, parcels.levels, strict=False):
+        shifts.append(total @ (parcels.taken_out @ level.membership).T)
+    shifts.append(coefs[-1] @ (parcels.taken_out @ parcels.membership).T)
     stacked = (np.stack([module[name] for module in modules], axis=2) for name in _BY_MODULE)
     fixed, variance, of_groups = stacked
     names = [level.name for level in parcels.levels]
-    posterior = module_posterior(fixed, variance, shifts, parcels.adjustment, y, names, of_groups)
+    posterior = module_posterior(
+        fixed, variance, np.stack(shifts, axis=2), parcels.adjustment, y, names, of_groups
+    )
 
     whole = modules[-1]
     posterior["coef"] = ("chain", "draw", "region"), coefs[-1]
     posterior["region"] = parcels.region_labels
-    coarser = enumerate(coefs[-len(names) : -1], 1)
-    totals = [_on_last_level(coef, parcels, n_levels) for n_levels, coef in coarser]
     coarse_coef = np.concatenate([coefs[-1][..., :0], *totals], axis=2)
     posterior["coarse_coef"] = ("chain", "draw", "coarse_region"), coarse_coef
     variances = y.scale**2 * whole["parts"]

@@ -123,6 +123,8 @@ class ParcelDesign:
         self.adjustment = design.adjustment
         self.adjusted = self.adjustment.residuals(rows)
         self.taken_out = np.vstack([mean, self.adjustment.slopes(rows)])
+        self._whitening = design.whitening
+        self._subject_basis = subjects.adjustment.basis
         self._of_subjects = self.adjusted
         self._subject_slopes = self.taken_out[1:]
         if design.whitening is not None:
@@ -138,10 +140,15 @@ class ParcelDesign:
         return [f"{level.name}:{region}" for level in self.levels for region in level.regions]
 
     def sd_of(self, regions: sparse.csc_array) -> np.ndarray:
-        """Return the SD over the subjects, before any adjustment, of (regions, columns) sums."""
+        """Return the SD over the subjects, before any adjustment, of (regions, columns) sums.
+
+        If the coefficients are slopes between groups, the noise within groups does not count.
+        """
         parcels = self.membership @ regions
-        explained = ((self._subject_slopes @ parcels) ** 2).sum(axis=0)
-        return np.sqrt((self._of_subjects @ parcels).var(axis=0) + explained)
+        sums = self._of_subjects @ parcels + self._subject_basis @ (self._subject_slopes @ parcels)
+        if self._whitening is not None:
+            sums -= (1 - self._whitening.slope_ratio) * self._whitening.grouping.deviations(sums)
+        return sums.std(axis=0)
 
     def pattern(self, coef: np.ndarray) -> np.ndarray:
         """Return the slope of each region's mean on the fitted predictor (Haufe et al. 2014)."""

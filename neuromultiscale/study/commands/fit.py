@@ -42,7 +42,7 @@ def _announce(cohort: Cohort, say: Say) -> None:
         say(f"Adjusting for {listing(named, 30)}.")
     if cohort.groups is not None:
         groups = counted(cohort.groups.nunique(), "group")
-        say(f"Each {cohort.groups.name} ({groups}) has a random intercept.")
+        say(f"Allowing for {cohort.groups.name} ({groups}) in the fit and in the folds.")
 
 
 def _fit(model: MapModel, cohort: Cohort) -> MapModel:

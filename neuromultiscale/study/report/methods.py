@@ -141,7 +141,12 @@ def _describe_groups(study: MapStudy) -> list[str]:
     if not study.record["groups"]:
         return []
     groups = f"{study.record['groups']} ({counted(study.record['n_groups'], 'group')})"
-    return [f"Each {groups} had a random intercept, whose variance was learned."]
+    rows = "Where the outcome was stable within them, effects were estimated from their mean maps."
+    if "group_sd" not in study.model.posterior_:
+        return [f"The fit allowed for {groups}, and needed no random intercept. {rows}"]
+    if study.cohort.target.classes:
+        rows = "Effects are conditional on it, and predictions average over it."
+    return [f"Each {groups} had a random intercept, whose variance was learned. {rows}"]
 
 
 def _describe_fit(
