@@ -109,8 +109,11 @@ def irrelevant() -> None:
 def confound() -> None:
     """fits of 20 that select nothing, when outcome and maps follow a U in age and nothing else."""
     estimators = {
-        "multiscale, a number": (nms.MultiscaleRegressor(confounds.LEVELS), 1),
-        "multiscale, two classes": (nms.MultiscaleClassifier(confounds.LEVELS), 2),
+        "multiscale, a number": (nms.MultiscaleRegressor(confounds.LEVELS, inference="modular"), 1),
+        "multiscale, two classes": (
+            nms.MultiscaleClassifier(confounds.LEVELS, inference="modular"),
+            2,
+        ),
         "Voronoi, a number": (nms.VoronoiRegressor(), 1),
     }
     for name, (model, outcome) in estimators.items():

@@ -15,6 +15,7 @@ from neuromultiscale.evaluation.metrics import HeldOut, score
 from neuromultiscale.evaluation.plan import plan_evaluation
 
 # Subjects, signal SD, whether the outcome is binary, group size, and training size.
+MODULAR = {"inference": "modular"}
 SCENARIOS = {
     "classes, no signal": (100, 0.0, True, 1, None),
     "classes": (200, 1.5, True, 1, None),
@@ -44,7 +45,7 @@ def _covered(seed, n, signal, is_binary, size, train_size) -> dict[str, bool]:
     X, y, groups = _cohort(rng, n, signal, is_binary, size)
     X_new, y_new, _ = _cohort(rng, 10_000, signal, is_binary, 1)
     kind = nms.MultiscaleClassifier if is_binary else nms.MultiscaleRegressor
-    model = kind({"lobe": np.arange(30) // 5, "parcel": np.arange(30)})
+    model = kind({"lobe": np.arange(30) // 5, "parcel": np.arange(30)}, **MODULAR)
     plan = plan_evaluation(model, X, y, groups, 5, train_size and 10, train_size, seed)
     held_out, truths = [], []
     for place, (_, train, test) in enumerate(plan.splits):
@@ -76,7 +77,7 @@ def coverage() -> None:
 
 def _twin_aucs(seed) -> list[float]:
     X, y, family = twins(seed)
-    model = nms.MultiscaleClassifier(LEVELS, n_draws=100)
+    model = nms.MultiscaleClassifier(LEVELS, n_draws=100, **MODULAR)
     return [
         nms.evaluate(model, X, y, groups=g, n_jobs=1).scores["mean"].iloc[0] for g in (family, None)
     ]
@@ -85,7 +86,7 @@ def _twin_aucs(seed) -> list[float]:
 def _selects(seed) -> list[bool]:
     X, number, label = confounded(seed)
     fits = [
-        kind(LEVELS, covariates=covariates, random_state=seed, n_jobs=1).fit(Z, y)
+        kind(LEVELS, covariates=covariates, random_state=seed, n_jobs=1, **MODULAR).fit(Z, y)
         for covariates, Z in [("confound", X), (None, X[LEVELS.index])]
         for kind, y in [(nms.MultiscaleClassifier, label), (nms.MultiscaleRegressor, number)]
     ]
@@ -108,7 +109,7 @@ def _p_value(seed, families: bool, confound: bool) -> float:
         shared = y + np.random.default_rng(seed).standard_normal(40)[groups]
         X = X.add(shared, axis=0).assign(confound=shared)
     model = nms.MultiscaleClassifier(
-        LEVELS, covariates="confound" if confound else None, covariate_model="linear"
+        LEVELS, covariates="confound" if confound else None, covariate_model="linear", **MODULAR
     )
     settings = {"n_permutations": 19, "cv": 2, "random_state": seed, "n_jobs": 1}
     return nms.permutation_test(model, X, y, groups=groups, **settings).p_value
@@ -154,7 +155,7 @@ def real() -> None:
 def workers() -> None:
     """wall seconds of 149 permutations on thickness, by n_jobs. Starting the workers counts."""
     hierarchy, X, y = hcp_sex("thickness")
-    model, seconds = nms.MultiscaleClassifier(hierarchy).fit(X, y), {}
+    model, seconds = nms.MultiscaleClassifier(hierarchy, **MODULAR).fit(X, y), {}
     for jobs in (1, 2):
         start = time.perf_counter()
         nms.permutation_test(model, X, y, n_permutations=149, n_jobs=jobs)

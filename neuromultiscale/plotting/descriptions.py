@@ -10,6 +10,7 @@ from neuromultiscale.thresholds import AT_LEAST, INTERVAL, SELECTION_THRESHOLD
 _SIDES = dict.fromkeys(["l", "lh", "left"], "left") | dict.fromkeys(["r", "rh", "right"], "right")
 # The prior already favours some signal, so under noise its probability can come near 0.95.
 _SURE_OF_SIGNAL = 0.99
+_MOST_TO_LOCATE = 15  # A finding with more candidates says little about where its effect is.
 
 
 class NamedCandidate(NamedTuple):
@@ -96,6 +97,11 @@ def describe_signal(model: FindingsModel) -> str:
         if is_spread:
             return "The signal is spread over the brain, and no region stands out."
         return "There is a signal, but the data cannot say whether it is focal or spread out."
+    if min(map(len, list_findings(model))) > _MOST_TO_LOCATE:
+        return (
+            "There is a signal, but the data cannot place it. A faint diffuse signal can give a "
+            "finding with so many rivals, so do not report it as focal."
+        )
     if is_spread:
         return "Most of the signal is spread over the brain, and the findings are only part of it."
     if diffuse["upper"] < 0.5:

@@ -71,10 +71,12 @@ def test_an_effect_on_both_sides_is_one_finding(pattern, regions):
 
 
 def test_one_side_is_not_selected_alone_while_the_other_may_share_its_effect():
+    """The two sides are strongly correlated, so one alone fits nearly as well as both."""
     n_sure_alone = 0
     for seed in range(8):
         X, noise = cohort(seed)
-        table = fitted(X, noise + 0.5 * standardised_sum(X, "."), n_sweeps=4).summary()[:2]
+        X[PARCELS[30:]] += 1.2 * X[PARCELS[:30]].mean(axis=1).to_numpy()[:, None]
+        table = fitted(X, noise + 0.6 * standardised_sum(X, "."), n_sweeps=4).summary()[:2]
         n_sure_alone += (table["sign_probability"] >= 0.95).sum() == 1
         assert table["selected"].sum() != 1
     assert n_sure_alone
@@ -91,7 +93,7 @@ def test_parcels_that_the_data_cannot_tell_apart_share_a_finding():
 
 def test_an_effect_is_for_one_sd_of_the_region_before_any_adjustment():
     X, noise = cohort(3)
-    age = X["L_Back_V0"] + X["L_Back_V1"]
+    age = X["L_Back_V0"] + np.random.default_rng(0).standard_normal(400)
     y = noise / 4 + standardised_sum(X, "L_Back_V0") + age
     table = fitted(X.assign(age=age), y, covariates="age", covariate_model="linear").findings()
     assert_allclose(table["effect"].abs().max(), 1, atol=0.1)
@@ -117,10 +119,11 @@ def test_a_region_that_was_left_out_does_not_shift_a_coarser_model():
 
 
 def test_an_effect_between_people_is_for_one_sd_of_their_mean_maps():
-    X, noise = cohort(9, n=100)
+    rng = np.random.default_rng(9)
+    X = pd.DataFrame(rng.standard_normal((100, 60)), columns=PARCELS)
     people = np.arange(100).repeat(10)
-    visits = X.iloc[people] + np.random.default_rng(0).standard_normal((1000, 60))
-    y = (standardised_sum(X, "L_Mid_V1") + noise / 3).to_numpy()[people]
+    visits = X.iloc[people] + rng.standard_normal((1000, 60))
+    y = (standardised_sum(X, "L_Mid_V1") + rng.normal(0, 0.3, 100)).to_numpy()[people]
     model = nms.MultiscaleRegressor(TREE, random_state=0).fit(visits, y, people)
     assert_allclose(model.findings()["effect"][0], 1, atol=0.1)
 

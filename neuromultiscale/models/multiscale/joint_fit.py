@@ -47,8 +47,9 @@ def _finding_rows(
             effect, lower, upper = (unit[candidate] * sizes).tolist()
             summary = sign, share, probability, effect, lower, upper
             for region in candidates.regions[:, [candidate]].indices:
-                where = str(parcels.region_level[region]), str(parcels.region_name[region])
-                rows.append(FindingRow(number, *where, is_bilateral, *summary))
+                level = str(parcels.region_level[region])
+                name = str(parcels.region_name[region])
+                rows.append(FindingRow(number, level, name, is_bilateral, *summary))
     return rows
 
 

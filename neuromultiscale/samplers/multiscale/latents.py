@@ -108,8 +108,8 @@ def _normal_cdf(value: float) -> float:
     t = 1.0 / (1.0 + 0.2316419 * abs(value))
     series = 1.781477937 + t * (-1.821255978 + t * 1.330274429)
     series = t * (0.319381530 + t * (-0.356563782 + t * series))
-    tail = series * quick_decay(0.5 * value**2) / math.sqrt(2.0 * math.pi)
-    return tail if value < 0.0 else 1.0 - tail
+    tail = series * np.float64(quick_decay(0.5 * value**2)) / math.sqrt(2.0 * math.pi)
+    return float(tail if value < 0.0 else 1.0 - tail)
 
 
 @kernel
