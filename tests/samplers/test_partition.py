@@ -144,8 +144,13 @@ def test_the_sums_kept_through_moves_are_those_of_the_drawn_cells(
     table = {**dict(enumerate(coords.T)), "part": rng.choice(list("abc")[:n_domains], len(coords))}
     X = exact.standardise(rng.standard_normal((30, len(coords))))
     y = exact.standardise(X[:, : len(coords) // 3].sum(axis=1))
+
+    def recording(chain, intercepts):
+        fits.append(chain.fit.level.copy())
+        return snapshot(chain, intercepts)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runs, "_snapshot", lambda c: fits.append(c.fit.level.copy()) or snapshot(c))
+        patch.setattr(runs, "_snapshot", recording)
         model = nms.VoronoiRegressor(
             coords=pd.DataFrame(table), n_cells=(6, 20, 120), n_jobs=1, random_state=seed
         ).brief()
