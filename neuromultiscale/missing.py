@@ -1,0 +1,61 @@
+"""Numbers that stand for a missing value: conventional codes, and zero in a positive measure."""
+
+import numpy as np
+
+# Studies write a run of one digit, such as 999 or -8888, or count down from one, as in 997.
+_LONG_CODES = [
+    *(int(digit * length) for digit in "56789" for length in range(3, 10)),
+    *(10**length - step for length in range(3, 10) for step in (2, 3)),
+    *(999.9, 999.99, 9999.9, 9999.99),
+]
+CODES = np.array([99, -9, -77, -88, -97, -98, -99, *_LONG_CODES, *np.negative(_LONG_CODES)])
+
+_MOST_ZEROS = 0.05  # As a share of the values. More of them are taken to be measurements.
+_LEAST_DISTINCT = 10  # With fewer values, a column is a count or a rating, and can be zero.
+
+
+def _is_far(code: float, others: np.ndarray) -> bool:
+    """Say whether the nearest of the sorted other values is over half their range away."""
+    trimmed = len(others) // 100 + (len(others) >= 20)  # One wild value must not hide a code.
+    width = others[-1 - trimmed] - others[trimmed]
+    return bool(abs(others - code).min() > max(width / 2, abs(code) / 4))
+
+
+def _codes_in(column: np.ndarray, is_conventional: np.ndarray) -> list[float]:
+    others = np.sort(column[~is_conventional & ~np.isnan(column)])
+    if not len(others):
+        return []
+    codes = []
+    for code in np.unique(column[is_conventional]):
+        is_impossible = code < 0 <= others[0] and len(others) >= _LEAST_DISTINCT
+        # Beside only one other value, a positive code may well be the label of a second class.
+        can_be_code = code < 0 or others[0] < others[-1]
+        if is_impossible or (can_be_code and _is_far(code, others)):
+            codes.append(code)
+    positive = others[others > 0]
+    is_lone = others[0] == 0 and _are_few(len(others) - len(positive), len(others))
+    if is_lone and len(np.unique(positive)) >= _LEAST_DISTINCT and _is_far(0, positive):
+        codes.append(0)
+    return codes
+
+
+def _are_few(n_zeros: np.ndarray | int, n_values: int) -> np.ndarray:
+    return np.less_equal(n_zeros, max(2, _MOST_ZEROS * n_values))
+
+
+def find_codes(values: np.ndarray) -> np.ndarray:
+    """Say which cells of a (rows, columns) matrix of floats stand for a missing value.
+
+    A conventional code does so if it is far from all the other values of its column, or is the
+    only kind of negative value there. So do a few zeros far below a positive measure.
+    """
+    is_conventional = np.zeros(values.shape, bool)
+    is_large = np.fmax.reduce(abs(values), initial=0) >= abs(CODES).min()
+    is_conventional[:, is_large] = np.isin(values[:, is_large], CODES)
+    n_zeros = (values == 0).sum(axis=0)
+    is_suspect = is_conventional.any(axis=0) | ((n_zeros > 0) & _are_few(n_zeros, len(values)))
+    is_code = np.zeros(values.shape, bool)
+    for index in np.flatnonzero(is_suspect):
+        column = values[:, index]
+        is_code[:, index] = np.isin(column, _codes_in(column, is_conventional[:, index]))
+    return is_code
