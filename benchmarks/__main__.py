@@ -9,16 +9,8 @@ from pathlib import Path
 
 SCRIPTS = [
     *("targets", "selection", "sizes", "parcellation", "multiscale", "evaluation", "partition"),
-    *(
-        "findings",
-        "groups",
-        "whole_brain",
-        "additive",
-        "parafac",
-        "response",
-        "varying",
-        "worked_examples",
-    ),
+    *("findings", "groups", "outliers", "whole_brain", "additive", "parafac", "response"),
+    *("varying", "worked_examples"),
 ]
 
 wanted, parts = sys.argv[1:2], sys.argv[2:]

@@ -212,4 +212,5 @@ def evaluate(
     {'multiscale': True, 'ridge': True, 'lasso': True, 'chance': False, 'bmms': True}
     """
     plan = plan_evaluation(model, X, y, groups, cv, repeats, train_size, random_state)
+    plan.report_on_data()
     return run_folds(plan, Execution(n_jobs, checkpoints, progress))

@@ -160,4 +160,5 @@ def permutation_test(
     0.1
     """
     plan = plan_evaluation(model, X, y, groups, cv, None, train_size, random_state)
+    plan.report_on_data()
     return run_permutations(plan, n_permutations, Execution(n_jobs, checkpoints, progress))

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.evaluation.folds import Split, make_splits
 from neuromultiscale.models.core.interfaces import Evaluable, ScalarModel
+from neuromultiscale.models.core.subjects import drop_coded_outcomes, outcome_name
 from neuromultiscale.models.core.validation import (
     check_count,
     check_groups,
@@ -19,6 +20,8 @@ from neuromultiscale.models.core.validation import (
     check_target,
 )
 from neuromultiscale.models.design.covariates import Adjustment, CovariateCoding
+from neuromultiscale.models.design.outliers import subject_names
+from neuromultiscale.models.design.whole_maps import refuse_copies, sample_columns
 
 RESAMPLES = 50  # Of the training set, when only its size is given.
 
@@ -37,7 +40,14 @@ class EvaluationPlan:
         return is_classifier(self.model)
 
     def rows(self, subjects: np.ndarray) -> Any:
-        return self.X.iloc[subjects] if isinstance(self.X, pd.DataFrame) else self.X[subjects]
+        """Return these subjects without their IDs, which have been checked for the whole plan."""
+        if isinstance(self.X, pd.DataFrame):
+            return self.X.iloc[subjects].reset_index(drop=True)
+        return self.X[subjects]
+
+    def report_on_data(self) -> None:
+        """List what the folds, which are silent, will fill in or move. A study's fit does this."""
+        self.seeded(self.model.brief(), 3).design(self.X, self.y)
 
     def seeded(self, model: Evaluable, *task: int) -> Evaluable:
         """Return an unfitted copy, whose seed depends on nothing but which task this is."""
@@ -78,11 +88,19 @@ def plan_evaluation(
     check_count("random_state", seed, 0)
     check_subjects(X, y)
     X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
-    values = model.encode_outcome(check_target(y, len(X)))
+    numbers = check_groups(X, groups)
+    y = pd.Series(check_target(y, len(X)), subject_names(X), name=outcome_name(y))
+    if not is_classifier(model):
+        X, y, numbers = drop_coded_outcomes(X, y, numbers)
+        numbers = pd.factorize(numbers)[0]
+    values = model.encode_outcome(y)
+    if isinstance(X, pd.DataFrame):
+        maps = X.loc[:, ~X.columns.map(str).isin(model.covariate_names())].select_dtypes("number")
+        sample = maps.iloc[:, sample_columns(maps.shape[1])]
+        refuse_copies(sample.to_numpy(float, na_value=np.nan), X.index, numbers)
     model = clone(model).set_params(n_jobs=1, progress=False, random_state=None)
     if is_classifier(model):
         model.set_params(positive_class=None)
-    numbers = check_groups(X, groups)
     if repeats is None:
         repeats = 1 if train_size is None else RESAMPLES
     splits = make_splits(values, is_classifier(model), numbers, cv, repeats, train_size, seed)

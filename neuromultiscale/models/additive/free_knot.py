@@ -19,9 +19,11 @@ from neuromultiscale.models.core import validation
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.core.scalar import Regressor
 from neuromultiscale.models.core.states import ScalarState
+from neuromultiscale.models.core.subjects import take_rows, without_codes
 from neuromultiscale.models.design import additive
-from neuromultiscale.models.design.bins import learn_bins
+from neuromultiscale.models.design.bins import learn_bins, number_bins
 from neuromultiscale.models.design.centring import Design
+from neuromultiscale.models.design.outliers import rounded_range, subject_names, winsorised
 from neuromultiscale.models.inference import summaries
 from neuromultiscale.models.inference.summaries import Bounds, interval, pooled
 from neuromultiscale.samplers.additive.backfitting import Plan
@@ -42,7 +44,7 @@ _SIDES = {"both": [RIGHT_POWER, LEFT_POWER], "right": [RIGHT_POWER]}
 
 @dataclass(frozen=True)
 class FreeKnotState(ScalarState):
-    low: float  # The range of `X` in training.
+    low: float  # Round numbers just beyond the range of `X` in training.
     high: float
 
 
@@ -128,7 +130,7 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
     orders_ : Series
         The posterior mean number of pieces of each order.
     range_ : (float, float)
-        Of `X` in training.
+        Of `X` in training, rounded outwards.
     converged_, diagnostics_
         As in `MonomerRegressor`.
 
@@ -167,12 +169,15 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
         self
         """
         self._check_parameters()
-        validation.check_subjects(X, y)
+        X, y, _ = self._usable_subjects(X, y)
         x = _column(X, 2)
-        scaled = self._scale_outcome(y, len(x))
-        _check_spread(x)
+        validation.check_target(y, len(x))
+        is_kept = without_codes({"X": x}, subject_names(X))
+        scaled = self._scale_outcome(take_rows(y, is_kept), is_kept.sum())
+        _check_spread(x[is_kept])
+        x = winsorised(x[is_kept], subject_names(X)[is_kept], "X")
 
-        bins, bin_of = learn_bins(pd.Series(x), "X", _MOST_BINS)
+        bins, bin_of = number_bins(x, "X", _MOST_BINS, least_subjects=1)
         unit = np.ptp(x) / _UNITS_ACROSS
         positions = (bins.values - x.min()) / unit
         knots = (np.arange(_KNOTS) + 0.5) / _KNOTS * _UNITS_ACROSS
@@ -186,7 +191,7 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
         diagnostics.warn(settings, ["The fit"])
 
         posterior = _posterior(draws, terms, scaled, x.min(), unit)
-        return self.restore(posterior, FreeKnotState(diagnostics, None, x.min(), x.max()))
+        return self.restore(posterior, FreeKnotState(diagnostics, None, *rounded_range(x)))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -196,6 +201,9 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
         validation.check_optional_count("n_moves", self.n_moves, additive.LEAST_MOVES)
         if not np.size(self.orders) or not np.isin(self.orders, range(_HIGHEST_ORDER + 1)).all():
             raise InputError(f"orders must be from 0 to {_HIGHEST_ORDER}, not {self.orders!r}.")
+
+    def _outlier_margin(self) -> float:
+        return additive.outlier_margin(self.outliers, self.noise_variance)
 
     def _shapes(self) -> Shapes:
         kind, order = np.reshape(np.meshgrid(_SIDES[self.sides], np.unique(self.orders)), (2, -1))

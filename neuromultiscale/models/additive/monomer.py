@@ -15,7 +15,12 @@ from neuromultiscale.errors import InputError, choose
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.additive.changes import main_changes, report_rivals
 from neuromultiscale.models.additive.curves import by_resolution, monomer_posterior, summed_curves
-from neuromultiscale.models.additive.tables import bin_covariates, linear_design, locate_subjects
+from neuromultiscale.models.additive.tables import (
+    bin_covariates,
+    linear_design,
+    locate_subjects,
+    new_table,
+)
 from neuromultiscale.models.core import validation
 from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.scalar import Classifier, Regressor
@@ -68,7 +73,7 @@ class MonomerEstimator(Estimator[MonomerState]):
         self
         """
         self._check_parameters()
-        validation.check_subjects(X, y)
+        X, y, _ = self._usable_subjects(X, y)
         bins, bin_of = bin_covariates(X)
         scaled = self._scale_outcome(y, len(bin_of[0]))
 
@@ -147,6 +152,13 @@ class MonomerEstimator(Estimator[MonomerState]):
         curves = [self._level(b, self._curves[b.name], level, True) for b in self._state.bins]
         intercept = pooled(self.posterior_["intercept"])
         return (draws + intercept for draws in summed_curves(curves, self._state.bins, found))
+
+    def _check_units(self, X: Any) -> None:
+        check_is_fitted(self)
+        by_name = self._state.names_from == "columns"
+        table = new_table(X, self._state.bins, by_name, type(self).__name__)
+        for bins in self._state.bins:
+            bins.check_units(table[bins.name])
 
     def bin_positions(self, X: Any) -> list[np.ndarray]:
         """Find subjects among the rows of each covariate's `effect`.
@@ -287,6 +299,9 @@ class MonomerRegressor(Regressor[MonomerState], MonomerEstimator):
     """
 
     outliers: bool = True
+
+    def _outlier_margin(self) -> float:
+        return additive.outlier_margin(self.outliers, self.noise_variance)
 
     def _noise_draws(self, X: Any) -> Iterator[np.ndarray]:
         noise = pooled(self.posterior_["noise_sd"])

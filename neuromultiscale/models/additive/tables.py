@@ -41,10 +41,8 @@ def bin_covariates(X: Any) -> tuple[list[Bins], list[np.ndarray]]:
     return [bins for bins, _ in learned], [bin_of for _, bin_of in learned]
 
 
-def locate_subjects(
-    X: Any, covariates: list[Bins], by_name: bool, estimator: str
-) -> list[np.ndarray]:
-    """For each covariate, find new subjects among its bins."""
+def new_table(X: Any, covariates: list[Bins], by_name: bool, estimator: str) -> pd.DataFrame:
+    """Return new subjects' columns, named and ordered as in the fit."""
     names = pd.Index([bins.name for bins in covariates])
     if by_name and isinstance(X, pd.DataFrame):
         absent = names.difference(column_names(X), sort=False)
@@ -53,7 +51,14 @@ def locate_subjects(
         X = X.iloc[:, column_names(X).get_indexer(names)]
     table = _covariate_table(X, 1)
     check_shape(table.shape[1:], names.shape, estimator)
-    table = table.set_axis(names, axis=1)
+    return table.set_axis(names, axis=1)
+
+
+def locate_subjects(
+    X: Any, covariates: list[Bins], by_name: bool, estimator: str
+) -> list[np.ndarray]:
+    """For each covariate, find new subjects among its bins."""
+    table = new_table(X, covariates, by_name, estimator)
     return [bins.locate(table[bins.name]) for bins in covariates]
 
 

@@ -19,11 +19,20 @@ from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.core.states import BrainState
 from neuromultiscale.models.core.validation import check_choice, check_groups
 from neuromultiscale.models.design.adjusted import AdjustedPoints, Arrange, GeometryT
-from neuromultiscale.models.design.centring import Centring, Design, Features, build_design
+from neuromultiscale.models.design.centring import (
+    Centring,
+    Design,
+    Features,
+    build_design,
+    read_sample,
+)
 from neuromultiscale.models.design.covariates import CovariateCoding
 from neuromultiscale.models.design.curvature import with_curvature
 from neuromultiscale.models.design.groups import GroupedDesign, allow_for_groups
+from neuromultiscale.models.design.outliers import subject_names
 from neuromultiscale.models.design.points import Points
+from neuromultiscale.models.design.rare_terms import shrink_rare_terms
+from neuromultiscale.models.design.whole_maps import refuse_copies
 from neuromultiscale.models.inference import modules
 from neuromultiscale.models.inference.maps import MapPosterior
 from neuromultiscale.models.inference.summaries import Bounds, pooled
@@ -105,9 +114,11 @@ class BrainEstimator(Estimator[BrainStateT]):
         """Turn the training subjects into the design and the outcome that a sampler takes."""
         scaled = self._scale_outcome(y, len(features.X))
         numbers = check_groups(features.X, groups)
+        refuse_copies(read_sample(features), subject_names(features.X), numbers)
         design, centring = build_design(features, self._code_covariates(features.X, scaled))
         with one_blas_thread():  # The number of threads must not change the rounding.
             grouped, scaled = allow_for_groups(design, centring, scaled, numbers)
+            grouped, scaled = shrink_rare_terms(features.X, grouped, scaled)
         return grouped, centring, scaled
 
     def _adjust_points(
@@ -152,6 +163,11 @@ class BrainEstimator(Estimator[BrainStateT]):
     def _fitted_map(self) -> MapPosterior:
         check_is_fitted(self)
         return self._map
+
+    def _check_units(self, X: Any) -> None:
+        check_is_fitted(self)
+        self._state.centring.check_units(X, type(self).__name__)
+        self._state.coding.check_units(X)
 
     def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
         check_is_fitted(self)
@@ -280,13 +296,14 @@ class BrainEstimator(Estimator[BrainStateT]):
         Returns
         -------
         DataFrame with a row for each subject
-            `maps` is the root mean square over the brain, which is near 1 for like subjects. Each
-            numeric covariate has a column too.
+            `maps` is the root mean square over the brain, without single outliers, and is near 1
+            for like subjects. Each numeric covariate has a column too.
         """
         check_is_fitted(self)
         centring = self._state.centring
         centred = centring.apply(X, type(self).__name__)
-        maps = [np.sqrt(((row / centring.sd) ** 2).mean()) for row in centred]
+        maps = np.array([np.sqrt(((row / centring.sd) ** 2).mean()) for row in centred])
+        maps = np.maximum(maps, centring.distances(X))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame({"maps": maps, **self._state.coding.z_scores(X)}, index).abs()
 

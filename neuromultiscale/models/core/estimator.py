@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import xarray as xr
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.files import PathLike
@@ -15,7 +15,8 @@ from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.core.records import as_values
 from neuromultiscale.models.core.states import FittedState
 from neuromultiscale.models.core.storage import StoredModel, write_model
-from neuromultiscale.models.core.validation import check_count, check_optional_count
+from neuromultiscale.models.core.subjects import drop_coded_outcomes
+from neuromultiscale.models.core.validation import check_count, check_optional_count, check_subjects
 from neuromultiscale.models.design.columns import as_names
 from neuromultiscale.models.inference.chains import RANDOM_GENERATORS, SamplerSettings
 
@@ -48,6 +49,15 @@ class Estimator(BaseEstimator, Generic[StateT]):
 
     def _sampler_settings(self) -> SamplerSettings:
         return SamplerSettings(*(getattr(self, name) for name in SamplerSettings._fields))
+
+    def _usable_subjects(self, X: Any, y: Any, groups: Any = None) -> tuple[Any, Any, Any]:
+        """Check that the arguments of `fit` agree, and leave out subjects whose `y` is a code."""
+        check_subjects(X, y)
+        check_subjects(X, groups, "groups")
+        return (X, y, groups) if is_classifier(self) else drop_coded_outcomes(X, y, groups)
+
+    def _check_units(self, X: Any) -> None:
+        """Refuse new subjects who were measured in other units. Folds are spared this."""
 
     def _scale_outcome(self, y: Any, n_subjects: int) -> ScaledOutcome:
         """Check and code one outcome for each subject. `Regressor` and `Classifier` do this."""

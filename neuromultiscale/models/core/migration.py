@@ -7,6 +7,7 @@ import xarray as xr
 
 from neuromultiscale.models.core.records import Values
 
+_OLD_FENCE = 10.0  # In SDs. It is so far out that ordinary subjects are predicted as before.
 _RENAMED_IN_FORMAT_2 = {
     "axes": "bins",
     "column": "columns",
@@ -72,3 +73,19 @@ def from_format_1(estimator: str, stored: Values, posterior: xr.Dataset) -> Valu
         state["coding"] = state["frame"]
         state["coordinates"] = np.hstack([state[n] for n in ("place_0", "place_1") if n in state])
     return state
+
+
+def _limits(mean: np.ndarray | float, sd: np.ndarray | float) -> np.ndarray:
+    return mean + np.multiply.outer([-_OLD_FENCE, -_OLD_FENCE, _OLD_FENCE, _OLD_FENCE], sd)
+
+
+def from_format_2(state: Values) -> Values:
+    """Give a brain model the limits on new values that formats 1 and 2 did not record."""
+    if "names_from" not in state or "in_use" not in state:
+        return state
+    covariates = []
+    for fields in state["covariates"]:
+        _, _, means, sd, *_ = fields
+        limits: list[list[float]] | None = [_limits(means[0], sd).tolist(), []] if sd else None
+        covariates.append([*fields, limits])
+    return state | {"limits": _limits(state["mean"], state["sd"]), "covariates": covariates}

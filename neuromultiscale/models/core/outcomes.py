@@ -7,7 +7,7 @@ from scipy.special import expit, ndtr
 from sklearn.utils.multiclass import type_of_target
 
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.models.core.validation import check_between, check_choice, check_numbers
+from neuromultiscale.models.core.validation import check_between, check_choice
 from neuromultiscale.samplers.core.likelihoods import FAMILIES, GAUSSIAN, Outcome
 
 INVERSE_LINKS = {"logit": expit, "probit": ndtr}
@@ -62,7 +62,6 @@ class ScaledOutcome(NamedTuple):
 
 def continuous_outcome(y: np.ndarray, noise_variance: float | None) -> ScaledOutcome:
     """Standardise a number, along with its noise variance if that is known."""
-    y = check_numbers(y)
     centre = y.mean()
     scale = y.std()
     variance = np.nan

@@ -15,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.models.core import outcomes
 from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.states import ScalarState
-from neuromultiscale.models.core.validation import check_target
+from neuromultiscale.models.core.subjects import outcome_name
+from neuromultiscale.models.core.validation import check_numbers, check_target
+from neuromultiscale.models.design.outliers import subject_names, winsorised
 from neuromultiscale.models.inference.summaries import (
     Bounds,
     interval,
@@ -49,7 +51,16 @@ class Regressor(RegressorMixin, Estimator[ScalarStateT]):
     likelihood_ = "gaussian"
 
     def _scale_outcome(self, y: Any, n_subjects: int) -> outcomes.ScaledOutcome:
-        return outcomes.continuous_outcome(check_target(y, n_subjects), self.noise_variance)
+        values = self._winsorised(y, n_subjects, self._outlier_margin())
+        return outcomes.continuous_outcome(values, self.noise_variance)
+
+    def _outlier_margin(self) -> float:
+        """Say how many ranges of the other outcomes an outlier may stay beyond their edge."""
+        return 0.0
+
+    def _winsorised(self, y: Any, n_subjects: int, margin: float) -> np.ndarray:
+        values = check_numbers(check_target(y, n_subjects))
+        return winsorised(values, subject_names(y), outcome_name(y), margin)
 
     def _noise_draws(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the noise SDs that go with each batch of `_predictor_draws`."""
@@ -66,10 +77,11 @@ class Regressor(RegressorMixin, Estimator[ScalarStateT]):
         Returns
         -------
         ndarray of shape (n_subjects,)
-            The same numbers, as floats.
+            The same numbers, as floats, with each outlier moved to the edge of the others.
         """
-        self._scale_outcome(y, len(y))
-        return np.asarray(y, float)
+        values = self._winsorised(y, len(y), 0.0)
+        self._scale_outcome(values, len(y))
+        return values
 
     def effect_unit(self) -> str:
         """Say what a covariate's effect is measured in.
@@ -108,6 +120,7 @@ class Regressor(RegressorMixin, Estimator[ScalarStateT]):
         ndarray of shape (n_subjects,)
             The posterior mean.
         """
+        self._check_units(X)
         return self.predict_expected(X)
 
     def predict_by_module(self, X: Any) -> dict[str, np.ndarray]:
@@ -140,6 +153,7 @@ class Regressor(RegressorMixin, Estimator[ScalarStateT]):
         lower, upper : ndarrays of shape (n_subjects,)
         """
         check_is_fitted(self)
+        self._check_units(X)
         return join_bounds(
             [mixture_quantile(draws, noise, level) for level in tails(prob)]
             for draws, noise in zip(self._predictor_draws(X), self._noise_draws(X), strict=False)
@@ -256,6 +270,7 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         ndarray of shape (n_subjects, 2)
             The columns are in the order of `classes_`.
         """
+        self._check_units(X)
         batches = [
             [self._probability(sign * draws).mean(axis=1) for sign in (-1, 1)]
             for draws in self._predictor_draws(X)
@@ -277,6 +292,7 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         -------
         lower, upper : ndarrays of shape (n_subjects,)
         """
+        self._check_units(X)
         batches = self._predictor_draws(X)
         return join_bounds(interval(self._probability(draws).T, prob) for draws in batches)
 

@@ -34,6 +34,7 @@ _MOST_PIECES = 50
 _ODDS_OF_ANOTHER = 0.7  # Of one more piece a priori, once there are any.
 _WIDEST_SLAB = 10.0
 _VARIANCE_CUTS = 2.0
+_OUTLIER_MARGIN = 1.5  # In ranges of the other outcomes.
 # Curves keep gaining small pieces long after their shape is clear, so this is twice what maps get.
 _MAX_GAIN = 0.02
 
@@ -75,6 +76,13 @@ def _log_count_priors(covariates: Sequence[Bins]) -> np.ndarray:
 
 def learns_noise(outcome: Outcome) -> bool:
     return outcome.family == GAUSSIAN and math.isnan(outcome.known_variance)
+
+
+def outlier_margin(allowed: bool, noise_variance: float | None) -> float:
+    """A sampler that models outliers needs them far out, but they must not set the scale."""
+    if not allowed:
+        return math.inf
+    return _OUTLIER_MARGIN if noise_variance is None else 0.0
 
 
 def possible_outliers(outcome: Outcome, allowed: bool) -> np.ndarray:

@@ -10,8 +10,12 @@ import pandas as pd
 from neuromultiscale.models.design import categories
 from neuromultiscale.models.design.categories import MISSING_CATEGORY
 from neuromultiscale.models.design.columns import as_numbers, is_numeric
+from neuromultiscale.models.design.outliers import NumberLimits, limited
+from neuromultiscale.models.design.units import refuse_other_units
 
 MOST_CATEGORIES = 100
+_LEAST_SUBJECTS = 2  # In a bin. Otherwise its value, or its label, would be one subject's own.
+_RARE_CATEGORY = "(rare)"  # It pools the categories that have fewer.
 _BAND = re.compile(
     r"\s*(?:[<>\u2264\u2265]=?\s*)?(\d+(?:\.\d+)?)\s*(?:\+|(?:[-\u2013]|to)\s*\d+(?:\.\d+)?)?\s*"
 )
@@ -26,6 +30,7 @@ class Bins(NamedTuple):
     categories: list[str]
     counts: list[int]  # Of the subjects in each bin.
     is_number: bool
+    limits: NumberLimits | None = None
 
     @property
     def n_bins(self) -> int:
@@ -54,28 +59,65 @@ class Bins(NamedTuple):
         return ((ranks - ranks[0]) / np.ptp(ranks) + (values - values[0]) / np.ptp(values)) / 2
 
     def locate(self, column: pd.Series) -> np.ndarray:
-        """Return each subject's bin: a fraction between two ordered ones, or NaN if unseen."""
+        """Return each subject's bin: a fraction between two ordered ones, or NaN if unseen.
+
+        An unseen label is in the pool of rare ones, if there is one.
+        """
         if self.is_number:
-            numbers = as_numbers(column)
+            numbers = limited(column, self.limits)
             found = np.interp(numbers, self.values or [0], np.arange(self.n_ordered or 1))
             found[np.isnan(numbers)] = self.n_ordered if self.categories else np.nan
         else:
             codes = categories.category_codes(column, self.labels)
-            found = np.where(codes < 0, np.nan, codes)
+            unseen = self.n_bins - 1 if _RARE_CATEGORY in self.categories else np.nan
+            found = np.where(codes < 0, unseen, codes)
         categories.report_unseen(self.name, column, np.isnan(found))
         return found
 
+    def check_units(self, column: pd.Series) -> None:
+        if self.limits:
+            variance = np.cov(self.values, fweights=self.counts[: self.n_ordered], ddof=0)
+            values = as_numbers(column)[:, None]
+            refuse_other_units(values, self.limits.as_limits, np.sqrt([variance]), self.name)
 
-def _group(numbers: np.ndarray, most_bins: int) -> tuple[np.ndarray, np.ndarray]:
+
+def _merge_small(bin_of: np.ndarray, least_subjects: int) -> np.ndarray:
+    """Join each bin that has too few subjects to the next, and the last to the one before."""
+    merged = []
+    n_full = n_open = 0
+    for count in np.bincount(bin_of).tolist():
+        merged.append(n_full)
+        n_open += count
+        if n_open >= least_subjects:
+            n_full += 1
+            n_open = 0
+    return np.array(merged, int).clip(max=max(n_full - 1, 0))[bin_of]
+
+
+def _group(numbers: np.ndarray, most_bins: int, least_subjects: int) -> tuple[np.ndarray, ...]:
     """Return each bin's mean, and each number's bin. Ties never split."""
     values, bin_of, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    if len(values) <= most_bins:
+    if len(values) <= most_bins and counts.min(initial=least_subjects) >= least_subjects:
         return values, bin_of
-    middle = (counts.cumsum() - counts / 2) / len(numbers)
-    spread = (values - values[0]) / np.ptp(values)
-    blend = 0.75 * middle + 0.25 * spread  # Sparse tails get more bins than their share.
-    bin_of = np.unique((blend * most_bins).astype(int), return_inverse=True)[1][bin_of]
+    if len(values) > most_bins:
+        middle = (counts.cumsum() - counts / 2) / len(numbers)
+        spread = (values - values[0]) / np.ptp(values)
+        blend = 0.75 * middle + 0.25 * spread  # Sparse tails get more bins than their share.
+        bin_of = np.unique((blend * most_bins).astype(int), return_inverse=True)[1][bin_of]
+    bin_of = _merge_small(bin_of, least_subjects)
     return np.bincount(bin_of, numbers) / np.bincount(bin_of), bin_of
+
+
+def number_bins(
+    numbers: np.ndarray, name: str, most_bins: int, least_subjects: int = _LEAST_SUBJECTS
+) -> tuple[Bins, np.ndarray]:
+    """Return the bins, and each subject's bin. Missing values are a category."""
+    is_missing = np.isnan(numbers)
+    bin_of = np.zeros(len(numbers), int)
+    values, bin_of[~is_missing] = _group(numbers[~is_missing], most_bins, least_subjects)
+    bin_of[is_missing] = len(values)
+    unordered = [MISSING_CATEGORY] if is_missing.any() else []
+    return Bins(name, values.tolist(), [], unordered, np.bincount(bin_of).tolist(), True), bin_of
 
 
 def _bands(column: pd.Series, present: list[str]) -> list[str]:
@@ -91,23 +133,22 @@ def _bands(column: pd.Series, present: list[str]) -> list[str]:
 def learn_bins(column: pd.Series, name: str, most_bins: int) -> tuple[Bins, np.ndarray]:
     """Return the bins, and each subject's bin."""
     if is_numeric(column):
-        numbers = as_numbers(column)
-        is_missing = np.isnan(numbers)
-        bin_of = np.zeros(len(column), int)
-        values, bin_of[~is_missing] = _group(numbers[~is_missing], most_bins)
-        bin_of[is_missing] = len(values)
-        bands = []
-        unordered = [MISSING_CATEGORY] if is_missing.any() else []
-    else:
-        remedy = "If it names subjects or families, leave it out."
-        labels = categories.learn_categories(column, MOST_CATEGORIES, remedy)
-        labels.sort(key=MISSING_CATEGORY.__eq__)
-        bands = _bands(column, [label for label in labels if label != MISSING_CATEGORY])
-        unordered = [label for label in labels if label not in bands]
-        bin_of = categories.category_codes(column, bands + unordered)
-        values = np.arange(float(len(bands)))
-    counts = np.bincount(bin_of).tolist()
-    return Bins(name, values.tolist(), bands, unordered, counts, is_numeric(column)), bin_of
+        limits = NumberLimits.learn(as_numbers(column))
+        bins, bin_of = number_bins(limited(column, limits), name, most_bins)
+        return bins._replace(limits=limits), bin_of
+    remedy = "If it names subjects or families, leave it out."
+    labels = categories.learn_categories(column, MOST_CATEGORIES, remedy)
+    counts = np.bincount(categories.category_codes(column, labels))
+    named = zip(labels, counts, strict=True)
+    shared = [label for label, n in named if n >= _LEAST_SUBJECTS or label == MISSING_CATEGORY]
+    shared.sort(key=MISSING_CATEGORY.__eq__)
+    bands = _bands(column, [label for label in shared if label != MISSING_CATEGORY])
+    unordered = [label for label in shared if label not in bands]
+    bin_of = categories.category_codes(column, bands + unordered)
+    bin_of[bin_of < 0] = len(shared)
+    unordered += [_RARE_CATEGORY] * (len(shared) < len(labels))
+    values = np.arange(float(len(bands))).tolist()
+    return Bins(name, values, bands, unordered, np.bincount(bin_of).tolist(), False), bin_of
 
 
 def split_curves(curves: np.ndarray, covariates: Sequence[Bins]) -> list[np.ndarray]:

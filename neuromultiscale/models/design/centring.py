@@ -10,9 +10,19 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.memory import blocks
+from neuromultiscale.missing import find_codes
 from neuromultiscale.models.core.validation import check_magnitude
 from neuromultiscale.models.design.columns import as_floats, as_subjects, check_shape, column_names
 from neuromultiscale.models.design.covariates import Adjustment, CovariateCoding
+from neuromultiscale.models.design.map_changes import MapChanges
+from neuromultiscale.models.design.outliers import Limits, learn_limits, subject_names
+from neuromultiscale.models.design.units import refuse_other_units
+from neuromultiscale.models.design.whole_maps import (
+    LEAST_NEW_DISTANCE,
+    find_outlying_maps,
+    map_distances,
+    sample_columns,
+)
 
 # Averaging a constant map leaves rounding error about this large, relative to the constant.
 _ROUNDING = 1e-13
@@ -52,6 +62,17 @@ def _is_informative(values: np.ndarray) -> np.ndarray:
     return varies & (np.isnan(values).mean(axis=0) <= 0.5)
 
 
+def read_sample(features: Features) -> np.ndarray:
+    """Read enough of the training subjects' features to judge their maps by."""
+    return _read(features.X, features.positions[sample_columns(len(features.positions))])
+
+
+def _outlying_maps(features: Features) -> np.ndarray:
+    values = read_sample(features)
+    with np.errstate(over="ignore", invalid="ignore"):  # Values so large are refused later.
+        return find_outlying_maps(np.where(find_codes(values), np.nan, values))
+
+
 @dataclass(frozen=True)
 class Centring:
     """What training fixed of the brain's columns, so that new subjects are treated alike."""
@@ -63,13 +84,15 @@ class Centring:
     in_use: np.ndarray  # The features' positions among the columns.
     mean: np.ndarray
     sd: np.ndarray
+    limits: np.ndarray  # The fields of `Limits`, stacked.
 
     @property
     def features(self) -> pd.Index:
         return pd.Index(self.columns[self.in_use])
 
     def reordered(self, order: np.ndarray) -> "Centring":
-        return replace(self, in_use=self.in_use[order], mean=self.mean[order], sd=self.sd[order])
+        names = "in_use", "mean", "sd", "limits"
+        return replace(self, **{name: getattr(self, name)[..., order] for name in names})
 
     def _positions(self, X: Any, estimator: str) -> np.ndarray:
         if not isinstance(X, pd.DataFrame) or self.names_from == "none":
@@ -84,53 +107,63 @@ class Centring:
             )
         return positions
 
-    def _report_missing(self, by_subject: np.ndarray, by_feature: np.ndarray) -> None:
-        if by_feature.any():
-            names = self.features[by_feature]
-            where = f", in {counted(len(names), 'parcel')}: {listing(names)}"
-            report(
-                f"Filled {counted(by_subject.sum(), 'missing value')} of "
-                f"{counted((by_subject > 0).sum(), 'subject')} with the training mean"
-                f"{where if self.noun == 'parcel' else ''}."
-            )
+    def _sample(self, X: Any, estimator: str) -> tuple[np.ndarray, slice]:
+        """Read enough of the features in use to judge new maps by, and say which they are."""
+        sample = sample_columns(len(self.in_use))
+        return _read(X, self._positions(X, estimator)[sample]), sample
+
+    def distances(self, X: Any, estimator: str = "the model") -> np.ndarray:
+        """Measure how many training SDs a good part of each new map lies from the mean."""
+        values, sample = self._sample(as_subjects(X, 1), estimator)
+        is_code = Limits(*self.limits[:, sample]).find_codes(values)
+        return map_distances(np.where(is_code, 0, values - self.mean[sample]) / self.sd[sample])
+
+    def check_units(self, X: Any, estimator: str) -> None:
+        values, sample = self._sample(as_subjects(X, 1), estimator)
+        refuse_other_units(values, Limits(*self.limits[:, sample]), self.sd[sample], "the maps")
 
     def apply(self, X: Any, estimator: str = "the model") -> np.ndarray:
         """Return new subjects' values of the features in use, less the training means."""
         X = as_subjects(X, 1)
         positions = self._positions(X, estimator)
+        changes = MapChanges(subject_names(X), self.distances(X, estimator) > LEAST_NEW_DISTANCE)
         centred: np.ndarray = np.empty((len(X), len(positions)), _DTYPES[self.noun])
-        n_missing = np.zeros(len(X), int)
-        has_missing = np.zeros(len(positions), bool)
         for block in blocks(len(positions), len(X)):
-            values = _read(X, positions[block]) - self.mean[block]
-            n_missing += np.isnan(values).sum(axis=1)
-            has_missing[block] = np.isnan(values).any(axis=0)
-            centred[:, block] = np.nan_to_num(values)
-        self._report_missing(n_missing, has_missing)
+            limits = Limits(*self.limits[:, block])
+            values = _read(X, positions[block])
+            values = changes.blank(values, limits.find_codes(values), self.in_use[block])
+            values = changes.winsorise(values, limits, self.in_use[block])
+            centred[:, block] = np.nan_to_num(values - self.mean[block])
+        changes.report(self.columns, self.noun)
         return centred
 
     @classmethod
     def learn(cls, features: Features) -> tuple[np.ndarray, "Centring"]:
         """Return the centred training subjects, in Fortran order, and what was learned from them.
 
-        Features that are constant, or missing for most subjects, are left out.
+        Features that are constant, or missing for most subjects, are left out. Codes and outlying
+        maps count as missing, and other outliers are moved.
         """
         X, positions, noun, columns, names_from = features
         centred: np.ndarray = np.empty((len(X), len(positions)), _DTYPES[noun], order="F")
-        is_used, has_missing = np.zeros((2, len(positions)), bool)
+        is_used = np.zeros(len(positions), bool)
         mean, sd = np.zeros((2, len(positions)))
-        n_missing = np.zeros(len(X), int)
-        largest = np.zeros(())
+        limits = np.zeros((len(Limits._fields), len(positions)))
+        changes = MapChanges(subject_names(X), _outlying_maps(features))
         used = slice(0, 0)
+        largest = np.zeros(())
         for block in blocks(len(positions), len(X)):
             values = _read(X, positions[block])
             largest = np.fmax.reduce(abs(values), None, initial=largest)
+            values = changes.blank(values, find_codes(values), positions[block])
             is_used[block] = _is_informative(values)
             values = values[:, is_used[block]]
             used = slice(used.stop, used.stop + values.shape[1])
-            n_missing += np.isnan(values).sum(axis=1)
-            has_missing[used] = np.isnan(values).any(axis=0)
-            with np.errstate(over="ignore"):  # Values so large are refused below.
+            if not values.size:
+                continue
+            with np.errstate(over="ignore", invalid="ignore"):  # Such values are refused below.
+                limits[:, used] = learned = learn_limits(values, centred.size)
+                values = changes.winsorise(values, learned, positions[block][is_used[block]])
                 mean[used] = np.nanmean(values, axis=0)
                 centred[:, used] = values = np.nan_to_num(values - mean[used])
                 sd[used] = values.std(axis=0)
@@ -152,8 +185,9 @@ class Centring:
                 report(f"Left out {len(lost):,} of {counted(len(positions), noun)}, {why}.")
         used = slice(used.stop)
         shape = np.array(X.shape[1:])
-        centring = cls(noun, shape, columns, names_from, positions[is_used], mean[used], sd[used])
-        centring._report_missing(n_missing, has_missing[used])
+        learned_values = mean[used], sd[used], limits[:, used]
+        centring = cls(noun, shape, columns, names_from, positions[is_used], *learned_values)
+        changes.report(columns, noun)
         return centred[:, used], centring
 
 

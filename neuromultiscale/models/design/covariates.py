@@ -10,6 +10,8 @@ import pandas as pd
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.models.design.categories import category_codes, learn_categories, report_unseen
 from neuromultiscale.models.design.columns import as_numbers, column_of, is_numeric
+from neuromultiscale.models.design.outliers import NumberLimits, limited
+from neuromultiscale.models.design.units import refuse_other_units
 from neuromultiscale.models.inference.summaries import stratified_uniforms
 
 _FEW_CATEGORIES = 20
@@ -25,20 +27,32 @@ class Covariate(NamedTuple):
     grid: Sequence[float] = ()  # Values of a number, if its curve is to be drawn.
     nonlinear: Sequence[Sequence[float]] = ()  # Each further term's values on the grid.
     band: Sequence[Sequence[float]] = ()  # MONOMER's mean curve on the grid, and its bounds.
+    limits: NumberLimits | None = None
 
     @classmethod
-    def learn(cls, column: pd.Series, name: str) -> "Covariate":
+    def learn(cls, column: pd.Series, name: str, has_outliers: bool = True) -> "Covariate":
+        """A category of one subject gets no term, which would be that subject's own outcome."""
         if column.isna().all():
             raise InputError(f"The covariate {name} is missing for everyone. Leave it out.")
         if is_numeric(column):
-            values = as_numbers(column)
+            limits = NumberLimits.learn(as_numbers(column)) if has_outliers else None
+            values = limited(column, limits)
             is_constant = np.nanmin(values) == np.nanmax(values)
             mean = np.nanmin(values) if is_constant else np.nanmean(values)
-            return cls(name, None, [float(mean)], float(np.nanstd(values - mean)))
+            return cls(name, None, [float(mean)], float(np.nanstd(values - mean)), limits=limits)
         most = max(int(0.8 * len(column)), _FEW_CATEGORIES)
         categories = learn_categories(column, most, "If it names families, give it as the groups.")
         counts = np.bincount(category_codes(column, categories))
-        return cls(name, categories, (counts / counts.sum()).tolist())
+        shared = [label for label, count in zip(categories, counts, strict=True) if count > 1]
+        if not shared:
+            raise InputError(f"No two subjects have the same {name}. Leave it out.")
+        alone = column.index[category_codes(column, shared) < 0]
+        if len(alone):
+            report(
+                f"Gave the average effect of {name} to {counted(len(alone), 'subject')} with a "
+                f"category that nobody else has: {listing(alone)}."
+            )
+        return cls(name, shared, (counts[counts > 1] / counts[counts > 1].sum()).tolist())
 
     @property
     def terms(self) -> list[str]:
@@ -57,14 +71,13 @@ class Covariate(NamedTuple):
         The terms of a missing number, and of an unseen category, are zero: the training average.
         """
         if self.categories is None:
-            values = as_numbers(column)
+            values = limited(column, self.limits)
             if np.isnan(values).any():
                 who = counted(np.isnan(values).sum(), "subject")
                 report(f"Filled {self.name} with its training mean for {who}.")
             return self.at(values), np.zeros(len(column), bool)
         codes = category_codes(column, self.categories)
         is_unseen = codes < 0
-        report_unseen(self.name, column, is_unseen)
         terms = (codes[:, None] == np.arange(len(self.categories))) - np.array(self.means)
         terms[is_unseen] = 0
         return terms, is_unseen
@@ -77,8 +90,9 @@ class CovariateCoding:
     covariates: list[Covariate]
 
     @classmethod
-    def learn(cls, X: Any, names: Sequence[str]) -> "CovariateCoding":
-        return cls([Covariate.learn(column_of(X, name), name) for name in names])
+    def learn(cls, X: Any, names: Sequence[str], has_outliers: bool = True) -> "CovariateCoding":
+        """The regressors of a time series have no outliers, since their spikes are meant."""
+        return cls([Covariate.learn(column_of(X, name), name, has_outliers) for name in names])
 
     @property
     def terms(self) -> list[str]:
@@ -104,6 +118,20 @@ class CovariateCoding:
         for index, (covariate, span) in enumerate(self.spans()):
             terms[:, span], is_unseen[:, index] = covariate.encode(column_of(X, covariate.name))
         return terms, is_unseen
+
+    def encode_new(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Encode subjects who are to be predicted, and name the categories that are new."""
+        terms, is_unseen = self.encode(X)
+        for covariate, unseen in zip(self.covariates, is_unseen.T, strict=True):
+            report_unseen(covariate.name, column_of(X, covariate.name), unseen)
+        return terms, is_unseen
+
+    def check_units(self, X: Any) -> None:
+        for covariate in self.covariates:
+            if covariate.limits:
+                values = as_numbers(column_of(X, covariate.name))[:, None]
+                sd = np.array([covariate.sd])
+                refuse_other_units(values, covariate.limits.as_limits, sd, covariate.name)
 
     def z_scores(self, X: Any) -> dict[str, np.ndarray]:
         """Standardise each number that varied in training."""
@@ -131,6 +159,7 @@ class Adjustment(NamedTuple):
     coding: CovariateCoding
     basis: np.ndarray  # (subjects, rank): centred, orthogonal, and of unit variance.
     to_terms: np.ndarray  # (terms, rank): `terms @ to_terms` is the basis.
+    shrinkage: np.ndarray | float = 0.0  # (rank,): a classifier's prior precision for rare terms.
 
     @classmethod
     def learn(cls, X: Any, coding: CovariateCoding) -> "Adjustment":

@@ -18,8 +18,9 @@ from scipy.special import expit
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.design.additive import monomer_sampler, sample_curves
 from neuromultiscale.models.design.bins import MOST_CATEGORIES, Bins, learn_bins, split_curves
-from neuromultiscale.models.design.columns import as_numbers, column_of
+from neuromultiscale.models.design.columns import column_of
 from neuromultiscale.models.design.covariates import Covariate, CovariateCoding
+from neuromultiscale.models.design.outliers import limited, rounded_range
 from neuromultiscale.models.inference.chains import SamplerSettings
 from neuromultiscale.models.inference.summaries import interval
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT
@@ -35,7 +36,7 @@ _LEAST_SIZE = 1.0
 def _column(X: Any, covariate: Covariate, terms: np.ndarray) -> pd.Series:
     """Past the most categories that MONOMER takes, the rarest are merged."""
     if covariate.categories is None:
-        return pd.Series(as_numbers(column_of(X, covariate.name)))
+        return pd.Series(limited(column_of(X, covariate.name), covariate.limits))
     ranks = np.argsort(np.argsort(covariate.means))[(terms + covariate.means).argmax(axis=1)]
     return pd.Series(ranks.clip(len(covariate.means) - MOST_CATEGORIES), dtype="category")
 
@@ -62,7 +63,7 @@ def _with_terms(
     covariate: Covariate, values: np.ndarray, bins: Bins, curves: np.ndarray, directions: np.ndarray
 ) -> Covariate:
     """Each term loses its best line over the subjects, so that the slope keeps its meaning."""
-    grid = np.unique([values.min(), *bins.values, values.max()])
+    grid = np.unique([*rounded_range(values), *bins.values])
     terms = []
     for direction in directions:
         line = Polynomial.fit(values, np.interp(values, bins.values, direction), 1)
@@ -77,10 +78,10 @@ def with_curvature(
     coding: CovariateCoding, X: Any, y: ScaledOutcome, settings: SamplerSettings
 ) -> CovariateCoding:
     """Add nonlinear terms to the numbers: at most one for every ten subjects."""
-    with warnings.catch_warnings(action="ignore"):  # The model itself reports missing values.
+    with warnings.catch_warnings(action="ignore"):  # The model itself reports on the values.
         terms, _ = coding.encode(X)
-    columns = [_column(X, covariate, terms[:, span]) for covariate, span in coding.spans()]
-    bins, bin_of = zip(*(learn_bins(column, "", _BINS) for column in columns), strict=True)
+        columns = [_column(X, covariate, terms[:, span]) for covariate, span in coding.spans()]
+        bins, bin_of = zip(*(learn_bins(column, "", _BINS) for column in columns), strict=True)
     numbers = [index for index in range(len(bins)) if bins[index].n_ordered > 2]
     if not numbers:
         return coding

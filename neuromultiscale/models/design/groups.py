@@ -40,7 +40,7 @@ class GroupedDesign(NamedTuple):
 
 def _whitened(design: Design, whitening: Whitening) -> tuple[GroupedDesign, np.ndarray]:
     """Make the covariates' basis orthogonal again, and return its generalised means too."""
-    coding, basis, to_terms = design.adjustment
+    coding, basis, to_terms, _ = design.adjustment
     rows, means = whitening.apply(basis)
     _, sizes, directions = np.linalg.svd(rows / np.sqrt(len(rows)), full_matrices=False)
     kept = sizes > _ROUNDING * whitening.intercept

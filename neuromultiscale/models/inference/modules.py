@@ -30,6 +30,19 @@ def covariate_precision(y: ScaledOutcome) -> float:
     return 0.0 if y.is_gaussian else COVARIATE_SD**-2
 
 
+def covariate_sds(adjustment: Adjustment) -> np.ndarray:
+    """Return the prior SD of each column of `adjustment.fixed`, where that prior is not flat."""
+    shrinkage = np.broadcast_to(adjustment.shrinkage, adjustment.basis.shape[1])
+    return COVARIATE_SD / np.sqrt(1 + COVARIATE_SD**2 * np.append(0, shrinkage))
+
+
+def fixed_precisions(adjustment: Adjustment, y: ScaledOutcome) -> np.ndarray:
+    """Return the prior precision of each column of `adjustment.fixed`. The intercept's is 0."""
+    precisions = covariate_precision(y) * (COVARIATE_SD / covariate_sds(adjustment)) ** 2
+    precisions[0] = 0
+    return precisions
+
+
 def _quantile_levels(shape: tuple[int, ...], seed: int) -> np.ndarray:
     """Return (chain, draw, 1) levels, evenly spaced, for draws of this shape."""
     return summaries.stratified_uniforms(shape[0] * shape[1], seed).reshape(*shape[:2], 1)
@@ -99,7 +112,7 @@ def covariate_part(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return a module's (draws,) intercept, (subjects, terms) and their (terms, draws) effects."""
     intercept = summaries.pooled(posterior["intercept"])[:, module]
-    terms = np.hstack(coding.encode(X))
+    terms = np.hstack(coding.encode_new(X))
     if not coding.covariates:
         return intercept, terms, np.zeros((0, len(intercept)))
     coef = summaries.pooled(posterior["covariate_coef"])[:, module]

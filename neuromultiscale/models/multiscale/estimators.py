@@ -14,13 +14,15 @@ from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.limits import MOST_PARCELS, check_limit
 from neuromultiscale.models.core.brain import BrainEstimator
 from neuromultiscale.models.core.scalar import Classifier, Regressor
-from neuromultiscale.models.core.validation import check_choice, check_count, check_subjects
+from neuromultiscale.models.core.validation import check_choice, check_count
 from neuromultiscale.models.design.centring import Features
 from neuromultiscale.models.multiscale.findings import FindingRow
 from neuromultiscale.models.multiscale.joint_fit import fit_joint
 from neuromultiscale.models.multiscale.levels import ParcelDesign, match_hierarchy
 from neuromultiscale.models.multiscale.maps import HierarchyMap, JointMap, MultiscaleState
+from neuromultiscale.models.multiscale.measures import split_by_unit
 from neuromultiscale.models.multiscale.modular import fit_modular
+from neuromultiscale.models.multiscale.pipelines import names_in_pipeline
 from neuromultiscale.models.multiscale.priors import (
     MODULAR_SETTINGS,
     SCHEDULE,
@@ -70,11 +72,13 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
         self
         """
         self._check_parameters()
-        check_subjects(X, y)
+        X, y, groups = self._usable_subjects(X, y, groups)
         self._check_size(getattr(X, "shape", ()))
         with one_blas_thread():  # Idle threads would spin on into the sampling.
-            features, hierarchy = match_hierarchy(X, self.hierarchy, self.covariate_names())
+            names = None if self.hierarchy is None else names_in_pipeline(X)
+            features, hierarchy = match_hierarchy(X, self.hierarchy, self.covariate_names(), names)
             design, centring, scaled = self._prepare(features, y, groups)
+            hierarchy = split_by_unit(hierarchy, centring)
             parcels = ParcelDesign(design, centring, hierarchy)
             del design
 

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy import linalg
 
 from neuromultiscale.models.core.outcomes import ScaledOutcome
-from neuromultiscale.models.inference.modules import covariate_precision
+from neuromultiscale.models.inference.modules import fixed_precisions
 from neuromultiscale.models.multiscale.candidates import Candidates, list_candidates
 from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.samplers.core.runner import Draws
@@ -112,9 +112,8 @@ class JointRegression:
         self._variances = unit * self._grid / n_finest
         fixed = parcels.adjustment.fixed / np.sqrt(self._n_subjects)
         self._n_fixed = fixed.shape[1]
-        of_fixed = np.full(self._n_fixed, np.inf)
-        if covariate_precision(y):
-            of_fixed[1:] = self._n_subjects / covariate_precision(y) / noise
+        with np.errstate(divide="ignore"):  # A flat prior has an infinite variance.
+            of_fixed = self._n_subjects / fixed_precisions(parcels.adjustment, y) / noise
         variances = of_fixed, self._sizes**2, self._variances, probabilities
         spectrum = build_spectrum(np.hstack([fixed, basis]), self.columns, *variances)
         model = build_model(y.outcome, spectrum, focal_prior(self.candidates, unit))

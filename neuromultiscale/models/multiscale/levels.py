@@ -45,10 +45,12 @@ def _one_level(names: pd.Index) -> pd.DataFrame:
     return pd.DataFrame({"parcel": names}, index=names)
 
 
-def match_hierarchy(X: Any, hierarchy: Any, covariates: list[str]) -> tuple[Features, pd.DataFrame]:
+def match_hierarchy(
+    X: Any, hierarchy: Any, covariates: list[str], array_names: pd.Index | None = None
+) -> tuple[Features, pd.DataFrame]:
     """Return the parcels of `X` in the hierarchy's order, and its row for each.
 
-    A DataFrame is matched by name, and anything else by position.
+    A DataFrame, or an array with `array_names`, is matched by name, and anything else by position.
     """
     table = None if hierarchy is None else check_hierarchy(hierarchy)
     if isinstance(X, pd.DataFrame):
@@ -60,6 +62,10 @@ def match_hierarchy(X: Any, hierarchy: Any, covariates: list[str]) -> tuple[Feat
         table = _one_level(parcels) if table is None else _match_by_name(parcels, table)
         return Features(as_subjects(X, 2), names.get_indexer(table.index), "parcel"), table
     X = as_floats(as_subjects(X, 2), 2)
+    if table is not None and array_names is not None:
+        table = _match_by_name(array_names, table)
+        positions = array_names.get_indexer(table.index)
+        return Features(X, positions, "parcel", array_names.to_numpy(str), "hierarchy"), table
     positions = np.arange(X.shape[1])
     names_from = "none" if table is None else "hierarchy"
     if table is None:
@@ -124,10 +130,11 @@ class ParcelDesign:
         self.adjusted = self.adjustment.residuals(rows)
         self.taken_out = np.vstack([mean, self.adjustment.slopes(rows)])
         self._whitening = design.whitening
-        self._subject_basis = subjects.adjustment.basis
+        self._subject_basis = self.adjustment.basis
         self._of_subjects = self.adjusted
         self._subject_slopes = self.taken_out[1:]
         if design.whitening is not None:
+            self._subject_basis = subjects.adjustment.basis
             self._of_subjects = subjects.adjustment.residuals(centred)
             self._subject_slopes = subjects.adjustment.slopes(centred)
         self.levels = build_levels(hierarchy, is_used, self.adjusted, rows.var(axis=0))

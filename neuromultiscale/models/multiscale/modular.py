@@ -9,12 +9,22 @@ import xarray as xr
 
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.inference.chains import ChainSample, SamplerSettings, run_chains
-from neuromultiscale.models.inference.modules import covariate_precision, module_posterior
+from neuromultiscale.models.inference.modules import (
+    COVARIATE_SD,
+    covariate_precision,
+    covariate_sds,
+    module_posterior,
+)
 from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.models.multiscale.priors import SCHEDULE
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.multiscale.modular import ModularSampler, build_module
 from neuromultiscale.samplers.multiscale.modules import Prior
+
+
+def _fixed_scales(parcels: ParcelDesign) -> np.ndarray:
+    """The sampler gives all covariates one prior, so a column is scaled down to shrink it more."""
+    return covariate_sds(parcels.adjustment) / COVARIATE_SD
 
 
 def modular_sampler(
@@ -23,7 +33,7 @@ def modular_sampler(
     """A Gaussian likelihood sees only inner products, so many subjects shrink to few rows."""
     outcome = y.outcome
     values = parcels.adjusted
-    fixed = parcels.adjustment.fixed
+    fixed = parcels.adjustment.fixed * _fixed_scales(parcels)
     n_fixed = fixed.shape[1]
     if y.is_gaussian and len(values) > n_fixed + values.shape[1] + 1:
         rows = np.asarray(np.linalg.qr(np.column_stack([fixed, values, outcome.values]), "r"))
@@ -53,7 +63,7 @@ def modular_posterior(
     shifts = np.stack([coef[..., :end] @ taken_out[:, :end].T for end in ends], axis=2)
     names = [level.name for level in levels]
     posterior = module_posterior(
-        draws["fixed"],
+        draws["fixed"] * _fixed_scales(parcels),
         draws["variance"],
         shifts,
         parcels.adjustment,

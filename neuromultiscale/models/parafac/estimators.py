@@ -11,11 +11,11 @@ from sklearn.utils import Tags
 
 from neuromultiscale.models.core.brain import BrainEstimator
 from neuromultiscale.models.core.scalar import Classifier, Regressor
-from neuromultiscale.models.core.validation import check_count, check_subjects
+from neuromultiscale.models.core.validation import check_count
 from neuromultiscale.models.design.centring import Features
 from neuromultiscale.models.design.points import locate_points
 from neuromultiscale.models.inference.chains import run_chains
-from neuromultiscale.models.inference.modules import COVARIATE_SD
+from neuromultiscale.models.inference.modules import covariate_sds
 from neuromultiscale.models.inference.outer_products import MOST_RANKS, OuterProducts
 from neuromultiscale.models.parafac import sampling
 from neuromultiscale.models.parafac.maps import ParafacMap, ParafacState
@@ -56,7 +56,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         """
         self._check_parameters()
         check_count("rank", self.rank, 1, MOST_RANKS)
-        check_subjects(X, y)
+        X, y, groups = self._usable_subjects(X, y, groups)
         points = locate_points(X, self.covariate_names(), self.coords, self.mask, self.regions)
         adjusted, scaled = self._adjust_points(points, y, sampling.arrange_on_grid, groups)
         grid = adjusted.geometry
@@ -67,7 +67,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         size = len(points.X), int(grid.tensor_shape.prod())
         self._require_memory(*size, 6 * math.prod(size))
         tensor = sampling.as_tensor(adjusted)
-        fixed = COVARIATE_SD * adjusted.adjustment.fixed
+        fixed = covariate_sds(adjusted.adjustment) * adjusted.adjustment.fixed
         smooth = bool(self.smooth)
         sweeps = 1 if self.predict_only else 2
         sampler = PredictorSampler(scaled.outcome, tensor, fixed, self.rank, smooth, sweeps)

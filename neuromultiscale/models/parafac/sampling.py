@@ -11,7 +11,7 @@ from neuromultiscale.memory import blocks
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.design.adjusted import AdjustedPoints
 from neuromultiscale.models.inference.chains import Schedule
-from neuromultiscale.models.inference.modules import COVARIATE_SD, module_posterior
+from neuromultiscale.models.inference.modules import covariate_sds, module_posterior
 from neuromultiscale.models.inference.outer_products import OuterProducts
 from neuromultiscale.models.parafac.maps import TensorGrid
 from neuromultiscale.samplers.core.runner import Draws
@@ -70,7 +70,7 @@ def parafac_posterior(
         mean[block] = coef.mean(axis=0)
         shifts[:, :, 1] += (coef @ points.taken_out[:, block].T).reshape(shifts[:, :, 1].shape)
     kept = np.s_[:, :, 1 - points.first_level :]  # The first module is the covariates alone.
-    fixed = COVARIATE_SD * draws["fixed"][kept]
+    fixed = covariate_sds(points.adjustment) * draws["fixed"][kept]
     variance = draws["variance"][kept]
     posterior = module_posterior(
         fixed, variance, shifts[kept], points.adjustment, y, [TOTAL], draws["group_variance"][kept]

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.models.core.brain import BrainEstimator
 from neuromultiscale.models.core.scalar import Classifier, Regressor
-from neuromultiscale.models.core.validation import check_subjects
 from neuromultiscale.models.design.centring import Features
 from neuromultiscale.models.inference.summaries import numbered_levels, pooled
 from neuromultiscale.models.partition import priors
@@ -58,7 +57,7 @@ class PartitionEstimator(BrainEstimator[PartitionState]):
         self
         """
         self._check_parameters()
-        check_subjects(X, y)
+        X, y, groups = self._usable_subjects(X, y, groups)
         cells = self._cells()
         points = cells.locate(X, self.covariate_names())
         adjusted, scaled = self._adjust_points(points, y, cells.arrange, groups)

@@ -11,7 +11,7 @@ from neuromultiscale.models.design.adjusted import AdjustedPoints
 from neuromultiscale.models.inference import runs
 from neuromultiscale.models.inference.chains import SamplerSettings
 from neuromultiscale.models.inference.diagnostics import AMPLE_ESS
-from neuromultiscale.models.inference.modules import covariate_precision, module_posterior
+from neuromultiscale.models.inference.modules import fixed_precisions, module_posterior
 from neuromultiscale.models.inference.summaries import numbered_levels
 from neuromultiscale.models.partition.geometry import DrawnLevel, Geometry
 from neuromultiscale.models.partition.maps import DrawnCells
@@ -38,7 +38,7 @@ class PartitionProblem:
         n_domains = self.points.geometry.n_domains
         fixed = np.ascontiguousarray(self.points.adjustment.fixed.T)
         space = self.points.geometry.space(values)
-        precision = covariate_precision(self.y) * (np.arange(len(fixed)) > 0)
+        precision = fixed_precisions(self.points.adjustment, self.y)
         is_adjusted = bool(self.points.first_level)
         levels = build_levels(values, self.y.outcome, n_domains, n_cells, n_moves)
         return PartitionSampler(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from neuromultiscale.errors import InputError, counted
+from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.models.core.validation import NO_TARGET, check_magnitude
 from neuromultiscale.models.design.columns import column_of
 from neuromultiscale.models.design.covariates import Adjustment, CovariateCoding
@@ -15,6 +15,18 @@ from neuromultiscale.models.design.predictors import Predictor, refuse_redundant
 
 LEAST_SPARE_ROWS = 10
 _MOST_LABELS = 12
+
+
+def _refuse_single_subjects(X: pd.DataFrame, predictors: list[Predictor]) -> None:
+    """The effect of a label that only one subject has would be that subject's own response."""
+    for predictor in predictors:
+        column = column_of(X, predictor.column)
+        alone = column.index[~column.duplicated(keep=False)]
+        if len(alone) and (predictor.labels or column.nunique() == 2):
+            raise InputError(
+                f"Nobody else has the same {predictor.column} as {listing(alone)}, so its effect "
+                "cannot be estimated. Leave them out, or merge their label with another."
+            )
 
 
 class ResponseDesign(NamedTuple):
@@ -25,16 +37,22 @@ class ResponseDesign(NamedTuple):
     matrix: np.ndarray
     scales: np.ndarray  # The predictors' SDs, net of the covariates.
     to_matrix: np.ndarray  # From the predictors, a one, and the covariates' terms.
+    is_moved: np.ndarray  # For each row, whether a predictor was an outlier.
 
     @classmethod
-    def learn(cls, X: pd.DataFrame, covariates: list[str]) -> "ResponseDesign":
-        """Every column that is not a covariate is a predictor."""
+    def learn(cls, X: pd.DataFrame, covariates: list[str], are_subjects: bool) -> "ResponseDesign":
+        """Every column that is not a covariate is a predictor. The rows are subjects, or scans."""
         varying = [name for name in covariates if column_of(X, name).nunique(dropna=False) > 1]
-        predictors = [Predictor.learn(X, name, _MOST_LABELS) for name in X.columns.drop(covariates)]
+        predictors = [
+            Predictor.learn(X, name, _MOST_LABELS, are_subjects)
+            for name in X.columns.drop(covariates)
+        ]
         if not predictors:
             raise InputError("Every column of X is a covariate. Add a predictor.")
-        adjustment = Adjustment.learn(X, CovariateCoding.learn(X, varying))
+        adjustment = Adjustment.learn(X, CovariateCoding.learn(X, varying, are_subjects))
         values = np.hstack([predictor.encode(X) for predictor in predictors])
+        if are_subjects:
+            _refuse_single_subjects(X, predictors)
         fixed = adjustment.fixed
         n_predictors = values.shape[1]
         needed = fixed.shape[1] + n_predictors + LEAST_SPARE_ROWS
@@ -51,7 +69,8 @@ class ResponseDesign(NamedTuple):
         to_matrix = block_diag(np.diag(1 / scales), to_fixed)
         to_matrix[n_predictors:, :n_predictors] = -to_fixed @ slopes / scales
         matrix = np.c_[residuals / scales, fixed]
-        return cls(predictors, adjustment.coding, matrix, scales, to_matrix)
+        is_moved = np.any([predictor.is_outlier(X) for predictor in predictors], axis=0)
+        return cls(predictors, adjustment.coding, matrix, scales, to_matrix, is_moved)
 
     @property
     def names(self) -> list[str]:
@@ -98,7 +117,7 @@ class LeastSquares:
     def encode(self, X: pd.DataFrame) -> np.ndarray:
         """Return (rows, terms): the predictors, a one, and the covariates' terms."""
         predictors = (predictor.encode(X) for predictor in self.predictors)
-        return np.hstack([*predictors, np.ones((len(X), 1)), self.coding.encode(X)[0]])
+        return np.hstack([*predictors, np.ones((len(X), 1)), self.coding.encode_new(X)[0]])
 
     def given(self, effects: np.ndarray) -> np.ndarray:
         """Return (terms, entries): these effects of the predictors, and the others' best fit."""

@@ -19,6 +19,7 @@ LEAST_DIFFERING = 5  # An edge must differ from its median in so many subjects.
 PERMUTATIONS = 999
 _ROWS_PER_TERM = 8  # Of the model of subjects' noise.
 _MOST_RATIO = 10.0  # Between a subject's noise variance and the typical one.
+_REWEIGHTINGS = 6
 _SWEEPS = 10  # For each draw.
 _SETS_OF_SHAMS = 8
 _SD_RANGE = 2.0  # An edge whose noise is further than this factor from typical is rescaled.
@@ -80,10 +81,14 @@ def _variances(edges: np.ndarray, in_use: np.ndarray, design: ResponseDesign) ->
 
 
 def _bounded_leverage(design: ResponseDesign) -> np.ndarray:
-    """Weigh subjects so that none has more say in an effect than the third most extreme."""
+    """Weigh subjects so that none has more say in an effect than the third most extreme.
+
+    A subject whose predictor was an outlier, and so may be wrong, has less say still.
+    """
     pulls = np.linalg.pinv(design.matrix)[: design.n_predictors] ** 2
     third = np.maximum(np.sort(pulls, axis=1)[:, [-3]], 1e-3 * pulls.max(axis=1, keepdims=True))
-    return (third / np.maximum(pulls, third)).min(axis=0)
+    weights = (third / np.maximum(pulls, third)).min(axis=0)
+    return np.where(design.is_moved, weights / _MOST_RATIO, weights)
 
 
 def _as_log_odds(
@@ -120,24 +125,44 @@ def _usable(edges: np.ndarray) -> np.ndarray:
     return in_use
 
 
+def _equalised(gram: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Weigh subjects so that their residuals are equally large, given their inner products.
+
+    Return the weights' roots, a basis of the weighted `rest`, and the new residuals' products.
+    """
+    variances = np.ones(len(gram))
+    for _ in range(_REWEIGHTINGS):
+        roots = 1 / np.sqrt(variances)
+        others = np.linalg.qr(rest * roots[:, None]).Q
+        weighted = gram * np.outer(roots, roots)
+        weighted -= others @ (others.T @ weighted)
+        weighted -= (weighted @ others) @ others.T
+        variances = variances * np.diag(weighted) / (1 - (others**2).sum(axis=1)).clip(0.05)
+        variances = (variances / np.median(variances)).clip(1 / _MOST_RATIO, _MOST_RATIO**2)
+    return roots, others, weighted
+
+
 def _whole_network_p_values(
-    edges: np.ndarray, in_use: np.ndarray, design: ResponseDesign, roots: np.ndarray, rng: Generator
+    edges: np.ndarray, in_use: np.ndarray, design: ResponseDesign, rng: Generator
 ) -> np.ndarray:
     """Test the sum of the edges' squared partial correlations with each predictor.
 
     What the other columns leave of the predictor is permuted, and then cleared of them again.
-    The same is done with flips of sign, and the larger p value counts.
+    The same is done with flips of sign, and the larger p value counts. The subjects' weights owe
+    nothing to the predictor, since they would then favour it over its permutations.
     """
     p_values = np.zeros(design.n_predictors)
     for index in range(design.n_predictors):
         rest = np.delete(design.matrix, index, axis=1)
-        gram = sum(errors @ errors.T for *_, errors in _least_squares(edges, in_use, rest, roots))
-        others = np.linalg.qr(rest * roots[:, None]).Q
-        predictor = roots * design.matrix[:, index]
-        predictor -= others @ (others.T @ predictor)
-        for randomised in (_shuffled, _flipped):
-            shams = randomised(predictor, PERMUTATIONS, rng)
-            shams = np.vstack([predictor, shams - shams @ others @ others.T])
+        fits = _least_squares(edges, in_use, rest, np.ones(len(edges)))
+        gram = np.asarray(sum(errors @ errors.T for *_, errors in fits))
+        roots, others, gram = _equalised(gram, rest)
+        predictor = design.matrix[:, index]
+        predictor = predictor - rest @ np.linalg.lstsq(rest, predictor)[0]
+        weighted = roots * predictor - others @ (others.T @ (roots * predictor))
+        permuted = roots * _shuffled(predictor, PERMUTATIONS, rng)
+        for shams in (permuted, _flipped(weighted, PERMUTATIONS, rng)):
+            shams = np.vstack([weighted, shams - shams @ others @ others.T])
             sums = ((shams @ gram) * shams).sum(axis=1) / (shams**2).sum(axis=1)
             p_values[index] = max(p_values[index], (~(sums < sums[0])).mean())
     return p_values
@@ -150,7 +175,7 @@ def regress_edges(
     in_use = _usable(edges)
     variances = _variances(edges, in_use, design)
     roots = np.sqrt(variances.mean() / variances)
-    p_values = _whole_network_p_values(edges, in_use, design, roots, rng)
+    p_values = _whole_network_p_values(edges, in_use, design, rng)
     roots *= np.sqrt(_bounded_leverage(design))
     coef = np.zeros((design.matrix.shape[1], in_use.size))
     sd = np.full(in_use.size, np.inf)

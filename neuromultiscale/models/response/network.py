@@ -24,6 +24,7 @@ from neuromultiscale.models.inference.summaries import Bounds, as_posterior, sum
 from neuromultiscale.models.response.base import EffectSummary, ResponseEstimator, ResponseState
 from neuromultiscale.models.response.design import LeastSquares, ResponseDesign, as_responses
 from neuromultiscale.models.response.edges import network_sampler, regress_edges
+from neuromultiscale.models.response.screening import screen_networks
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.lowrank.network import NetworkRuns, NetworkSampler
 from neuromultiscale.symmetric import edges_of
@@ -153,7 +154,8 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
     def fit(self, X: Any, y: Any) -> Self:
         """Sample the posterior.
 
-        Edges that have a missing value, or hardly vary, are left out. A `DataWarning` reports them.
+        Edges that have a missing value, or hardly vary, are left out, and so are subjects with
+        an outlying matrix, or with a code such as -999 for a predictor. A `DataWarning` lists them.
 
         Parameters
         ----------
@@ -173,9 +175,10 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
         needed = n_nodes**2 * (11 * len(Y) + 1000) + 30 * len(Y) ** 2
         job = f"Fitting {counted(len(Y), 'subject')} by {counted(n_nodes, 'node')}"
         require_memory(needed, job, "Use an atlas with fewer parcels.")
-        design = ResponseDesign.learn(table, self.covariate_names())
         values = np.array([edges_of(Y[n], f"Y[{n}] ({table.index[n]})") for n in range(len(Y))])
         nodes = self._node_names(n_nodes)
+        table, values = screen_networks(table, values, self.covariate_names(), nodes)
+        design = ResponseDesign.learn(table, self.covariate_names(), are_subjects=True)
         is_binary = bool(((values == 0) | (values == 1) | np.isnan(values)).all())
         rng = self._calibration_rng()
         edges = regress_edges(values, design, is_binary, rng)

@@ -158,7 +158,7 @@ class TensorResponseRegressor(ResponseEstimator[TensorResponseState]):
         table = as_table(X)
         Y = as_responses(y, len(table), "scan")
         inside = self._inside(Y)
-        design = ResponseDesign.learn(table, self.covariate_names())
+        design = ResponseDesign.learn(table, self.covariate_names(), are_subjects=False)
         separate, residuals = scans.regress_scans(Y, design, inside)
         rng = self._calibration_rng()
         problem = scans.set_up(separate, residuals, design, (1, 1, *Y.shape[1:])[-3:], rng)

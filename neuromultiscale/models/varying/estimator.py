@@ -19,7 +19,7 @@ from neuromultiscale.models.varying import results, work
 from neuromultiscale.models.varying.combiners import COMBINERS
 from neuromultiscale.models.varying.parameters import given_parameters
 from neuromultiscale.models.varying.subsets import check_memory, divide
-from neuromultiscale.models.varying.table import ColumnRoles, TableCoding, find_columns
+from neuromultiscale.models.varying.table import ColumnRoles, TableCoding, find_columns, screen_rows
 from neuromultiscale.samplers.core.runner import stack
 from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Structure
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
@@ -123,11 +123,12 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
         self
         """
         self._check_parameters()
-        validation.check_subjects(X, y)
+        X, y, _ = self._usable_subjects(X, y)
         table = as_table(X)
         values = validation.check_numbers(validation.check_target(y, len(table)))
         named = self.space, self.time, self.varying, self.groups
         roles = ColumnRoles(*(find_columns(table, names) for names in named))
+        table, values = screen_rows(table, values, roles)
         coding = TableCoding.learn(table, values, roles, self.varying_intercept)
         rows = coding.training_rows(table, values, roles.groups)
         grouped = [] if self.groups is None else coding.group_terms(rows)

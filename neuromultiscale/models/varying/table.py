@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, counted, listing
+from neuromultiscale.models.core.subjects import without_codes
 from neuromultiscale.models.design.columns import as_names, is_numeric
+from neuromultiscale.models.design.outliers import winsorised
 from neuromultiscale.models.design.predictors import Predictor, refuse_redundant, term_names
 from neuromultiscale.samplers.varying.covariance import Rows
 
@@ -40,6 +42,16 @@ class ColumnRoles(NamedTuple):
     time: list[str]
     varying: list[str]
     groups: list[str]
+
+
+def screen_rows(X: pd.DataFrame, y: np.ndarray, roles: ColumnRoles) -> tuple[pd.DataFrame, Any]:
+    """Leave out rows that hold a code, and move outlying outcomes and coordinates."""
+    is_kept = without_codes(dict(X.drop(columns=roles.groups).items()), X.index)
+    X = X[is_kept]
+    names = roles.space + roles.time
+    coordinates = zip(names, _coordinates(X, names).T, strict=True)
+    X = X.assign(**{name: winsorised(values, X.index, name) for name, values in coordinates})
+    return X, winsorised(y[is_kept], X.index, "y")
 
 
 class Domain(NamedTuple):

@@ -1,0 +1,78 @@
+"""What one wild value does to a fit of real data, and skewed predictors to the network test."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from measure import data_folder, fcon1000, run
+from sklearn.metrics import r2_score
+
+import neuromultiscale as nms
+
+SIZES = [10, 30, 1e3, 1e6]  # In SDs.
+COVARIATE = "EstimatedTotalIntraCranialVol"
+MODELS = "multiscale", "bmms", "ridge", "lasso"
+
+
+def _spoilt(X, y, kind, row, size, rng):
+    X = X.copy()
+    y = y.copy()
+    parcels = X.columns.drop(COVARIATE)
+    sign = rng.choice([-1, 1])
+    if kind == "target":
+        y.iloc[row] = y.mean() + sign * size * y.std()
+    elif kind == "noisy map":
+        X.loc[X.index[row], parcels] += size * X[parcels].std() * rng.standard_normal(len(parcels))
+    else:
+        names = {"covariate": [COVARIATE], "cell": [rng.choice(parcels)], "shifted map": parcels}
+        columns = X[names[kind]]
+        X.loc[X.index[row], names[kind]] = columns.mean() + sign * size * columns.std()
+    return X, y
+
+
+def _scores_of_others(hierarchy, X, y, row):
+    model = nms.MultiscaleRegressor(hierarchy, covariates=[COVARIATE])
+    predictions = nms.evaluate(model, X, y, progress=False).predictions
+    others = predictions.drop(X.index[row], errors="ignore")
+    return pd.Series({name: r2_score(y[others.index], others[name]) for name in MODELS})
+
+
+def wild() -> None:
+    """the change in the other subjects' held-out R2 for age, given one wild value in fcon1000."""
+    hierarchy, X, table = fcon1000()
+    X = X.join(table[COVARIATE])
+    y = table["age"]
+    rng = np.random.default_rng(0)
+    changes = {}
+    for kind in ["target", "covariate", "cell", "shifted map", "noisy map"]:
+        row = rng.integers(len(X))
+        clean = _scores_of_others(hierarchy, X, y, row)
+        for size in SIZES:
+            spoilt = _spoilt(X, y, kind, row, size, rng)
+            changes[kind, size] = _scores_of_others(hierarchy, *spoilt, row) - clean
+    table = pd.DataFrame(changes).T
+    print(table.round(4), f"Largest change: {table.abs().max(axis=None):.4f}", sep="\n")
+
+
+def networks() -> None:
+    """how many of 100 null fits to HCP's networks have a whole-network p below 0.05."""
+    with np.load(data_folder() / "cohorts/hcp_desikan68_connectomes.npz") as arrays:
+        Y = arrays["adjacency"]
+    predictors = {
+        "an age of -999": lambda rng: np.append(-999, rng.uniform(22, 36, len(Y) - 1)),
+        "an age of 5,000": lambda rng: np.append(5000, rng.uniform(22, 36, len(Y) - 1)),
+        "lognormal, SD 3": lambda rng: rng.lognormal(0, 3, len(Y)),
+        "Cauchy": lambda rng: rng.standard_cauchy(len(Y)),
+    }
+    for name, draw in predictors.items():
+        p_values = []
+        for seed in range(100):
+            X = pd.DataFrame({"x": draw(np.random.default_rng(seed))})
+            model = nms.NetworkResponseRegressor(n_chains=1, n_draws=8, random_state=seed)
+            p_values.append(model.set_params(progress=False).fit(X, Y).p_value_[0])
+        print(f"{name}: {(np.array(p_values) < 0.05).sum()}", flush=True)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    run(wild, networks)

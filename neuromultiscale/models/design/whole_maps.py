@@ -1,0 +1,73 @@
+"""Faults in a subject's whole map: one that lies far from all others, or that is another's copy."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.models.design.outliers import MOST_LISTED, learn_limits
+
+# These are distances of a map, in SDs. In the training subjects it must also stand apart.
+LEAST_TRAINING_DISTANCE = 4.0
+LEAST_NEW_DISTANCE = 6.0
+_QUANTILE = 0.6  # So one faulty hemisphere counts, and a few extreme parcels do not.
+_LEAST_COLUMNS = 5  # With fewer, only single values are judged.
+_MOST_COLUMNS = 1000
+_LEAST_DISTINCTIVE = 10  # Maps with fewer values off their medians can agree by chance.
+_MOST_COPIES = 0.01  # As a share of the subjects. So few have no bearing on a fit.
+
+
+def sample_columns(n_columns: int) -> slice:
+    """Pick enough evenly spaced columns to judge a map by."""
+    return slice(None, None, max(math.ceil(n_columns / _MOST_COLUMNS), 1))
+
+
+def map_distances(z_scores: np.ndarray) -> np.ndarray:
+    """Return the number of SDs from the mean that a good part of each row's values exceed."""
+    if z_scores.shape[1] < _LEAST_COLUMNS:
+        return np.zeros(len(z_scores))
+    rank = int(_QUANTILE * z_scores.shape[1])
+    return np.partition(np.nan_to_num(abs(z_scores)), rank, axis=1)[:, rank]
+
+
+def find_outlying_maps(values: np.ndarray) -> np.ndarray:
+    """Say which rows of the training (subjects, columns) are outliers as a whole."""
+    values = values[:, np.fmax.reduce(values) > np.fmin.reduce(values)]
+    if values.shape[1] < _LEAST_COLUMNS:
+        return np.zeros(len(values), bool)
+    inliers, _ = learn_limits(values).winsorise(values)
+    distances = map_distances((values - np.nanmean(inliers, axis=0)) / np.nanstd(inliers, axis=0))
+    fence = learn_limits(distances[:, None]).upper_fence
+    return distances > np.maximum(fence, LEAST_TRAINING_DISTANCE)
+
+
+def report_outlying_maps(subjects: pd.Index) -> None:
+    if len(subjects):
+        report(
+            f"Took {counted(len(subjects), 'map')} as missing, being far from the other maps in "
+            f"much of the brain: {listing(subjects, MOST_LISTED)}."
+        )
+
+
+def refuse_copies(values: np.ndarray, subjects: pd.Index, groups: np.ndarray) -> None:
+    """Refuse maps that recur under other IDs, since each copy would count as fresh evidence.
+
+    Rows without IDs of their own may be a bootstrap sample, and a group may be one person.
+    """
+    if isinstance(subjects, pd.RangeIndex) or subjects.has_duplicates:
+        return
+    rows = np.ascontiguousarray(np.nan_to_num(values) + 0.0)  # The sum turns -0.0 into 0.0.
+    first_with: dict[bytes, int] = {}
+    first = np.array([first_with.setdefault(row.tobytes(), n) for n, row in enumerate(rows)])
+    copies = np.flatnonzero(groups[first] != groups)
+    if not len(copies):
+        return
+    is_distinctive = (rows[copies] != np.median(rows, axis=0)) & (rows[copies] != 0)
+    copies = copies[is_distinctive.sum(axis=1) >= _LEAST_DISTINCTIVE]
+    pairs = listing((f"{subjects[first[n]]} and {subjects[n]}" for n in copies), MOST_LISTED)
+    problem = f"The same map is under two IDs for {counted(len(copies), 'pair')}: {pairs}."
+    if len(copies) > _MOST_COPIES * len(rows):
+        raise InputError(f"{problem} Keep one of each, or give both one group.")
+    if len(copies):
+        report(f"{problem} So few hardly affect the fit, but check how they arose.")

@@ -1,0 +1,44 @@
+"""Keeps measures in different units, such as thickness and volume, out of one region's sum."""
+
+import numpy as np
+import pandas as pd
+
+from neuromultiscale.errors import counted, listing, report
+from neuromultiscale.models.design.centring import Centring
+
+# Two sets of parcels are in different units if their typical SDs differ by the first factor, and
+# their nearest SDs by the second. The smaller would be invisible in a sum.
+_TYPICAL_RATIO = 100.0
+_NEAREST_RATIO = 4.0
+
+
+def _cuts(log_sds: np.ndarray) -> list[float]:
+    """Cut sorted log SDs where they fall most clearly in two, and then cut each part likewise."""
+    gaps = np.diff(log_sds)
+    n_below = np.flatnonzero(gaps > np.log(_NEAREST_RATIO)) + 1
+    for size in sorted(n_below, key=lambda size: -gaps[size - 1]):
+        below, above = np.split(log_sds, [size])
+        if np.median(above) - np.median(below) > np.log(_TYPICAL_RATIO):
+            return [*_cuts(below), above[0], *_cuts(above)]
+    return []
+
+
+def split_by_unit(hierarchy: pd.DataFrame, centring: Centring) -> pd.DataFrame:
+    """At each level that has a region with parcels in several units, divide the regions by unit."""
+    log_sds = np.log(centring.sd)
+    numbers = np.searchsorted(_cuts(np.sort(log_sds)), log_sds, side="right") + 1
+    units = pd.Series(numbers, centring.features)
+    used = hierarchy.loc[units.index]
+    mixed = [level for level in used if (units.groupby(used[level]).nunique() > 1).any()]
+    if not mixed:
+        return hierarchy
+    members = (
+        f"unit {unit} has {counted(len(names), 'parcel')} ({listing(names, 3)})"
+        for unit, names in units.index.groupby(units).items()
+    )
+    report(
+        f"The parcels' SDs differ too much for one unit, so the regions of {listing(mixed)} were "
+        f"divided, and no sum mixes units: {'; '.join(members)}."
+    )
+    suffix = units.reindex(hierarchy.index, fill_value=units.mode()[0]).map(" (unit {})".format)
+    return hierarchy.assign(**{level: hierarchy[level] + suffix for level in mixed})
