@@ -55,7 +55,7 @@ def wild() -> None:
 
 
 def networks() -> None:
-    """how many of 100 null fits to HCP's networks have a whole-network p below 0.05."""
+    """how many of each 100 null fits to HCP's networks have a whole-network p below 0.05."""
     with np.load(data_folder() / "cohorts/hcp_desikan68_connectomes.npz") as arrays:
         Y = arrays["adjacency"]
     predictors = {
@@ -66,11 +66,13 @@ def networks() -> None:
     }
     for name, draw in predictors.items():
         p_values = []
-        for seed in range(100):
+        for seed in range(400):
             X = pd.DataFrame({"x": draw(np.random.default_rng(seed))})
-            model = nms.NetworkResponseRegressor(n_chains=1, n_draws=8, random_state=seed)
+            model = nms.NetworkResponseRegressor(
+                n_chains=1, n_draws=8, n_moves=10, random_state=seed
+            )
             p_values.append(model.set_params(progress=False).fit(X, Y).p_value_[0])
-        print(f"{name}: {(np.array(p_values) < 0.05).sum()}", flush=True)
+        print(f"{name}: {(np.reshape(p_values, (-1, 100)) < 0.05).sum(axis=1)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -307,6 +307,21 @@ class BrainEstimator(Estimator[BrainStateT]):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame({"maps": maps, **self._state.coding.z_scores(X)}, index).abs()
 
+    def absent_features(self, X: Any) -> pd.Index:
+        """List the parcels or points of the fit for which no new subject has a value.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_subjects, ...)
+
+        Returns
+        -------
+        Index
+            They are NaN throughout, or a code for a missing value, such as zero in thickness.
+        """
+        check_is_fitted(self)
+        return self._state.centring.absent(X, type(self).__name__)
+
     def covariate_summary(self) -> pd.DataFrame:
         """Summarise the covariates' effects, alone and beside the brain.
 

@@ -26,6 +26,7 @@ from neuromultiscale.models.design.whole_maps import (
 
 # Averaging a constant map leaves rounding error about this large, relative to the constant.
 _ROUNDING = 1e-13
+_LEAST_ZERO_SUBJECTS = 3
 # There are so many points that they are held in single precision.
 _DTYPES: dict[str, type] = {"parcel": np.float64, "point": np.float32}
 
@@ -73,6 +74,18 @@ def _outlying_maps(features: Features) -> np.ndarray:
         return find_outlying_maps(np.where(find_codes(values), np.nan, values))
 
 
+def _new_codes(values: np.ndarray, limits: Limits) -> np.ndarray:
+    """Beside far codes, a few features that are zero for everyone were not measured.
+
+    That does not hold for a count or a lesion's size, whose lower edge is zero.
+    """
+    is_code = limits.find_codes(values)
+    is_zero = (values == 0).all(axis=0) & (limits.low != 0)
+    if len(values) >= _LEAST_ZERO_SUBJECTS and is_zero.mean() < 0.5:
+        is_code |= is_zero
+    return is_code
+
+
 @dataclass(frozen=True)
 class Centring:
     """What training fixed of the brain's columns, so that new subjects are treated alike."""
@@ -118,6 +131,17 @@ class Centring:
         is_code = Limits(*self.limits[:, sample]).find_codes(values)
         return map_distances(np.where(is_code, 0, values - self.mean[sample]) / self.sd[sample])
 
+    def absent(self, X: Any, estimator: str) -> pd.Index:
+        """List the features in use that are missing, or are a code, for every new subject."""
+        X = as_subjects(X, 1)
+        positions = self._positions(X, estimator)
+        is_absent = np.zeros(len(positions), bool)
+        for block in blocks(len(positions), len(X)):
+            values = _read(X, positions[block])
+            is_code = _new_codes(values, Limits(*self.limits[:, block]))
+            is_absent[block] = (np.isnan(values) | is_code).all(axis=0)
+        return self.features[is_absent]
+
     def check_units(self, X: Any, estimator: str) -> None:
         values, sample = self._sample(as_subjects(X, 1), estimator)
         refuse_other_units(values, Limits(*self.limits[:, sample]), self.sd[sample], "the maps")
@@ -131,7 +155,7 @@ class Centring:
         for block in blocks(len(positions), len(X)):
             limits = Limits(*self.limits[:, block])
             values = _read(X, positions[block])
-            values = changes.blank(values, limits.find_codes(values), self.in_use[block])
+            values = changes.blank(values, _new_codes(values, limits), self.in_use[block])
             values = changes.winsorise(values, limits, self.in_use[block])
             centred[:, block] = np.nan_to_num(values - self.mean[block])
         changes.report(self.columns, self.noun)

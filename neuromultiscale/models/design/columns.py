@@ -22,7 +22,7 @@ def as_names(names: Any) -> list[str]:
 
 
 def column_names(X: pd.DataFrame) -> pd.Index:
-    names = X.columns.map(str)
+    names = pd.Index(list(map(str, X.columns.tolist())), name=X.columns.name)
     if names.has_duplicates:
         twice = listing(names[names.duplicated()].unique())
         raise InputError(f"X has more than one column named {twice}. Keep one of each.")
@@ -66,6 +66,9 @@ def as_floats(X: Any, least: int = 1) -> np.ndarray:
     """Return a matrix of at least so many rows, with NaN where values are missing."""
     if isinstance(X, pd.DataFrame) and all(dtype.kind == "f" for dtype in set(X.dtypes)):
         X = X.to_numpy(float, na_value=np.nan)  # scikit-learn checks a DataFrame slowly.
+    is_matrix = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2
+    if is_matrix and len(X) >= least and X.size and not np.isinf(X).any():
+        return X.astype(float, copy=False)
     settings = {"dtype": float, "ensure_all_finite": "allow-nan", "input_name": "X"}
     return check_array(X, ensure_min_samples=least, **settings)
 

@@ -13,7 +13,7 @@ LEAST_TRAINING_DISTANCE = 4.0
 LEAST_NEW_DISTANCE = 6.0
 _QUANTILE = 0.6  # So one faulty hemisphere counts, and a few extreme parcels do not.
 _LEAST_COLUMNS = 5  # With fewer, only single values are judged.
-_MOST_COLUMNS = 1000
+_MOST_COLUMNS = 200
 _LEAST_DISTINCTIVE = 10  # Maps with fewer values off their medians can agree by chance.
 _MOST_COPIES = 0.01  # As a share of the subjects. So few have no bearing on a fit.
 

@@ -1,5 +1,6 @@
 """The names of the columns that a scikit-learn pipeline hands to its last step as an array."""
 
+import inspect
 import traceback
 from contextlib import suppress
 from typing import Any
@@ -19,7 +20,7 @@ def names_in_pipeline(X: Any) -> pd.Index | None:
     """
     if isinstance(X, pd.DataFrame):
         return None
-    for frame, _ in traceback.walk_stack(None):
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
         if frame.f_globals.get("__name__") != Pipeline.__module__:
             continue
         pipeline = frame.f_locals.get("self")

@@ -101,7 +101,7 @@ def run_predict(options: PredictOptions, say: Say) -> None:
             say(source.describe())
             compatibility.check_space(record, source)
             X = _read_maps(model, source, options.phenotypes, record["layout"])
-            compatibility.check_values(model, X, source.path)
+            X = compatibility.check_values(model, X, source.path)
         else:
             require(model, MonomerModel, f"The record in {folder} describes a model of phenotypes")
             check_file(out, TABLE_SUFFIXES, [*in_use, Path(options.maps)])

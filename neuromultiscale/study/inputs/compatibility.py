@@ -8,13 +8,13 @@ from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel
+from neuromultiscale.models.design.whole_maps import LEAST_NEW_DISTANCE
 from neuromultiscale.spaces.voxels import VoxelGrid
+from neuromultiscale.study.inputs.cohort import CohortBuilder
 from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource
 from neuromultiscale.study.results.record import Record, checksums, describe_space
 
-# Values this many training SDs from the mean get a warning, or are refused.
-_WARN_AT = 3.0
-_REFUSE_AT = 6.0
+_WARN_AT = 3.0  # In training SDs from the mean.
 _MOST_ABSENT = 0.1
 
 
@@ -72,27 +72,32 @@ def check_space(record: Record, source: MapSource) -> None:
             )
 
 
-def check_values(model: MapModel, X: pd.DataFrame, source: str) -> None:
-    """Another measure, or other units, would give predictions that look fine and mean nothing."""
+def check_values(model: MapModel, X: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Refuse another measure or other units, and return the subjects whose maps can be used."""
     used = model.features_in_use_
-    absent = used[X[used].isna().all()]
+    absent = model.absent_features(X)
     if len(absent) > _MOST_ABSENT * len(used):
         raise InputError(
             f"{source} has no data in {len(absent):,} of the model's {len(used):,} "
             f"{model.feature_noun}s ({listing(absent, 3)}). Give maps of the same atlas and "
             "coverage."
         )
-    for name, distance in model.distance_from_training(X).items():
+    distances = model.distance_from_training(X)
+    is_outlying = distances["maps"] > LEAST_NEW_DISTANCE
+    for name, distance in distances.items():
         what = f"values in {source}" if name == "maps" else f"values of {name}"
-        if distance.median() > _REFUSE_AT:
+        if distance.median() > LEAST_NEW_DISTANCE:
             problem = f"The {what} lie typically {distance.median():.3g} SDs from those of the fit."
             raise InputError(f"{problem} Give the same measure, in the same units.")
-        unusual = X.index[distance > _WARN_AT]
+        unusual = X.index[(distance > _WARN_AT) & ~is_outlying]
         if len(unusual):
             report(
                 f"For {counted(len(unusual), 'subject')}, the {what} lie over {_WARN_AT:g} SDs "
                 f"from those of the fit, so the prediction is an extrapolation: {listing(unusual)}."
             )
+    builder = CohortBuilder(X.index)
+    builder.exclude(X.index[is_outlying], "a map far from those of the fit")
+    return X.loc[builder.subjects]
 
 
 def check_ranges(model: MonomerModel, X: pd.DataFrame) -> None:

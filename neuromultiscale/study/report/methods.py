@@ -14,6 +14,10 @@ from neuromultiscale.study.specs import resolve
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL
 
 SIGN_RULE = f"was selected if the posterior probability of its sign was {AT_LEAST}."
+OUTLIER_RULE = (
+    "Any value that lay apart from the rest, and over about five robust SDs from their centre, was "
+    "winsorised."
+)
 _PATTERNS = "Activation patterns were also computed (Haufe et al. 2014)."
 
 # Each is listed if the paragraph cites it.
@@ -83,7 +87,7 @@ def _describe_outcome(study: Study, predictors: str) -> str:
         outcome += f" ({target.positive_class} against {target.negative_class})"
     noun = "simulated subject" if study.record["simulated"] else "subject"
     who = counted(len(study.cohort.X), noun)
-    return f"We predicted {outcome} in {who} from {predictors}."
+    return f"We predicted {outcome} in {who} from {predictors}. {OUTLIER_RULE}"
 
 
 def _describe_features(study: MapStudy) -> str:
@@ -114,6 +118,7 @@ def _describe_maps(study: MapStudy) -> list[str]:
     n_dropped = len(layout or atlas.parcels) - len(in_use)
     if n_dropped:
         sentences.append(f"We left out {counted(n_dropped, noun)} for being missing or constant.")
+    sentences.append("Any map that was an outlier in much of the brain counted as missing.")
     n_filled = int(study.cohort.X.isna().sum()[in_use].sum())
     if n_filled:
         sentences.append(f"The training mean filled {counted(n_filled, f'missing {noun} value')}.")
