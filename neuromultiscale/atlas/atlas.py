@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.atlas.downloads import Download, fetch
-from neuromultiscale.errors import InputError
+from neuromultiscale.errors import InputError, choose
 from neuromultiscale.io.labels import LabelFile, read_labels
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
@@ -15,6 +15,11 @@ from neuromultiscale.spaces.standard import Mesh
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 Sources = dict[str, Download | tuple[Path, ...]]
+
+PARCEL_ORDERS = {
+    "labels": "by label number",
+    "left-first": "with the whole left hemisphere first",
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -38,6 +43,8 @@ class Atlas:
     mesh : Mesh or None
         The mesh that gives surface labels their geometry and medial wall, if they are on it. An
         atlas that is only a hierarchy has none.
+    sides : dict
+        The hemisphere that each parcel lies in: `L`, `R` or `both`.
     """
 
     name: str
@@ -47,6 +54,7 @@ class Atlas:
     aliases: dict[str, str] = field(default_factory=dict)
     opened: dict[str, LabelFile] = field(default_factory=dict)
     mesh: Mesh | None = None
+    sides: dict[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         levels = ", ".join(f"{name}: {n}" for name, n in self.hierarchy.nunique().items())
@@ -56,6 +64,33 @@ class Atlas:
     def parcels(self) -> pd.Index:
         """The names of the parcels, in the order of the hierarchy."""
         return self.hierarchy.index
+
+    @property
+    def lookups(self) -> list[Path]:
+        """The files, other than label files, that gave the parcels their names."""
+        return [path for labels in self.opened.values() for path in labels.lookups]
+
+    def parcels_in_order(self, order: str) -> list[str]:
+        """List the parcels in an order that other tools use, to name the nodes of a matrix.
+
+        Parameters
+        ----------
+        order : {"labels", "left-first"}
+            With "labels" they follow their numbers in the label file, and a pair of files has
+            the left one first. "left-first" has the left hemisphere's parcels in that order, then
+            the right's, and then any others. Glasser's label file has the right hemisphere first.
+
+        Returns
+        -------
+        list of str
+            The names of the parcels.
+        """
+        numbered = [name for _, name in sorted(self.parcel_of_key.items()) if name in self.parcels]
+        names = numbered or list(self.parcels)
+        if choose(order, PARCEL_ORDERS, "order of parcels") == "labels":
+            return names
+        ranks = {"L": 0, "R": 1}
+        return sorted(names, key=lambda name: ranks.get(self.sides.get(name, ""), len(ranks)))
 
     def paths(self, kind: str) -> tuple[Path, ...]:
         """Find the label files, and download them if need be.
@@ -94,7 +129,7 @@ class Atlas:
         """
         kind = kind or next(iter(self.sources), "surface")
         if kind not in self.opened:
-            self.opened[kind] = read_labels(self.paths(kind))
+            self.opened[kind] = read_labels(self.paths(kind), needs_names=not self.parcel_of_key)
         return self.opened[kind]
 
     def parcels_on(self, space: Space) -> np.ndarray:

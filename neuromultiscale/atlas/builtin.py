@@ -20,7 +20,8 @@ def _gordon() -> Atlas:
     numbered = dict(enumerate(hierarchy.index, 1))
     aliases = {f"Parcel_{number}": name for number, name in numbered.items()}
     sources: Sources = {"surface": GORDON_SURFACE, "volume": GORDON_VOLUME}
-    return Atlas("gordon333", hierarchy, sources, numbered, aliases, mesh=fs_lr_32k())
+    sides = hierarchy["hemisphere"].to_dict()
+    return Atlas("gordon333", hierarchy, sources, numbered, aliases, mesh=fs_lr_32k(), sides=sides)
 
 
 def _glasser() -> Atlas:
@@ -29,7 +30,8 @@ def _glasser() -> Atlas:
     numbered = dict(zip(left_then_right, hierarchy.index, strict=True))
     aliases = {name.removesuffix("_ROI"): name for name in hierarchy.index}
     sources: Sources = {"surface": (BUNDLED / "glasser360.dlabel.nii",)}
-    return Atlas("glasser360", hierarchy, sources, numbered, aliases, mesh=fs_lr_32k())
+    sides = hierarchy["hemisphere"].to_dict()
+    return Atlas("glasser360", hierarchy, sources, numbered, aliases, mesh=fs_lr_32k(), sides=sides)
 
 
 class Builtin(NamedTuple):

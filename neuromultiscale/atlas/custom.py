@@ -1,43 +1,37 @@
 """An atlas from a user's label file."""
 
-import re
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas, Sources
 from neuromultiscale.atlas.naming import SCHAEFER, repeated
+from neuromultiscale.atlas.sides import check_sides, find_sides
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.io.labels import LabelFile, read_labels
-from neuromultiscale.spaces.grayordinates import Grayordinates
+from neuromultiscale.hierarchy import named_sides
+from neuromultiscale.io.labels import NOT_A_PARCEL, read_labels
 from neuromultiscale.spaces.standard import Mesh
-
-_NOT_A_PARCEL = re.compile(r"(?i)\?\?\?|medial[ _.]?wall|(^|[ _.-])(background|unknown)$")
-
-# A parcel is in a hemisphere if its laterality index reaches this, as with nine tenths of it there.
-_LATERALITY = 0.8
-
-
-def _hemispheres(labels: LabelFile, mesh: Mesh) -> dict[int, str]:
-    """Return `L`, `R` or `both` for each key that labels something off the medial wall."""
-    inside = labels.keys > 0
-    if isinstance(labels.space, Grayordinates):
-        inside &= ~mesh.medial_wall(labels.space)
-    laterality = pd.Series(labels.space.sides()[inside]).groupby(labels.keys[inside]).mean()
-    sides = np.select([laterality <= -_LATERALITY, laterality >= _LATERALITY], ["L", "R"], "both")
-    return dict(zip(laterality.index.tolist(), sides.tolist(), strict=True))
 
 
 def _distinct_names(names: dict[int, str], sides: dict[int, str], source: str) -> dict[int, str]:
-    """Names that both hemispheres use get `L_` or `R_`, and then so do all the others."""
-    if len(set(names.values())) < len(names):
+    """Names that both hemispheres use get `L_` or `R_`, and then so do all the others.
+
+    Labels that still share a name are pieces of one region, and are numbered in their order.
+    """
+    if len({(name, sides[key]) for key, name in names.items()}) > len(set(names.values())):
         names = {key: f"{sides[key]}_{name}".removeprefix("both_") for key, name in names.items()}
-    twice = repeated(names.values())
-    if twice:
-        raise InputError(f"{source} has several labels named {listing(twice)}. Rename them.")
-    return names
+    shared = repeated(names.values())
+    if shared:
+        report(f"Several labels of {source} share a name, so numbered them: {listing(shared)}.")
+    taken = set(names.values())
+    distinct = dict(names)
+    for key, name in names.items():
+        if name in shared:
+            distinct[key] = next(f"{name}_{n}" for n in count(1) if f"{name}_{n}" not in taken)
+            taken.add(distinct[key])
+    return distinct
 
 
 def _default_hierarchy(names: dict[int, str], sides: dict[int, str]) -> pd.DataFrame:
@@ -63,16 +57,22 @@ def read_atlas(paths: Sequence[Path], mesh: Mesh) -> tuple[Atlas, list[str]]:
     labels = read_labels(paths)
     source = listing(paths)
     kind = labels.space.kind
-    sides = _hemispheres(labels, mesh)
-    names = {key: name for key, name in labels.names.items() if not _NOT_A_PARCEL.search(name)}
+    names = {key: name for key, name in labels.names.items() if not NOT_A_PARCEL.search(name)}
+    side_of_name = named_sides(names.values())
+    named = {key: side_of_name[name] for key, name in names.items() if name in side_of_name}
+    sides = find_sides(labels, mesh, named)
+    remedy = "Check that the names go with these label numbers, and that the image is not flipped."
+    check_sides(names, named, sides, listing(labels.lookups or paths), remedy)
     empty = [name for key, name in names.items() if key not in sides]
     names = _distinct_names({k: name for k, name in names.items() if k in sides}, sides, source)
     if not names:
         raise InputError(f"{source} labels nothing: every value is zero. Check the file.")
     if empty:
-        count = counted(len(empty), "label")
+        labelled = f"{counted(len(empty), 'label')} of {paths[0].name}"
         units = "vertices" if kind == "surface" else "voxels"
-        report(f"Left out {count} of {paths[0].name} with no {units}: {listing(empty)}.")
+        report(f"Left out {labelled} with no {units}: {listing(empty)}.")
     hierarchy = _default_hierarchy(names, sides)
     sources: Sources = {kind: tuple(paths)}
-    return Atlas(paths[0].name, hierarchy, sources, names, opened={kind: labels}, mesh=mesh), empty
+    atlas = Atlas(paths[0].name, hierarchy, sources, names, opened={kind: labels}, mesh=mesh)
+    atlas.sides = {name: sides[key] for key, name in names.items()}
+    return atlas, empty

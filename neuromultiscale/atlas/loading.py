@@ -10,11 +10,12 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.atlas.custom import read_atlas
 from neuromultiscale.atlas.naming import match_names
+from neuromultiscale.atlas.sides import check_sides, find_sides
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.files import PathLike
-from neuromultiscale.hierarchy import check_hierarchy
+from neuromultiscale.hierarchy import check_hierarchy, named_sides
+from neuromultiscale.io.images import image_paths
 from neuromultiscale.io.tables import read_table, refuse_lines
-from neuromultiscale.io.templates import expand
 from neuromultiscale.spaces.standard import fs_lr_32k
 
 
@@ -72,8 +73,37 @@ def load_hierarchy(hierarchy: PathLike | pd.DataFrame) -> pd.DataFrame:
     return check_hierarchy(cells.set_axis(last.to_numpy()), source)
 
 
+def _check_levels(table: pd.DataFrame, atlas: Atlas) -> None:
+    """Refuse a region that is named for one hemisphere, and has a parcel in the other."""
+    parcels = {key: name for key, name in atlas.parcel_of_key.items() if name in table.index}
+    for level in table.columns[:-1]:
+        regions = {key: table.at[name, level] for key, name in parcels.items()}
+        sides = named_sides(regions.values())
+        named = {key: sides[region] for key, region in regions.items() if region in sides}
+        found = {key: atlas.sides[name] for key, name in parcels.items()}
+        if named and "volume" in atlas.opened and atlas.mesh:
+            found = find_sides(atlas.labels(), atlas.mesh, named)  # It may move the midline.
+        names = {key: f"{parcels[key]} ({level} {regions[key]})" for key in named}
+        check_sides(names, named, found, "The hierarchy", f"Correct its column {level}.")
+
+
+def _named_by_number(atlas: Atlas, names: pd.Index) -> Atlas:
+    """A hierarchy may call the parcels of a user's volume by their numbers, and not their names."""
+    numbers = {key: str(key) for key in atlas.parcel_of_key}
+    is_one_volume = "volume" in atlas.opened and len(atlas.paths("volume")) == 1
+    if not is_one_volume or not names.isin(list(numbers.values())).all():
+        return atlas
+    if names.isin(atlas.parcels).all():
+        return atlas
+    renamed = {name: numbers[key] for key, name in atlas.parcel_of_key.items()}
+    sides = {renamed[name]: side for name, side in atlas.sides.items()}
+    hierarchy = atlas.hierarchy.rename(index=renamed)
+    return replace(atlas, hierarchy=hierarchy, parcel_of_key=numbers, sides=sides)
+
+
 def _with_hierarchy(atlas: Atlas, table: pd.DataFrame, empty: Sequence[str]) -> Atlas:
-    """Parcels are matched by name, never by label number."""
+    """Parcels are matched by what the last column calls them, and never by position."""
+    atlas = _named_by_number(atlas, table.index)
     matched = match_names(table.index, atlas.parcels, atlas.aliases, "The hierarchy")
     unknown = [name for name in table.index if name not in matched and name not in empty]
     if unknown:
@@ -84,6 +114,7 @@ def _with_hierarchy(atlas: Atlas, table: pd.DataFrame, empty: Sequence[str]) -> 
         )
     table = table.loc[list(matched)].rename(index=matched)
     table[table.columns[-1]] = table.index
+    _check_levels(table, atlas)
     listed = atlas.parcels.isin(table.index)
     if not listed.all():
         rest = atlas.parcels[~listed]
@@ -95,7 +126,7 @@ def _label_paths(source: PathLike | Sequence[PathLike]) -> tuple[Path, ...]:
     if isinstance(source, tuple | list):
         return tuple(map(Path, source))
     if "{hemi}" in str(source):
-        return next(iter(expand(str(source)).values()))
+        return image_paths(str(source))
     path = Path(str(source)).expanduser()
     if not path.is_file():
         raise InputError(
@@ -113,8 +144,8 @@ def load_atlas(
     Parameters
     ----------
     source : str, path or pair of paths
-        A name; a dlabel; a NIfTI label image; or two GIFTI label files, as a pair or as one path
-        with `{hemi}` in it.
+        A name; a dlabel; a NIfTI label image; or a GIFTI, dlabel or NIfTI file for each
+        hemisphere, as a pair or as one path with `{hemi}` in it.
     hierarchy : path or pandas.DataFrame of shape (n_parcels, n_levels), optional
         It has a column per level from coarse to fine, and the last holds the parcels' names.
         Without one, Schaefer's names give hemisphere, network and subnetwork, and other names

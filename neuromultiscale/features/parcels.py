@@ -1,7 +1,6 @@
 """Tables of subjects by parcels: averaged from maps, or read from a file."""
 
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,7 +31,7 @@ def _assign(atlas: Atlas, space: MapSpace) -> tuple[np.ndarray, np.ndarray]:
     return columns, parcels[columns]
 
 
-def _drop_background(values: np.ndarray, path: Path) -> np.ndarray:
+def _drop_background(values: np.ndarray, path: str) -> np.ndarray:
     """Volumes hold zero outside the brain. Where most of the brain is zero, zero may be data."""
     zero = values == 0
     if 0.5 < zero.mean() < 1:
@@ -84,11 +83,11 @@ def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFra
         raise InputError("parcellate takes what load_maps or load_hcp gives, and then an atlas.")
     table = np.empty((len(maps), len(atlas.parcels)))
     assign = lru_cache(maxsize=4)(partial(_assign, atlas))
-    kinds: dict[str, Path] = {}
+    kinds: dict[str, str] = {}
     with progress_bar("Reading maps", len(maps), progress) as advance:
         for row, file in enumerate(maps.files.values()):
             values, space = file.read()
-            path = file.paths[0]
+            path = file.source
             kinds = {kind_of(space): path} | kinds
             if len(kinds) > 1:
                 mixed = " and ".join(f"{first} ({name})" for name, first in kinds.items())

@@ -11,14 +11,15 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, counted, listing, report
 from neuromultiscale.files import PathLike
-from neuromultiscale.io.bold import Bold, open_bold
-from neuromultiscale.io.events import check_within, read_confounds, read_events
-from neuromultiscale.io.nifti import read_mask
+from neuromultiscale.io.bold import Bold, is_even, open_bold
+from neuromultiscale.io.events import events_in_run, read_confounds, read_events
+from neuromultiscale.io.images import image_paths, read_mask
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 HRFS = ("glover", "spm")
 MOST_CONDITIONS = 8
 _DRIFT = r"drift_\d+"
+_OVERSAMPLING = 50  # nilearn convolves events at this many points for each volume.
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +41,7 @@ class Run:
     baseline : ndarray of shape (x, y, z)
         The mean image, in its original units.
     tr : float
-        The repetition time in seconds.
+        The repetition time in seconds. For unevenly spaced volumes, it is their mean interval.
     """
 
     X: pd.DataFrame
@@ -60,6 +61,13 @@ class Run:
         return [name for name in self.X if name not in self.covariates]
 
     @property
+    def timing(self) -> str:
+        """When the volumes were taken, in words."""
+        if is_even(self.X.index.to_numpy()):
+            return f"repetition time {self.tr:g} s"
+        return f"unevenly spaced, {self.tr:.3g} s apart on average"
+
+    @property
     def nuisance(self) -> list[str]:
         """The covariates in words."""
         drift = [name for name in self.covariates if re.fullmatch(_DRIFT, name)]
@@ -67,11 +75,37 @@ class Run:
         return [counted(len(drift), "cosine drift term"), *others] if drift else others
 
 
+def _regressors(
+    times: np.ndarray, events: pd.DataFrame, hrf: str, high_pass: float, oversampling: int
+) -> pd.DataFrame:
+    """Return the convolved events and the drift, at evenly spaced times."""
+    from nilearn.glm.first_level import make_first_level_design_matrix  # It is slow to import.
+
+    if events["modulation"].eq(1).all():
+        events = events.drop(columns="modulation")
+    events = events.reset_index(drop=True)
+    drift = "cosine" if high_pass else None
+    earliest = min(-24, events["onset"].min() - times[0])
+    with warnings.catch_warnings(action="ignore"):  # The model says which terms repeat each other.
+        design = make_first_level_design_matrix(
+            times, events, hrf, drift, high_pass, min_onset=earliest, oversampling=oversampling
+        )
+    return design.drop(columns="constant")
+
+
+def _uneven_regressors(
+    bold: Bold, events: pd.DataFrame, hrf: str, high_pass: float
+) -> pd.DataFrame:
+    """nilearn stretches the response if times are uneven, so sample its design on a fine grid."""
+    grid = np.linspace(bold.times[0], bold.times[-1], _OVERSAMPLING * (len(bold.times) - 1) + 1)
+    fine = _regressors(grid, events, hrf, high_pass, oversampling=1)
+    columns = {name: np.interp(bold.times, grid, fine[name]) for name in fine}
+    return pd.DataFrame(columns, bold.times)
+
+
 def _design(
     bold: Bold, events: pd.DataFrame, confounds: pd.DataFrame, hrf: str, high_pass: float
 ) -> pd.DataFrame:
-    from nilearn.glm.first_level import make_first_level_design_matrix  # It is slow to import.
-
     if not 0 <= high_pass < 0.25 / bold.tr:
         raise InputError(
             f"The high-pass cutoff is {high_pass:g}, but must be in Hz, from 0 to "
@@ -83,18 +117,18 @@ def _design(
     taken = [name for name in events["trial_type"] if re.fullmatch(f"constant|{_DRIFT}", name)]
     if taken:
         raise InputError(f"The design has a term named {taken[0]}. Rename that trial_type.")
-    times = bold.start + bold.tr * np.arange(bold.n_scans)
-    if events["modulation"].eq(1).all():
-        events = events.drop(columns="modulation")
-    events = events.reset_index(drop=True)
-    drift = "cosine" if high_pass else None
-    regressors = confounds if confounds.shape[1] else None
-    earliest = min(-24, events["onset"].min() - bold.start)
-    with warnings.catch_warnings(action="ignore"):  # The model says which terms repeat each other.
-        design = make_first_level_design_matrix(
-            times, events, hrf, drift, high_pass, add_regs=regressors, min_onset=earliest
-        )
-    return design.drop(columns="constant")
+    if is_even(bold.times):
+        design = _regressors(bold.times, events, hrf, high_pass, _OVERSAMPLING)
+    else:
+        design = _uneven_regressors(bold, events, hrf, high_pass)
+    if confounds.empty:
+        return design
+    taken = design.columns.intersection(confounds.columns)
+    if len(taken):
+        raise InputError(f"The design has a term named {taken[0]}. Rename that confound.")
+    n_types = events["trial_type"].nunique()
+    parts = [design.iloc[:, :n_types], confounds.set_axis(design.index), design.iloc[:, n_types:]]
+    return pd.concat(parts, axis=1)
 
 
 def _conditions(events: pd.DataFrame, wanted: Sequence[str] | None, path: PathLike) -> list[str]:
@@ -155,7 +189,8 @@ def load_run(
     mask : str or path, optional
         An image that is positive in the voxels to use.
     tr : float, optional
-        The repetition time in seconds. The default is the BIDS sidecar's, or else the header's.
+        The repetition time in seconds. By default the BIDS sidecars give it, or each volume's
+        time as `VolumeTiming`. Failing that, it is the header's.
     hrf : {"glover", "spm"}, default="glover"
         The haemodynamic response function.
     high_pass : float, default=0.01
@@ -187,11 +222,11 @@ def load_run(
     """
     image = open_bold(bold, tr)
     table = read_events(events)
-    check_within(table, image.n_scans, image.tr, events)
+    table = events_in_run(table, image.times, image.tr, events)
     names = _conditions(table, conditions, events)
     nuisance = pd.DataFrame()
     if confounds is not None:
-        nuisance = read_confounds(confounds, confound_columns, image.n_scans)
+        nuisance = read_confounds(confounds, confound_columns, len(image.times))
     elif confound_columns:
         raise InputError("Confound columns need a table. Give it with --confounds (confounds=).")
     design = _design(image, table, nuisance, choose(hrf, HRFS, "hrf"), high_pass)
@@ -201,7 +236,7 @@ def load_run(
         raise InputError(f"{problem} Correct their onsets, or pick other --conditions.")
     inside = None
     if mask is not None:
-        inside = read_mask(Path(mask).expanduser(), image.grid).reshape(image.grid.shape) > 0
+        inside = read_mask(image_paths(mask), image.grid).reshape(image.grid.shape) > 0
         if not inside.any():
             raise InputError(f"{mask} covers no voxel of {bold}. Give a mask in the run's space.")
     others = [name for name in design if name not in names]

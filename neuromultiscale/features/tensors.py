@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -97,7 +96,7 @@ def count_points(maps: Maps, layout: Layout) -> int:
     return int(np.isfinite(means_by(values, layout.point_of, len(layout))).sum())
 
 
-def _refuse_thresholded(counts: dict[Path, int], union: int) -> None:
+def _refuse_thresholded(counts: dict[str, int], union: int) -> None:
     for path, count in counts.items():
         if 0 < count < union / 2:
             raise InputError(
@@ -116,19 +115,21 @@ def lay_out(maps: Maps, layout: Layout, trim: bool, progress: bool) -> tuple[pd.
     require_memory(_BYTES_A_VALUE * len(maps) * n_points, job, FEWER_POINTS)
 
     assign = lru_cache(maxsize=4)(partial(_assign, layout))
-    rows = []
+    files = list(maps.files.values())
+    rows = {}
     counts = {}
     seen = np.zeros(layout.space.size, bool)
     kept = np.full(len(layout), not trim)
     with progress_bar("Reading maps", len(maps), progress) as advance:
-        for file in maps.files.values():
+        # A compressed file that holds every subject's map is quick to read only from start to end.
+        for index, file in sorted(enumerate(files), key=lambda entry: entry[1].position):
             values = _read(file, layout, assign)
             if layout.name == "voxel" and file.mask is None:
                 seen |= np.isfinite(values)
-                counts[file.paths[0]] = np.isfinite(values).sum()
+                counts[file.source] = np.isfinite(values).sum()
             means = means_by(values, layout.point_of, len(layout))
             present = np.isfinite(means)
-            rows.append((np.packbits(present), means[present].astype(np.float32)))
+            rows[index] = np.packbits(present), means[present].astype(np.float32)
             kept |= present
             advance(1)
     _refuse_thresholded(counts, int(seen.sum()))
@@ -140,8 +141,8 @@ def lay_out(maps: Maps, layout: Layout, trim: bool, progress: bool) -> tuple[pd.
     job = f"Reading {counted(len(maps), 'map')} of {counted(kept.sum(), 'point')}"
     require_memory(4.0 * len(maps) * kept.sum(), job, FEWER_POINTS)
     table = np.full((len(maps), kept.sum()), np.nan, np.float32)
-    for row, (packed, means) in zip(table, rows, strict=True):
-        row[np.unpackbits(packed, count=kept.size).view(bool)[kept]] = means
+    for index, (packed, means) in rows.items():
+        table[index, np.unpackbits(packed, count=kept.size).view(bool)[kept]] = means
     layout = layout.subset(kept) if trim else layout
     return pd.DataFrame(table, maps.subjects, layout.points, copy=False), layout
 

@@ -3,21 +3,29 @@
 import json
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import nibabel as nib
 import numpy as np
 
-from neuromultiscale.errors import InputError, report
+from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.files import PathLike
-from neuromultiscale.io.cifti import is_cifti
-from neuromultiscale.io.nifti import check_header, sidecar
-from neuromultiscale.io.reading import reading
+from neuromultiscale.io.bids import find_sidecars
+from neuromultiscale.io.formats import NIFTI, image_format
+from neuromultiscale.io.nifti import read_grid
+from neuromultiscale.io.reading import reading, require_room
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6, "unknown": 1.0}
 _SHORTEST_TR = 0.05
 _LONGEST_TR = 30.0
+_ROUNDING = 0.005  # Listed times are evenly spaced if they stray by no more seconds than this.
+
+
+def is_even(times: np.ndarray) -> bool:
+    """Say whether volumes were taken at a constant interval."""
+    even = np.linspace(times[0], times[-1], len(times))
+    return bool(np.abs(times - even).max() <= _ROUNDING)
 
 
 class Bold(NamedTuple):
@@ -26,9 +34,8 @@ class Bold(NamedTuple):
     path: Path
     image: nib.Nifti1Pair
     grid: VoxelGrid
-    n_scans: int
-    tr: float
-    start: float  # The first volume counts as taken at this time, in seconds.
+    times: np.ndarray  # Each volume counts as taken at its time, in seconds.
+    tr: float  # It is the mean interval, if they differ.
 
     def read(self) -> np.ndarray:
         """Return the values, with the shape (n_scans, x, y, z)."""
@@ -36,15 +43,41 @@ class Bold(NamedTuple):
             return np.moveaxis(np.asarray(self.image.dataobj, np.float32), 3, 0)
 
 
-def _timing(path: Path) -> dict[str, float]:
-    """Read the times in a run's BIDS sidecar, if it has one."""
-    if not path.is_file():
-        return {}
-    try:
-        fields = json.loads(path.read_bytes())
-        return {key: float(fields[key]) for key in ("RepetitionTime", "StartTime") if key in fields}
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not a BIDS sidecar ({error}). Correct or move it.") from error
+def _read_timing(sidecars: list[Path]) -> dict[str, Any]:
+    """Read the times in a run's BIDS sidecars. The most specific one that has a field gives it."""
+    timing: dict[str, Any] = {}
+    for path in reversed(sidecars):
+        try:
+            fields = dict(json.loads(path.read_bytes()))
+            found: dict[str, Any] = {
+                key: float(fields[key]) for key in ("RepetitionTime", "StartTime") if key in fields
+            }
+            if fields.get("VolumeTiming") is not None:
+                found["VolumeTiming"] = np.array(fields["VolumeTiming"], float).ravel()
+            if not all(np.isfinite(value).all() for value in found.values()):
+                raise ValueError("a time is not a number")
+        except (ValueError, TypeError) as error:
+            problem = f"{path} is not a BIDS sidecar ({error})."
+            raise InputError(f"{problem} Correct or move it.") from error
+        if "RepetitionTime" in found:
+            timing.pop("VolumeTiming", None)
+        timing |= found
+    return timing
+
+
+def _mean_interval(times: np.ndarray, n_scans: int, source: str) -> float:
+    if len(times) != n_scans:
+        raise InputError(
+            f"VolumeTiming in {source} has {counted(len(times), 'time')}, and the run has "
+            f"{counted(n_scans, 'volume')}. List the time of each volume that the image still has."
+        )
+    intervals = np.diff(times)
+    if intervals.min() < _SHORTEST_TR - _ROUNDING or intervals.mean() > _LONGEST_TR:
+        raise InputError(
+            f"VolumeTiming in {source} must rise from one volume to the next, by {_SHORTEST_TR} "
+            f"to {_LONGEST_TR:g} seconds on average. Give the times in seconds, in their order."
+        )
+    return round(float(intervals.mean()), 6)
 
 
 def _header_tr(image: nib.Nifti1Pair) -> float | None:
@@ -57,20 +90,9 @@ def _header_tr(image: nib.Nifti1Pair) -> float | None:
     return tr if _SHORTEST_TR <= tr <= _LONGEST_TR else None
 
 
-def open_bold(path: PathLike, tr: float | None) -> Bold:
-    """The repetition time is the one given, or else the sidecar's, or else the header's."""
-    path = Path(path).expanduser()
-    if is_cifti(path):
-        raise InputError(f"{path} is CIFTI, and this model needs a grid of voxels. Give 4D NIfTI.")
-    with reading(path, "a NIfTI file"):
-        image = nib.load(path, mmap=False)
-    if not isinstance(image, nib.Nifti1Pair) or len(image.shape) != 4 or image.shape[3] < 2:
-        raise InputError(f"{path} is not a 4D NIfTI image. Give a run, with a volume per scan.")
-    check_header(image, path)
-    timing = _timing(sidecar(path, ".json"))
+def _repetition_time(tr: float | None, image: nib.Nifti1Pair, path: Path) -> float:
     stated = _header_tr(image)
-
-    tr = timing.get("RepetitionTime", stated) if tr is None else tr
+    tr = stated if tr is None else tr
     if tr is None:
         raise InputError(f"{path} does not state its repetition time. Give it with --tr (tr=).")
     if not _SHORTEST_TR <= tr <= _LONGEST_TR:
@@ -80,5 +102,36 @@ def open_bold(path: PathLike, tr: float | None) -> Bold:
         )
     if stated and not math.isclose(tr, stated, rel_tol=1e-3):
         report(f"Used a repetition time of {tr:g} s, though the header of {path} has {stated:g} s.")
-    grid = VoxelGrid.from_affine(image.shape[:3], image.affine)
-    return Bold(path, image, grid, image.shape[3], float(tr), timing.get("StartTime", 0.0))
+    return float(tr)
+
+
+def open_bold(path: PathLike, tr: float | None) -> Bold:
+    """The repetition time is the one given, or else the sidecars', or else the header's."""
+    path = Path(path).expanduser()
+    kind = image_format(path)
+    if kind != NIFTI:
+        raise InputError(f"{path} is {kind}, and this model needs a grid of voxels. Give 4D NIfTI.")
+    with reading(path, "a NIfTI file"):
+        image = cast(nib.Nifti1Pair, nib.load(path, mmap=False))
+    if len(image.shape) != 4 or image.shape[3] < 2:
+        raise InputError(f"{path} is not a 4D NIfTI image. Give a run, with a volume per scan.")
+    require_room(image.shape, path)
+    grid = read_grid(image, path)
+    n_scans = image.shape[3]
+
+    sidecars = find_sidecars(path, ".json")
+    timing = _read_timing(sidecars)
+    start = timing.get("StartTime", 0.0)
+    listed_tr = timing.get("RepetitionTime")
+    if "VolumeTiming" in timing:
+        times = start + timing["VolumeTiming"]
+        listed_tr = _mean_interval(times, n_scans, listing(sidecars))
+        start = times[0]
+        if not is_even(times):
+            uneven = f"VolumeTiming in {listing(sidecars)} spaces the volumes unevenly"
+            if tr is not None:
+                raise InputError(f"{uneven}, so they have no repetition time. Leave out --tr.")
+            report(f"{uneven}. The design follows those times, and the AR(1) errors their order.")
+            return Bold(path, image, grid, times, listed_tr)
+    tr = _repetition_time(listed_tr if tr is None else tr, image, path)
+    return Bold(path, image, grid, start + tr * np.arange(n_scans), tr)

@@ -1,9 +1,8 @@
 """CIFTI-2 files."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 import nibabel as nib
@@ -12,34 +11,12 @@ from nibabel import cifti2
 from nibabel.arrayproxy import ArrayLike
 
 from neuromultiscale.errors import InputError
-from neuromultiscale.io.reading import pick_map, reading, require_room
+from neuromultiscale.hierarchy import named_sides
+from neuromultiscale.io.reading import ImageFile, reading, require_room
 from neuromultiscale.limits import MOST_VERTICES, check_limit
 from neuromultiscale.spaces.grayordinates import Grayordinates
-from neuromultiscale.spaces.maps import BrainMap
 
 _EXTENSION_CODE = 32
-
-
-class Cifti(NamedTuple):
-    maps: cifti2.ScalarAxis | cifti2.SeriesAxis | cifti2.LabelAxis
-    space: Grayordinates | tuple[str, ...]
-    data: ArrayLike  # It is read when indexed, and has the shape (1, 1, 1, 1, n_maps, n_columns).
-
-    @property
-    def map_names(self) -> list[str]:
-        return [str(name) for name in getattr(self.maps, "name", [""] * len(self.maps))]
-
-    def row(self, index: int) -> np.ndarray:
-        return np.asarray(self.data)[0, 0, 0, 0, index].astype(float)
-
-
-def is_cifti(path: Path) -> bool:
-    """Return whether a `.nii` file is CIFTI, whatever its name says."""
-    with reading(path, "a NIfTI or CIFTI file"), nib.openers.ImageOpener(str(path)) as file:
-        start = file.read(nib.Nifti2Header.sizeof_hdr)
-        if not nib.Nifti2Header.may_contain_header(start):
-            return False
-        return 3000 <= nib.Nifti2Header(start, check=False)["intent_code"] < 3100
 
 
 @lru_cache(maxsize=8)
@@ -83,25 +60,39 @@ def read_pconn(path: Path) -> tuple[np.ndarray, list[str]]:
         return np.asarray(data, float)[0, 0, 0, 0], list(map(str, names[0]))
 
 
-def open_cifti(path: Path) -> Cifti:
-    maps, space, data = _open(path)
+@lru_cache(maxsize=8)
+def _stated_side(space: Grayordinates | tuple[str, ...]) -> str:
+    if isinstance(space, tuple):
+        sides = set(named_sides(space).values())
+    else:
+        sides = {"L" if sign < 0 else "R" for sign in np.unique(space.sides()) if sign}
+    return "both" if len(sides) > 1 else "".join(sides)
+
+
+def open_cifti(path: Path) -> ImageFile:
+    maps, columns, data = _open(path)
     if not isinstance(maps, cifti2.ScalarAxis | cifti2.SeriesAxis | cifti2.LabelAxis):
         remedy = "Give a dscalar or pscalar; wb_command -cifti-transpose swaps axes."
         raise InputError(f"{path} is a connectivity matrix, or has its axes swapped. {remedy}")
-    if isinstance(space, cifti2.ParcelsAxis):
-        return Cifti(maps, tuple(map(str, space.name)), data)
-    if not isinstance(space, Grayordinates):
+    if not isinstance(columns, Grayordinates | cifti2.ParcelsAxis):
         raise InputError(f"{path} has no vertices or parcels. Give a dscalar or pscalar.")
-    return Cifti(maps, space, data)
+    space = columns if isinstance(columns, Grayordinates) else tuple(map(str, columns.name))
+    names = [str(name) for name in getattr(maps, "name", [""] * len(maps))]
+    labels = {}
+    if isinstance(maps, cifti2.LabelAxis):
+        labels = {key: name or "" for key, (name, _) in maps.label[0].items()}
 
+    @cache
+    def matrix() -> np.ndarray:
+        """The maps are interleaved on disk, so none can be read without the others."""
+        with reading(path, "a CIFTI file"):
+            return np.asarray(data)[0, 0, 0, 0]
 
-def read_cifti_map(path: Path, map_name: str | None) -> BrainMap:
-    cifti = open_cifti(path)
-    if isinstance(cifti.maps, cifti2.LabelAxis):
-        raise InputError(f"{path} holds labels, not measurements. Did you mean it as the atlas?")
-    index = pick_map(path, cifti.map_names, map_name)
-    with reading(path, "a CIFTI file"):
-        return BrainMap(cifti.row(index), cifti.space)
+    def read(index: int) -> np.ndarray:
+        return matrix()[index].astype(float)
+
+    is_labels = isinstance(maps, cifti2.LabelAxis)
+    return ImageFile(path, space, names, read, _stated_side(space), labels, is_labels)
 
 
 def write_dscalar(

@@ -1,31 +1,23 @@
 """A cohort's connectivity matrices: a file for each subject, or one stacked array."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.io import loadmat
 from scipy.spatial.distance import squareform
 
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.files import PathLike
+from neuromultiscale.io.arrays import ARRAY_SUFFIXES, describe_arrays, read_arrays, stored_nodes
 from neuromultiscale.io.matrices import Matrix, read_matrix
-from neuromultiscale.io.reading import reading
+from neuromultiscale.io.name_lists import SUBJECT_KEYS, Names, read_names
 from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
-from neuromultiscale.io.tables import read_lines
 from neuromultiscale.io.templates import expand
 from neuromultiscale.memory import require_memory
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.symmetric import edges_of
-
-# These are in order of preference. The last two keys for nodes could mean other things.
-_SUBJECT_KEYS = ("subject", "subjects", "participant_id", "subject_id", "subject_ids", "ids", "id")
-_NODE_KEYS = ("nodes", "node", "node_names", "parcels", "regions", "rois", "labels", "names")
-
-Names = PathLike | Sequence[object] | np.ndarray | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,29 +46,13 @@ class Connectomes:
         return f"Connectomes({counted(n_subjects, 'subject')}, {counted(n_nodes, 'node')})"
 
 
-def _as_name(entry: object) -> str:
-    """Return an entry as text. `numpy.savetxt` writes whole numbers with an exponent."""
-    name = (entry.decode() if isinstance(entry, bytes) else str(entry)).strip()
-    return f"{float(name):.0f}" if re.fullmatch(r"\d\.\d{18}e\+\d\d", name) else name
+def _read_names(given: Names | None, count: int, noun: str) -> list[str] | None:
+    return None if given is None else read_names(given, count, noun, "the matrices")
 
 
-def _read_names(given: Names, count: int, noun: str) -> list[str] | None:
-    """Read a list, or a file that has one name on each line and perhaps a header."""
-    if given is None:
-        return None
-    is_file = isinstance(given, str | Path)
-    names = read_lines(Path(str(given))) if is_file else np.ravel(np.asarray(given)).tolist()
-    if is_file and names[0].casefold() in (*_SUBJECT_KEYS, *_NODE_KEYS, "name", "label", "parcel"):
-        names = names[1:]
-    if len(names) != count:
-        raise InputError(
-            f"There are {counted(count, noun)} in the matrices, but {len(names):,} in "
-            f"{given if is_file else f'the list of {noun}s'}. Name each once, in their order."
-        )
-    return list(map(_as_name, names))
-
-
-def _renamed(stored: list[str] | None, wanted: Names, count: int, noun: str) -> list[str] | None:
+def _renamed(
+    stored: list[str] | None, wanted: Names | None, count: int, noun: str
+) -> list[str] | None:
     """A list may replace the names that the matrices have, but may not permute them."""
     given = _read_names(wanted, count, noun)
     if given and stored:
@@ -90,28 +66,14 @@ def _renamed(stored: list[str] | None, wanted: Names, count: int, noun: str) -> 
     return given or stored
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
-    remedy = "Save IDs as text (ids.to_numpy(str)), and in MATLAB use -v7."
-    with reading(path, "a file of plain arrays", remedy):
-        if path.suffix.lower() == ".mat":
-            content = loadmat(path, simplify_cells=True)
-            return {name: np.asarray(array) for name, array in content.items() if name[:2] != "__"}
-        if path.suffix.lower() == ".npy":
-            return {"matrices": np.load(path, mmap_mode="r")}
-        with np.load(path) as archive:
-            size = sum(member.file_size for member in archive.zip.infolist())
-            require_memory(size, f"Reading {path}", "Use fewer subjects or nodes.")
-            return dict(archive)
-
-
-def _read_stack(path: Path, subjects: Names) -> tuple[list[Matrix], list[str]]:
-    if path.suffix.lower() not in (".npz", ".npy", ".mat"):
+def _read_stack(path: Path, subjects: Names | None) -> tuple[list[Matrix], list[str]]:
+    if path.suffix.lower() not in ARRAY_SUFFIXES:
         remedy = "For a file for each subject, put {subject} in the path."
         raise InputError(f"{path} is not an .npz, .npy or .mat file of stacked matrices. {remedy}")
-    arrays = _read_arrays(path)
+    arrays = read_arrays(path)
     stacks = [array for array in arrays.values() if array.ndim == 3 and array.dtype.kind in "biuf"]
     if len(stacks) != 1:
-        found = listing(f"{name} {array.shape}" for name, array in arrays.items())
+        found = describe_arrays(arrays)
         raise InputError(
             f"{path} must hold one array of subjects by nodes by nodes, but it has {found}. "
             "Stack whole matrices; scipy.spatial.distance.squareform makes one from its edges."
@@ -121,16 +83,14 @@ def _read_stack(path: Path, subjects: Names) -> tuple[list[Matrix], list[str]]:
         stack = np.moveaxis(stack, 2, 0)
     n_subjects, size, _ = stack.shape
     named = {name.casefold(): array for name, array in arrays.items()}
-    stored = next((named[key] for key in _SUBJECT_KEYS if key in named), None)
+    stored = next((named[key] for key in SUBJECT_KEYS if key in named), None)
     ids = _renamed(_read_names(stored, n_subjects, "subject"), subjects, n_subjects, "subject")
     if ids is None:
         raise InputError(
             f"{path} does not say whose matrices it holds. Add an array named `subject`, or list "
             "the IDs in order with --subjects FILE (subjects=)."
         )
-    keys = [key for key in _NODE_KEYS if key in named]
-    keys = [key for key in keys if key in _NODE_KEYS[:-2] or named[key].size == size]
-    names = _read_names(named[keys[0]], size, "node") if keys else None
+    names = stored_nodes(arrays, size)
     return [Matrix(values, names) for values in stack], ids
 
 
@@ -155,19 +115,24 @@ def _aligned(matrix: Matrix, first: Matrix, source: str, first_source: str) -> n
 
 
 def load_connectomes(
-    source: PathLike, *, subjects: Names = None, nodes: Names = None, progress: bool = True
+    source: PathLike,
+    *,
+    subjects: Names | None = None,
+    nodes: Names | None = None,
+    progress: bool = True,
 ) -> Connectomes:
     """Read weighted or binary connectivity matrices. Each may fill only one triangle.
 
     Parameters
     ----------
     source : str or path
-        A path with `{subject}` in it, to pconn, text or `.npy` matrices. Or one `.npz`, `.npy` or
-        `.mat` file that stacks them, with arrays named `subject` and perhaps `nodes`.
+        A path with `{subject}` in it, to pconn, text, NumPy or MATLAB matrices. Or one `.npz`,
+        `.npy` or `.mat` file that stacks them, with arrays named `subject` and perhaps `nodes`.
     subjects : list of shape (n_subjects,) or path, optional
         The IDs, in the order of a stack that does not name them. A file has one on each line.
     nodes : list of shape (n_nodes,) or path, optional
-        The names of the nodes, in the order of the matrices' rows.
+        The names of the nodes, in the order of the matrices' rows. A file has them in one row or
+        one column. `Atlas.parcels_in_order` gives an atlas's.
     progress : bool, default=True
         Whether to show a progress bar in a terminal.
 
@@ -188,6 +153,11 @@ def load_connectomes(
     >>> cohort.subjects.tolist()
     ['1', '2']
     """
+    if "{hemi}" in str(source):
+        raise InputError(
+            f"{source} has {{hemi}} in it, but two such matrices lack the edges between the "
+            "hemispheres. Give whole matrices, or the path of one hemisphere's."
+        )
     if "{subject}" in str(source):
         if subjects is not None:
             raise InputError(f"{source} names its subjects already. Leave out --subjects.")

@@ -14,6 +14,10 @@ from neuromultiscale.io.tables import Table, merge_cases, read_rows, read_table,
 
 _NUMERIC = ["onset", "duration", "modulation"]
 _USUAL_CONFOUNDS = re.compile(r"(?i)(trans|rot)_[xyz]|(non_steady_state|motion)_outlier_?\d+")
+# More events after the run than this share, or any that is further from it than this many seconds,
+# suggest another run's events, other units or a wrong repetition time.
+_MOST_LATE = 0.1
+_MARGIN = 20.0
 
 
 def _trial_types(cells: pd.Series, path: PathLike) -> pd.Series:
@@ -24,6 +28,21 @@ def _trial_types(cells: pd.Series, path: PathLike) -> pd.Series:
     if len(unnamed):
         report(f"Left out the events of {path} with no trial_type, on lines {listing(unnamed)}.")
     return merge_cases(named)
+
+
+def _name_lines(lines: pd.Index) -> str:
+    return f"{'line' if len(lines) == 1 else 'lines'} {listing(lines)}"
+
+
+def _with_onsets(events: pd.DataFrame, path: PathLike) -> pd.DataFrame:
+    """BIDS allows an onset to be unknown, as that of a response which never came."""
+    is_unknown = events["onset"].isna()
+    if is_unknown.mean() > 0.5:
+        refuse_lines(is_unknown, path, "has no onset, and nor have most. Give them in seconds.")
+    if is_unknown.any():
+        lines = _name_lines(events.index[is_unknown])
+        report(f"Left out {counted(is_unknown.sum(), 'event')} of {path} with no onset ({lines}).")
+    return events[~is_unknown]
 
 
 def read_events(path: PathLike) -> pd.DataFrame:
@@ -41,8 +60,9 @@ def read_events(path: PathLike) -> pd.DataFrame:
         report(f"{path} has {listing(others)} but no trial_type, so its events are one condition.")
     types = _trial_types(cells.get("trial_type", pd.Series("", cells.index)), path)
     events = numeric_columns(table._replace(cells=cells.loc[types.index].filter(_NUMERIC)))
-    invalid = events["onset"].isna() | (events["duration"] < 0)
-    refuse_lines(invalid, path, "has no onset, or a negative duration. Correct it.")
+    refuse_lines(events["duration"] < 0, path, "has a negative duration. Correct it.")
+    events = _with_onsets(events, path)
+    types = types[events.index]
     unknown = events.index[events["duration"].isna()]
     if len(unknown):
         report(f"Took the events of {path} with no duration as instants: lines {listing(unknown)}.")
@@ -57,19 +77,32 @@ def read_events(path: PathLike) -> pd.DataFrame:
     return events.fillna({"duration": 0.0, "modulation": 1.0}).assign(trial_type=types)
 
 
-def check_within(events: pd.DataFrame, n_scans: int, tr: float, path: PathLike) -> None:
-    """An event may reach past either end of the run, but must overlap it."""
-    length = n_scans * tr
-    ends = events["onset"] + events["duration"]
-    outside = events[(events["onset"] >= length) | (ends < 0) | (events["duration"] > 2 * length)]
-    if len(outside):
+def events_in_run(
+    events: pd.DataFrame, times: np.ndarray, tr: float, path: PathLike
+) -> pd.DataFrame:
+    """Leave out a few events just after the run. One just before it still has a response in it."""
+    length = len(times) * tr
+    end = times[-1] + tr
+    is_late = events["onset"] >= end
+    is_refused = events["onset"] > end + _MARGIN
+    is_refused |= events["onset"] + events["duration"] < min(times[0], 0) - _MARGIN
+    is_refused |= events["duration"] > 2 * length
+    if is_late.sum() > max(1, _MOST_LATE * len(events)) or is_late.mean() >= 0.5:
+        is_refused |= is_late
+    if is_refused.any():
+        outside = events[is_refused | is_late]
         first = outside.iloc[0]
         raise InputError(
             f"{path} has {counted(len(outside), 'event')} outside the scan, which lasts {length:g} "
-            f"s ({n_scans:,} volumes of {tr:g} s). Line {outside.index[0]} starts at "
+            f"s ({len(times):,} volumes of {tr:g} s). Line {outside.index[0]} starts at "
             f"{first['onset']:g} s and lasts {first['duration']:g} s. Give this run's events, in "
-            "seconds, and check the repetition time (--tr)."
+            "seconds, and check the repetition time (--tr). If the scan was cut short, delete them."
         )
+    if is_late.any():
+        late = f"{counted(is_late.sum(), 'event')} of {path}"
+        lines = _name_lines(events.index[is_late])
+        report(f"Left out {late} after the end of the scan at {end:g} s ({lines}).")
+    return events[~is_late]
 
 
 def _confound_table(path: Path, n_scans: int) -> Table:

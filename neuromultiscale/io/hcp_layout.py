@@ -76,7 +76,7 @@ def _separate_map(feat: Path, space: str, cope: str, statistic: str) -> MapFile 
     if path is None:
         return None
     mask = _first_file(path.with_name("mask.nii.gz"), feat / cope / "mask.nii.gz")
-    return MapFile((path,), mask=mask)
+    return MapFile((path,), mask=(mask,) if mask else None)
 
 
 def _merged_maps(feat: Path, statistic: str) -> dict[str, MapFile]:

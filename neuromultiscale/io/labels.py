@@ -1,28 +1,51 @@
-"""Label files: dlabel, GIFTI pairs and NIfTI."""
+"""Label images, and the names of their labels."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from nibabel import cifti2
 
-from neuromultiscale.errors import InputError, listing
-from neuromultiscale.io.cifti import is_cifti, open_cifti
-from neuromultiscale.io.gifti import one_array, open_pair, whole_meshes
-from neuromultiscale.io.nifti import read_volume, sidecar
-from neuromultiscale.io.reading import reading
-from neuromultiscale.io.tables import read_table
+from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.io.images import join_hemispheres, open_images
+from neuromultiscale.io.lookups import LabelNames, find_label_names
+from neuromultiscale.io.reading import ImageFile
+from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
+from neuromultiscale.spaces.voxels import VoxelGrid
+
+NOT_A_PARCEL = re.compile(r"(?i)\?\?\?|medial[ _.]?wall|(^|[ _.-])(background|unknown)$")
+# These could name a parcel, but at label 0 they mean that there is none.
+_NAME_OF_ZERO = re.compile(
+    r"(?i)[\W_0]*|n/?a|bg|air|none|null|empty|void|outside.*|clear label|no[ _-]?label"
+    r"|.*un(label+ed|classified|assigned|defined)"
+)
 
 
 class LabelFile(NamedTuple):
     keys: np.ndarray  # Each column of the space has one. Zero and below are unlabelled.
     space: Space
-    names: dict[int, str]  # Every key above zero has one, as has any that is listed but unused.
+    names: LabelNames  # Every key above zero has one, as has any that is listed but unused.
+    lookups: tuple[Path, ...] = ()  # These are other files that the names came from.
 
 
-def _whole_numbers(values: np.ndarray, path: Path) -> np.ndarray:
+def _read_keys(image: ImageFile) -> np.ndarray:
+    path = image.path
+    if isinstance(image.space, Grayordinates | tuple):
+        if not image.is_labels or isinstance(image.space, tuple):
+            raise InputError(f"{path} holds no labels. A CIFTI atlas is a .dlabel.nii file.")
+        if len(image.map_names) > 1:
+            raise InputError(
+                f"{path} holds several parcellations ({listing(image.map_names)}). Extract one "
+                "with wb_command -cifti-merge OUT -cifti IN -column N."
+            )
+    if len(image.map_names) > 1:
+        raise InputError(
+            f"{path} holds {len(image.map_names):,} maps, and an atlas is one map of labels. For "
+            "a probabilistic atlas, give its maximum-probability image."
+        )
+    values = image.read(0)
     if values.dtype.kind != "f":
         return values.astype(np.int32)
     values = np.nan_to_num(values)
@@ -32,62 +55,70 @@ def _whole_numbers(values: np.ndarray, path: Path) -> np.ndarray:
     return values.round().astype(np.int32)
 
 
-def _named(keys: np.ndarray, names: dict[int, str]) -> dict[int, str]:
-    numbered = {int(key): str(key) for key in np.unique(keys)}
-    given = {key: name.strip() for key, name in names.items() if name.strip()}
-    return {key: name for key, name in sorted((numbered | given).items()) if key > 0}
-
-
-def _read_dlabel(path: Path) -> LabelFile:
-    cifti = open_cifti(path)
-    if not isinstance(cifti.maps, cifti2.LabelAxis) or isinstance(cifti.space, tuple):
-        raise InputError(f"{path} holds no labels. A CIFTI atlas is a .dlabel.nii file.")
-    if len(cifti.maps) > 1:
-        raise InputError(
-            f"{path} holds several parcellations ({listing(cifti.map_names)}). Extract one with "
-            "wb_command -cifti-merge OUT -cifti IN -column N."
+def _align_names(names: LabelNames, used: set[int], image: Path, lookup: Path | None) -> LabelNames:
+    """Names count from 0 if a parcel's name is at 0, and the highest label is one past the last."""
+    first = names.get(0, "")
+    if not used or _NAME_OF_ZERO.fullmatch(first) or NOT_A_PARCEL.search(first):
+        return names
+    if max(used) == max(names) + 1 and all(key - 1 in names for key in used):
+        report(
+            f"The names in {lookup or image} count from 0, and the labels of {image.name} from 1, "
+            f"so took label 1 for {first}, and so on."
         )
-    with reading(path, "a CIFTI file"):
-        keys = _whole_numbers(cifti.row(0), path)
-    names = {key: name for key, (name, _) in cifti.maps.label[0].items()}
-    return LabelFile(keys, cifti.space, _named(keys, names))
+        return {key + 1: name for key, name in names.items()}
+    if lookup is not None:
+        raise InputError(
+            f"{lookup} names label 0 {first!r}, and {image.name} does not show whether that is the "
+            "background or its label 1. If it is the background, name it `background`. If the "
+            "names count from 0, add 1 to each number."
+        )
+    report(f"Label 0 is never a parcel, though {image} names it {first!r}.")
+    return names
 
 
-def _read_gifti_labels(paths: Sequence[Path]) -> LabelFile:
-    """Each hemisphere numbers its own labels, so the right's are moved past the left's."""
-    names: dict[int, str] = {}
-    unused: dict[str, int] = {}
+def _name_keys(image: ImageFile, used: set[int]) -> tuple[LabelNames, Path | None]:
+    """Return a name for each label that is used or listed, and any other file that gave them."""
+    lookup = None
+    names = image.label_names
+    if isinstance(image.space, VoxelGrid):
+        lookup, names = find_label_names(image.path, used, names)
+    names = {key: name.strip() for key, name in names.items() if name.strip()}
+    names = _align_names(names, used, image.path, lookup)
+    unnamed = sorted(used - names.keys())
+    if unnamed and (names or not isinstance(image.space, VoxelGrid)):
+        count = counted(len(unnamed), "label")
+        report(f"Numbered {count} with no name in {lookup or image.path}: {listing(unnamed)}.")
+    names |= {key: str(key) for key in unnamed}
+    return {key: name for key, name in sorted(names.items()) if key > 0}, lookup
+
+
+def read_labels(paths: Sequence[Path], needs_names: bool = True) -> LabelFile:
+    """Read one file, or two. Each numbers its own labels, so the right's go past the left's.
+
+    An atlas that knows its parcels by their numbers needs no names, and none are sought for it.
+    """
+    images = open_images(paths)
+    names: LabelNames = {}
+    unused: LabelNames = {}
     halves = []
+    lookups = []
     shift = 0
-    for path, image in open_pair(paths).values():
-        keys = _whole_numbers(one_array(path, image, None), path)
-        table = _named(keys, {label.key: label.label or "" for label in image.labeltable.labels})
-        used = set(np.unique(keys).tolist())
+    for image in images:
+        keys = _read_keys(image)
+        used = set(np.unique(keys[keys > 0]).tolist())
+        table = {key: image.label_names.get(key, str(key)) for key in sorted(used)}
+        lookup = None
+        if needs_names:
+            table, lookup = _name_keys(image, used)
         names |= {key + shift: name for key, name in table.items() if key in used}
-        unused |= {name: key + shift for key, name in table.items() if key not in used}
+        unused |= {key + shift: name for key, name in table.items() if key not in used}
         halves.append(np.where(keys > 0, keys + shift, 0))
+        lookups.append(lookup)
         shift = max(table, default=0)
-    names |= {key: name for name, key in unused.items() if name not in names.values()}
-    return LabelFile(np.concatenate(halves), whole_meshes(*map(len, halves)), names)
-
-
-def _read_lookup(lookup: Path) -> dict[int, str]:
-    """Read a BIDS-style table with `index` and `name` columns, if there is one."""
-    if not lookup.exists():
-        return {}
-    table = read_table(lookup, {"index"}).cells.rename(columns=str.casefold)
-    column = next((name for name in ("name", "label") if name in table), None)
-    if column is None or "index" not in table or not table["index"].str.isdecimal().all():
-        raise InputError(f"{lookup} must have the columns `index` (whole numbers) and `name`.")
-    return dict(zip(table["index"].astype(int), table[column], strict=True))
-
-
-def read_labels(paths: Sequence[Path]) -> LabelFile:
-    """Read one CIFTI or NIfTI file, or two GIFTI files."""
-    if paths[0].suffix.lower() == ".gii":
-        return _read_gifti_labels(paths)
-    if is_cifti(paths[0]):
-        return _read_dlabel(paths[0])
-    values, grid = read_volume(paths[0])
-    keys = _whole_numbers(values, paths[0])
-    return LabelFile(keys, grid, _named(keys, _read_lookup(sidecar(paths[0], ".tsv"))))
+    # Each hemisphere's table may list the labels of both.
+    taken = set(names.values())
+    empty = {name: key for key, name in unused.items() if name not in taken}
+    names |= {key: name for name, key in empty.items()}
+    keys, space = join_hemispheres(images, halves)
+    assert not isinstance(space, tuple)
+    return LabelFile(keys, space, names, tuple(filter(None, lookups)))

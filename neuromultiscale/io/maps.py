@@ -12,37 +12,59 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.files import PathLike
-from neuromultiscale.io.cifti import is_cifti, read_cifti_map
-from neuromultiscale.io.gifti import read_gifti_map
-from neuromultiscale.io.nifti import read_mask, read_volume
+from neuromultiscale.io.formats import image_format, is_image_name
+from neuromultiscale.io.images import image_paths, open_images, read_map, read_mask
+from neuromultiscale.io.name_lists import Names
 from neuromultiscale.io.reading import require_file
+from neuromultiscale.io.stacks import MapStack
 from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
 from neuromultiscale.io.templates import expand
 from neuromultiscale.spaces.maps import BrainMap
+from neuromultiscale.spaces.voxels import VoxelGrid
 
-Entry = PathLike | Sequence[PathLike]  # A subject has one file, or a GIFTI pair.
+Entry = PathLike | Sequence[PathLike]  # A subject has one file, or one for each hemisphere.
 Entries = PathLike | Iterable[Entry] | Mapping[Any, Entry]
 
 
 class MapFile(NamedTuple):
-    """This says where one subject's map is: in one file, or in a GIFTI pair."""
+    """This says where one subject's map is: in one file, or in one for each hemisphere."""
 
     paths: tuple[Path, ...]
     map_name: str | None = None
-    mask: Path | None = None
+    mask: tuple[Path, ...] | None = None
+    stack: MapStack | None = None  # If the subjects share the files, the map is at a position.
+    position: int = 0
+
+    @property
+    def source(self) -> str:
+        """What messages call the map."""
+        subject = f" (subject {self.stack.subjects[self.position]})" if self.stack else ""
+        return f"{self.paths[0]}{subject}"
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file that the map depends on."""
+        subject_list = self.stack.subject_list if self.stack else None
+        return [path for path in (*self.paths, *(self.mask or ()), subject_list) if path]
 
     def read(self) -> BrainMap:
         """Return the map, with NaN outside its mask."""
-        first = self.paths[0]
-        if first.suffix.lower() != ".gii" and not is_cifti(first):
-            values, grid = read_volume(first, self.map_name)
-            inside = True if self.mask is None else read_mask(self.mask, grid)
-            return BrainMap(np.where(inside, values.astype(float), np.nan), grid)
-        if self.mask is not None:
-            raise InputError(f"A mask is for volumes, and {first} is not one. Leave it out.")
-        if first.suffix.lower() == ".gii":
-            return read_gifti_map(self.paths, self.map_name)
-        return read_cifti_map(first, self.map_name)
+        images = self.stack.images if self.stack else open_images(self.paths)
+        for image in images:
+            if image.is_labels:
+                problem = f"{image.path} holds labels, not measurements."
+                raise InputError(f"{problem} Did you mean it as the atlas?")
+        if self.stack:
+            values, space = self.stack.read(self.position)
+        else:
+            values, space = read_map(images, self.map_name)
+        values = values.astype(float)
+        if self.mask is None:
+            return BrainMap(values, space)
+        if not isinstance(space, VoxelGrid):
+            problem = f"A mask is for volumes, and {self.paths[0]} is not one."
+            raise InputError(f"{problem} Leave it out.")
+        return BrainMap(np.where(read_mask(self.mask, space), values, np.nan), space)
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,9 +150,12 @@ def _as_paths(entry: Entry) -> tuple[Path, ...]:
 def _find(source: Entries) -> dict[str, tuple[Path, ...]]:
     if isinstance(source, str | os.PathLike):
         if "{subject}" not in str(source):
+            if is_image_name(source) and Path(source).is_file():
+                image_format(Path(source))  # The remedy below is no use for another format.
             raise InputError(
                 f"{source} does not say which subject a map belongs to. Write {{subject}} where "
-                "the ID goes, as in 'derivatives/sub-{subject}/tom.dscalar.nii'."
+                "the ID goes, as in 'derivatives/sub-{subject}/tom.dscalar.nii'. If it holds a "
+                "map for each subject, list their IDs in order with --subjects FILE (subjects=)."
             )
         return expand(str(source))
     if isinstance(source, Mapping):
@@ -141,21 +166,39 @@ def _find(source: Entries) -> dict[str, tuple[Path, ...]]:
     return dict(zip(subjects, entries, strict=True))
 
 
+def _unstack(source: Entries, subjects: Names) -> dict[str, MapFile]:
+    if not isinstance(source, str | os.PathLike) or "{subject}" in str(source):
+        problem = "A list of subjects is for one image that holds all their maps."
+        raise InputError(f"{problem} Leave out --subjects (subjects=).")
+    stack = MapStack(image_paths(source), subjects)
+    return {
+        subject: MapFile(stack.paths, stack=stack, position=position)
+        for position, subject in enumerate(stack.subjects)
+    }
+
+
 def load_maps(
-    source: Entries, *, map_name: str | int | None = None, mask: PathLike | None = None
+    source: Entries,
+    *,
+    map_name: str | int | None = None,
+    mask: PathLike | None = None,
+    subjects: Names | None = None,
 ) -> Maps:
-    """Find one CIFTI file, NIfTI file or GIFTI pair for each subject.
+    """Find each subject's map, in CIFTI, NIfTI or GIFTI files.
 
     Parameters
     ----------
     source : str, list or dict
-        A path with `{subject}` in it, and `{hemi}` for GIFTI pairs; a list of paths or
-        (left, right) pairs; or a dict from subject IDs to those.
+        A path with `{subject}` in it, and `{hemi}` if each hemisphere has a file; a list of paths
+        or (left, right) pairs; or a dict from subject IDs to those. With `subjects`, it is the
+        path of one image that has a map for each subject, such as a 4D NIfTI.
     map_name : str or int, optional
         For files with several maps, the name of one, or its number counted from 1.
     mask : str or path, optional
         For volumes, the voxels that hold data. It may have `{subject}` in it. Without a mask,
         voxels that are exactly zero are taken to lie outside the brain.
+    subjects : list of shape (n_subjects,) or path, optional
+        The IDs, in the order of the maps of one image. A file has one on each line.
 
     Returns
     -------
@@ -174,16 +217,23 @@ def load_maps(
     Maps(2 subjects)
     """
     template = str(source) if isinstance(source, str | Path) else ""
+    if subjects is None:
+        name = None if map_name is None else str(map_name)
+        found = {subject: MapFile(paths, name) for subject, paths in _find(source).items()}
+    elif map_name is None:
+        found = _unstack(source, subjects)
+    else:
+        raise InputError("With --subjects, every map is a subject's. Leave out --map (map_name=).")
     files = {}
     skipped = {}
-    for subject, paths in _find(source).items():
-        if len(paths) == 1 and "{hemi}" in template:
+    for subject, file in found.items():
+        if len(file.paths) == 1 and "{hemi}" in template:
             skipped[subject] = "only one hemisphere"
             continue
-        mask_path = None if mask is None else Path(str(mask).replace("{subject}", subject))
-        for path in (*paths, *filter(None, [mask_path])):
+        masks = None if mask is None else image_paths(str(mask).replace("{subject}", subject))
+        files[subject] = file._replace(mask=masks)
+        for path in files[subject].inputs:
             require_file(path)
-        files[subject] = MapFile(paths, None if map_name is None else str(map_name), mask_path)
     if not files and not skipped:
         raise InputError("The list of maps is empty.")
     return check_maps(Maps(files, skipped), template or "the maps")

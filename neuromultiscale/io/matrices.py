@@ -1,4 +1,4 @@
-"""One subject's connectivity matrix: a pconn, a NumPy array, or a table."""
+"""One subject's connectivity matrix: a pconn, a NumPy or MATLAB array, or a table."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, listing, report
+from neuromultiscale.io.arrays import ARRAY_SUFFIXES, describe_arrays, read_arrays, stored_nodes
 from neuromultiscale.io.cifti import read_pconn
+from neuromultiscale.io.formats import CIFTI, image_format, is_image_name
 from neuromultiscale.io.numbers import MISSING, counts_from, is_number, numeric_columns
-from neuromultiscale.io.reading import reading
 from neuromultiscale.io.tables import Table, read_rows
 
 _INFINITE = {"inf", "+inf", "-inf", "infinity", "-infinity"}  # Fisher's z has them on its diagonal.
@@ -122,12 +123,28 @@ def _only_count(names: list[str]) -> bool:
     return counts_from(0, numbers) or counts_from(1, numbers)
 
 
+def _read_array(path: Path) -> Matrix:
+    """Read the one square matrix of a file. A lone array of another shape is refused later."""
+    arrays = read_arrays(path)
+    numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "biuf"}
+    square = {name: a for name, a in numeric.items() if a.ndim == 2 and len(a) == a.shape[1] > 1}
+    if len(square) > 1:
+        problem = f"{path} holds several square matrices: {describe_arrays(square)}."
+        raise InputError(f"{problem} Save the one to use in a file of its own.")
+    if not square and not len(numeric) == len(arrays) == 1:
+        problem = f"{path} must hold one square matrix of numbers"
+        raise InputError(f"{problem}, but it has {describe_arrays(arrays)}.")
+    (values,) = (square or numeric).values()
+    return Matrix(np.array(values, float), stored_nodes(arrays, len(np.atleast_1d(values))))
+
+
 def read_matrix(path: Path) -> Matrix:
-    if path.name.lower().endswith(".nii"):
+    if is_image_name(path):
+        if image_format(path) != CIFTI:
+            raise InputError(f"{path} is an image. Give a matrix, as a pconn, an array or a table.")
         matrix = Matrix(*read_pconn(path))
-    elif path.suffix.lower() == ".npy":
-        with reading(path, "a NumPy array of numbers"):
-            matrix = Matrix(np.array(np.load(path, mmap_mode="r"), float), None)
+    elif path.suffix.lower() in ARRAY_SUFFIXES:
+        matrix = _read_array(path)
     else:
         matrix = _read_text(path)
     names = pd.Index(matrix.names or [])

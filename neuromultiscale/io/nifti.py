@@ -1,47 +1,60 @@
 """NIfTI volumes."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import cast
+from xml.etree import ElementTree
 
 import nibabel as nib
 import numpy as np
 
 from neuromultiscale.errors import InputError
-from neuromultiscale.io.reading import pick_map, reading, require_room
+from neuromultiscale.io.reading import ImageFile, reading, require_room
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 
-def sidecar(path: Path, suffix: str) -> Path:
-    """Return the path of the file beside an image, such as `maps.json` for `maps.nii.gz`."""
-    return path.with_name(path.name.removesuffix(".gz")).with_suffix(suffix)
-
-
-def check_header(image: nib.Nifti1Pair, path: Path) -> None:
-    """Refuse an image that would not fit in memory, or that has no orientation."""
-    require_room(image.shape, path)
+def read_grid(image: nib.Nifti1Pair, path: Path) -> VoxelGrid:
+    """Refuse an image that has no orientation, or whose values are not real numbers."""
     if not (image.header["sform_code"] or image.header["qform_code"]):
         problem = f"{path} does not say which way is left (its sform and qform codes are 0)."
         raise InputError(f"{problem} Restore its orientation, for example with fslorient.")
+    if image.get_data_dtype().kind not in "iuf":
+        problem = f"{path} holds colours or complex numbers."
+        raise InputError(f"{problem} Give an image with one real number in each voxel.")
+    return VoxelGrid.from_affine(image.shape[:3], image.affine)
 
 
-def read_volume(path: Path, map_name: str | None = None) -> tuple[np.ndarray, VoxelGrid]:
+def _label_names(image: nib.Nifti1Pair) -> dict[int, str]:
+    """Read the table that Workbench keeps in the header of a label volume."""
+    for extension in image.header.extensions:
+        if b"<CaretExtension" in extension.content and b"<Label " in extension.content:
+            root = ElementTree.fromstring(extension.content.strip(b"\0 \n"))
+            labels = root.iterfind("VolumeInformation/LabelTable/Label")
+            return {int(label.attrib["Key"]): label.text or "" for label in labels}
+    return {}
+
+
+def open_nifti(path: Path) -> ImageFile:
+    """Volumes are read one at a time, from a file that stays open so that it is unpacked once."""
     with reading(path, "a NIfTI file"):
-        image = cast(nib.Nifti1Pair, nib.load(path))
+        image = cast(nib.Nifti1Pair, nib.load(path, keep_file_open=True))
         if len(image.shape) < 3:
             raise InputError(f"{path} has shape {image.shape}. Give a 3D image.")
-        check_header(image, path)
-        index = pick_map(path, [""] * int(np.prod(image.shape[3:])), map_name)
-        values = np.asarray(image.dataobj).reshape(*image.shape[:3], -1)[..., index]
-        return values.ravel(), VoxelGrid.from_affine(values.shape, image.affine)
+        further_axes = image.shape[3:]
+        require_room(image.shape[:3], path)
+        require_room(further_axes, path)
+        grid = read_grid(image, path)
+        labels = _label_names(image)
 
+    def read(index: int) -> np.ndarray:
+        position = map(int, np.unravel_index(index, further_axes))
+        with reading(path, "a NIfTI file"):
+            return np.asarray(image.dataobj[:, :, :, *position]).ravel()
 
-def read_mask(path: Path, grid: VoxelGrid) -> np.ndarray:
-    """Flag the voxels of `grid` in which the image is positive."""
-    values, mask_grid = read_volume(path)
-    inside = values > 0
-    return inside if mask_grid == grid else mask_grid.resample(inside, grid, outside=0)
+    # Other tools copy a header to maps of measurements, so its labels prove nothing.
+    return ImageFile(path, grid, [""] * math.prod(further_axes), read, "", labels, False)
 
 
 def as_image(values: np.ndarray, grid: VoxelGrid) -> nib.Nifti1Image:

@@ -1,14 +1,16 @@
-"""What all readers share: errors that name the file, and picking one map of several."""
+"""What all readers share: errors that name the file, an opened image, and picking one map."""
 
 import logging
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile
 
+import numpy as np
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
@@ -16,12 +18,25 @@ from scipy.io.matlab import MatReadError
 
 from neuromultiscale.errors import InputError, choose, listing
 from neuromultiscale.memory import require_memory
+from neuromultiscale.spaces.maps import MapSpace
 
 _DAMAGE = (
     *(OSError, EOFError, ValueError, SyntaxError, LookupError, zlib.error, ExpatError),
     *(MemoryError, OverflowError, ImageFileError, HeaderDataError, WrapStructError),
     *(TypeError, NotImplementedError, BadZipFile, MatReadError),
 )
+
+
+class ImageFile(NamedTuple):
+    """This is what the reader of every image format returns."""
+
+    path: Path
+    space: MapSpace | int  # A number is that of the vertices of one hemisphere's whole mesh.
+    map_names: list[str]  # A map that has no name has an empty one.
+    read: Callable[[int], np.ndarray]  # It returns the map at an index.
+    side: str  # It is `L`, `R` or `both`, or empty if the file does not state it.
+    label_names: dict[int, str]
+    is_labels: bool  # The file says that it holds labels, and not measurements.
 
 
 def require_file(path: Path) -> None:
@@ -46,6 +61,8 @@ def reading(path: Path, kind: str, remedy: str = "Copy or download it again.") -
         yield
     except InputError:
         raise
+    except PermissionError as error:
+        raise InputError(f"You may not read {path}. Ask its owner for permission.") from error
     except _DAMAGE as error:
         cause = str(error).split("\n")[0] or "it claims more values than memory holds"
         message = f"{path} is truncated, damaged or not {kind} ({cause}). {remedy}"

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from neuromultiscale.hierarchy import SIDE_NAMES, side_of_word
 from neuromultiscale.models.core.interfaces import FindingsModel, has_findings
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL, SELECTION_THRESHOLD
 
-_SIDES = dict.fromkeys(["l", "lh", "left"], "left") | dict.fromkeys(["r", "rh", "right"], "right")
 # The prior already favours some signal, so under noise its probability can come near 0.95.
 _SURE_OF_SIGNAL = 0.99
 _MOST_TO_LOCATE = 15  # A finding with more candidates says little about where its effect is.
@@ -51,7 +51,7 @@ def _side(hierarchy: pd.DataFrame, level: str, regions: list[str]) -> str:
     if len(regions) > 1:
         return "both sides"
     coarsest = hierarchy.loc[hierarchy[level] == regions[0]].iloc[0, 0]
-    return _SIDES.get(str(coarsest).casefold(), "")
+    return SIDE_NAMES.get(side_of_word(str(coarsest)), "")
 
 
 def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:

@@ -87,7 +87,7 @@ def plot_nodes(
     ----------
     model : fitted NetworkResponseRegressor
     atlas : Atlas
-        Nodes are matched to its parcels by name, or follow `atlas.hierarchy` if they have none.
+        Nodes are matched to its parcels by name, so the model needs its `nodes`.
     surface : {"inflated", "flat", "slices"}, optional
         The default is inflated, or slices for an atlas that has only a volume.
     title : str, optional
@@ -140,7 +140,7 @@ def plot_edges(model: NetworkModel, atlas: Atlas, *, title: str | None = None) -
     ----------
     model : fitted NetworkResponseRegressor
     atlas : Atlas
-        Nodes are matched to its parcels by name, or follow `atlas.hierarchy` if they have none.
+        Nodes are matched to its parcels by name, so the model needs its `nodes`.
     title : str, optional
         The text above the figure.
 

@@ -42,11 +42,15 @@ class VoxelGrid:
         """Return the world coordinates of these columns in mm, with shape (n_columns, 3)."""
         return apply_affine(self.affine, np.transpose(np.unravel_index(columns, self.shape)))
 
+    def x(self) -> np.ndarray:
+        """Return each voxel's world coordinate in mm from left to right, with shape (n_voxels,)."""
+        row = self.rows[0]
+        i, j, k = np.indices(self.shape, sparse=True)
+        return (row[0] * i + row[1] * j + row[2] * k + row[3]).ravel()
+
     def sides(self) -> np.ndarray:
         """Return -1 for each voxel left of the midline, 1 right of it, and 0 on it."""
-        x = self.rows[0]
-        i, j, k = np.indices(self.shape, sparse=True)
-        return np.sign(x[0] * i + x[1] * j + x[2] * k + x[3]).ravel().astype(np.int8)
+        return np.sign(self.x()).astype(np.int8)
 
     def upright(self) -> "VoxelGrid":
         """Return the same voxels in RAS order: left to right, back to front, bottom to top."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from neuromultiscale.hierarchy import SIDE_WORD, side_of_word
 from neuromultiscale.models.multiscale.levels import HierarchyLevel
 
-_SIDE = re.compile(r"(?<![^\W_])(?:(?P<left>l|lh|left)|r|rh|right)(?![^\W_])", re.IGNORECASE)
 _CANCELLED = 0.15  # The SD of two twins' sum, over that of one.
 _COUNTER = re.compile(r"[\W_](\d+|[a-z])$")
 
@@ -23,10 +23,10 @@ def twin_pairs(names: Sequence[str]) -> list[tuple[int, int]]:
     left: dict[tuple[str, str], int] = {}
     right: dict[tuple[str, str], int] = {}
     for index, name in enumerate(names):
-        side = _SIDE.search(name)
+        side = SIDE_WORD.search(name)
         if side and not _COUNTER.search(name, side.end()):
             rest = name[: side.start()], name[side.end() :]
-            (left if side["left"] else right)[rest] = index
+            (left if side_of_word(side[0]) == "L" else right)[rest] = index
     return [(index, right[rest]) for rest, index in left.items() if rest in right]
 
 

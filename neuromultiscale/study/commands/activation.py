@@ -26,7 +26,7 @@ def run_activation(options: ActivationOptions, say: Say) -> None:
         inputs = list(filter(None, [files.bold, files.events, files.confounds, files.mask]))
         check_folder(options.folder, inputs)
         run = load_run(**flatten(files))
-        say(f"Read {counted(len(run.X), 'volume')} of {run.grid}, one every {run.tr:g} s.")
+        say(f"Read {counted(len(run.X), 'volume')} of {run.grid}, {run.timing}.")
         adjusted = f" Adjusting for {listing(run.nuisance, 12)}." if run.covariates else ""
         say(f"Mapping {listing(run.conditions, 10)}.{adjusted}")
 

@@ -3,6 +3,7 @@
 from neuromultiscale import NetworkResponseRegressor
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import counted, listing
+from neuromultiscale.features.nodes import name_in_order
 from neuromultiscale.io.connectomes import load_connectomes
 from neuromultiscale.models.core.interfaces import NetworkModel
 from neuromultiscale.study.inputs import connectomes
@@ -30,10 +31,12 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
         )
         atlas = load_atlas(options.atlas) if options.atlas else None
         found = load_connectomes(options.matrices, subjects=options.subjects, nodes=options.nodes)
+        if options.node_order:
+            found = name_in_order(found, atlas, options.node_order)
         nodes = connectomes.name_nodes(found, atlas) if atlas else found.nodes
         inputs += found.paths
         if atlas:
-            inputs += atlas.paths(atlas.labels().space.kind)
+            inputs += [*atlas.paths(atlas.labels().space.kind), *atlas.lookups]
         check_folder(options.folder, inputs)
         files = listing(options.phenotypes)
         X, Y, exclusions = connectomes.select_subjects(table, files, found, options.matrices)

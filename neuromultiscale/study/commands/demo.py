@@ -6,6 +6,7 @@ from typing import cast
 
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.datasets.hcp import simulate_hcp
+from neuromultiscale.files import scratch_folder
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import FindingsModel
 from neuromultiscale.study.commands.fit import run_fit
@@ -23,7 +24,7 @@ def run_demo(options: groups.DemoOptions, say: Say) -> None:
     with noting(say):
         atlas = load_atlas(options.atlas)
     say(f"Simulating {n_subjects} subjects in HCP's folder layout, with effects at three scales.")
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder(Path(tempfile.gettempdir())) as scratch:
         root = Path(scratch, "simulated")
         spaces = list(atlas.sources)[:1]
         cohort = simulate_hcp(root, atlas, n_subjects, spaces=spaces, seed=options.seed)

@@ -104,6 +104,7 @@ def run_fit(
         record |= records.cohort_entries(cohort)
         record |= records.map_entries(source, maps, layout, points.resolution)
         record["inputs_sha256"] = records.checksums([*tables, *source.files(list(cohort.X.index))])
+        record["inputs_sha256"] |= records.checksums(source.atlas.lookups)
 
         # Fit and score.
         _announce(cohort, say)

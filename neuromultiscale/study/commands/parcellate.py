@@ -1,11 +1,15 @@
 """The `parcellate` command."""
 
 from neuromultiscale.errors import counted
-from neuromultiscale.io.tables import write_table
 from neuromultiscale.study.inputs.options import ParcellateOptions
 from neuromultiscale.study.inputs.sources import open_source
 from neuromultiscale.study.notes import Say, noting
-from neuromultiscale.study.results.folder import TABLE_SUFFIXES, check_file
+from neuromultiscale.study.results.single_files import (
+    TABLE_SUFFIXES,
+    check_file,
+    may_hold_parcels,
+    write_parcel_table,
+)
 
 
 def run_parcellate(options: ParcellateOptions, say: Say) -> None:
@@ -13,8 +17,8 @@ def run_parcellate(options: ParcellateOptions, say: Say) -> None:
     with noting(say):
         source = open_source(options.maps)
         inputs = [*source.files(source.subjects), *source.atlas_files(), options.maps.hierarchy]
-        check_file(out, TABLE_SUFFIXES, filter(None, inputs))
+        check_file(out, TABLE_SUFFIXES, filter(None, inputs), options.overwrite, may_hold_parcels)
         say(source.describe())
         table = source.parcel_means(source.subjects)
-        write_table(table.rename_axis("subject").reset_index(), out)
+        write_parcel_table(table.rename_axis("subject").reset_index(), out, options.overwrite)
     say(f"Wrote {counted(len(table), 'subject')} by {counted(table.shape[1], 'parcel')} to {out}.")

@@ -2,16 +2,21 @@
 
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.features.region_values import read_region_values
-from neuromultiscale.files import staged
 from neuromultiscale.plotting.levels import plot_regions
 from neuromultiscale.study.inputs.options import PlotOptions
 from neuromultiscale.study.inputs.sources import DEFAULT_ATLAS
 from neuromultiscale.study.notes import Say, noting
-from neuromultiscale.study.results.folder import check_file
+from neuromultiscale.study.results.single_files import (
+    FIGURE_SUFFIXES,
+    check_file,
+    holds_our_figure,
+    write_figure,
+)
 
 
 def run_plot(options: PlotOptions, say: Say) -> None:
-    check_file(options.out, (".png", ".svg", ".pdf"), [options.values])
+    inputs = filter(None, [options.values, options.hierarchy])
+    check_file(options.out, FIGURE_SUFFIXES, inputs, options.overwrite, holds_our_figure)
     with noting(say):
         atlas = load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
         values = read_region_values(options.values, atlas, options.column)
@@ -20,6 +25,5 @@ def run_plot(options: PlotOptions, say: Say) -> None:
         figure = plot_regions(
             values, atlas, surface=surface, limits=options.limits, label=label, title=options.title
         )
-    with staged(options.out) as draft:
-        figure.savefig(draft)
+    write_figure(figure, options.out)
     say(f"Wrote {options.out}.")

@@ -17,8 +17,13 @@ from neuromultiscale.study.inputs.cohort import CohortBuilder, ImagedSubjects
 from neuromultiscale.study.inputs.covariates import read_as_in_training
 from neuromultiscale.study.inputs.options import MapOptions, PredictOptions
 from neuromultiscale.study.notes import Say, noting
-from neuromultiscale.study.results.folder import TABLE_SUFFIXES, TABLES, check_file
 from neuromultiscale.study.results.record import Record, has_maps, read_record
+from neuromultiscale.study.results.single_files import (
+    TABLE_SUFFIXES,
+    check_file,
+    holds_predictions,
+    refuse_files_of_fit,
+)
 from neuromultiscale.thresholds import INTERVAL
 
 
@@ -35,7 +40,7 @@ def _open_as_in_training(maps: MapOptions, record: Record, atlas: Atlas) -> sour
                 f"{maps.maps}. Give a path with {{subject}} in it, or a table from `parcellate`."
             )
         maps = replace(maps, **record["maps"])
-    if kind == sources.PATH_TEMPLATE:
+    if kind == sources.PATH_TEMPLATE and not maps.subjects:
         maps = replace(maps, map_name=maps.map_name or record["options"]["map_name"])
     source = sources.open_source(maps, atlas)
     if maps.mask or not record["mask"] or kind != sources.PATH_TEMPLATE:
@@ -90,21 +95,24 @@ def run_predict(options: PredictOptions, say: Say) -> None:
     out = options.out
     record = read_record(folder)
     model = load_model(folder / "model.nc")
-    in_use = [*(folder / f"{name}.tsv" for name in TABLES), *options.phenotypes]
+    refuse_files_of_fit(out, folder, record)
     with noting(say):
         if has_maps(record):
             require(model, MapModel, f"The record in {folder} describes a model of maps")
             maps = MapOptions(maps=options.maps, map_name=options.map_name, mask=options.mask)
+            maps = replace(maps, subjects=options.subjects)
             atlas = compatibility.training_atlas(record, model, options.atlas)
             source = _open_as_in_training(maps, record, atlas)
-            check_file(out, TABLE_SUFFIXES, [*in_use, *source.files(source.subjects)])
+            inputs = [*options.phenotypes, *source.files(source.subjects), *source.atlas_files()]
+            check_file(out, TABLE_SUFFIXES, inputs, options.overwrite, holds_predictions)
             say(source.describe())
             compatibility.check_space(record, source)
             X = _read_maps(model, source, options.phenotypes, record["layout"])
             X = compatibility.check_values(model, X, source.path)
         else:
             require(model, MonomerModel, f"The record in {folder} describes a model of phenotypes")
-            check_file(out, TABLE_SUFFIXES, [*in_use, Path(options.maps)])
+            inputs = [*options.phenotypes, Path(options.maps)]
+            check_file(out, TABLE_SUFFIXES, inputs, options.overwrite, holds_predictions)
             X = _read_covariates(model, [Path(options.maps), *options.phenotypes], imaged=None)
             compatibility.check_ranges(model, X)
         write_table(model.predict_table(X).rename_axis("subject").reset_index(), out)

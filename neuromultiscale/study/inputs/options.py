@@ -23,8 +23,8 @@ _SCORES = "Scores and tests"
 
 # Several groups have each of these flags.
 _MAPS = argument(
-    "An HCP folder; a path with {subject} in it, and {hemi} for GIFTI pairs; or a table of "
-    "subjects by parcels.",
+    "An HCP folder; a path with {subject} in it, and {hemi} if each hemisphere has a file; one "
+    "image of all subjects, with --subjects; or a table of subjects by parcels.",
     "MAPS",
 )
 _ATLAS = flag(
@@ -35,11 +35,13 @@ _MAP_NAME = flag(
     "One of a file's maps, by name or number from 1.", "NAME", _TEMPLATES, spelling="--map"
 )
 _MASK = flag("The voxels that hold data. It may have {subject} in it.", "FILE", _TEMPLATES)
+_SUBJECTS = flag("For one image with a map for each subject, their IDs.", "FILE", _TEMPLATES)
 _PHENOTYPES = required("CSV, TSV or xlsx. Repeat it to join tables.", "FILE")
 _CATEGORICAL = flag("Phenotypes whose numbers are codes.", "A,B", MODEL, ())
 _LINK = flag("For two classes; logit by default.", panel=MODEL)
 _SEED = flag("Fixes the result.", "N", default=0, min=0)
 _OVERWRITE = flag("Replace an earlier result folder.", default=False)
+_REPLACE = flag("Replace a file that this command did not write.", default=False)
 _OUT_TABLE = required("A .csv or .tsv file.", "FILE")
 
 
@@ -63,6 +65,7 @@ class MapOptions(Options):
     registration: str | None = flag("MSMAll (the default, if present) or MSMSulc.", "NAME", _HCP)
     map_name: str | None = _MAP_NAME
     mask: str | None = _MASK
+    subjects: Path | None = _SUBJECTS
 
 
 class CohortOptions(Options):
@@ -180,15 +183,18 @@ class ConnectomeOptions(Options):
     """Find which nodes of a connectome relate to a phenotype."""
 
     matrices: str = argument(
-        "A path with {subject} in it, to pconn or text matrices; or one .npz, .npy or .mat file "
-        "that stacks them.",
+        "A path with {subject} in it, to pconn, text, .npy or .mat matrices; or one .npz, .npy or "
+        ".mat file that stacks them.",
         "MATRICES",
     )
     phenotypes: Paths = _PHENOTYPES
     predictors: Names = required("The phenotypes to map.", "A,B")
     atlas: str | None = flag("To draw the nodes on. By default none.", "NAME|FILE")
     subjects: Path | None = flag("A stack's subject IDs, one on each line.", "FILE")
-    nodes: Path | None = flag("The nodes' names, one on each line.", "FILE")
+    nodes: Path | None = flag("The nodes' names, in one row or one column.", "FILE")
+    node_order: Literal["labels", "left-first"] | None = flag(
+        "How nodes without names follow the atlas: by label number, or with the left side first."
+    )
     covariates: Names = flag("To adjust for.", "A,B", MODEL, ())
     categorical: Names = _CATEGORICAL
     rank: int | None = flag("6 by default.", "N", MODEL, min=1)
@@ -217,6 +223,8 @@ class PredictOptions(Options):
     atlas: str | None = flag("The label file of the fit, if it has moved.", "FILE")
     map_name: str | None = _MAP_NAME
     mask: str | None = _MASK
+    subjects: Path | None = _SUBJECTS
+    overwrite: bool = _REPLACE
 
 
 class ParcellateOptions(Options):
@@ -224,6 +232,7 @@ class ParcellateOptions(Options):
 
     maps: MapOptions
     out: Path = _OUT_TABLE
+    overwrite: bool = flag("Replace a file that has other content.", default=False)
 
 
 class PlotOptions(Options):
@@ -242,6 +251,7 @@ class PlotOptions(Options):
     )
     label: str | None = flag("For the colour bars.", "TEXT")
     title: str | None = flag("Above the figure.", "TEXT")
+    overwrite: bool = _REPLACE
 
 
 class AtlasesOptions(Options):

@@ -11,6 +11,7 @@ from neuromultiscale.atlas.downloads import Download
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.features.parcels import parcellate, read_parcel_table
+from neuromultiscale.io.formats import is_image_name, uncompressed
 from neuromultiscale.io.hcp import load_hcp
 from neuromultiscale.io.maps import Maps, load_maps
 from neuromultiscale.study.inputs.cohort import ImagedSubjects
@@ -21,13 +22,14 @@ NO_ATLAS = Atlas("none", pd.DataFrame())
 
 # These are the kinds of source, and the options that each takes.
 HCP_FOLDER = "an HCP folder"
-PATH_TEMPLATE = "a path template"
+PATH_TEMPLATE = "a path to images"
 PARCEL_TABLE = "a parcel table"
 _OPTIONS = {
     HCP_FOLDER: ("task", "contrast", "statistic", "space", "smoothing", "registration"),
-    PATH_TEMPLATE: ("map_name", "mask"),
+    PATH_TEMPLATE: ("map_name", "mask", "subjects"),
     PARCEL_TABLE: (),
 }
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".stats")
 
 
 class MapSource(NamedTuple):
@@ -66,18 +68,25 @@ class MapSource(NamedTuple):
         if self.maps is None:
             return [Path(self.path).expanduser()]
         files = self.maps.select(subjects).files.values()
-        return [path for file in files for path in (*file.paths, file.mask) if path]
+        return list(dict.fromkeys(path for file in files for path in file.inputs))
 
     def atlas_files(self) -> list[Path]:
-        """List the user's label files, or those that are bundled."""
+        """List the user's label files and what names their labels, or those that are bundled."""
         sources = self.atlas.sources.values()
-        return [path for paths in sources if not isinstance(paths, Download) for path in paths]
+        files = [path for paths in sources if not isinstance(paths, Download) for path in paths]
+        return files + self.atlas.lookups
 
 
 def source_kind(maps: str) -> str:
-    if "{" in maps or maps.lower().endswith((".nii", ".nii.gz", ".gii")) or "*" in maps:
-        return PATH_TEMPLATE
     path = Path(maps).expanduser()
+    is_template = "{" in maps or "*" in maps
+    if is_template and uncompressed(path).suffix.lower() in _TABLE_SUFFIXES:
+        raise InputError(
+            f"{maps} is a template for tables, and only images are read through one. Join the "
+            "tables into one, with a row for each subject and a column for each parcel."
+        )
+    if is_template or (is_image_name(path) and not path.is_dir()):
+        return PATH_TEMPLATE
     if not path.exists():
         raise InputError(
             f"There is no file or folder at {maps}. Give an HCP folder, a path with {{subject}} in "

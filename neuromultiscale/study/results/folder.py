@@ -9,23 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from neuromultiscale.errors import InputError, listing
-from neuromultiscale.files import check_destination, staged
+from neuromultiscale.files import check_destination, remove_abandoned_drafts, staged
 from neuromultiscale.study.inputs.options import FolderOptions
 from neuromultiscale.study.notes import Say
+from neuromultiscale.study.results.contents import RECORD, keep_other_files, record_files
 
-RECORD = "run.json"
-TABLE_SUFFIXES = (".csv", ".tsv")
-# `predict` refuses to write over these tables.
-_MODEL_TABLES = (
-    "findings",
-    "variance_shares",
-    "regions",
-    "levels",
-    "effects",
-    "curves",
-    "covariates",
-)
-TABLES = (*_MODEL_TABLES, "scores", "comparisons", "predictions", "stability", "permutations")
 _NO_BEARING_ON_RESULTS = {"out", "jobs", "scheduler", "overwrite"}
 
 
@@ -36,7 +24,7 @@ def is_result_folder(folder: Path) -> bool:
         return False
 
 
-def _refuse_inputs(out: Path, inputs: Iterable[Path]) -> None:
+def refuse_inputs(out: Path, inputs: Iterable[Path]) -> None:
     inside = [path for path in inputs if path.resolve().is_relative_to(out.resolve())]
     if inside:
         raise InputError(f"Writing {out} would replace {inside[0]}, which is in use. Change --out.")
@@ -46,13 +34,15 @@ def check_folder(options: FolderOptions, inputs: Iterable[Path] = ()) -> None:
     """Only an empty folder, or with `overwrite` a result folder, is ever replaced."""
     out = options.out
     check_destination(out)
+    remove_abandoned_drafts(out.resolve().parent)
+    remove_abandoned_drafts(out.resolve())
     if not out.exists():
         return
     if out.is_file() or (any(out.iterdir()) and not is_result_folder(out)):
         raise InputError(f"{out} exists and is not a result folder. Give --out a new folder.")
     if any(out.iterdir()) and not options.overwrite:
         raise InputError(f"{out} already holds results. Add --overwrite, or change --out.")
-    _refuse_inputs(out, [Path.cwd(), *inputs])
+    refuse_inputs(out, [Path.cwd(), *inputs])
 
 
 def _unfinished_folder(out: Path) -> Path:
@@ -73,19 +63,17 @@ def checkpoint_folder(record: dict[str, Any], out: Path) -> Path:
 
 @contextmanager
 def publishing(options: FolderOptions, say: Say) -> Iterator[Path]:
-    """Yield a folder to fill, which then becomes `--out`."""
+    """Yield a folder to fill, which then becomes `--out`. The user's files in that are kept."""
     out = options.out
+    kept = []
     with staged(out) as folder:
         folder.mkdir()
         yield folder
+        record_files(folder)
         check_folder(options)  # It may have appeared meanwhile.
+        if is_result_folder(out):
+            kept = keep_other_files(out, folder)
     shutil.rmtree(_unfinished_folder(out), ignore_errors=True)
+    if kept:
+        say(f"Kept what else was in {out}: {listing(kept)}.")
     say(f"Results are in {out}. Start with {out / 'report.html'}.")
-
-
-def check_file(out: Path, suffixes: tuple[str, ...], inputs: Iterable[Path]) -> None:
-    if out.suffix.lower() not in suffixes or out.is_dir():
-        allowed = listing(suffixes)
-        raise InputError(f"--out must be a file that ends in one of {allowed}, not {out}.")
-    check_destination(out)
-    _refuse_inputs(out, inputs)

@@ -21,7 +21,8 @@ from neuromultiscale.study.inputs.cohort import Cohort
 from neuromultiscale.study.inputs.covariates import kinds_of
 from neuromultiscale.study.inputs.options import MapOptions
 from neuromultiscale.study.inputs.sources import MapSource
-from neuromultiscale.study.results.folder import RECORD, is_result_folder
+from neuromultiscale.study.results.contents import RECORD
+from neuromultiscale.study.results.folder import is_result_folder
 from neuromultiscale.study.scoring import Scores
 
 FORMAT_VERSION = 1
