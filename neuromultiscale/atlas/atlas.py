@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.atlas.downloads import Download, fetch
-from neuromultiscale.errors import InputError, choose
+from neuromultiscale.errors import InputError, choose, listing
+from neuromultiscale.hierarchy import SIDE_NAMES, named_sides
 from neuromultiscale.io.labels import LabelFile, read_labels
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
@@ -77,8 +78,8 @@ class Atlas:
         ----------
         order : {"labels", "left-first"}
             With "labels" they follow their numbers in the label file, and a pair of files has
-            the left one first. "left-first" has the left hemisphere's parcels in that order, then
-            the right's, and then any others. Glasser's label file has the right hemisphere first.
+            the left one first. "left-first" has the left hemisphere's parcels in that order, and
+            then the right's. Glasser's label file has the right hemisphere first.
 
         Returns
         -------
@@ -89,8 +90,14 @@ class Atlas:
         names = numbered or list(self.parcels)
         if choose(order, PARCEL_ORDERS, "order of parcels") == "labels":
             return names
-        ranks = {"L": 0, "R": 1}
-        return sorted(names, key=lambda name: ranks.get(self.sides.get(name, ""), len(ranks)))
+        sides = self.sides | named_sides(names)
+        unsided = [name for name in names if sides.get(name) not in SIDE_NAMES]
+        if unsided:
+            raise InputError(
+                f"{self.name} has parcels in neither hemisphere ({listing(unsided, 3)}), which "
+                "left-first does not place. List the nodes' names with --nodes FILE (nodes=)."
+            )
+        return sorted(names, key=lambda name: sides[name] == "R")
 
     def paths(self, kind: str) -> tuple[Path, ...]:
         """Find the label files, and download them if need be.

@@ -1,6 +1,7 @@
 """Which parcel of an atlas each node of a network is, and where it lies."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -36,9 +37,12 @@ def name_in_order(connectomes: Connectomes, atlas: Atlas | None, order: str) -> 
 
 
 def _refuse_unnamed(atlas: Atlas) -> None:
-    orders = {order: atlas.parcels_in_order(order) for order in PARCEL_ORDERS}
-    if orders["labels"] == orders["left-first"]:
-        del orders["left-first"]
+    orders: dict[str, list[str]] = {}
+    for order in PARCEL_ORDERS:
+        with suppress(InputError):  # An atlas with a parcel on the midline has no left half.
+            names = atlas.parcels_in_order(order)
+            if names not in orders.values():
+                orders[order] = names
     choices = [
         f"if they run from {names[0]} to {names[-1]} {PARCEL_ORDERS[order]}, add --node-order "
         f"{order}"

@@ -20,6 +20,7 @@ HRFS = ("glover", "spm")
 MOST_CONDITIONS = 8
 _DRIFT = r"drift_\d+"
 _OVERSAMPLING = 50  # nilearn convolves events at this many points for each volume.
+_FINEST_STEP = 0.01  # It is in seconds.
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,7 +98,8 @@ def _uneven_regressors(
     bold: Bold, events: pd.DataFrame, hrf: str, high_pass: float
 ) -> pd.DataFrame:
     """nilearn stretches the response if times are uneven, so sample its design on a fine grid."""
-    grid = np.linspace(bold.times[0], bold.times[-1], _OVERSAMPLING * (len(bold.times) - 1) + 1)
+    step = max(float(np.median(np.diff(bold.times))) / _OVERSAMPLING, _FINEST_STEP)
+    grid = np.linspace(bold.times[0], bold.times[-1], round(np.ptp(bold.times) / step) + 1)
     fine = _regressors(grid, events, hrf, high_pass, oversampling=1)
     columns = {name: np.interp(bold.times, grid, fine[name]) for name in fine}
     return pd.DataFrame(columns, bold.times)

@@ -7,6 +7,7 @@ import pytest
 from builders import brain_models
 from nibabel import cifti2
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.io import savemat
 from scipy.spatial.distance import squareform
 
@@ -135,3 +136,28 @@ def test_stacks(tmp_path):
     for subjects, message in [(None, "whose matrices"), (ids[:2], "3 subjects in the matrices")]:
         with pytest.raises(nms.InputError, match=message):
             nms.load_connectomes(tmp_path / "all.npy", subjects=subjects)
+
+
+def test_a_matlab_file_for_each_subject(tmp_path):
+    path = tmp_path / "sub-1.mat"
+    template = tmp_path / "sub-{subject}.mat"
+    for matrix in (MATRIX, sparse.csc_array(MATRIX)):
+        savemat(path, {"weights": matrix, "tr": 2.0, "xyz": np.ones((4, 3)), "labels": NAMES})
+        cohort = nms.load_connectomes(template)
+        assert_allclose(cohort.matrices, [MATRIX])
+        assert cohort.nodes == NAMES
+    savemat(path, {"weights": MATRIX, "lengths": MATRIX})
+    with pytest.raises(nms.InputError, match=r"several square matrices: weights \(4, 4\), lengths"):
+        nms.load_connectomes(template)
+    path.write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    with pytest.raises(nms.InputError, match=r"is a MATLAB v7\.3 file"):
+        nms.load_connectomes(template)
+    with pytest.raises(nms.InputError, match="edges between the hemispheres"):
+        nms.load_connectomes(tmp_path / "sub-{subject}_{hemi}.mat")
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";"])
+def test_names_in_one_row(separator, load, tmp_path):
+    (tmp_path / "nodes.csv").write_text(separator.join(NAMES) + "\n")
+    unnamed = TABLE.to_csv(header=False, index=False)
+    assert load(unnamed, nodes=tmp_path / "nodes.csv").nodes == NAMES
