@@ -66,6 +66,9 @@ def image_format(path: Path) -> str:
         raise _not_read(path, *_BY_SUFFIX.get(suffix, _BY_MAGIC.get(magic, _UNKNOWN)))
     if magic.startswith(_GZIP_MAGIC) and path == uncompressed(path) and suffix != ".img":
         raise InputError(f"{path} is compressed, but its name does not say so. Add .gz to it.")
+    if path.suffix.lower() == ".gz" and magic and not magic.startswith(_GZIP_MAGIC):
+        problem = f"{path} is not compressed, though its name says so."
+        raise InputError(f"{problem} Remove .gz from its name, or download it again.")
     if _READ[suffix] == GIFTI:
         return GIFTI
     with reading(path, "a NIfTI or CIFTI file"):

@@ -11,6 +11,7 @@ from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile
 
 import numpy as np
+from nibabel.cifti2 import Cifti2HeaderError
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
@@ -23,7 +24,7 @@ from neuromultiscale.spaces.maps import MapSpace
 _DAMAGE = (
     *(OSError, EOFError, ValueError, SyntaxError, LookupError, zlib.error, ExpatError),
     *(MemoryError, OverflowError, ImageFileError, HeaderDataError, WrapStructError),
-    *(TypeError, NotImplementedError, BadZipFile, MatReadError),
+    *(TypeError, NotImplementedError, BadZipFile, MatReadError, Cifti2HeaderError),
 )
 
 

@@ -140,6 +140,7 @@ SOUND_FILES = {
     "1.thickness": ("curv file", lambda path: nib.freesurfer.write_morph_data(path, np.ones(6))),
     "1.npy": ("another format.*NIfTI", lambda path: np.save(path, ONES)),
     "1.nii": ("Add .gz", lambda path: save_volume(Path("x.nii.gz"), ONES).rename(path)),
+    "2.nii.gz": ("Remove .gz", lambda path: save_volume(Path("x.nii"), ONES).rename(path)),
     "1.nii.gz": ("complex", nib.Nifti1Image(ONES.astype("c8"), np.eye(4)).to_filename),
 }
 

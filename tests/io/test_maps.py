@@ -93,6 +93,9 @@ FAULTS = {
     "a time series": lambda folder: save_volume(folder / "bad.nii.gz", np.ones((2, 2, 2, 5))),
     "truncated": lambda folder: edited(dscalar(folder), lambda old: old[:-9]),
     "is truncated": lambda folder: edited(dscalar(folder), lambda old: old[:700]),
+    "not a CIFTI file": lambda folder: edited(
+        dscalar(folder), lambda old: old.replace(b"CORTEX_LEFT", b"CORTEX_LOFT")
+    ),
     "truncated, ": lambda folder: edited(dscalar(folder), lambda old: b""),
     "damaged": lambda folder: edited(
         save_volume(folder / "bad.nii.gz", np.arange(8000).reshape(20, 20, 20)),
