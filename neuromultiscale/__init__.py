@@ -20,7 +20,7 @@ _NAMES = {
     "io.connectomes": ["load_connectomes"],
     "io.hcp": ["load_hcp"],
     "io.maps": ["load_maps"],
-    "io.subject_tables": ["load_phenotypes"],
+    "io.phenotypes": ["load_phenotypes"],
     "models.additive.free_knot": ["FreeKnotRegressor"],
     "models.additive.monomer": ["MonomerClassifier", "MonomerRegressor"],
     "models.core.loading": ["load_model"],

@@ -11,6 +11,7 @@ _LONG_CODES = [
 CODES = np.array([99, -9, -77, -88, -97, -98, -99, *_LONG_CODES, *np.negative(_LONG_CODES)])
 
 _MOST_ZEROS = 0.05  # As a share of the values. More of them are taken to be measurements.
+_NEVER_MEASURED = -999  # Such a code, or a lower one, needs no other values to compare with.
 _LEAST_DISTINCT = 10  # With fewer values, a column is a count or a rating, and can be zero.
 
 
@@ -18,24 +19,27 @@ def _is_far(code: float, others: np.ndarray) -> bool:
     """Say whether the nearest of the sorted other values is over half their range away."""
     trimmed = len(others) // 100 + (len(others) >= 20)  # One wild value must not hide a code.
     width = others[-1 - trimmed] - others[trimmed]
-    return bool(abs(others - code).min() > max(width / 2, abs(code) / 4))
+    share = 1 / 4 if len(others) >= _LEAST_DISTINCT else 1 / 2  # A few values understate a range.
+    return bool(abs(others - code).min() > max(width / 2, share * abs(code)))
 
 
 def _codes_in(column: np.ndarray, is_conventional: np.ndarray) -> list[float]:
-    others = np.sort(column[~is_conventional & ~np.isnan(column)])
+    others = np.sort(column[~is_conventional & np.isfinite(column)])
+    conventional = np.unique(column[is_conventional])
     if not len(others):
-        return []
+        return list(conventional[conventional <= _NEVER_MEASURED])
     codes = []
-    for code in np.unique(column[is_conventional]):
+    positive = others[others > 0]
+    is_lone = others[0] == 0 and _are_few(len(others) - len(positive), len(others))
+    if is_lone and len(np.unique(positive)) >= _LEAST_DISTINCT and _is_far(0, positive):
+        codes.append(0.0)
+        others = positive
+    for code in conventional:
         is_impossible = code < 0 <= others[0] and len(others) >= _LEAST_DISTINCT
         # Beside only one other value, a positive code may well be the label of a second class.
         can_be_code = code < 0 or others[0] < others[-1]
         if is_impossible or (can_be_code and _is_far(code, others)):
             codes.append(code)
-    positive = others[others > 0]
-    is_lone = others[0] == 0 and _are_few(len(others) - len(positive), len(others))
-    if is_lone and len(np.unique(positive)) >= _LEAST_DISTINCT and _is_far(0, positive):
-        codes.append(0)
     return codes
 
 

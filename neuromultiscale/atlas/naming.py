@@ -60,17 +60,21 @@ def _refuse_other_resolution(
     stems = {_stem(n) for n, p in matched.items() if SCHAEFER.search(p) or _stem(n) == "parcel_"}
     found = set(matched.values())
     known = {*atlas.parcel_of_key.values(), *atlas.aliases}
-    related = [name for name in names if _stem(name) in stems and name not in matched]
+    unmatched = [name for name in names if name not in matched]
+    schaefer = [name for name in unmatched if re.search(SCHAEFER.pattern, _loosely(name), re.I)]
+    has_schaefer = any(map(SCHAEFER.search, found))
+    related = [n for n in unmatched if _stem(n) in stems or (has_schaefer and n in schaefer)]
     extra = [name for name in related if not match_names([name], known, {}, source)]
     spellings = (*atlas.parcels, *atlas.aliases)
     expected = [atlas.aliases.get(name, name) for name in spellings if _stem(name) in stems]
     absent = [name for name in expected if name not in found and name in atlas.parcels]
     if extra or len(absent) > max(0.1 * len(expected), 5):
         sign = f"has {listing(extra, 3)}" if extra else f"lacks {counted(len(absent), 'parcel')}"
+        release = "Schaefer's names also changed in 2019. " if has_schaefer else ""
         raise InputError(
             f"{source} {sign}, so it seems to come from another resolution or atlas than "
-            f"{atlas.name}, where the same names mean other places. Use the atlas that made it. "
-            "If parcels were dropped on purpose, put them back empty."
+            f"{atlas.name}, where the same names mean other places. {release}Use the atlas that "
+            "made it. If parcels were dropped on purpose, put them back empty."
         )
 
 

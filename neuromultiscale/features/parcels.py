@@ -1,5 +1,6 @@
 """Tables of subjects by parcels: averaged from maps, or read from a file."""
 
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.maps import Maps
 from neuromultiscale.io.numbers import require_numbers
-from neuromultiscale.io.subject_tables import read_subject_table
+from neuromultiscale.io.subject_tables import TableReader, open_table, parse_rules
 from neuromultiscale.io.subjects import subject_index
+from neuromultiscale.io.tables import header_name
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.spaces.maps import MapSpace, kind_of
 
@@ -108,20 +110,42 @@ def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFra
     return pd.DataFrame(table, maps.subjects, atlas.parcels)
 
 
-def read_parcel_table(path: PathLike, atlas: Atlas | None) -> pd.DataFrame:
-    """Read it as `load_parcel_table` does, but keep the file's spelling of the subject IDs."""
-    table = read_subject_table(path)
+def read_parcel_table(
+    path: PathLike, atlas: Atlas | None, reader: TableReader | None = None
+) -> pd.DataFrame:
+    """Read it as `load_parcel_table` does, but keep the file's spelling of the subject IDs.
+
+    Its subject column is the one that agrees with the reader's phenotypes, if it has any.
+    """
+    reader = reader or TableReader()
+    table = open_table(path)
+    reader.parcel_table = table
+    reader.check_rules()
+    names = list(table.cells)
+    matched = {} if atlas is None else match_parcels(map(header_name, names), atlas, path)
+    column = reader.identify(table, reader.phenotypes, matched)
+    reader.parcel_ids = column
+    names.remove(column.name)
     if atlas is None:
-        return table
-    matched = match_parcels(table.columns, atlas, path)
-    report_unmatched(table.columns, matched, "column", f"of {path} outside the hierarchy")
+        return reader.read(table, column, names)
+    matched = {name: matched[header_name(name)] for name in names if header_name(name) in matched}
+    report_unmatched(names, matched, "column", f"of {path} outside the hierarchy")
+    training = reader.training.rename(matched)
+    values = reader.read(table, column, list(matched), training=training)
     for name in matched:
-        require_numbers(table[name], path, "subject")
-    return table[list(matched)].rename(columns=matched).reindex(columns=atlas.parcels)
+        require_numbers(values[name], path, "subject")
+    return values.rename(columns=matched).reindex(columns=atlas.parcels)
 
 
-def load_parcel_table(path: PathLike, atlas: Atlas | None = None) -> pd.DataFrame:
-    """Read a table of subjects by parcels from CSV, TSV or xlsx.
+def load_parcel_table(
+    path: PathLike,
+    atlas: Atlas | None = None,
+    *,
+    subject_column: str | Sequence[str] | None = None,
+    where: Mapping[str, object] | None = None,
+    missing: object = None,
+) -> pd.DataFrame:
+    """Read a table of subjects by parcels from CSV, TSV, xlsx, Stata or SPSS.
 
     Parameters
     ----------
@@ -130,6 +154,14 @@ def load_parcel_table(path: PathLike, atlas: Atlas | None = None) -> pd.DataFram
     atlas : Atlas, optional
         With an atlas, the result has exactly its parcels, in its order and under its names. Other
         columns are reported and ignored, and parcels that the table lacks are NaN.
+    subject_column : str, optional
+        The column of subject IDs. By default it is found by its name.
+    where : dict, optional
+        Keep only the rows that have a value, or one of a list of values, in a column, as in
+        `{"visit": "baseline"}`.
+    missing : number, str or list of them, optional
+        What else stands for a missing value, besides blanks, conventional codes such as -9999, and
+        a few zeros far below a positive measure.
 
     Returns
     -------
@@ -148,5 +180,6 @@ def load_parcel_table(path: PathLike, atlas: Atlas | None = None) -> pd.DataFram
     >>> X["L_V1_ROI"].tolist()
     [1.9, 2.1]
     """
-    table = read_parcel_table(path, atlas)
+    reader = TableReader(rules=parse_rules(subject_column, where, missing))
+    table = read_parcel_table(path, atlas, reader)
     return table.set_axis(subject_index(table.index))

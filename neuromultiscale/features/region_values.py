@@ -13,6 +13,7 @@ from neuromultiscale.errors import InputError, choose, counted
 from neuromultiscale.features.parcels import read_parcel_table
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import is_number, require_numbers, typed_columns
+from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.io.tables import Table, merge_cases, read_table, refuse_lines
 
 _NAME_COLUMNS = {"parcel", "region", "name", "label", "roi"}
@@ -88,15 +89,18 @@ def _by_level(table: Table, column: str | None) -> dict[str, pd.Series]:
     return dict(list(values.set_axis(cells["region"]).groupby(levels, sort=False)))
 
 
-def read_region_values(path: PathLike, atlas: Atlas, column: str | None) -> dict[str, pd.Series]:
+def read_region_values(
+    path: PathLike, atlas: Atlas, column: str | None, reader: TableReader | None = None
+) -> dict[str, pd.Series]:
     """Read a table with a row per region, a `regions.tsv`, or a table with a row per subject."""
-    table = read_table(path, _NAME_COLUMNS)
+    reader = reader or TableReader()
+    table = reader.apply_rules(read_table(path, _NAME_COLUMNS, {"level", "mean", *_NAME_COLUMNS}))
     cells = table.cells
     if {"level", "region"} <= set(cells.columns.str.casefold()):
         return _by_level(table, column)
     names = max(cells.columns[:8], key=lambda name: _best_match(cells[name], atlas))
     if _best_match(cells.columns, atlas)[0] > max(_best_match(cells[names], atlas)[0], 1):
-        subjects = read_parcel_table(path, atlas)
+        subjects = read_parcel_table(path, atlas, reader)
         return {f"Mean of {counted(len(subjects), 'subject')}": subjects.mean()}
     if _best_match([names], atlas)[0] and names.casefold() not in _NAME_COLUMNS:
         raise InputError(f"{path} has no header: it starts with {names}. Add a row of names.")

@@ -33,6 +33,22 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
+def is_blank(cell: str) -> bool:
+    return cell.casefold() in MISSING
+
+
+def _as_number(cell: object) -> float:
+    if not isinstance(cell, str):
+        return cell if isinstance(cell, int | float) else np.nan
+    marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
+    return float(cell.translate(_TO_PLAIN[marks[0]])) if marks else np.nan
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return the number in each cell that holds one, and NaN for the others."""
+    return np.array([_as_number(cell) for cell in column.tolist()], float)
+
+
 def counts_from(start: int, cells: Sequence[str]) -> bool:
     """Return whether the cells only count upwards from `start`, as row numbers do."""
     return all(cell == str(number) for number, cell in enumerate(cells, start))
@@ -65,8 +81,11 @@ def _mark_if_unclear(cells: list[str], seen: set[str], separator: str) -> str:
 
 
 def _loses_digits(cells: list[str], values: np.ndarray | None) -> bool:
-    """Whole numbers too long for a float are codes, such as those of families."""
-    return values is not None and bool((values >= 2**53).any()) and "".join(cells).isdecimal()
+    """Numbers too long for a float are codes, such as those of families."""
+    if values is None:
+        return False
+    is_long = (values >= 2**53).any() and "".join(cells).isdecimal()
+    return bool(is_long or np.isinf(values).any())
 
 
 def typed_columns(table: Table) -> pd.DataFrame:
@@ -96,14 +115,19 @@ def require_numbers(column: pd.Series, source: object, row_noun: str) -> None:
     """Say why a column of `typed_columns` stayed text."""
     if pd.api.types.is_numeric_dtype(column):
         return
-    cells = column.dropna()
-    texts = cells[~cells.map(is_number).astype(bool)]
+    cells = column.dropna().map(str).astype(object)
+    texts = cells[~np.isfinite(as_numbers(cells))]
     if len(texts):
         row, cell = next(iter(texts.items()))
         problem = f"{column.name} in {source} must hold numbers, but {row_noun} {row} has {cell!r}."
-        raise InputError(f"{problem} Correct it, or leave the cell empty if the value is missing.")
+        flag = ", or name it with --missing (missing=)," if row_noun == "subject" else ""
+        remedy = f"Correct it, or leave the cell empty{flag} if the value is missing."
+        raise InputError(f"{problem} {remedy}")
     marked = cells[cells.str.contains(",")]
-    row, cell = next(iter((marked if len(marked) else cells[cells.str.contains(r"\.")]).items()))
+    marked = marked if len(marked) else cells[cells.str.contains(r"\.")]
+    if marked.empty:
+        raise InputError(f"{column.name} in {source} holds codes that are too long to be numbers.")
+    row, cell = next(iter(marked.items()))
     raise InputError(
         f"The decimal mark of {column.name} in {source} is unclear: {row_noun} {row} has {cell!r}. "
         "Save it with commas between cells, decimal points, and nothing between thousands."

@@ -23,6 +23,10 @@ _SEPARATORS = "\t;,|"
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]  # UTF-16 needs a byte-order mark.
 # This is how UTF-8 writes the accented letters and punctuation that Windows-1252 has too.
 _UTF8_OF_1252 = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xc5[\x92\x93\xa0\xa1\xbd\xbe]|\xe2[\x80-\x84]")
+# Pasted text brings control characters along, and DOS ends a file with one. They count as spaces.
+_CONTROLS = bytes([*range(1, 9), 11, 12, *range(14, 32), 127])
+_CONTROL = re.compile(f"[{_CONTROLS.decode()}]")
+_WITHOUT_CONTROLS = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _MEMORY_A_BYTE = 16
 _END = "end"  # This is added as a last line, which an unclosed quote would swallow.
 FIRST_ROWS = 50
@@ -36,9 +40,16 @@ def _check_size(size: int, path: Path) -> None:
     require_memory(_MEMORY_A_BYTE * size, f"Reading {path}", remedy)
 
 
-def _composed(text: str) -> str:
-    """An accented letter is one character, however it was typed."""
-    return unicodedata.normalize("NFC", text)
+def clean_text(text: str) -> str:
+    """Remove control characters, and make an accented letter one character however it was typed."""
+    return unicodedata.normalize("NFC", _CONTROL.sub(" ", text))
+
+
+def other_format(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not in a format that is read here: text, .xlsx without a password, Stata or "
+        "SPSS. Save it as CSV in UTF-8, TSV or .xlsx."
+    )
 
 
 def _split(text: str, separator: str) -> Iterator[Row]:
@@ -65,13 +76,14 @@ def text_rows(path: Path) -> tuple[list[Row], str]:
     """Return the rows of a text file that are not empty, and its separator."""
     _check_size(path.stat().st_size, path)
     content = path.read_bytes() or b"\n"
-    detected = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
-    encoding = detected["encoding"]
-    remedy = "Save it as CSV in UTF-8, TSV or .xlsx."
-    with reading(path, "a text table", remedy):
-        text = _composed(content.decode(encoding)) if encoding else None
+    plain = content.translate(_WITHOUT_CONTROLS)
+    encoding = chardet.detect(plain, max_bytes=len(plain), include_encodings=_ENCODINGS)["encoding"]
+    try:
+        text = clean_text(content.decode(encoding)) if encoding else None
+    except UnicodeError as error:
+        raise other_format(path) from error
     if text is None or "\0" in text:
-        raise InputError(f"{path} is not a text table. {remedy}")
+        raise other_format(path)
     if encoding == "Windows-1252" and _UTF8_OF_1252.search(content):
         problem = f"{path} is partly in UTF-8 and partly not, so one label could be read as two."
         raise InputError(f"{problem} Correct its accented letters, and save it in UTF-8.")
@@ -87,7 +99,9 @@ def text_rows(path: Path) -> tuple[list[Row], str]:
 
 
 def _filled_rows(grid: Iterable[tuple[object, ...]], path: Path) -> list[Row]:
-    cells = (["" if cell is None else _composed(str(cell).strip()) for cell in row] for row in grid)
+    cells = (
+        ["" if cell is None else clean_text(str(cell)).strip() for cell in row] for row in grid
+    )
     rows = [(line, row) for line, row in enumerate(cells, 1) if any(row)]
     width = max((len(row) for _, row in rows), default=0)
     _check_size(len(rows) * width, path)

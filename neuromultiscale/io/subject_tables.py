@@ -1,155 +1,299 @@
-"""Tables with a row for each subject."""
+"""Tables with a row for each subject: who is who, which rows count, and which cells are missing."""
 
-import os
-import re
-from collections.abc import Collection, Sequence
-from functools import reduce
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError, listing, report
+from neuromultiscale.errors import InputError, choose, counted, listing, report
 from neuromultiscale.files import PathLike
-from neuromultiscale.io.numbers import MISSING, counts_from, typed_columns
-from neuromultiscale.io.subjects import WHOLE_NUMBER, check_distinct, subject_index, subject_key
-from neuromultiscale.io.tables import Table, merge_cases, read_table, refuse_lines
-
-# These are in order of preference.
-_ID_COLUMNS = (
-    *("participant_id", "subject", "subject_id", "subjectid", "subject id", "participant id"),
-    *("sub_id", "subid", "subj_id", "subjid", "subj", "sub", "participant", "src_subject_id"),
-    *("eid", "id"),
+from neuromultiscale.io import subject_columns
+from neuromultiscale.io.extra_rows import drop_extra_rows
+from neuromultiscale.io.missing_cells import (
+    MissingCell,
+    TrainingColumns,
+    find_missing_cells,
+    report_missing_cells,
 )
-_ROW_NUMBERS = re.compile(r"(?i)unnamed.*|index|idx|row.*|level_0|no?\.?|nr|#|x|v1|\.\.\.1")
-SEX_SPELLINGS = {"f": "F", "female": "F", "m": "M", "male": "M"}
+from neuromultiscale.io.numbers import as_numbers, is_blank, typed_columns
+from neuromultiscale.io.repeated_rows import drop_repeated_rows
+from neuromultiscale.io.subject_columns import USUAL_NAMES, IdColumn
+from neuromultiscale.io.subjects import WHOLE_NUMBER, check_distinct, match_ids
+from neuromultiscale.io.tables import Table, meaning, read_table, refuse_lines
 
 
-def _id_column(table: Table) -> str:
-    """Return a column with a usual name, or else the first, unless it only numbers the rows."""
-    names = {name.casefold(): name for name in table.cells}
-    for usual in _ID_COLUMNS:
-        if usual in names:
-            return names[usual]
-    first = table.cells.columns[0]
-    ids = table.cells[first].tolist()
-    from_one = len(ids) > 1 and counts_from(1, ids)
-    if (len(ids) > 1 and counts_from(0, ids)) or (from_one and _ROW_NUMBERS.fullmatch(first)):
-        remedy = "Name the column of subject IDs `subject` or `participant_id`."
-        raise InputError(f"The first column of {table.path} only numbers its rows. {remedy}")
-    if from_one:
-        report(f"Took {first} in {table.path} as the subject IDs, though it runs 1, 2, 3, ...")
-    if any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*(?i:e\+\d+)?", cell) for cell in ids):
-        problem = f"{table.path} has no subject IDs: its first column, {first}, holds fractions."
-        raise InputError(f"{problem} Add a column named `subject` or `participant_id`.")
-    return first
+class TableRules(NamedTuple):
+    """What the user said about all the tables of an analysis."""
+
+    subject_columns: Sequence[str] = ()
+    where: Mapping[str, Sequence[str]] = {}  # A row must have one of each column's values.
+    missing: Sequence[str] = ()
+
+    def describe_where(self) -> str:
+        return " and ".join(f"{name}={' or '.join(values)}" for name, values in self.where.items())
 
 
-def _without_thousands(ids: pd.Series) -> pd.Series:
-    """`1,000` is a thousand among `999` or `1,001`, and one only if all have such decimals."""
-    if ids.str.fullmatch(r"\d+[.,]0+").all():
-        return ids
-    is_thousands = ids.str.fullmatch(r"[1-9]\d{0,2}[.,]000")
-    return ids.mask(is_thousands, ids.str.replace(r"\D", "", regex=True))
+class SubjectColumn(NamedTuple):
+    """The column that was taken for a table's subject IDs."""
+
+    file: str
+    column: str
+    n_subjects: int
+    n_matched: int | None  # The first input has no other to match.
 
 
-def _typed(table: Table, coded: Collection[str]) -> pd.DataFrame:
+def as_list(given: object) -> list[str]:
+    """Take one name or value, or several, as text."""
+    if given is None:
+        return []
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return [str(item).strip() for item in (given if is_several else [given])]  # type: ignore[attr-defined]
+
+
+def parse_rules(subject_column: object, where: object, missing: object) -> TableRules:
+    """Check the keywords of a public function."""
+    if not isinstance(where, Mapping | None):
+        raise InputError(f"where must be a dict, as in {{'visit': 1}}, but it is {where!r}.")
+    if isinstance(missing, Mapping):
+        raise InputError("missing must be a code or a list of codes, which count in every column.")
+    conditions = {str(name): as_list(values) or [""] for name, values in (where or {}).items()}
+    return TableRules(as_list(subject_column), conditions, as_list(missing))
+
+
+def open_table(path: PathLike) -> Table:
+    table = drop_extra_rows(read_table(path, USUAL_NAMES, unique=()))
+    if table.cells.shape[1] == 1:
+        name = table.cells.columns[0]
+        raise InputError(f"{path} has only one column, {name}. Check that it is the table.")
+    return table
+
+
+def _find(table: Table, name: str) -> str | None:
+    """Return the table's spelling of a column's name, if it has that column."""
+    is_present = name.casefold() in table.cells.columns.str.casefold()
+    return choose(name, list(table.cells), f"column in {table.path}") if is_present else None
+
+
+def _holds(table: Table, name: str, values: Sequence[str]) -> pd.Series:
+    """Say which cells of a column hold one of the values, as a label or as a number."""
+    labels = {meaning(value) for value in values}
+    numbers = as_numbers(pd.Series(values, dtype=object))
+    holds = pd.Series(False, table.cells.index)
+    for cells in (table.cells, table.codes):
+        if cells is not None:
+            column = cells.loc[holds.index, name]
+            holds |= column.map(meaning).isin(labels) | np.isin(as_numbers(column), numbers)
+    return holds
+
+
+def _typed(table: Table, names: Sequence[str], coded: Collection[str]) -> pd.DataFrame:
     """Codes stay text: 1.1 is not 1.10, though 01 and 1.0 are 1."""
-    typed = typed_columns(table)
-    wanted = {name.strip().casefold() for name in coded}
-    for name in typed.columns[typed.columns.str.casefold().isin(wanted)]:
+    typed = typed_columns(table)[list(names)]
+    for name in typed.columns.intersection(list(coded)):
         codes = table.cells[name].str.replace(WHOLE_NUMBER, r"\1", regex=True)
         typed[name] = codes.where(typed[name].notna())
     return typed
 
 
-def read_subject_table(
-    path: PathLike, needs_ids: bool = True, coded: Collection[str] = ()
-) -> pd.DataFrame:
-    """Return typed columns, indexed by the subject IDs as the file spells them.
+def _blank(table: Table, is_missing: pd.DataFrame) -> Table:
+    cells = table.cells.copy()
+    for name in is_missing.columns[is_missing.any()]:
+        cells.loc[is_missing.index[is_missing[name]], name] = ""
+    return table._replace(cells=cells)
 
-    Unless it `needs_ids`, a table with no usual name for them has its rows named by their lines.
+
+class TableReader:
+    """Read the tables of one analysis by the same rules, and keep a list of what was decided.
+
+    `say` gets a sentence on each table's subject column. Without it, a choice among several
+    columns that have no usual name is reported as a warning.
     """
-    table = read_table(path, _ID_COLUMNS)
-    if not needs_ids and not table.cells.columns.str.casefold().isin(_ID_COLUMNS).any():
-        return _typed(table, coded).rename(index="line {}".format).rename_axis("subject")
-    column = _id_column(table)
-    if table.cells.shape[1] == 1:
-        raise InputError(f"{path} has only one column, {column}. Check that it is the table.")
-    ids = _without_thousands(table.cells[column])
-    missing = ids.str.casefold().isin([*MISSING, "-"])
-    refuse_lines(missing, path, f"has no {column}. Fill it in, or delete the line.")
-    check_distinct(ids, f"column {column} of {path}")
-    typed = _typed(table._replace(cells=table.cells.drop(columns=column)), coded)
-    return typed.set_axis(pd.Index(ids.tolist(), name="subject"))
+
+    def __init__(
+        self,
+        phenotypes: Sequence[PathLike] = (),
+        rules: TableRules | None = None,
+        training: TrainingColumns | None = None,
+        say: Callable[[str], None] | None = None,
+    ):
+        self.paths = list(phenotypes)
+        self.rules = rules or TableRules()
+        self.training = training or TrainingColumns()
+        self.subject_columns: list[SubjectColumn] = []
+        self.missing_cells: list[MissingCell] = []
+        self.parcel_table: Table | None = None
+        self.parcel_ids: IdColumn | None = None
+        self._say = say
+
+    @cached_property
+    def phenotypes(self) -> list[Table]:
+        return [open_table(path) for path in self.paths]
+
+    def check_rules(self) -> None:
+        """Refuse a column that the user named and no table has."""
+        flags = {"--subject-column": self.rules.subject_columns, "--where": self.rules.where}
+        for flag, wanted in flags.items():
+            for name in wanted:
+                tables = [*filter(None, [self.parcel_table]), *self.phenotypes]
+                if not tables:
+                    raise InputError(f"{flag} is for tables, and none is given. Leave it out.")
+                if not any(_find(table, name) for table in tables):
+                    names = dict.fromkeys(column for table in tables for column in table.cells)
+                    choose(name, names, f"column in {listing(table.path for table in tables)}")
+
+    def _candidates(self, table: Table, measures: Collection[str]) -> list[IdColumn]:
+        for wanted in self.rules.subject_columns:
+            name = _find(table, wanted)
+            if name is not None:
+                return [subject_columns.id_column(table, name)]
+        return subject_columns.find_candidates(table, measures)
+
+    def _note(self, table: Table, column: IdColumn, known: IdColumn | None) -> None:
+        ids = set(column.ids)
+        n_matched = None if known is None else len(ids & set(known.ids))
+        self.subject_columns.append(SubjectColumn(column.source, column.name, len(ids), n_matched))
+        sentence = f"Took {column} as the subject IDs"
+        if known is not None:
+            sentence += f": {n_matched:,} of its {len(ids):,} match {known.source}"
+        is_obvious = column.name.casefold() in USUAL_NAMES or column.name == table.cells.columns[0]
+        if self._say:
+            self._say(f"{sentence}.")
+        elif not (is_obvious or self.rules.subject_columns):
+            report(f"{sentence}.")
+
+    def identify(
+        self, table: Table, others: Sequence[Table], measures: Collection[str]
+    ) -> IdColumn:
+        """Choose the subject column of the first input: the one that another table agrees with."""
+        candidates = self._candidates(table, measures)
+        column = None
+        for other in others if len(candidates) > 1 else ():
+            link = subject_columns.choose_link(candidates, self._candidates(other, measures))
+            if link is not None:
+                column = link.known
+                break
+        column = column or subject_columns.choose_alone(table, candidates)
+        self._note(table, column, None)
+        return column
+
+    def match(self, table: Table, known: IdColumn, measures: Collection[str]) -> IdColumn:
+        """Choose the column that matches the `known` subjects, and spell its IDs like theirs."""
+        candidates = self._candidates(table, measures)
+        link = subject_columns.choose_link([known], candidates)
+        column = link.new if link else subject_columns.choose_alone(table, candidates)
+        check_distinct(column.ids.unique(), column)
+        spellings = match_ids(column.ids, known.ids)
+        column = column._replace(ids=column.ids.map(lambda cell: spellings.get(cell, cell)))
+        self._note(table, column, known)
+        return column
+
+    def pick_rows(self, table: Table) -> Table:
+        """Keep the rows that meet each condition whose column the table has."""
+        for wanted, values in self.rules.where.items():
+            name = _find(table, wanted)
+            if name is not None:
+                is_picked = _holds(table, name, values)
+                if not is_picked.any():
+                    raise InputError(
+                        f"No row of {table.path} has {self.rules.describe_where()}. Choose {name} "
+                        f"from: {listing(filter(None, table.cells[name].unique()), 20)}."
+                    )
+                table = table._replace(cells=table.cells[is_picked])
+        return table
+
+    def picked_subjects(
+        self, subjects: Iterable[str], tables: Sequence[tuple[Table, IdColumn]]
+    ) -> set[str]:
+        """Return the subjects who meet each condition, in one of the tables that has its column."""
+        picked = set(subjects)
+        for wanted in self.rules.where:
+            found = [
+                column.ids[column.ids.index.isin(self.pick_rows(table).cells.index)]
+                for table, column in tables
+                if _find(table, wanted)
+            ]
+            if found:
+                picked &= set(pd.concat(found))
+        return picked
+
+    def _named_missing(self, table: Table, names: Sequence[str]) -> pd.DataFrame:
+        """Say which cells of some columns hold what the user said is missing."""
+        holds = pd.DataFrame(False, table.cells.index, list(names))
+        for name in names if self.rules.missing else ():
+            holds[name] = _holds(table, name, self.rules.missing) & (table.cells[name] != "")
+        return holds
+
+    def apply_rules(self, table: Table) -> Table:
+        """Pick the rows of a table of brain values, and empty the cells that the user named."""
+        self.parcel_table = table
+        self.check_rules()
+        table = self.pick_rows(table)
+        return _blank(table, self._named_missing(table, list(table.cells)))
+
+    def _rows_with_ids(self, table: Table, column: IdColumn, names: Sequence[str]) -> Table:
+        """A row may lack this kind of ID if it says so, or has another kind. Else it is a slip."""
+        lacking = table.cells.drop(index=column.ids.index, errors="ignore")
+        lacking = lacking[[not all(map(is_blank, row)) for row in lacking[list(names)].to_numpy()]]
+        if len(lacking.index):
+            is_slip = lacking[column.name].map(subject_columns.lacks_id).astype(bool)
+            for other in subject_columns.find_candidates(table):
+                if other.weight and other.name != column.name:
+                    is_slip &= ~lacking.index.isin(other.ids.index)
+            refuse_lines(is_slip, table.path, f"has no {column.name}. Fill it in, or delete it.")
+            rows = counted(len(lacking), "row")
+            lines = listing(lacking.index, 3)
+            report(f"Left out {rows} with no ID in {column}, on lines {lines}.")
+        cells = table.cells[table.cells.index.isin(column.ids.index)]
+        if cells.empty:
+            raise InputError(f"There is no ID in {column}. {subject_columns.NAME_IT}")
+        return table._replace(cells=cells)
+
+    def read(
+        self,
+        table: Table,
+        column: IdColumn,
+        names: Sequence[str],
+        *,
+        coded: Collection[str] = (),
+        groups: Collection[str] = (),
+        subjects: Collection[str] | None = None,
+        training: TrainingColumns | None = None,
+    ) -> pd.DataFrame:
+        """Return the typed columns `names`, with a row for each subject and no missing codes.
+
+        If only some `subjects` are needed, the rows of the others are neither checked nor listed.
+        """
+        table = self._rows_with_ids(self.pick_rows(table), column, names)
+        ids = column.ids.loc[table.cells.index]
+        check_distinct(ids.unique(), column)
+        is_needed = ids.isin(ids if subjects is None else subjects)
+        data = table._replace(cells=table.cells.drop(columns=column.name, errors="ignore"))
+        is_named = self._named_missing(data, names)
+        data = _blank(data, is_named)
+        values = _typed(data, names, coded)
+
+        needed = drop_repeated_rows(values[is_needed], column, table).index
+        values = values[values.index.isin(needed) | ~(is_needed | ids.duplicated())]
+        training = training or self.training.rename(_spell(self.training, names))
+        is_code = find_missing_cells(values, groups, training)
+        if is_code.any(axis=None):
+            values = _typed(_blank(data, is_code), names, coded).loc[values.index]
+
+        is_missing = is_code.loc[needed] | is_named.loc[needed]
+        cells = [
+            MissingCell(column.source, ids[line], name, table.cells.at[line, name])
+            for name in is_missing.columns[is_missing.any()]
+            for line in needed[is_missing[name]]
+        ]
+        report_missing_cells(cells)
+        self.missing_cells += cells
+        return values.set_axis(pd.Index(ids[values.index].tolist(), name="subject"))
 
 
-def _unify_labels(column: pd.Series) -> pd.Series:
-    """Letter case does not count. In a column of sexes, `M` and `male` are one label too."""
-    labels = column.dropna()
-    if str(column.name).casefold() in ("sex", "gender"):
-        unified = labels.str.casefold().map(SEX_SPELLINGS).fillna(labels)
-        labels = unified if unified.nunique() < labels.nunique() else labels
-    return merge_cases(labels).reindex(column.index)
-
-
-def meaning(cell: object) -> object:
-    """Return what all spellings of one label have in common."""
-    return SEX_SPELLINGS.get(cell.casefold(), cell.casefold()) if isinstance(cell, str) else cell
-
-
-def _join(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    known = {subject_key(subject): subject for subject in first.index}
-    second = second.rename(index=lambda subject: known.get(subject_key(subject), subject))
-    shared = first.columns.intersection(second.columns)
-    for name in shared:
-        ours, theirs = first[name].dropna().align(second[name].dropna(), join="inner")
-        clashing = ours.index[ours.map(meaning).ne(theirs.map(meaning))]
-        if len(clashing):
-            problem = f"The phenotype tables disagree on {name} for {listing(clashing)}."
-            raise InputError(f"{problem} Rename the column in one of them, or correct it.")
-    joined = pd.concat([first, second.drop(columns=shared)], axis=1)
-    for name in shared:
-        joined[name] = joined[name].combine_first(second[name])
-    return joined
-
-
-def read_phenotypes(
-    paths: Sequence[PathLike], needs_ids: bool = True, coded: Collection[str] = ()
-) -> pd.DataFrame:
-    """Join the tables by subject. An ID keeps its first spelling."""
-    if not paths:
-        raise InputError("Give at least one phenotype table.")
-    tables = (read_subject_table(path, needs_ids or len(paths) > 1, coded) for path in paths)
-    table = reduce(_join, tables)
-    for name in table.select_dtypes(exclude="number"):
-        table[name] = _unify_labels(table[name])
-    return table
-
-
-def load_phenotypes(paths: PathLike | Sequence[PathLike], *more: PathLike) -> pd.DataFrame:
-    """Read one or more CSV, TSV or xlsx tables, and join them by subject.
-
-    Parameters
-    ----------
-    paths : path or list of paths
-        Tables with a row for each subject. A column that two of them share must agree.
-    *more : path
-        Further tables.
-
-    Returns
-    -------
-    pandas.DataFrame of shape (n_subjects, n_columns)
-        The index holds IDs as text, without `sub-` and leading zeros, like that of `parcellate`.
-        Columns of numbers are floats, and missing cells are NaN.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> import neuromultiscale as nms
-    >>> lines = ["participant_id,age", "sub-01,34", "sub-02,n/a"]
-    >>> _ = Path("participants.csv").write_text("\\n".join(lines))
-    >>> nms.load_phenotypes("participants.csv")["age"].to_dict()
-    {'1': 34.0, '2': nan}
-    """
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    table = read_phenotypes([*listed, *more])
-    return table.set_axis(subject_index(table.index))
+def _spell(training: TrainingColumns, names: Iterable[str]) -> dict[str, str]:
+    """Map the names of a new table to those of the fit, which may have another letter case."""
+    fitted = [name for part in training for name in part]
+    spellings = {name.casefold(): name for name in fitted} | {name: name for name in fitted}
+    return {name: spellings.get(name, spellings.get(name.casefold(), name)) for name in names}

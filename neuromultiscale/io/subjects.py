@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import pandas as pd
 
@@ -23,6 +24,67 @@ def plain_id(spelling: object) -> str:
 def subject_key(spelling: object) -> str:
     """Return what all spellings of one subject have in common."""
     return plain_id(spelling).casefold()
+
+
+def has_digit(spelling: str) -> bool:
+    return any(map(str.isdigit, spelling))
+
+
+def id_pattern(spelling: str) -> str:
+    """`Pitt_0050003` and `NYU_51456` both become `a_9`."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", spelling))
+
+
+@lru_cache(maxsize=2**17)
+def _parts(spelling: str) -> tuple[str, ...]:
+    """Split an ID at its punctuation. A minus sign belongs to its number."""
+    name = re.sub(r"^sub(?:[\W_]+(?=.)|(?=\d))", "", spelling.strip().casefold())
+    key = subject_key(name)
+    if key.isdecimal() or re.fullmatch(r"-\d+", key):
+        return (key,)
+    return tuple(re.findall(r"[^\W_]+", name)) or (name,)
+
+
+def _without_punctuation(spellings: Iterable[str]) -> dict[str, str] | None:
+    """Index IDs by their letters and digits, or return None if that would merge two subjects."""
+    index: dict[str, str] = {}
+    for spelling in spellings:
+        first = index.setdefault(subject_key("".join(_parts(spelling))), spelling)
+        if first != spelling and subject_key(first) != subject_key(spelling):
+            return None
+    return index
+
+
+def match_ids(spellings: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """Map each ID that means one of the `known` subjects to the known spelling.
+
+    Punctuation counts only if two IDs of either list differ in nothing else, or if two IDs are
+    divided at different places, as are `1_12` and `11_2`.
+    """
+    spellings = list(dict.fromkeys(spellings))
+    known = list(dict.fromkeys(known))
+    by_key = {subject_key(spelling): spelling for spelling in reversed(known)}
+    keys = {spelling: subject_key(spelling) for spelling in spellings}
+    matched = {spelling: by_key[key] for spelling, key in keys.items() if key in by_key}
+    if len(matched) == len(spellings) or len(set(matched.values())) == len(known):
+        return matched
+    ours = _without_punctuation(spellings)
+    theirs = _without_punctuation(known)
+    if ours is None or theirs is None:
+        return matched
+    taken = set(matched.values())
+    for key, spelling in ours.items():
+        if key in theirs and spelling not in matched and theirs[key] not in taken:
+            fewer, more = sorted((_divisions(spelling), _divisions(theirs[key])), key=len)
+            if fewer <= more:
+                matched[spelling] = theirs[key]
+    return matched
+
+
+def _divisions(spelling: str) -> set[str]:
+    """Return what follows each punctuation mark."""
+    parts = _parts(spelling)
+    return {"".join(parts[index:]) for index in range(1, len(parts))}
 
 
 def subject_index(spellings: Iterable[object]) -> pd.Index:

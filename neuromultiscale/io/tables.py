@@ -9,16 +9,21 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.files import PathLike, staged
+from neuromultiscale.io.labelled import PROGRAMS, read_labelled
 from neuromultiscale.io.reading import require_file
-from neuromultiscale.io.rows import FIRST_ROWS, Row, sheet_rows, text_rows
+from neuromultiscale.io.rows import FIRST_ROWS, Row, other_format, sheet_rows, text_rows
 
 _GENOTYPE = re.compile(r"(?i)([a-z])/?\1")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
+_MARKUP = {".json", ".xml", ".html", ".htm", ".rtf", ".pdf"}  # They are text, but not rows of it.
+_SEX_SPELLINGS = {"f": "F", "female": "F", "m": "M", "male": "M"}
 
 
 class Table(NamedTuple):
     cells: pd.DataFrame  # They are text without outer spaces, indexed by line number.
     separator: str  # It is empty for a workbook.
     path: Path
+    codes: pd.DataFrame | None = None  # Stata and SPSS have these numbers behind their labels.
 
 
 def _workbook_rows(path: Path, known: Collection[str]) -> list[Row]:
@@ -41,10 +46,20 @@ def _header_position(rows: list[Row], known: Collection[str]) -> int:
     top = [row for _, row in rows[:FIRST_ROWS]]
     margin = min(next(i for i, cell in enumerate(row) if cell) for row in top)
     filled = [1 + sum(map(bool, row[margin + 1 :])) for row in top]
+    first = next(index for index, count in enumerate(filled) if count >= 0.75 * max(filled))
     for index, row in enumerate(top):
         if 2 * filled[index] > max(filled) and any(cell.casefold() in known for cell in row):
-            return index
-    return next(index for index, count in enumerate(filled) if count >= 0.75 * max(filled))
+            return first if index > first and _is_under_header(row, top[first]) else index
+    return first
+
+
+def _is_under_header(row: list[str], above: list[str]) -> bool:
+    """A row of data or of descriptions may hold a word such as `participant` too."""
+    if sum(map(bool, above)) < sum(map(bool, row)):
+        return False
+    has_numbers = [any(map(_PLAIN_NUMBER.fullmatch, cells)) for cells in (above, row)]
+    names_ids = any(cell.endswith(("ID", "_id")) for cell in above)
+    return not has_numbers[0] and (has_numbers[1] or names_ids)
 
 
 def _has_row_names(header: list[str], rows: list[Row], known: Collection[str]) -> bool:
@@ -72,7 +87,10 @@ def _body(rows: list[Row], header: list[str], path: Path) -> dict[int, list[str]
 def read_rows(path: Path, known: Collection[str] = ()) -> tuple[list[Row], str]:
     """Return the rows of a CSV, TSV or xlsx file, without blanks or comments, and its separator."""
     require_file(path)
-    is_workbook = path.suffix.lower() in {".xlsx", ".xlsm"}
+    if path.suffix.lower() in _MARKUP:
+        raise other_format(path)
+    with path.open("rb") as file:
+        is_workbook = path.suffix.lower() in {".xlsx", ".xlsm"} and file.read(2) == b"PK"
     rows, separator = (_workbook_rows(path, known), "") if is_workbook else text_rows(path)
     return [(line, row) for line, row in rows if len(row) > 1 or row[0][0] != "#"], separator
 
@@ -85,11 +103,50 @@ def read_lines(path: Path) -> list[str]:
     return [" ".join(filter(None, row)) for _, row in rows]
 
 
-def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
-    """Read CSV, TSV or xlsx. `known` holds lower-case names that mark the header."""
+def header_name(name: str) -> str:
+    """Return a column's name as the header has it, without what tells it from its namesakes."""
+    return re.sub(r" \(column \d+\)$", "", name)
+
+
+def _name_columns(cells: pd.DataFrame, unique: Collection[str] | None, path: Path) -> pd.DataFrame:
+    """Drop empty columns with no name, and copies. Number the columns that still share a name."""
+    kept: dict[str, dict[int, list[str]]] = {}
+    for position, name in enumerate(cells.columns):
+        column = cells.iloc[:, position].tolist()
+        if (name or any(column)) and column not in kept.get(name, {}).values():
+            kept.setdefault(name, {})[position] = column
+    positions = sorted(position for namesakes in kept.values() for position in namesakes)
+    names = [cells.columns[at] or f"Unnamed {number}" for number, at in enumerate(positions, 1)]
+    twice = pd.Index(names).duplicated(keep=False)
+    refused = [
+        name for name in pd.Index(names)[twice] if unique is None or name.casefold() in unique
+    ]
+    if refused:
+        named = listing(dict.fromkeys(refused))
+        raise InputError(f"{path} has more than one column named {named}. Keep one of each.")
+    for index in twice.nonzero()[0]:
+        names[index] += f" (column {positions[index] + 1})"
+    return cells.iloc[:, positions].set_axis(names, axis=1)
+
+
+def read_table(
+    path: PathLike, known: Collection[str] = (), unique: Collection[str] | None = None
+) -> Table:
+    """Read a text table, a workbook, or a file of Stata or SPSS.
+
+    `known` holds lower-case names that mark the header. `unique` holds those that two different
+    columns must not share, by default all. Others become `age (column 3)` and `age (column 7)`.
+    """
     path = Path(path).expanduser()
-    rows, separator = read_rows(path, known)
     no_data = f"{path} has no rows of data under a header. Check that it is the table."
+    if path.suffix.lower() in PROGRAMS:
+        require_file(path)
+        cells, codes = (part.rename(index=lambda row: row + 1) for part in read_labelled(path))
+        cells = cells[(cells != "").any(axis=1)]
+        if cells.empty:
+            raise InputError(no_data)
+        return Table(cells, "", path, codes)
+    rows, separator = read_rows(path, known)
     if len(rows) < 2:
         raise InputError(no_data)
     (_, header), *rows = rows[_header_position(rows, known) :]
@@ -98,11 +155,7 @@ def read_table(path: PathLike, known: Collection[str] = ()) -> Table:
         header = ["", *header]
     body = _body(rows, header, path)
     cells = pd.DataFrame(list(body.values()), list(body), header, dtype=object)
-    cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
-    cells.columns = [name or f"Unnamed {number}" for number, name in enumerate(cells.columns, 1)]
-    if cells.columns.has_duplicates:
-        twice = listing(cells.columns[cells.columns.duplicated()].unique())
-        raise InputError(f"{path} has more than one column named {twice}. Keep one of each.")
+    cells = _name_columns(cells, unique, path)
     if cells.empty:
         raise InputError(no_data)
     return Table(cells, separator, path)
@@ -126,6 +179,20 @@ def merge_cases(labels: pd.Series) -> pd.Series:
     if merged:
         report(f"Letter case does not count in {labels.name}, so took {listing(merged)}.")
     return labels.map(spellings)
+
+
+def meaning(cell: object) -> object:
+    """Return what all spellings of one label have in common."""
+    return _SEX_SPELLINGS.get(cell.casefold(), cell.casefold()) if isinstance(cell, str) else cell
+
+
+def unify_labels(column: pd.Series) -> pd.Series:
+    """Letter case does not count. In a column of sexes, `M` and `male` are one label too."""
+    labels = column.dropna().map(str).astype(object)
+    if str(column.name).casefold() in ("sex", "gender"):
+        unified = labels.str.casefold().map(_SEX_SPELLINGS).fillna(labels)
+        labels = unified if unified.nunique() < labels.nunique() else labels
+    return merge_cases(labels).reindex(column.index)
 
 
 def _as_text(cell: object) -> object:

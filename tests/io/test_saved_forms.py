@@ -11,7 +11,8 @@ from pandas.testing import assert_frame_equal
 import neuromultiscale as nms
 from neuromultiscale.features.region_values import read_region_values, region_values
 from neuromultiscale.io.events import read_confounds, read_events
-from neuromultiscale.io.subject_tables import read_phenotypes
+from neuromultiscale.io.phenotypes import read_phenotypes
+from neuromultiscale.io.subject_tables import TableReader
 
 
 def parcel_values(path, atlas):
@@ -158,7 +159,7 @@ def test_codes_keep_their_digits(tmp_path):
         "4,2.0,",
     ]
     assert phenotypes(tmp_path, "\n".join(rows).encode())["family"].nunique() == 2
-    table = read_phenotypes([tmp_path / "people.csv"], coded=["Site"])
+    table = read_phenotypes(TableReader([tmp_path / "people.csv"]), coded=["Site"]).values
     assert table["site"].tolist() == ["1.1", "1.10", "2", "2"]
 
 

@@ -81,10 +81,9 @@ def test_numbers_are_read_only_where_they_are_clear(text, expected, tmp_path):
         ("subject,a\n1,2\n2,3,4\n3,4\n", "Line 3.*3 cells"),
         ("subject,a,b\n1,2,3\n2,3,4\n3,4", "Line 4.*cut short"),
         ("subject,a\n1,2\n,3\n", "Line 3.*no subject"),
-        ("subject,a,a\n1,2,3\n", "more than one column named a"),
         ("a,b\n0.5,1\n0.7,2\n", "no subject IDs"),
         (",a\n0,5\n1,6\n", "only numbers its rows"),
-        ("index,PTID,a\n1,x,5\n2,y,6\n", "only numbers its rows"),
+        ("index,age,a\n1,30,5\n2,31,6\n", "only numbers its rows"),
         ("subject,age\n101,20,1\n102,30,2\n", "Line 2.*3 cells"),
         ('subject,a\n1,x\n2,"y\n3,z\n', "quote at about line 3"),
         ("subject,a\n", "no rows"),
@@ -120,6 +119,8 @@ def test_real_tables(data):
     expected = pd.read_csv(data / "cohorts/hcp_unrestricted.csv", index_col=0).select_dtypes(
         "number"
     )
+    # Four subjects have a lone zero in one test, in which all others score 29 to 60.
+    expected.loc[expected["SCPT_TP"] == 0, ["SCPT_TP", "SCPT_SEN"]] = np.nan
     assert hcp.shape == (1206, 581)
     np.testing.assert_allclose(hcp[expected.columns], expected)
     bids = nms.load_phenotypes(data / "formats/ds000228_participants.tsv")

@@ -6,10 +6,12 @@ from neuromultiscale.errors import counted, listing
 from neuromultiscale.io.connectomes import load_connectomes
 from neuromultiscale.models.core.interfaces import NetworkModel
 from neuromultiscale.study.inputs import connectomes
+from neuromultiscale.study.inputs.cohort import ImagedSubjects
 from neuromultiscale.study.inputs.covariates import kinds_of
 from neuromultiscale.study.inputs.estimators import configure
 from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.options import ConnectomeOptions
+from neuromultiscale.study.inputs.tables import open_tables, table_entries
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.report.page import write_page
 from neuromultiscale.study.report.responses import connectome_methods
@@ -25,9 +27,8 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
         # Read the phenotypes and the matrices.
         inputs = [*options.phenotypes, *filter(None, [options.subjects, options.nodes])]
         check_folder(options.folder, inputs)
-        table, covariates = connectomes.read_predictors(
-            options.phenotypes, options.predictors, options.covariates, options.categorical
-        )
+        reader = open_tables(options.tables, options.phenotypes, say)
+        reader.check_rules()
         atlas = load_atlas(options.atlas) if options.atlas else None
         found = load_connectomes(options.matrices, subjects=options.subjects, nodes=options.nodes)
         nodes = connectomes.name_nodes(found, atlas) if atlas else found.nodes
@@ -35,8 +36,11 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
         if atlas:
             inputs += atlas.paths(atlas.labels().space.kind)
         check_folder(options.folder, inputs)
-        files = listing(options.phenotypes)
-        X, Y, exclusions = connectomes.select_subjects(table, files, found, options.matrices)
+        imaged = ImagedSubjects(list(found.subjects), options.matrices, "matrix", {})
+        table, covariates, builder = connectomes.read_predictors(
+            reader, imaged, options.predictors, options.covariates, options.categorical
+        )
+        X, Y, exclusions = connectomes.select_subjects(table, builder, found)
         del found  # Y is a copy of its matrices, which can be large.
         connectomes.check_predictors(X.drop(columns=covariates))
 
@@ -60,6 +64,7 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
             "binary": model.binary_,
             "inflation": model.inflation_,
             **records.subject_entries(len(X), exclusions),
+            **table_entries(reader),
             "sampling": model.diagnostics_ | {"converged": model.converged_},
             "inputs_sha256": records.checksums(inputs),
         }

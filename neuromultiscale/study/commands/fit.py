@@ -7,6 +7,7 @@ from pathlib import Path
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.evaluation.names import model_label
 from neuromultiscale.evaluation.tasks import Execution
+from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.study import scoring
 from neuromultiscale.study.inputs import estimators, layouts
@@ -15,6 +16,7 @@ from neuromultiscale.study.inputs.covariates import kinds_of
 from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.options import FitOptions, MapOptions
 from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource, open_source
+from neuromultiscale.study.inputs.tables import open_tables, table_entries
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results import record as records
 from neuromultiscale.study.results.brain import output_kind
@@ -23,13 +25,13 @@ from neuromultiscale.study.results.study import MapStudy, write_study
 from neuromultiscale.study.specs import BRAIN_MODELS, ModelSpec, resolve
 
 
-def _open(maps: MapOptions, spec: ModelSpec) -> MapSource:
+def _open(maps: MapOptions, spec: ModelSpec, reader: TableReader) -> MapSource:
     if (maps.atlas or "").casefold() != NO_ATLAS.name:
-        return open_source(maps)
+        return open_source(maps, reader=reader)
     if not spec.needs_layout or maps.hierarchy:
         names = " or ".join(other.name for other in BRAIN_MODELS if other.needs_layout)
         raise InputError(f"--atlas none is for --model {names}, without a --hierarchy.")
-    return open_source(maps, NO_ATLAS)
+    return open_source(maps, NO_ATLAS, reader)
 
 
 def _announce(cohort: Cohort, say: Say) -> None:
@@ -76,7 +78,8 @@ def run_fit(
         check_folder(options.folder)
         parameters = estimators.flag_parameters(spec, flatten(options.model))
         maps = layouts.in_space_of_layout(options.maps, points.layout)
-        source = _open(maps, spec)
+        reader = open_tables(options.tables, options.cohort.phenotypes, say)
+        source = _open(maps, spec, reader)
         tables = [*options.cohort.phenotypes, *filter(None, [maps.hierarchy])]
         inputs = [*tables, *source.files(source.subjects), *source.atlas_files()]
         check_folder(options.folder, inputs)
@@ -84,7 +87,7 @@ def run_fit(
         kind = output_kind(source)
 
         # Read the phenotypes, and then the maps of those who have them.
-        cohort = read_cohort(options.cohort, source.imaged, is_scored=options.scores.cv != 0)
+        cohort = read_cohort(options.cohort, reader, source.imaged, options.scores.cv != 0)
         layout = layouts.choose_layout(source, spec, points) if spec.needs_layout else None
         if layout:
             n_folds = scoring.folds_at_once(options.scores, sampling.jobs)
@@ -102,6 +105,7 @@ def run_fit(
         plan = scoring.plan_scores(model, cohort, options.scores, sampling.seed)
         record = records.start_record(flatten(options) | flatten(maps), write_truth is not None)
         record |= records.cohort_entries(cohort)
+        record |= table_entries(reader, cohort.covariates if layout else cohort.predictors)
         record |= records.map_entries(source, maps, layout, points.resolution)
         record["inputs_sha256"] = records.checksums([*tables, *source.files(list(cohort.X.index))])
 

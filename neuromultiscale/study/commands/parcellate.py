@@ -4,6 +4,7 @@ from neuromultiscale.errors import counted
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.study.inputs.options import ParcellateOptions
 from neuromultiscale.study.inputs.sources import open_source
+from neuromultiscale.study.inputs.tables import open_tables
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results.folder import TABLE_SUFFIXES, check_file
 
@@ -11,7 +12,7 @@ from neuromultiscale.study.results.folder import TABLE_SUFFIXES, check_file
 def run_parcellate(options: ParcellateOptions, say: Say) -> None:
     out = options.out
     with noting(say):
-        source = open_source(options.maps)
+        source = open_source(options.maps, reader=open_tables(options.tables, (), say))
         inputs = [*source.files(source.subjects), *source.atlas_files(), options.maps.hierarchy]
         check_file(out, TABLE_SUFFIXES, filter(None, inputs))
         say(source.describe())

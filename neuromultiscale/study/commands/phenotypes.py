@@ -9,6 +9,7 @@ from neuromultiscale.study.inputs.covariates import kinds_of
 from neuromultiscale.study.inputs.estimators import build_estimator, flag_parameters
 from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.options import ModelOptions, PhenotypesOptions
+from neuromultiscale.study.inputs.tables import open_tables, table_entries
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results import record as records
 from neuromultiscale.study.results.folder import check_folder, checkpoint_folder, publishing
@@ -27,7 +28,8 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
         if not options.cohort.covariates and not options.cohort.categorical:
             remedy = "Give one or more, as in --covariates A,B."
             raise InputError(f"--covariates names no column. {remedy}")
-        cohort = read_cohort(options.cohort, imaged=None, is_scored=options.scores.cv != 0)
+        reader = open_tables(options.tables, options.cohort.phenotypes, say)
+        cohort = read_cohort(options.cohort, reader, imaged=None, is_scored=options.scores.cv != 0)
         cohort = cohort._replace(X=cohort.covariates, covariates=cohort.covariates[[]])
 
         # Check the model and the splits before the first draw.
@@ -37,6 +39,7 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
         # The record has the model options of `fit` too, so that one reader serves both.
         record = records.start_record(flatten(ModelOptions(model=spec.name)) | flatten(options))
         record |= records.cohort_entries(cohort)
+        record |= table_entries(reader, cohort.X)
         record["predictors"] = kinds_of(cohort.X)
         record["inputs_sha256"] = records.checksums(options.cohort.phenotypes)
 

@@ -6,6 +6,7 @@ from neuromultiscale.files import staged
 from neuromultiscale.plotting.levels import plot_regions
 from neuromultiscale.study.inputs.options import PlotOptions
 from neuromultiscale.study.inputs.sources import DEFAULT_ATLAS
+from neuromultiscale.study.inputs.tables import open_tables
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results.folder import check_file
 
@@ -14,7 +15,8 @@ def run_plot(options: PlotOptions, say: Say) -> None:
     check_file(options.out, (".png", ".svg", ".pdf"), [options.values])
     with noting(say):
         atlas = load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
-        values = read_region_values(options.values, atlas, options.column)
+        reader = open_tables(options.tables, (), say)
+        values = read_region_values(options.values, atlas, options.column, reader)
         label = options.label or options.column or "Value"
         surface = options.surface
         figure = plot_regions(

@@ -1,6 +1,5 @@
 """The `predict` command."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,20 +8,24 @@ import pandas as pd
 from neuromultiscale import load_model
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.io.subject_tables import read_phenotypes
+from neuromultiscale.io.phenotypes import Phenotypes, read_phenotypes
+from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, ScalarModel, require
 from neuromultiscale.study.inputs import compatibility, layouts, sources
 from neuromultiscale.study.inputs.cohort import CohortBuilder, ImagedSubjects
 from neuromultiscale.study.inputs.covariates import read_as_in_training
 from neuromultiscale.study.inputs.options import MapOptions, PredictOptions
+from neuromultiscale.study.inputs.tables import open_tables_as_in_training
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results.folder import TABLE_SUFFIXES, TABLES, check_file
 from neuromultiscale.study.results.record import Record, has_maps, read_record
 from neuromultiscale.thresholds import INTERVAL
 
 
-def _open_as_in_training(maps: MapOptions, record: Record, atlas: Atlas) -> sources.MapSource:
+def _open_as_in_training(
+    maps: MapOptions, record: Record, atlas: Atlas, reader: TableReader
+) -> sources.MapSource:
     """Find the same contrast of the same analysis, or the same map of each file.
 
     Volumes get the mask of the fit unless they are given one, since it decides what is averaged.
@@ -37,7 +40,7 @@ def _open_as_in_training(maps: MapOptions, record: Record, atlas: Atlas) -> sour
         maps = replace(maps, **record["maps"])
     if kind == sources.PATH_TEMPLATE:
         maps = replace(maps, map_name=maps.map_name or record["options"]["map_name"])
-    source = sources.open_source(maps, atlas)
+    source = sources.open_source(maps, atlas, reader)
     if maps.mask or not record["mask"] or kind != sources.PATH_TEMPLATE:
         return source
     try:
@@ -48,27 +51,30 @@ def _open_as_in_training(maps: MapOptions, record: Record, atlas: Atlas) -> sour
 
 
 def _read_covariates(
-    model: ScalarModel, paths: Sequence[Path], imaged: ImagedSubjects | None
-) -> pd.DataFrame:
+    model: ScalarModel, reader: TableReader, imaged: ImagedSubjects | None
+) -> Phenotypes:
     categories = model.covariate_categories_
-    if not paths:
+    if not reader.paths:
         names = listing(categories)
         raise InputError(f"The model adjusts for {names}. Give a table of them with --phenotypes.")
     coded = [name for name, known in categories.items() if known is not None]
-    table = read_phenotypes(paths, bool(imaged), coded)
-    if imaged:
-        table = imaged.match(table, listing(paths))
-    return read_as_in_training(table, categories, listing(paths))
+    subjects = imaged.id_column(reader) if imaged else None
+    found = read_phenotypes(reader, categories, subjects, coded=coded, needs_ids=bool(imaged))
+    values = read_as_in_training(found.values, categories, listing(reader.paths))
+    return found._replace(values=values.reindex(found.values.index))
 
 
 def _read_maps(
-    model: MapModel, source: sources.MapSource, phenotypes: Sequence[Path], layout: Record | None
+    model: MapModel, source: sources.MapSource, reader: TableReader, layout: Record | None
 ) -> pd.DataFrame:
     """Read the maps and covariates of the subjects who can be predicted."""
     covariates = pd.DataFrame(index=source.subjects)
-    if model.covariate_categories_:
-        covariates = _read_covariates(model, phenotypes, source.imaged).reindex(source.subjects)
     builder = CohortBuilder(source.subjects)
+    if model.covariate_categories_ or (reader.paths and reader.rules.where):
+        found = _read_covariates(model, reader, source.imaged)
+        covariates = found.values.reindex(source.subjects)
+        if reader.rules.where:
+            builder.require_picked(covariates.index.difference(found.values.index), reader)
     builder.require_values(covariates, reason="no")
     subjects = list(builder.subjects)
     if layout and subjects:
@@ -91,21 +97,26 @@ def run_predict(options: PredictOptions, say: Say) -> None:
     record = read_record(folder)
     model = load_model(folder / "model.nc")
     in_use = [*(folder / f"{name}.tsv" for name in TABLES), *options.phenotypes]
+    paths = options.phenotypes if has_maps(record) else [Path(options.maps), *options.phenotypes]
     with noting(say):
         if has_maps(record):
             require(model, MapModel, f"The record in {folder} describes a model of maps")
             maps = MapOptions(maps=options.maps, map_name=options.map_name, mask=options.mask)
             atlas = compatibility.training_atlas(record, model, options.atlas)
-            source = _open_as_in_training(maps, record, atlas)
+            known = model.covariate_categories_
+            reader = open_tables_as_in_training(options.tables, paths, record, known, say)
+            source = _open_as_in_training(maps, record, atlas, reader)
             check_file(out, TABLE_SUFFIXES, [*in_use, *source.files(source.subjects)])
             say(source.describe())
             compatibility.check_space(record, source)
-            X = _read_maps(model, source, options.phenotypes, record["layout"])
+            X = _read_maps(model, source, reader, record["layout"])
             compatibility.check_values(model, X, source.path)
         else:
             require(model, MonomerModel, f"The record in {folder} describes a model of phenotypes")
             check_file(out, TABLE_SUFFIXES, [*in_use, Path(options.maps)])
-            X = _read_covariates(model, [Path(options.maps), *options.phenotypes], imaged=None)
+            known = model.covariate_categories_
+            reader = open_tables_as_in_training(options.tables, paths, record, known, say)
+            X = _read_covariates(model, reader, imaged=None).values
             compatibility.check_ranges(model, X)
         write_table(model.predict_table(X).rename_axis("subject").reset_index(), out)
     what = record["target"]

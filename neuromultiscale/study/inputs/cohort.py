@@ -8,7 +8,9 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.features.layout import Layout
-from neuromultiscale.io.subject_tables import read_phenotypes
+from neuromultiscale.io.phenotypes import read_phenotypes
+from neuromultiscale.io.subject_columns import IdColumn
+from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.io.subjects import subject_key
 from neuromultiscale.study.inputs import covariates as columns
 from neuromultiscale.study.inputs.options import CohortOptions
@@ -26,17 +28,10 @@ class ImagedSubjects(NamedTuple):
     noun: str  # What each has: a map or a matrix.
     skipped: Mapping[str, str]  # Why others at that path have none.
 
-    def match(self, phenotypes: pd.DataFrame, files: str) -> pd.DataFrame:
-        """Spell the IDs of a phenotype table as the brain data spell them."""
-        spelling = {subject_key(name): name for name in reversed([*self.subjects, *self.skipped])}
-        phenotypes = phenotypes.rename(index=lambda name: spelling.get(subject_key(name), name))
-        if not phenotypes.index.isin(self.subjects).any():
-            raise InputError(
-                f"No subject of {self.path} ({listing(self.subjects, 3)}) is in {files} "
-                f"({listing(phenotypes.index, 3)}). Use the same IDs in both, in a column named "
-                "`subject` or `participant_id`."
-            )
-        return phenotypes
+    def id_column(self, reader: TableReader) -> IdColumn:
+        """Return the IDs that the phenotypes must match. A parcel table's have a name too."""
+        ids = pd.Series([*self.subjects, *self.skipped], dtype=object)
+        return reader.parcel_ids or IdColumn(self.path, "", ids)
 
 
 class CohortBuilder:
@@ -56,6 +51,10 @@ class CohortBuilder:
         if new:
             self.exclusions |= dict.fromkeys(new, reason)
             report(f"Left out {counted(len(new), 'subject')} with {reason}: {listing(new, 3)}.")
+
+    def require_picked(self, unpicked: Iterable[str], reader: TableReader) -> None:
+        """Leave out those who have no row that `--where` picks."""
+        self.exclude(unpicked, f"no row where {reader.rules.describe_where()}")
 
     def require_images(self, imaged: ImagedSubjects) -> None:
         """Keep those who have both a row of phenotypes and brain data."""
@@ -100,7 +99,7 @@ class Cohort(NamedTuple):
             reasons = (f"{n:,} with {why}" for why, n in Counter(exclusions.values()).items())
             raise InputError(
                 f"Too few subjects are left: {len(X)}. A fit needs {_LEAST_SUBJECTS}, and "
-                f"{_LEAST_IN_CLASS} in each class. {target.describe() if len(X) else ''} "
+                f"{_LEAST_IN_CLASS} in each class. {target.describe() if len(X) > 1 else ''} "
                 f"Left out: {listing(reasons) or 'none'}."
             )
         groups = None if self.groups is None else self.groups.loc[X.index]
@@ -112,7 +111,9 @@ class Cohort(NamedTuple):
         return self._replace(X=X, layout=layout).without(builder.exclusions)
 
 
-def read_cohort(options: CohortOptions, imaged: ImagedSubjects | None, is_scored: bool) -> Cohort:
+def read_cohort(
+    options: CohortOptions, reader: TableReader, imaged: ImagedSubjects | None, is_scored: bool
+) -> Cohort:
     """Choose the subjects by their phenotypes, so that only the maps that are needed are read.
 
     `X` has no columns yet. Without brain data a missing covariate leaves nobody out, since the
@@ -120,12 +121,21 @@ def read_cohort(options: CohortOptions, imaged: ImagedSubjects | None, is_scored
     """
     files = listing(options.phenotypes)
     grouping = [] if options.groups is None else [options.groups]
-    table = read_phenotypes(options.phenotypes, bool(imaged), [*options.categorical, *grouping])
+    phenotypes = read_phenotypes(
+        reader,
+        [options.target, *options.covariates],
+        imaged.id_column(reader) if imaged else None,
+        coded=options.categorical,
+        groups=grouping,
+        needs_ids=bool(imaged),
+    )
+    table = phenotypes.values
     eligible = table.index
     if imaged:
-        table = imaged.match(table, files)
         table = table.loc[sorted(table.index, key=subject_key)]
         eligible = table.index[table.index.isin(imaged.subjects)]
+    if eligible.empty and reader.rules.where:
+        raise InputError(f"No subject is left where {reader.rules.describe_where()}.")
 
     name = columns.find_column(table, options.target, files)
     target = read_target(table[name], eligible, options.classes, files)
@@ -138,9 +148,11 @@ def read_cohort(options: CohortOptions, imaged: ImagedSubjects | None, is_scored
     covariates = columns.read_columns(table, adjusted + coded, coded + grouping, files)
     groups = table[grouping[0]] if grouping else None
     if is_scored and not grouping:
-        columns.suggest_groups(table)
+        for part in (table, *phenotypes.unused):
+            columns.suggest_groups(part)
 
     builder = CohortBuilder(table.index)
+    builder.require_picked(phenotypes.unpicked, reader)
     if imaged:
         builder.require_images(imaged)
     builder.require_values(table[[name]])

@@ -1,8 +1,5 @@
 """The predictors and the matrices of a study of connectomes."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -10,7 +7,8 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.features.nodes import parcel_centres, parcels_of_nodes
 from neuromultiscale.io.connectomes import Connectomes
-from neuromultiscale.io.subject_tables import read_phenotypes
+from neuromultiscale.io.phenotypes import read_phenotypes
+from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.io.subjects import subject_key
 from neuromultiscale.study.inputs.cohort import CohortBuilder, ImagedSubjects
 from neuromultiscale.study.inputs.covariates import find_columns, kinds_of, read_columns
@@ -21,11 +19,17 @@ _LEAST_IN_CATEGORY = 3
 
 
 def read_predictors(
-    paths: Sequence[Path], predictors: Names, covariates: Names, categorical: Names
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return the columns in use, and the names of those that are only adjusted for."""
-    files = listing(paths)
-    table = read_phenotypes(paths, coded=categorical)
+    reader: TableReader,
+    imaged: ImagedSubjects,
+    predictors: Names,
+    covariates: Names,
+    categorical: Names,
+) -> tuple[pd.DataFrame, list[str], CohortBuilder]:
+    """Return the columns in use, the names of those only adjusted for, and who is left."""
+    files = listing(reader.paths)
+    subjects = imaged.id_column(reader)
+    phenotypes = read_phenotypes(reader, [*predictors, *covariates], subjects, coded=categorical)
+    table = phenotypes.values
     mapped = find_columns(table, predictors, files)
     adjusted = find_columns(table, covariates, files)
     coded = find_columns(table, categorical, files)
@@ -33,7 +37,10 @@ def read_predictors(
     if both:
         raise InputError(f"{listing(both)} is in --predictors and --covariates. Pick one of them.")
     adjusted += [name for name in coded if name not in mapped + adjusted]
-    return read_columns(table, mapped + adjusted, coded, files), adjusted
+    builder = CohortBuilder(table.index)
+    builder.require_picked(phenotypes.unpicked, reader)
+    builder.require_images(imaged)
+    return read_columns(table, mapped + adjusted, coded, files), adjusted, builder
 
 
 def name_nodes(connectomes: Connectomes, atlas: Atlas) -> list[str]:
@@ -45,16 +52,12 @@ def name_nodes(connectomes: Connectomes, atlas: Atlas) -> list[str]:
 
 
 def select_subjects(
-    table: pd.DataFrame, files: str, connectomes: Connectomes, path: str
+    table: pd.DataFrame, builder: CohortBuilder, connectomes: Connectomes
 ) -> tuple[pd.DataFrame, np.ndarray, dict[str, str]]:
     """Return the phenotypes and matrices of those who have both, and why others are left out."""
     subjects = connectomes.subjects
-    imaged = ImagedSubjects(list(subjects), path, "matrix", {})
-    table = imaged.match(table, files)
     gaps = (~np.isfinite(connectomes.matrices)).mean(axis=(1, 2))
     is_zero = [not np.nan_to_num(matrix).any() for matrix in connectomes.matrices]
-    builder = CohortBuilder(table.index)
-    builder.require_images(imaged)
     builder.exclude(subjects[is_zero], "a matrix that is zero everywhere")
     builder.exclude(subjects[gaps > np.median(gaps) + 0.25], "many missing edges")
     builder.require_values(table)

@@ -1,12 +1,13 @@
 """The phenotypes that a study adjusts for or groups by."""
 
+import re
 from collections.abc import Collection, Iterable
 from functools import partial
 
 import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, report
-from neuromultiscale.io.numbers import require_numbers
+from neuromultiscale.io.numbers import is_blank, require_numbers
 from neuromultiscale.study.inputs.target import refuse_stray_text, same_label
 
 _GROUPING_NAMES = r"(?i)fam(ily)?_?(id)?|site(_?id)?"
@@ -48,8 +49,9 @@ def refuse_target(names: list[str], target: str, flag: str) -> None:
 
 def suggest_groups(table: pd.DataFrame) -> None:
     """Point out each column that seems to name families or sites."""
-    for name in table.columns[table.columns.str.fullmatch(_GROUPING_NAMES)]:
-        if 1 < table[name].nunique() < table[name].count():
+    for name in (name for name in table if re.fullmatch(_GROUPING_NAMES, name)):
+        labels = [label for label in table[name].dropna() if not is_blank(str(label))]
+        if 1 < len(set(labels)) < len(labels):
             problem = f"Folds split subjects who share a {name}, so scores may be optimistic."
             report(f"{problem} Add --groups {name} to keep them together.")
 

@@ -52,6 +52,7 @@ def build_estimator(
 ) -> Any:
     """Make the model's regressor or its classifier, whichever suits the target."""
     if parameters["link"] and not target.classes:
-        raise InputError(f"--link is for two classes, but {target.describe()} Leave it out.")
+        name = target.values.name
+        raise InputError(f"--link is for two classes, but {name} is a number. Leave it out.")
     estimator = resolve(spec.classifier if target.classes else spec.regressor)
     return configure(estimator, sampling, positive_class=target.positive_class, **parameters)

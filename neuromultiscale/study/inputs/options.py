@@ -19,6 +19,7 @@ MonomerFlags: Any = model_flags([MONOMER])
 
 _HCP = "HCP folders"
 _TEMPLATES = "Path templates"
+_TABLES = "Tables"
 _SCORES = "Scores and tests"
 
 # Several groups have each of these flags.
@@ -35,7 +36,7 @@ _MAP_NAME = flag(
     "One of a file's maps, by name or number from 1.", "NAME", _TEMPLATES, spelling="--map"
 )
 _MASK = flag("The voxels that hold data. It may have {subject} in it.", "FILE", _TEMPLATES)
-_PHENOTYPES = required("CSV, TSV or xlsx. Repeat it to join tables.", "FILE")
+_PHENOTYPES = required("CSV, TSV, xlsx, Stata or SPSS. Repeat it to join tables.", "FILE")
 _CATEGORICAL = flag("Phenotypes whose numbers are codes.", "A,B", MODEL, ())
 _LINK = flag("For two classes; logit by default.", panel=MODEL)
 _SEED = flag("Fixes the result.", "N", default=0, min=0)
@@ -65,6 +66,14 @@ class MapOptions(Options):
     mask: str | None = _MASK
 
 
+class TableOptions(Options):
+    """How to read every table that has a row for each subject."""
+
+    subject_column: Names = flag("By default the one that the inputs agree on.", "A,B", _TABLES, ())
+    where: list[str] | None = flag("Keep only such rows. Repeatable.", "COLUMN=VALUE", _TABLES)
+    missing: Names = flag("Besides codes such as -9999.", "CODE,CODE", _TABLES, ())
+
+
 class CohortOptions(Options):
     """Where the phenotypes are, and the part that each plays."""
 
@@ -85,7 +94,7 @@ class CohortOptions(Options):
 class TableCohortOptions(CohortOptions):
     """The same for a study with no maps, in which the covariates are the predictors."""
 
-    phenotypes: Paths = argument("CSV, TSV or xlsx. Several are joined by subject.", "FILE")
+    phenotypes: Paths = argument("CSV, TSV, xlsx, Stata or SPSS. Several are joined.", "FILE")
     covariates: Names = required("The columns to predict it from.", "A,B")
 
 
@@ -132,6 +141,7 @@ class FitOptions(Options):
 
     maps: MapOptions
     cohort: CohortOptions
+    tables: TableOptions = TableOptions()
     scores: ScoreOptions = ScoreOptions()
     model: ModelOptions = ModelOptions()
     sampling: SamplingOptions
@@ -142,6 +152,7 @@ class PhenotypesOptions(Options):
     """Find how phenotypes act on another, along curves and with no brain (MONOMER)."""
 
     cohort: TableCohortOptions
+    tables: TableOptions = TableOptions()
     scores: ScoreOptions
     link: Link | None = _LINK
     sampling: SamplingOptions
@@ -191,6 +202,7 @@ class ConnectomeOptions(Options):
     nodes: Path | None = flag("The nodes' names, one on each line.", "FILE")
     covariates: Names = flag("To adjust for.", "A,B", MODEL, ())
     categorical: Names = _CATEGORICAL
+    tables: TableOptions = TableOptions()
     rank: int | None = flag("6 by default.", "N", MODEL, min=1)
     moves: int | None = flag("Pool runs this long, in place of chains.", "N", MODEL, min=10)
     sampling: SamplingOptions
@@ -214,6 +226,7 @@ class PredictOptions(Options):
     maps: str = _MAPS
     out: Path = _OUT_TABLE
     phenotypes: Paths = flag("The covariates, if the model has any.", "FILE", default=())
+    tables: TableOptions = TableOptions()
     atlas: str | None = flag("The label file of the fit, if it has moved.", "FILE")
     map_name: str | None = _MAP_NAME
     mask: str | None = _MASK
@@ -223,6 +236,7 @@ class ParcellateOptions(Options):
     """Write each subject's mean in each parcel."""
 
     maps: MapOptions
+    tables: TableOptions = TableOptions()
     out: Path = _OUT_TABLE
 
 
@@ -234,6 +248,7 @@ class PlotOptions(Options):
     atlas: str | None = _ATLAS
     hierarchy: Path | None = _HIERARCHY
     column: str | None = flag("Draw only this column.", "NAME")
+    tables: TableOptions = TableOptions()
     surface: Literal["inflated", "flat", "slices"] | None = flag(
         "By default inflated, or slices for a volume atlas."
     )

@@ -13,6 +13,7 @@ from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.features.parcels import parcellate, read_parcel_table
 from neuromultiscale.io.hcp import load_hcp
 from neuromultiscale.io.maps import Maps, load_maps
+from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.study.inputs.cohort import ImagedSubjects
 from neuromultiscale.study.inputs.options import MapOptions
 
@@ -86,7 +87,9 @@ def source_kind(maps: str) -> str:
     return HCP_FOLDER if path.is_dir() else PARCEL_TABLE
 
 
-def open_source(options: MapOptions, atlas: Atlas | None = None) -> MapSource:
+def open_source(
+    options: MapOptions, atlas: Atlas | None = None, reader: TableReader | None = None
+) -> MapSource:
     """Find the maps, and load the atlas that the options name unless one is given."""
     kind = source_kind(options.maps)
     known = {name for names in _OPTIONS.values() for name in names}
@@ -102,7 +105,9 @@ def open_source(options: MapOptions, atlas: Atlas | None = None) -> MapSource:
     if kind == PARCEL_TABLE and atlas is NO_ATLAS:
         raise InputError(f"{options.maps} is a parcel table, but this model needs whole maps.")
     if kind == PARCEL_TABLE:
-        return MapSource(atlas, read_parcel_table(options.maps, atlas), options.maps)
+        return MapSource(atlas, read_parcel_table(options.maps, atlas, reader), options.maps)
+    if reader:
+        reader.check_rules()
     if kind == PATH_TEMPLATE:
         return MapSource(atlas, load_maps(options.maps, **given), options.maps)
     if list(atlas.sources) == ["volume"]:

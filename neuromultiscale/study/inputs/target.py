@@ -3,11 +3,12 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.io.numbers import is_number, require_numbers
-from neuromultiscale.io.subject_tables import meaning
+from neuromultiscale.io.tables import meaning
 
 # A column of so few numbers may well be codes for groups.
 _FEW_VALUES = 5
@@ -28,9 +29,16 @@ class TargetColumn(NamedTuple):
     def describe(self) -> str:
         values = self.values
         if not self.classes:
-            return f"{values.name} is a number, from {values.min():g} to {values.max():g}."
+            return f"Outcome: {values.name} (continuous; {_mean_and_sd(values)})."
         counts = " or ".join(f"{label} ({(values == label).sum():,})" for label in self.classes)
         return f"{values.name} is {counts}. The positive class is {self.positive_class}."
+
+
+def _mean_and_sd(values: pd.Series) -> str:
+    """Round both to the second digit of the SD."""
+    sd = values.std()
+    decimals = max(0, 1 - int(np.floor(np.log10(sd)))) if 0 < sd < np.inf else 1
+    return f"mean {values.mean():z,.{decimals}f}, SD {sd:,.{decimals}f}"
 
 
 def _counts(values: pd.Series) -> str:
@@ -80,7 +88,8 @@ def read_target(
     is_numeric = pd.api.types.is_numeric_dtype(values)
     if values.empty:
         raise InputError(f"{name} in {source} is empty for every subject. Pick another.")
-    if is_numeric and values.nunique() <= 10 * _FEW_VALUES and (values % 1 == 0).all():
+    is_whole = is_numeric and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+    if is_whole and values.nunique() <= 10 * _FEW_VALUES:
         values = values.astype(int)
     if classes is not None:
         return _pick_classes(values, classes)
@@ -91,7 +100,7 @@ def read_target(
         return TargetColumn(values, tuple(labels))
     if is_numeric:
         if len(labels) <= _FEW_VALUES:
-            problem = f"Took {name} as a number, though it has only the values {_counts(values)}."
+            problem = f"Took {name} as a number, though it has only {len(labels)} distinct values."
             report(f"{problem} If they are codes for groups, pick two with --classes.")
         return TargetColumn(values)
     commonest = sorted(values.value_counts().index[:2], key=str.casefold)
