@@ -6,6 +6,7 @@ import pandas as pd
 
 from neuromultiscale.errors import counted, listing, report
 from neuromultiscale.io.numbers import is_blank, is_number
+from neuromultiscale.io.subject_columns import USUAL_NAMES, could_be_index
 from neuromultiscale.io.subjects import has_digit, id_pattern
 from neuromultiscale.io.tables import Table
 
@@ -50,9 +51,14 @@ def _count_descriptions(cells: pd.DataFrame) -> int:
 
 
 def _summary_label(row: pd.Series, above: pd.DataFrame) -> tuple[str, list[str]] | None:
-    """Return a row's first word and the cells above it, if it is a word such as `Total`."""
-    words = ((name, cell) for name, cell in row.items() if not (is_blank(cell) or is_number(cell)))
-    name, label = next(words, ("", ""))
+    """Return the word, such as `Total`, that takes the place of an ID, and the cells above it."""
+    filled = [name for name, cell in row.items() if not is_blank(cell)]
+    named = [name for name in filled if name.casefold() in USUAL_NAMES]
+    unnumbered = (
+        name for name in filled if not (is_number(row[name]) and could_be_index(above[name]))
+    )
+    name = next(iter(named), None) or next(unnumbered, "")
+    label = row.get(name, "")
     if not (_SUMMARY.fullmatch(label) or _SHORT_SUMMARY.fullmatch(label)):
         return None
     others = _filled(above[name])

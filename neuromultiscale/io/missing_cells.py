@@ -1,5 +1,6 @@
 """Cells of a table of subjects that hold a code for a missing value."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,9 +9,9 @@ import pandas as pd
 
 from neuromultiscale.errors import counted, listing, report
 from neuromultiscale.io.numbers import as_numbers
-from neuromultiscale.io.subject_columns import names_groups
 from neuromultiscale.missing import CODES, find_codes
 
+_ID_NAME = re.compile(r"(?i)(.*[\W_])?(id|(fam(ily)?|site|cent(er|re)|scanner)[\W_]*(id|no|code)?)")
 _SDS = np.linspace(-2.5, 2.5, 21)
 
 
@@ -67,7 +68,7 @@ def find_missing_cells(
     for index, name in enumerate(table):
         if not is_numeric[index]:
             is_code[:, index] = _codes_among_labels(table[name], training.labels.get(name, ()))
-        if name in groups or names_groups(name):
+        if name in groups or _ID_NAME.fullmatch(name):
             is_code[:, index] &= as_numbers(table[name]) < 0
         if name in training.codes:
             codes = as_numbers(pd.Series(list(training.codes[name]), dtype=object))

@@ -1,7 +1,7 @@
 """Columns of text to columns of numbers, with either decimal mark."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -73,11 +73,24 @@ def _possible_marks(cells: list[str], is_plain: bool) -> str:
 
 def _mark_if_unclear(cells: list[str], seen: set[str], separator: str) -> str:
     text = "".join(cells)
-    if "," not in text and "." not in text:
-        return "."
     if len(seen) == 1:
         return next(iter(seen))
     return "." if "," not in text and separator != ";" else ""
+
+
+def _without_blanks(cells: pd.DataFrame) -> dict[str, list[str]]:
+    return {
+        name: ["" if cell.casefold() in MISSING else cell for cell in column.tolist()]
+        for name, column in cells.items()
+    }
+
+
+def _marks_elsewhere(table: Table, names: Collection[str]) -> set[str]:
+    """Return the decimal marks that the columns which are not in use leave no doubt about."""
+    others = _without_blanks(table.cells.drop(columns=list(names))).values()
+    seen = {_possible_marks(cells, is_plain=False) for cells in others} & {".", ","}
+    # Where commas separate cells, a stray `1,2` must not turn each `2.519` into thousands.
+    return seen - {","} if table.separator in (",", "") else seen
 
 
 def _loses_digits(cells: list[str], values: np.ndarray | None) -> bool:
@@ -88,22 +101,23 @@ def _loses_digits(cells: list[str], values: np.ndarray | None) -> bool:
     return bool(is_long or np.isinf(values).any())
 
 
-def typed_columns(table: Table) -> pd.DataFrame:
+def typed_columns(table: Table, names: Sequence[str] | None = None) -> pd.DataFrame:
     """Convert each column that holds only numbers, and keep the others as text.
 
-    Missing cells become NaN. A column that reads under both decimal marks follows the rest of
-    the file, or stays text.
+    Missing cells become NaN. A column that reads under both decimal marks follows the others in
+    `names`, which are by default all, or else the rest of the file, or stays text.
     """
-    columns = {}
-    for name, column in table.cells.items():
-        columns[name] = ["" if cell.casefold() in MISSING else cell for cell in column.tolist()]
+    columns = _without_blanks(table.cells if names is None else table.cells[list(names)])
     typed = {name: _plain_numbers(cells) for name, cells in columns.items()}
     marks = {name: _possible_marks(columns[name], typed[name] is not None) for name in columns}
     seen = set(marks.values()) & {".", ","}
+    has_marks = {name: bool(re.search("[.,]", "".join(cells))) for name, cells in columns.items()}
+    if not seen and any(len(marks[name]) == 2 and has_marks[name] for name in columns):
+        seen = _marks_elsewhere(table, columns)
     for name, cells in columns.items():
         mark = marks[name]
         if len(mark) == 2:
-            mark = _mark_if_unclear(cells, seen, table.separator)
+            mark = _mark_if_unclear(cells, seen, table.separator) if has_marks[name] else "."
         if mark == "," or (mark and typed[name] is None):
             typed[name] = _plain_numbers([cell.translate(_TO_PLAIN[mark]) for cell in cells])
         if not mark or _loses_digits(cells, typed[name]):

@@ -108,7 +108,7 @@ def read_phenotypes(
     groups = _find_columns(tables, groups)
     coded = _find_columns(tables, coded) + groups
     used = [] if columns is None else _find_columns(tables, columns) + coded
-    id_columns = _identify(reader, used, subjects, needs_ids)
+    id_columns = _identify(reader, set(used) - set(groups), subjects, needs_ids)
     imaged = None if subjects is None else set(subjects.ids)
     if subjects and not any(column.ids.isin(imaged).any() for column in id_columns):
         tried = " or ".join(f"{c} ({listing(c.ids.unique(), 3)})" for c in id_columns)

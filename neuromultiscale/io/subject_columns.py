@@ -21,13 +21,17 @@ SUBJECT_NAMES = (
 USUAL_NAMES = (*SUBJECT_NAMES, "id")
 NAME_IT = "Name the column of subject IDs with --subject-column (subject_column=)."
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|r_?id|pt?id|g?uid|subjectkey))|.*[A-Za-z]ID|.*[a-z]Id")
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|r_?id|pt?id|g?uid))|.*[A-Za-z]ID|.*[a-z]Id"
+    r"|(?i:(subj(ect)?|participant|patient|person)s?[\W_]*(id|no|nr|num|number|code|key|label)?)"
+)
 _GROUP_NAME = re.compile(
     r"(?i)(.*[\W_])?(fam(ily)?|site|cent(er|re)|scanner|batch|group|pair|household|mother|father"
     r"|visit|session|event|collection|dataset)[\W_]*(id)?"
 )
 _ROW_NUMBERS = re.compile(r"(?i)unnamed.*|index|idx|row.*|level_0|no?\.?|nr|#|x|v1|\.\.\.1")
 _FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*(?i:e\+\d+)?")
+_MOST_VISITS = 20  # A column with more rows for each of its values is taken for a category.
 
 # This is how strongly a column's name, or its place, says that it holds the subjects.
 _SUBJECT = 2
@@ -46,11 +50,6 @@ class IdColumn(NamedTuple):
 
     def __str__(self) -> str:
         return f"column {self.name} of {self.source}" if self.name else self.source
-
-
-def names_groups(name: str) -> bool:
-    """Say whether a column's name suggests IDs of some kind, such as those of families or sites."""
-    return bool(_ID_NAME.fullmatch(name) or _GROUP_NAME.fullmatch(name))
 
 
 def numbers_rows(cells: pd.Series) -> bool:
@@ -82,7 +81,7 @@ def id_column(table: Table, name: str, weight: int = _SUBJECT) -> IdColumn:
     return IdColumn(str(table.path), name, _without_thousands(ids), weight)
 
 
-def _weigh(cells: pd.Series, is_first: bool) -> int | None:
+def _weigh(cells: pd.Series, is_first: bool, has_named: bool) -> int | None:
     """Say how strongly a column suggests itself, or None if it cannot hold the subjects."""
     name = header_name(str(cells.name))
     if name.casefold() in SUBJECT_NAMES:
@@ -97,14 +96,16 @@ def _weigh(cells: pd.Series, is_first: bool) -> int | None:
         return None
     if _GROUP_NAME.fullmatch(name):
         return _NO_HINT if n_distinct == len(values) else None
-    if is_first or (_ID_NAME.fullmatch(name) and 20 * n_distinct > len(values)):
+    if is_first and (n_distinct == len(values) or not has_named):
+        return _SOME_ID
+    if _ID_NAME.fullmatch(name) and _MOST_VISITS * n_distinct > len(values):
         return _SOME_ID
     # Small numbers, such as ages or ranks, would match numbered subjects by chance.
     is_specific = all(len(cell) > 3 or not is_number(cell) for cell in values)
     return _NO_HINT if is_specific and 2 * n_distinct > len(values) else None
 
 
-def _could_be_index(cells: pd.Series) -> bool:
+def could_be_index(cells: pd.Series) -> bool:
     """Row numbers have gaps once a table is filtered or sorted, and then look like small IDs."""
     is_named_so = _ROW_NUMBERS.fullmatch(header_name(str(cells.name)))
     return bool(is_named_so) and all(map(str.isdecimal, cells)) and min(map(len, cells)) < 4
@@ -122,17 +123,18 @@ def find_candidates(table: Table, measures: Collection[str] = ()) -> list[IdColu
     """
     cells = table.cells
     names = [name for name in cells if not numbers_rows(cells[name])]
+    has_named = any(name.casefold() in USUAL_NAMES for name in names)
     candidates = []
     for name in names:
         if name in measures and name.casefold() not in USUAL_NAMES:
             continue
         # After row numbers, only text can be told from a measure that happens to come next.
         is_first = name == cells.columns[0] or (name == names[0] and _looks_like_ids(cells[name]))
-        weight = _weigh(cells[name], is_first)
+        weight = _weigh(cells[name], is_first, has_named)
         if weight is not None:
             candidates.append(id_column(table, name, weight))
     if any(map(_is_named_like_ids, candidates)):
-        candidates = [column for column in candidates if not _could_be_index(cells[column.name])]
+        candidates = [column for column in candidates if not could_be_index(cells[column.name])]
     return sorted(candidates, key=_preference)
 
 
@@ -170,14 +172,17 @@ def choose_alone(table: Table, candidates: Sequence[IdColumn]) -> IdColumn:
     if not likely or not (likely[0].weight or _GROUP_NAME.fullmatch(likely[0].name)):
         if any(map(_FRACTION.fullmatch, first)):
             problem = f"has no subject IDs: its first column, {first.name}, holds fractions."
-        elif _could_be_index(first) or counts_from(0, first.tolist()):
+        elif could_be_index(first) or counts_from(0, first.tolist()):
             problem = f"has no subject IDs: its first column, {first.name}, only numbers its rows."
         else:
             problem = "has no column that is named like subject IDs."
         raise InputError(f"{table.path} {problem} {NAME_IT}")
     best, *others = [column for column in likely if column.weight == likely[0].weight]
     if header_name(best.name).casefold() not in USUAL_NAMES:
-        best = max([best, *others], key=lambda column: column.ids.nunique() > len(column.ids) / 20)
+        best = max(
+            [best, *others],
+            key=lambda column: column.ids.nunique() > len(column.ids) / _MOST_VISITS,
+        )
         if len(best.ids) > 1 and counts_from(1, best.ids.tolist()):
             report(
                 f"Took {best.name} in {table.path} as the subject IDs, though it runs 1, 2, 3, ..."
@@ -187,6 +192,12 @@ def choose_alone(table: Table, candidates: Sequence[IdColumn]) -> IdColumn:
         if is_rival and _look_alike(best, rival) and _disagree(best, rival):
             raise _ambiguity(f"column {best.name}", rival)
     return best
+
+
+def is_obvious(column: IdColumn, candidates: Sequence[IdColumn], table: Table) -> bool:
+    """Say whether a reader of the table would take this column for the IDs, and no other."""
+    is_expected = column.name.casefold() in USUAL_NAMES or column.name == table.cells.columns[0]
+    return is_expected and sum(other.weight >= column.weight for other in candidates) == 1
 
 
 class Link(NamedTuple):

@@ -90,7 +90,7 @@ def _holds(table: Table, name: str, values: Sequence[str]) -> pd.Series:
 
 def _typed(table: Table, names: Sequence[str], coded: Collection[str]) -> pd.DataFrame:
     """Codes stay text: 1.1 is not 1.10, though 01 and 1.0 are 1."""
-    typed = typed_columns(table)[list(names)]
+    typed = typed_columns(table, names)
     for name in typed.columns.intersection(list(coded)):
         codes = table.cells[name].str.replace(WHOLE_NUMBER, r"\1", regex=True)
         typed[name] = codes.where(typed[name].notna())
@@ -107,8 +107,8 @@ def _blank(table: Table, is_missing: pd.DataFrame) -> Table:
 class TableReader:
     """Read the tables of one analysis by the same rules, and keep a list of what was decided.
 
-    `say` gets a sentence on each table's subject column. Without it, a choice among several
-    columns that have no usual name is reported as a warning.
+    `say` gets a sentence on each table's subject column. Without it, a choice that is not obvious
+    is reported as a warning.
     """
 
     def __init__(
@@ -150,14 +150,13 @@ class TableReader:
                 return [subject_columns.id_column(table, name)]
         return subject_columns.find_candidates(table, measures)
 
-    def _note(self, table: Table, column: IdColumn, known: IdColumn | None) -> None:
+    def _note(self, column: IdColumn, known: IdColumn | None, is_obvious: bool) -> None:
         ids = set(column.ids)
         n_matched = None if known is None else len(ids & set(known.ids))
         self.subject_columns.append(SubjectColumn(column.source, column.name, len(ids), n_matched))
         sentence = f"Took {column} as the subject IDs"
         if known is not None:
             sentence += f": {n_matched:,} of its {len(ids):,} match {known.source}"
-        is_obvious = column.name.casefold() in USUAL_NAMES or column.name == table.cells.columns[0]
         if self._say:
             self._say(f"{sentence}.")
         elif not (is_obvious or self.rules.subject_columns):
@@ -169,13 +168,14 @@ class TableReader:
         """Choose the subject column of the first input: the one that another table agrees with."""
         candidates = self._candidates(table, measures)
         column = None
-        for other in others if len(candidates) > 1 else ():
+        is_settled = len(candidates) == 1 and candidates[0].weight
+        for other in () if is_settled else others:
             link = subject_columns.choose_link(candidates, self._candidates(other, measures))
             if link is not None:
                 column = link.known
                 break
         column = column or subject_columns.choose_alone(table, candidates)
-        self._note(table, column, None)
+        self._note(column, None, subject_columns.is_obvious(column, candidates, table))
         return column
 
     def match(self, table: Table, known: IdColumn, measures: Collection[str]) -> IdColumn:
@@ -186,7 +186,7 @@ class TableReader:
         check_distinct(column.ids.unique(), column)
         spellings = match_ids(column.ids, known.ids)
         column = column._replace(ids=column.ids.map(lambda cell: spellings.get(cell, cell)))
-        self._note(table, column, known)
+        self._note(column, known, subject_columns.is_obvious(column, candidates, table))
         return column
 
     def pick_rows(self, table: Table) -> Table:

@@ -1,5 +1,6 @@
 """Text tables and workbooks, as people save them, to a grid of text under a header."""
 
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -41,6 +42,10 @@ def _workbook_rows(path: Path, known: Collection[str]) -> list[Row]:
     return sheets.get(name, [])
 
 
+def _has_numbers(row: list[str]) -> bool:
+    return any(map(_PLAIN_NUMBER.fullmatch, row))
+
+
 def _header_position(rows: list[Row], known: Collection[str]) -> int:
     """Titles come before the header, and fill few cells. Its first cell may be blank."""
     top = [row for _, row in rows[:FIRST_ROWS]]
@@ -48,7 +53,10 @@ def _header_position(rows: list[Row], known: Collection[str]) -> int:
     filled = [1 + sum(map(bool, row[margin + 1 :])) for row in top]
     first = next(index for index, count in enumerate(filled) if count >= 0.75 * max(filled))
     for index, row in enumerate(top):
-        if 2 * filled[index] > max(filled) and any(cell.casefold() in known for cell in row):
+        # A header that leaves most columns without a name is told by the numbers under it.
+        is_last_text = index + 1 == first and _has_numbers(top[first]) and not _has_numbers(row)
+        is_wide = 2 * filled[index] > max(filled) or (is_last_text and filled[index] > 1)
+        if is_wide and any(cell.casefold() in known for cell in row):
             return first if index > first and _is_under_header(row, top[first]) else index
     return first
 
@@ -57,9 +65,8 @@ def _is_under_header(row: list[str], above: list[str]) -> bool:
     """A row of data or of descriptions may hold a word such as `participant` too."""
     if sum(map(bool, above)) < sum(map(bool, row)):
         return False
-    has_numbers = [any(map(_PLAIN_NUMBER.fullmatch, cells)) for cells in (above, row)]
     names_ids = any(cell.endswith(("ID", "_id")) for cell in above)
-    return not has_numbers[0] and (has_numbers[1] or names_ids)
+    return not _has_numbers(above) and (_has_numbers(row) or names_ids)
 
 
 def _has_row_names(header: list[str], rows: list[Row], known: Collection[str]) -> bool:
@@ -124,8 +131,10 @@ def _name_columns(cells: pd.DataFrame, unique: Collection[str] | None, path: Pat
     if refused:
         named = listing(dict.fromkeys(refused))
         raise InputError(f"{path} has more than one column named {named}. Keep one of each.")
+    header = names.copy()
     for index in twice.nonzero()[0]:
-        names[index] += f" (column {positions[index] + 1})"
+        while names.count(names[index]) > 1 or names[index] == header[index]:
+            names[index] += f" (column {positions[index] + 1})"
     return cells.iloc[:, positions].set_axis(names, axis=1)
 
 
@@ -137,7 +146,7 @@ def read_table(
     `known` holds lower-case names that mark the header. `unique` holds those that two different
     columns must not share, by default all. Others become `age (column 3)` and `age (column 7)`.
     """
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for `~old.csv`)
     no_data = f"{path} has no rows of data under a header. Check that it is the table."
     if path.suffix.lower() in PROGRAMS:
         require_file(path)

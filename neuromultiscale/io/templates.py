@@ -1,6 +1,7 @@
 """Paths with `{subject}` and `{hemi}` in them."""
 
 import glob
+import os
 import re
 from pathlib import Path
 
@@ -12,7 +13,10 @@ _FIELDS = {"{subject}": r"(?P<subject>[^/]+?)", "{hemi}": f"(?P<hemi>{HEMISPHERE
 
 def expand(template: str) -> dict[str, tuple[Path, ...]]:
     """Return each subject's files, left before right. `*` stands for any part of a name."""
-    pieces = re.split(r"(\{[^{}]*\}|\*+)", Path(template).expanduser().as_posix())
+    if "\0" in template:
+        raise InputError(f"{template!r} is not a path, since it holds a null character.")
+    expanded = os.path.expanduser(template)  # noqa: PTH111 (pathlib raises for `~old/`)
+    pieces = re.split(r"(\{[^{}]*\}|\*+)", Path(expanded).as_posix())
     if "{subject}" in template and not re.search(r"(?<!\*)\{subject\}(?!\*)", template):
         remedy = "Put the character that separates them between {subject} and *, as in {subject}_*."
         raise InputError(f"{template} does not show where a subject's ID ends. {remedy}")

@@ -1,3 +1,4 @@
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,3 +38,17 @@ def test_gordon_parcels_may_be_numbered(tmp_path):
 def test_table_of_another_atlas_is_refused(tmp_path, glasser):
     with pytest.raises(nms.InputError, match=r"names no parcel of glasser360.*--atlas"):
         load(tmp_path, "id,a,b\n1,2,3\n", glasser)
+
+
+@pytest.mark.parametrize("prefix", ["", "X"])
+def test_schaefer_names_of_another_release_are_refused(prefix, tmp_path):
+    old = [f"7Networks_LH_Cont_{name}" for name in ["Par_1", "Par_2", "Par_3", "Cing_1"]]
+    labels = np.arange(1, 5, dtype="int16").reshape(4, 1, 1)
+    nib.Nifti1Image(labels, np.eye(4)).to_filename(tmp_path / "atlas.nii.gz")
+    names = pd.DataFrame({"index": range(1, 5), "name": old})
+    names.to_csv(tmp_path / "atlas.tsv", sep="\t", index=False)
+    new = [prefix + name for name in ["7Networks_LH_Cont_pCun_1", *old[:2], old[3]]]
+    with pytest.raises(nms.InputError, match=r"pCun_1.*changed in 2019"):
+        load(
+            tmp_path, f"id,{','.join(new)}\n1,1,2,3,4\n", nms.load_atlas(tmp_path / "atlas.nii.gz")
+        )

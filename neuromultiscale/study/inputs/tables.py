@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError
@@ -49,14 +50,15 @@ def open_tables_as_in_training(
 
 def table_entries(reader: TableReader, *predictors: pd.DataFrame) -> dict[str, Any]:
     """Say who was who and what was missing, and summarise the predictors for `predict`."""
-    spreads = {
-        name: [float(f"{number:.4g}") for number in (column.mean(), column.std())]
-        for table in predictors
-        for name, column in table.select_dtypes("number").items()
-        if column.count() >= _LEAST_SUMMARISED
-    }
+    with np.errstate(over="ignore"):
+        spreads = {
+            name: [float(f"{number:.4g}") for number in (column.mean(), column.std())]
+            for table in predictors
+            for name, column in table.select_dtypes("number").items()
+            if column.count() >= _LEAST_SUMMARISED
+        }
     return {
         "subject_columns": [column._asdict() for column in reader.subject_columns],
         "missing_cells": [cell._asdict() for cell in reader.missing_cells],
-        **({"means_and_sds": spreads} if predictors else {}),
+        "means_and_sds": {name: pair for name, pair in spreads.items() if np.isfinite(pair).all()},
     }

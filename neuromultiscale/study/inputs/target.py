@@ -36,9 +36,11 @@ class TargetColumn(NamedTuple):
 
 def _mean_and_sd(values: pd.Series) -> str:
     """Round both to the second digit of the SD."""
-    sd = values.std()
+    size = values.abs().max() or 1  # The square of a wild value could overflow.
+    mean = (values / size).mean() * size
+    sd = (values / size).std() * size
     decimals = max(0, 1 - int(np.floor(np.log10(sd)))) if 0 < sd < np.inf else 1
-    return f"mean {values.mean():z,.{decimals}f}, SD {sd:,.{decimals}f}"
+    return f"mean {mean:z,.{decimals}f}, SD {sd:,.{decimals}f}"
 
 
 def _counts(values: pd.Series) -> str:
