@@ -53,7 +53,7 @@ def _count_descriptions(cells: pd.DataFrame) -> int:
 def _summary_label(row: pd.Series, above: pd.DataFrame) -> tuple[str, list[str]] | None:
     """Return the word, such as `Total`, that takes the place of an ID, and the cells above it."""
     filled = [name for name, cell in row.items() if not is_blank(cell)]
-    named = [name for name in filled if name.casefold() in USUAL_NAMES]
+    named = [name for usual in USUAL_NAMES for name in filled if name.casefold() == usual]
     unnumbered = (
         name for name in filled if not (is_number(row[name]) and could_be_index(above[name]))
     )

@@ -46,7 +46,10 @@ def _as_number(cell: object) -> float:
 
 def as_numbers(column: pd.Series) -> np.ndarray:
     """Return the number in each cell that holds one, and NaN for the others."""
-    return np.array([_as_number(cell) for cell in column.tolist()], float)
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float)
+    positions, cells = pd.factorize(column, use_na_sentinel=False)
+    return np.array([_as_number(cell) for cell in cells.tolist()], float)[positions]
 
 
 def counts_from(start: int, cells: Sequence[str]) -> bool:
@@ -85,11 +88,25 @@ def _without_blanks(cells: pd.DataFrame) -> dict[str, list[str]]:
     }
 
 
+def _is_telling(cells: list[str], marks: str, separator: str) -> bool:
+    """Say whether a column shows the file's decimal mark.
+
+    One stray `1,2` must not turn each `2.519` of another column into thousands.
+    """
+    if marks != "," or separator == ";":
+        return len(marks) == 1
+    filled = list(filter(None, cells))
+    return 2 * sum(not cell.lstrip("-").isdecimal() for cell in filled) > len(filled)
+
+
 def _marks_elsewhere(table: Table, names: Collection[str]) -> set[str]:
     """Return the decimal marks that the columns which are not in use leave no doubt about."""
-    others = _without_blanks(table.cells.drop(columns=list(names))).values()
-    seen = {_possible_marks(cells, is_plain=False) for cells in others} & {".", ","}
-    # Where commas separate cells, a stray `1,2` must not turn each `2.519` into thousands.
+    seen = set()
+    for cells in _without_blanks(table.cells.drop(columns=list(names))).values():
+        marks = _possible_marks(cells, is_plain=False)
+        if _is_telling(cells, marks, table.separator):
+            seen.add(marks)
+    # Where commas separate cells, or numbers are stored as such, those with commas are lists.
     return seen - {","} if table.separator in (",", "") else seen
 
 
@@ -110,7 +127,7 @@ def typed_columns(table: Table, names: Sequence[str] | None = None) -> pd.DataFr
     columns = _without_blanks(table.cells if names is None else table.cells[list(names)])
     typed = {name: _plain_numbers(cells) for name, cells in columns.items()}
     marks = {name: _possible_marks(columns[name], typed[name] is not None) for name in columns}
-    seen = set(marks.values()) & {".", ","}
+    seen = {marks[n] for n in columns if _is_telling(columns[n], marks[n], table.separator)}
     has_marks = {name: bool(re.search("[.,]", "".join(cells))) for name, cells in columns.items()}
     if not seen and any(len(marks[name]) == 2 and has_marks[name] for name in columns):
         seen = _marks_elsewhere(table, columns)

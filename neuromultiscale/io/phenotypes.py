@@ -29,7 +29,9 @@ def _find_columns(tables: Sequence[Table], wanted: Iterable[str]) -> list[str]:
         if any(other != header_name(other) for other in namesakes):
             problem = f"There is more than one column named {name} in {files}."
             raise InputError(f"{problem} Pick one of: {listing(map(repr, namesakes))}.")
-        found.append(choose(name, names, f"column in {files}"))
+        is_usual = name.casefold() in USUAL_NAMES
+        offered = [other for other in names if is_usual or other.casefold() not in USUAL_NAMES]
+        found.append(choose(name, offered, f"column in {files}"))
     return found
 
 

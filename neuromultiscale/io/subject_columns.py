@@ -84,11 +84,9 @@ def id_column(table: Table, name: str, weight: int = _SUBJECT) -> IdColumn:
 def _weigh(cells: pd.Series, is_first: bool, has_named: bool) -> int | None:
     """Say how strongly a column suggests itself, or None if it cannot hold the subjects."""
     name = header_name(str(cells.name))
-    if name.casefold() in SUBJECT_NAMES:
-        return _SUBJECT
+    if name.casefold() in USUAL_NAMES:
+        return _SUBJECT if name.casefold() in SUBJECT_NAMES else _SOME_ID
     values = [cell for cell in cells.tolist() if not lacks_id(cell)]
-    if name.casefold() == "id":
-        return _SOME_ID
     if not values or any(map(_FRACTION.fullmatch, values)):
         return None
     n_distinct = len(set(values))
@@ -116,23 +114,27 @@ def _is_named_like_ids(column: IdColumn) -> bool:
     return column.weight == _SUBJECT or bool(column.weight and _ID_NAME.fullmatch(name))
 
 
-def find_candidates(table: Table, measures: Collection[str] = ()) -> list[IdColumn]:
+def find_candidates(
+    table: Table, measures: Collection[str] = (), everywhere: bool = False
+) -> list[IdColumn]:
     """List the columns that could hold the IDs, with the likeliest first.
 
-    The `measures` are in use as something else.
+    The `measures` are in use as something else. Looking `everywhere`, and not only at the first
+    column and at those that are named like IDs, is slow in a large table.
     """
     cells = table.cells
-    names = [name for name in cells if not numbers_rows(cells[name])]
+    names = [n for n in cells if not (_ROW_NUMBERS.match(n) and numbers_rows(cells[n]))]
     has_named = any(name.casefold() in USUAL_NAMES for name in names)
     candidates = []
     for name in names:
-        if name in measures and name.casefold() not in USUAL_NAMES:
-            continue
+        is_usual = header_name(name).casefold() in USUAL_NAMES
         # After row numbers, only text can be told from a measure that happens to come next.
         is_first = name == cells.columns[0] or (name == names[0] and _looks_like_ids(cells[name]))
-        weight = _weigh(cells[name], is_first, has_named)
-        if weight is not None:
-            candidates.append(id_column(table, name, weight))
+        is_worth_a_look = everywhere or is_first or _ID_NAME.fullmatch(header_name(name))
+        if is_usual or (is_worth_a_look and name not in measures):
+            weight = _weigh(cells[name], is_first, has_named)
+            if weight is not None:
+                candidates.append(id_column(table, name, weight))
     if any(map(_is_named_like_ids, candidates)):
         candidates = [column for column in candidates if not could_be_index(cells[column.name])]
     return sorted(candidates, key=_preference)
@@ -212,6 +214,11 @@ class Link(NamedTuple):
     def __str__(self) -> str:
         return f"{self.new} ({len(self.spellings):,} match {self.known})"
 
+    @property
+    def matches_most(self) -> bool:
+        """Whether it matches over half of the subjects of the smaller input."""
+        return 2 * len(self.spellings) > min(self.known.ids.nunique(), self.new.ids.nunique())
+
     def includes(self, other: "Link") -> bool:
         """Say whether the rows that the other link joins are joined by this one too."""
         known_rows = {cell: row for row, cell in other.known.ids.items()}
@@ -246,8 +253,7 @@ def _link(known: IdColumn, new: IdColumn) -> Link:
 def _is_possible(link: Link) -> bool:
     """A column with no telling name must match well. One that matches nobody must look right."""
     if not (link.known.weight and link.new.weight):
-        smaller = min(link.known.ids.nunique(), link.new.ids.nunique())
-        return 2 * len(link.spellings) > smaller
+        return link.matches_most
     return bool(link.spellings) or _look_alike(link.known, link.new)
 
 

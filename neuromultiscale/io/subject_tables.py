@@ -143,12 +143,29 @@ class TableReader:
                     names = dict.fromkeys(column for table in tables for column in table.cells)
                     choose(name, names, f"column in {listing(table.path for table in tables)}")
 
-    def _candidates(self, table: Table, measures: Collection[str]) -> list[IdColumn]:
+    def _candidates(
+        self, table: Table, measures: Collection[str], everywhere: bool = False
+    ) -> list[IdColumn]:
         for wanted in self.rules.subject_columns:
             name = _find(table, wanted)
             if name is not None:
                 return [subject_columns.id_column(table, name)]
-        return subject_columns.find_candidates(table, measures)
+        return subject_columns.find_candidates(table, measures, everywhere)
+
+    def _link(
+        self, known: Table | IdColumn, table: Table, measures: Collection[str]
+    ) -> subject_columns.Link | None:
+        """Try the columns that suggest themselves, and the others only if those match poorly."""
+        for everywhere in (False, True):
+            ours = (
+                [known]
+                if isinstance(known, IdColumn)
+                else self._candidates(known, measures, everywhere)
+            )
+            link = subject_columns.choose_link(ours, self._candidates(table, measures, everywhere))
+            if link is not None and link.matches_most:
+                break
+        return link
 
     def _note(self, column: IdColumn, known: IdColumn | None, is_obvious: bool) -> None:
         ids = set(column.ids)
@@ -170,7 +187,7 @@ class TableReader:
         column = None
         is_settled = len(candidates) == 1 and candidates[0].weight
         for other in () if is_settled else others:
-            link = subject_columns.choose_link(candidates, self._candidates(other, measures))
+            link = self._link(table, other, measures)
             if link is not None:
                 column = link.known
                 break
@@ -181,7 +198,7 @@ class TableReader:
     def match(self, table: Table, known: IdColumn, measures: Collection[str]) -> IdColumn:
         """Choose the column that matches the `known` subjects, and spell its IDs like theirs."""
         candidates = self._candidates(table, measures)
-        link = subject_columns.choose_link([known], candidates)
+        link = self._link(known, table, measures)
         column = link.new if link else subject_columns.choose_alone(table, candidates)
         check_distinct(column.ids.unique(), column)
         spellings = match_ids(column.ids, known.ids)

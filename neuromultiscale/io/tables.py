@@ -54,7 +54,8 @@ def _header_position(rows: list[Row], known: Collection[str]) -> int:
     first = next(index for index, count in enumerate(filled) if count >= 0.75 * max(filled))
     for index, row in enumerate(top):
         # A header that leaves most columns without a name is told by the numbers under it.
-        is_last_text = index + 1 == first and _has_numbers(top[first]) and not _has_numbers(row)
+        is_above_data = index < first and _has_numbers(top[index + 1]) and _has_numbers(top[first])
+        is_last_text = is_above_data and not _has_numbers(row)
         is_wide = 2 * filled[index] > max(filled) or (is_last_text and filled[index] > 1)
         if is_wide and any(cell.casefold() in known for cell in row):
             return first if index > first and _is_under_header(row, top[first]) else index
@@ -118,8 +119,7 @@ def header_name(name: str) -> str:
 def _name_columns(cells: pd.DataFrame, unique: Collection[str] | None, path: Path) -> pd.DataFrame:
     """Drop empty columns with no name, and copies. Number the columns that still share a name."""
     kept: dict[str, dict[int, list[str]]] = {}
-    for position, name in enumerate(cells.columns):
-        column = cells.iloc[:, position].tolist()
+    for position, (name, column) in enumerate(zip(cells, cells.to_numpy().T.tolist(), strict=True)):
         if (name or any(column)) and column not in kept.get(name, {}).values():
             kept.setdefault(name, {})[position] = column
     positions = sorted(position for namesakes in kept.values() for position in namesakes)

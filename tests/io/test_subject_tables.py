@@ -50,10 +50,13 @@ def load(*texts, **keywords):
         "code,role,a/11,participant,1.5/12,participant,2.5/13,parent,3.5",
         "id,,,,a/11,1,1,1,1.5/12,2,2,subject,2.5/13,3,4,5,3.5",
         "id,a,b,b,b (column 3)/11,1.5,1,2,3/12,2.5,1,2,3/13,3.5,1,2,3",
+        "id,a,,,/11,1.5,,,/12,2.5,1,2,3/13,3.5,4,subject,6",
+        "ID,subject,a/x,11,1.5/y,12,2.5/mean,13,3.5",
         "id,a,a/11,1.5,1.5/12,2.5,2.5/13,3.5,3.5",
         ",id,a/0,11,1.5/1,12,2.5/2,13,3.5/3,12,2.50",
         "id,a,b/11,1.5,x\x0by/12,2.5,\x01/13,3.5,z/\x1a",
         'id,a,runs/11,1.500,"1,2"/12,2.500,1/13,3.500,2',
+        "id\ta\truns/11\t1.500\t1,2/12\t2.500\t1/13\t3.500\t2",
     ],
 )
 @pytest.mark.parametrize("subjects", [None, ["11", "12", "13"]])
@@ -97,6 +100,12 @@ def test_values_settle_it_and_the_choice_is_reported():
 def test_numbers_that_match_by_chance_are_not_taken(text):
     with pytest.raises(nms.InputError, match="--subject-column"):
         load(text, subjects=[1, 2, 3])
+
+
+def test_a_parcel_table_takes_the_same_keywords():
+    Path("brain.csv").write_text("ID,RID,visit,a\n12,11,1,2.5\n11,12,1,-1\n13,11,2,2.75\n")
+    table = nms.load_parcel_table("brain.csv", subject_column="RID", where={"visit": 1}, missing=-1)
+    assert table["a"].fillna(0).to_dict() == {"11": 2.5, "12": 0}
 
 
 def test_tables_of_different_subjects_are_not_joined_by_their_record_numbers():
