@@ -1,7 +1,7 @@
 """Columns of text to columns of numbers, with either decimal mark."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,25 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
+def is_blank(cell: str) -> bool:
+    return cell.casefold() in MISSING
+
+
+def _as_number(cell: object) -> float:
+    if not isinstance(cell, str):
+        return cell if isinstance(cell, int | float) else np.nan
+    marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
+    return float(cell.translate(_TO_PLAIN[marks[0]])) if marks else np.nan
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return the number in each cell that holds one, and NaN for the others."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float)
+    positions, cells = pd.factorize(column, use_na_sentinel=False)
+    return np.array([_as_number(cell) for cell in cells.tolist()], float)[positions]
+
+
 def counts_from(start: int, cells: Sequence[str]) -> bool:
     """Return whether the cells only count upwards from `start`, as row numbers do."""
     return all(cell == str(number) for number, cell in enumerate(cells, start))
@@ -57,34 +76,65 @@ def _possible_marks(cells: list[str], is_plain: bool) -> str:
 
 def _mark_if_unclear(cells: list[str], seen: set[str], separator: str) -> str:
     text = "".join(cells)
-    if "," not in text and "." not in text:
-        return "."
     if len(seen) == 1:
         return next(iter(seen))
     return "." if "," not in text and separator != ";" else ""
 
 
+def _without_blanks(cells: pd.DataFrame) -> dict[str, list[str]]:
+    return {
+        name: ["" if cell.casefold() in MISSING else cell for cell in column.tolist()]
+        for name, column in cells.items()
+    }
+
+
+def _is_telling(cells: list[str], marks: str, separator: str) -> bool:
+    """Say whether a column shows the file's decimal mark.
+
+    One stray `1,2` must not turn each `2.519` of another column into thousands.
+    """
+    if marks != "," or separator == ";":
+        return len(marks) == 1
+    filled = list(filter(None, cells))
+    return 2 * sum(not cell.lstrip("-").isdecimal() for cell in filled) > len(filled)
+
+
+def _marks_elsewhere(table: Table, names: Collection[str]) -> set[str]:
+    """Return the decimal marks that the columns which are not in use leave no doubt about."""
+    seen = set()
+    for cells in _without_blanks(table.cells.drop(columns=list(names))).values():
+        marks = _possible_marks(cells, is_plain=False)
+        if _is_telling(cells, marks, table.separator):
+            seen.add(marks)
+    # Where commas separate cells, or numbers are stored as such, those with commas are lists.
+    return seen - {","} if table.separator in (",", "") else seen
+
+
 def _loses_digits(cells: list[str], values: np.ndarray | None) -> bool:
-    """Whole numbers too long for a float are codes, such as those of families."""
-    return values is not None and bool((values >= 2**53).any()) and "".join(cells).isdecimal()
+    """Numbers too long for a float are codes, such as those of families."""
+    if values is None:
+        return False
+    is_long = (values >= 2**53).any() and "".join(cells).isdecimal()
+    return bool(is_long or np.isinf(values).any())
 
 
-def typed_columns(table: Table) -> pd.DataFrame:
+def typed_columns(table: Table, names: Sequence[str] | None = None) -> pd.DataFrame:
     """Convert each column that holds only numbers, and keep the others as text.
 
-    Missing cells become NaN. A column that reads under both decimal marks follows the rest of
-    the file, or stays text.
+    Missing cells become NaN. A column that reads under both decimal marks follows the others in
+    `names`, which are by default all, or else the rest of the file, or stays text.
     """
-    columns = {}
-    for name, column in table.cells.items():
-        columns[name] = ["" if cell.casefold() in MISSING else cell for cell in column.tolist()]
+    columns = _without_blanks(table.cells if names is None else table.cells[list(names)])
     typed = {name: _plain_numbers(cells) for name, cells in columns.items()}
     marks = {name: _possible_marks(columns[name], typed[name] is not None) for name in columns}
-    seen = set(marks.values()) & {".", ","}
+    seen = {marks[n] for n in columns if _is_telling(columns[n], marks[n], table.separator)}
+    has_marks = {name: bool(re.search("[.,]", "".join(cells))) for name, cells in columns.items()}
+    if not seen and any(len(marks[name]) == 2 and has_marks[name] for name in columns):
+        seen = _marks_elsewhere(table, columns)
     for name, cells in columns.items():
         mark = marks[name]
         if len(mark) == 2:
-            mark = _mark_if_unclear(cells, seen, table.separator)
+            mark = _mark_if_unclear(cells, seen, table.separator) if has_marks[name] else "."
         if mark == "," or (mark and typed[name] is None):
             typed[name] = _plain_numbers([cell.translate(_TO_PLAIN[mark]) for cell in cells])
         if not mark or _loses_digits(cells, typed[name]):
@@ -96,14 +146,19 @@ def require_numbers(column: pd.Series, source: object, row_noun: str) -> None:
     """Say why a column of `typed_columns` stayed text."""
     if pd.api.types.is_numeric_dtype(column):
         return
-    cells = column.dropna()
-    texts = cells[~cells.map(is_number).astype(bool)]
+    cells = column.dropna().map(str).astype(object)
+    texts = cells[~np.isfinite(as_numbers(cells))]
     if len(texts):
         row, cell = next(iter(texts.items()))
         problem = f"{column.name} in {source} must hold numbers, but {row_noun} {row} has {cell!r}."
-        raise InputError(f"{problem} Correct it, or leave the cell empty if the value is missing.")
+        flag = ", or name it with --missing (missing=)," if row_noun == "subject" else ""
+        remedy = f"Correct it, or leave the cell empty{flag} if the value is missing."
+        raise InputError(f"{problem} {remedy}")
     marked = cells[cells.str.contains(",")]
-    row, cell = next(iter((marked if len(marked) else cells[cells.str.contains(r"\.")]).items()))
+    marked = marked if len(marked) else cells[cells.str.contains(r"\.")]
+    if marked.empty:
+        raise InputError(f"{column.name} in {source} holds codes that are too long to be numbers.")
+    row, cell = next(iter(marked.items()))
     raise InputError(
         f"The decimal mark of {column.name} in {source} is unclear: {row_noun} {row} has {cell!r}. "
         "Save it with commas between cells, decimal points, and nothing between thousands."

@@ -3,6 +3,7 @@
 from neuromultiscale.errors import counted
 from neuromultiscale.study.inputs.options import ParcellateOptions
 from neuromultiscale.study.inputs.sources import open_source
+from neuromultiscale.study.inputs.tables import open_tables
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results.single_files import (
     TABLE_SUFFIXES,
@@ -15,7 +16,7 @@ from neuromultiscale.study.results.single_files import (
 def run_parcellate(options: ParcellateOptions, say: Say) -> None:
     out = options.out
     with noting(say):
-        source = open_source(options.maps)
+        source = open_source(options.maps, reader=open_tables(options.tables, (), say))
         inputs = [*source.files(source.subjects), *source.atlas_files(), options.maps.hierarchy]
         check_file(out, TABLE_SUFFIXES, filter(None, inputs), options.overwrite, may_hold_parcels)
         say(source.describe())

@@ -5,6 +5,7 @@ from neuromultiscale.features.region_values import read_region_values
 from neuromultiscale.plotting.levels import plot_regions
 from neuromultiscale.study.inputs.options import PlotOptions
 from neuromultiscale.study.inputs.sources import DEFAULT_ATLAS
+from neuromultiscale.study.inputs.tables import open_tables
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results.single_files import (
     FIGURE_SUFFIXES,
@@ -19,7 +20,8 @@ def run_plot(options: PlotOptions, say: Say) -> None:
     check_file(options.out, FIGURE_SUFFIXES, inputs, options.overwrite, holds_our_figure)
     with noting(say):
         atlas = load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
-        values = read_region_values(options.values, atlas, options.column)
+        reader = open_tables(options.tables, (), say)
+        values = read_region_values(options.values, atlas, options.column, reader)
         label = options.label or options.column or "Value"
         surface = options.surface
         figure = plot_regions(

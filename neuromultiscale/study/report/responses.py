@@ -7,7 +7,12 @@ from neuromultiscale.errors import counted, listing
 from neuromultiscale.features.runs import Run
 from neuromultiscale.models.core.interfaces import ActivationModel, NetworkModel
 from neuromultiscale.models.response.edges import PERMUTATIONS
-from neuromultiscale.study.report.methods import SIGN_RULE, describe_diagnostics, with_references
+from neuromultiscale.study.report.methods import (
+    OUTLIER_RULE,
+    SIGN_RULE,
+    describe_diagnostics,
+    with_references,
+)
 from neuromultiscale.study.results.record import Record
 from neuromultiscale.thresholds import AT_LEAST
 
@@ -25,7 +30,7 @@ def activation_methods(
 ) -> tuple[str, list[str]]:
     nuisance = listing(["an intercept", *run.nuisance], 40)
     return with_references(
-        f"We modelled {counted(len(run.X), 'volume')} (repetition time {run.tr:g} s) in "
+        f"We modelled {counted(len(run.X), 'volume')} ({run.timing}) in "
         f"{counted(np.isfinite(model.intercept_).sum(), 'voxel')}, with the regressors "
         f"{listing(model.predictors_, 40)} convolved with the {hrf} response in nilearn.",
         f"Each voxel had its own noise variance and nuisance terms: {nuisance}.",
@@ -57,6 +62,7 @@ def connectome_methods(model: NetworkModel, record: Record) -> tuple[str, list[s
         f"{counted(record['n_subjects'], 'subject')} on {terms}.",
         "Subjects were treated as independent, and weighted by the noise that the predictors "
         "foretold, with their leverage bounded.",
+        OUTLIER_RULE,
         "We fitted a symmetric tensor response regression after Guha and Guhaniyogi 2021 with "
         f"neuromultiscale {__version__}, of rank at most {parameters['rank']}, with a "
         "spike-and-slab prior on each node.",
