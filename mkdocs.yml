@@ -62,6 +62,7 @@ nav:
       - The modular posterior: methods/multiscale.md
       - Partition: methods/partition.md
       - Groups: methods/groups.md
+      - Outliers: methods/outliers.md
       - Additive: methods/additive.md
       - PARAFAC and response: methods/lowrank.md
       - Varying coefficients: methods/varying.md

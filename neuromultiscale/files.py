@@ -53,6 +53,11 @@ class WriteError(OSError):
         return f"Cannot write {self.filename}: {self.strerror}. {remedy}"
 
 
+def user_path(path: PathLike) -> Path:
+    """Expand `~`. pathlib's own method raises for a name such as `~old.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def check_destination(path: PathLike) -> None:
     """Refuse a path that could not be written, without creating anything."""
     parent = next(filter(os.path.exists, Path(path).absolute().parents))

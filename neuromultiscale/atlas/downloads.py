@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pooch
 
 from neuromultiscale.errors import InputError
+from neuromultiscale.files import user_path
 
 _COMMIT = "c24e68a9bc109e6f91fd7a0811c9d550cac932df"  # It is XCP-D's tag 0.14.1.
 _XCP_D = f"https://raw.githubusercontent.com/PennLINC/xcp_d/{_COMMIT}/xcp_d/data/atlases/"
@@ -22,7 +23,7 @@ class Download(NamedTuple):
     def path(self) -> Path:
         """The file is kept here once it has been downloaded."""
         folder = os.environ.get("NEUROMULTISCALE_DATA") or pooch.os_cache("neuromultiscale")
-        return Path(folder).expanduser() / self.name
+        return user_path(folder) / self.name
 
 
 GORDON_SURFACE = Download(

@@ -12,7 +12,7 @@ from neuromultiscale.atlas.custom import read_atlas
 from neuromultiscale.atlas.naming import match_names
 from neuromultiscale.atlas.sides import check_sides, find_sides
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.files import PathLike
+from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.hierarchy import check_hierarchy, named_sides
 from neuromultiscale.io.images import image_paths
 from neuromultiscale.io.tables import read_table, refuse_lines
@@ -127,7 +127,7 @@ def _label_paths(source: PathLike | Sequence[PathLike]) -> tuple[Path, ...]:
         return tuple(map(Path, source))
     if "{hemi}" in str(source):
         return image_paths(str(source))
-    path = Path(str(source)).expanduser()
+    path = user_path(str(source))
     if not path.is_file():
         raise InputError(
             f"There is no atlas or label file named {str(source)!r}. Choose from "

@@ -9,7 +9,7 @@ import nibabel as nib
 import numpy as np
 
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.files import PathLike
+from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io.bids import find_sidecars
 from neuromultiscale.io.formats import NIFTI, image_format
 from neuromultiscale.io.nifti import read_grid
@@ -107,7 +107,7 @@ def _repetition_time(tr: float | None, image: nib.Nifti1Pair, path: Path) -> flo
 
 def open_bold(path: PathLike, tr: float | None) -> Bold:
     """The repetition time is the one given, or else the sidecars', or else the header's."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     kind = image_format(path)
     if kind != NIFTI:
         raise InputError(f"{path} is {kind}, and this model needs a grid of voxels. Give 4D NIfTI.")

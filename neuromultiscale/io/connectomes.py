@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.spatial.distance import squareform
 
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.files import PathLike
+from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io.arrays import ARRAY_SUFFIXES, describe_arrays, read_arrays, stored_nodes
 from neuromultiscale.io.matrices import Matrix, read_matrix
 from neuromultiscale.io.name_lists import SUBJECT_KEYS, Names, read_names
@@ -167,7 +167,7 @@ def load_connectomes(
         content: Iterable[Matrix] = map(read_matrix, paths)
         sources = list(map(str, paths))
     else:
-        paths = [Path(source).expanduser()]
+        paths = [user_path(source)]
         content, ids = _read_stack(paths[0], subjects)
         sources = [f"The matrix of {subject} in {source}" for subject in ids]
     check_distinct(ids, source)

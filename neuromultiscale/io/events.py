@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, counted, listing, report
-from neuromultiscale.files import PathLike
+from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io.numbers import MISSING, counts_from, is_number, numeric_columns
 from neuromultiscale.io.tables import Table, merge_cases, read_rows, read_table, refuse_lines
 
@@ -47,7 +47,7 @@ def _with_onsets(events: pd.DataFrame, path: PathLike) -> pd.DataFrame:
 
 def read_events(path: PathLike) -> pd.DataFrame:
     """Return `onset`, `duration`, `modulation` and `trial_type`, indexed by line number."""
-    table = read_table(path, {"onset"})
+    table = read_table(path, {"onset"}, {"onset", "duration", "trial_type", "modulation"})
     cells = table.cells.rename(columns=lambda name: re.sub(r"[ .-]", "_", name.casefold()))
     absent = [name for name in ("onset", "duration") if list(cells).count(name) != 1]
     if absent:
@@ -124,7 +124,7 @@ def read_confounds(path: PathLike, wanted: Sequence[str] | None, n_scans: int) -
 
     A missing value takes its column's mean, since a derivative has none at the first scan.
     """
-    table = _confound_table(Path(path).expanduser(), n_scans)
+    table = _confound_table(user_path(path), n_scans)
     if len(table.cells) != n_scans:
         raise InputError(
             f"{path} has {counted(len(table.cells), 'row')}, and the run has "

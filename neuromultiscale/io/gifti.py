@@ -7,7 +7,6 @@ import nibabel as nib
 import numpy as np
 
 from neuromultiscale.errors import InputError
-from neuromultiscale.hierarchy import HEMISPHERE_PATTERN as HEMISPHERE_PATTERN
 from neuromultiscale.io.reading import ImageFile, reading
 from neuromultiscale.spaces.grayordinates import Grayordinates
 

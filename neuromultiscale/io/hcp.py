@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from neuromultiscale.errors import InputError, choose, listing
-from neuromultiscale.files import PathLike
+from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io import hcp_layout as layout
 from neuromultiscale.io.hcp_layout import FeatAnalysis
 from neuromultiscale.io.maps import Maps, check_maps
@@ -78,7 +78,7 @@ def load_hcp(
     >>> maps.choices["registration"]
     'MSMAll'
     """
-    root = Path(root).expanduser()
+    root = user_path(root)
     folders = _subject_folders(root)
     statistic = choose(statistic, layout.STATISTICS, "statistic")
     tasks = sorted(set().union(*map(layout.tasks, folders)))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from neuromultiscale.errors import InputError, listing
-from neuromultiscale.files import PathLike
+from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.hierarchy import SIDE_NAMES, named_side, side_of_word
 from neuromultiscale.io.cifti import open_cifti
 from neuromultiscale.io.formats import CIFTI, GIFTI, NIFTI, image_format
@@ -33,7 +33,7 @@ _MOST_OVERLAP = 0.05  # The volumes of two hemispheres may share a little along 
 def image_paths(path: PathLike) -> tuple[Path, ...]:
     """Return the one path, or with `{hemi}` in it, the left and the right."""
     if "{hemi}" not in str(path):
-        return (Path(path).expanduser(),)
+        return (user_path(path),)
     if "{subject}" in str(path):
         raise InputError(f"{path} has {{subject}} in it, but all subjects share this image.")
     (paths,) = expand(str(path)).values()

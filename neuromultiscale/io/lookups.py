@@ -37,7 +37,9 @@ def _by_key(rows: list[tuple[int, str]], path: Path) -> LabelNames:
 
 def _read_columns(path: Path) -> LabelNames:
     """Read a table with a header, as BIDS has it."""
-    table = read_table(path, {"index", "id"}).cells.rename(columns=str.casefold)
+    table = read_table(path, {"index", "id"}, {"index", "id", "name", "label"}).cells.rename(
+        columns=str.casefold
+    )
     table = table.loc[:, ~table.columns.duplicated()]
     keys = next((name for name in ("index", "id") if name in table), None)
     names = next((name for name in ("name", "label") if name in table), None)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from neuromultiscale.errors import InputError, counted
-from neuromultiscale.files import PathLike
+from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io.tables import read_lines, read_rows
 
 # These are in order of preference. The last two keys for nodes could mean other things.
@@ -35,7 +35,7 @@ def _read_list(path: Path) -> list[str]:
 def read_names(given: Names, count: int, noun: str, where: str) -> list[str]:
     """Read a list or a file that names each of the `count` subjects or nodes in `where`."""
     if isinstance(given, str | os.PathLike):
-        names = _read_list(Path(given).expanduser())
+        names = _read_list(user_path(given))
         source = str(given)
     else:
         names = np.ravel(np.asarray(given)).tolist()

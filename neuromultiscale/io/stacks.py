@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from neuromultiscale.errors import InputError, listing, report
+from neuromultiscale.files import user_path
 from neuromultiscale.io.images import join_hemispheres, open_images
 from neuromultiscale.io.name_lists import Names, read_names
 from neuromultiscale.io.reading import ImageFile
@@ -50,7 +51,7 @@ class MapStack:
     def __init__(self, paths: Sequence[Path], subjects: Names) -> None:
         self.paths = tuple(paths)
         is_file = isinstance(subjects, str | os.PathLike)
-        self.subject_list = Path(str(subjects)).expanduser() if is_file else None
+        self.subject_list = user_path(str(subjects)) if is_file else None
         orders = []
         for image in self.images:
             listed = read_names(subjects, len(image.map_names), "subject", str(image.path))

@@ -1,6 +1,5 @@
 """Text tables and workbooks, as people save them, to a grid of text under a header."""
 
-import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from neuromultiscale.errors import InputError, listing, report
-from neuromultiscale.files import PathLike, staged
+from neuromultiscale.files import PathLike, staged, user_path
 from neuromultiscale.io.labelled import PROGRAMS, read_labelled
 from neuromultiscale.io.reading import require_file
 from neuromultiscale.io.rows import FIRST_ROWS, Row, other_format, sheet_rows, text_rows
@@ -105,7 +104,7 @@ def read_rows(path: Path, known: Collection[str] = ()) -> tuple[list[Row], str]:
 
 def read_lines(path: Path) -> list[str]:
     """Read a list with one name on each line. A name may hold spaces."""
-    rows, separator = read_rows(path.expanduser())
+    rows, separator = read_rows(user_path(path))
     if not rows or (separator != " " and any(sum(map(bool, row)) > 1 for _, row in rows)):
         raise InputError(f"{path} must hold one name on each line, and nothing else.")
     return [" ".join(filter(None, row)) for _, row in rows]
@@ -146,7 +145,7 @@ def read_table(
     `known` holds lower-case names that mark the header. `unique` holds those that two different
     columns must not share, by default all. Others become `age (column 3)` and `age (column 7)`.
     """
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for `~old.csv`)
+    path = user_path(path)
     no_data = f"{path} has no rows of data under a header. Check that it is the table."
     if path.suffix.lower() in PROGRAMS:
         require_file(path)

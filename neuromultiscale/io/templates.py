@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from neuromultiscale.errors import InputError, listing
-from neuromultiscale.io.gifti import HEMISPHERE_PATTERN
+from neuromultiscale.hierarchy import HEMISPHERE_PATTERN
 
 _FIELDS = {"{subject}": r"(?P<subject>[^/]+?)", "{hemi}": f"(?P<hemi>{HEMISPHERE_PATTERN})"}
 
@@ -15,7 +15,7 @@ def expand(template: str) -> dict[str, tuple[Path, ...]]:
     """Return each subject's files, left before right. `*` stands for any part of a name."""
     if "\0" in template:
         raise InputError(f"{template!r} is not a path, since it holds a null character.")
-    expanded = os.path.expanduser(template)  # noqa: PTH111 (pathlib raises for `~old/`)
+    expanded = os.path.expanduser(template)  # noqa: PTH111 (a Path would lose a last slash)
     pieces = re.split(r"(\{[^{}]*\}|\*+)", Path(expanded).as_posix())
     if "{subject}" in template and not re.search(r"(?<!\*)\{subject\}(?!\*)", template):
         remedy = "Put the character that separates them between {subject} and *, as in {subject}_*."

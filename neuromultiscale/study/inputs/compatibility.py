@@ -106,7 +106,7 @@ def check_ranges(model: MonomerModel, X: pd.DataFrame) -> None:
         fitted = model.effect(name).query("ordered")["value"].astype(float)
         values = X[name].dropna()
         margin = (fitted.max() - fitted.min()) / 10
-        span = f"the range of the fit ({fitted.min():g} to {fitted.max():g})"
+        span = f"the range of the fit ({fitted.min():.3g} to {fitted.max():.3g})"
         outside = values.index[~values.between(fitted.min() - margin, fitted.max() + margin)]
         if len(outside) == len(values) > 4 and margin > 0:
             raise InputError(f"Every {name} lies outside {span}. Give it in the same units.")

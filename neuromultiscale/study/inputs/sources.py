@@ -11,6 +11,7 @@ from neuromultiscale.atlas.downloads import Download
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.features.parcels import parcellate, read_parcel_table
+from neuromultiscale.files import user_path
 from neuromultiscale.io.formats import is_image_name, uncompressed
 from neuromultiscale.io.hcp import load_hcp
 from neuromultiscale.io.maps import Maps, load_maps
@@ -67,7 +68,7 @@ class MapSource(NamedTuple):
 
     def files(self, subjects: list[str]) -> list[Path]:
         if self.maps is None:
-            return [Path(self.path).expanduser()]
+            return [user_path(self.path)]
         files = self.maps.select(subjects).files.values()
         return list(dict.fromkeys(path for file in files for path in file.inputs))
 
@@ -79,7 +80,7 @@ class MapSource(NamedTuple):
 
 
 def source_kind(maps: str) -> str:
-    path = Path(maps).expanduser()
+    path = user_path(maps)
     is_template = "{" in maps or "*" in maps
     if is_template and uncompressed(path).suffix.lower() in _TABLE_SUFFIXES:
         raise InputError(

@@ -14,7 +14,7 @@ from neuromultiscale.errors import InputError
 from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.tensors import RESOLUTION
-from neuromultiscale.files import check_format
+from neuromultiscale.files import check_format, user_path
 from neuromultiscale.models.core.interfaces import FindingsModel, Model
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.cohort import Cohort
@@ -40,7 +40,7 @@ def checksums(paths: Iterable[Path]) -> dict[str, str]:
     """Compute the SHA-256 of each file."""
     sums = {}
     for path in dict.fromkeys(paths):
-        with path.expanduser().open("rb") as file:
+        with user_path(path).open("rb") as file:
             sums[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
     return sums
 
@@ -94,7 +94,7 @@ def _describe_layout(layout: Layout, resolution: float | None) -> Record:
 
 
 def _absolute(path: str) -> str:
-    return str(Path(path).expanduser().absolute())
+    return str(user_path(path).absolute())
 
 
 def map_entries(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from neuromultiscale.errors import InputError, listing
-from neuromultiscale.files import check_destination, remove_abandoned_drafts, staged
+from neuromultiscale.files import check_destination, remove_abandoned_drafts, staged, user_path
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.study.results.contents import written_files
 from neuromultiscale.study.results.folder import refuse_inputs
@@ -74,7 +74,7 @@ def refuse_files_of_fit(out: Path, folder: Path, record: dict[str, Any]) -> None
         return
     # An input that has changed since is found by its path, which may start beside the folder.
     starts = [Path.cwd(), folder.resolve().parent]
-    paths = {(start / Path(path).expanduser()).resolve() for path in inputs for start in starts}
+    paths = {(start / user_path(path)).resolve() for path in inputs for start in starts}
     with out.open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
     if out.resolve() in paths or checksum in inputs.values():
