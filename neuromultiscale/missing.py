@@ -15,12 +15,17 @@ _NEVER_MEASURED = -999  # Such a code, or a lower one, needs no other values to 
 _LEAST_DISTINCT = 10  # With fewer values, a column is a count or a rating, and can be zero.
 
 
+def least_gap(code: np.ndarray | float, width: np.ndarray | float) -> np.ndarray:
+    """Say how far a code must lie from values whose range has this width, to be missing."""
+    return np.maximum(width / 2, np.abs(code) / 4)
+
+
 def _is_far(code: float, others: np.ndarray) -> bool:
     """Say whether the nearest of the sorted other values is over half their range away."""
     trimmed = len(others) // 100 + (len(others) >= 20)  # One wild value must not hide a code.
     width = others[-1 - trimmed] - others[trimmed]
-    share = 1 / 4 if len(others) >= _LEAST_DISTINCT else 1 / 2  # A few values understate a range.
-    return bool(abs(others - code).min() > max(width / 2, share * abs(code)))
+    factor = 1 if len(others) >= _LEAST_DISTINCT else 2  # A few values understate a range.
+    return bool(abs(others - code).min() > least_gap(factor * code, width))
 
 
 def _codes_in(column: np.ndarray, is_conventional: np.ndarray) -> list[float]:

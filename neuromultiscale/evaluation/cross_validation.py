@@ -121,7 +121,7 @@ def _held_out(plan: EvaluationPlan, folds: list[Result]) -> pd.DataFrame:
 
 def _by_subject(plan: EvaluationPlan, held_out: pd.DataFrame) -> pd.DataFrame:
     table = held_out.groupby(np.concatenate([split.test for split in plan.splits])).mean()
-    return table.set_axis(plan.X.index[table.index]) if hasattr(plan.X, "index") else table
+    return table.set_axis(plan.subjects[table.index])
 
 
 def run_folds(plan: EvaluationPlan, execution: Execution) -> Evaluation:

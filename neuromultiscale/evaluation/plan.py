@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.evaluation.folds import Split, make_splits
 from neuromultiscale.models.core.interfaces import Evaluable, ScalarModel
-from neuromultiscale.models.core.subjects import drop_coded_outcomes, outcome_name
+from neuromultiscale.models.core.subjects import ScreenedOutcome, drop_coded_outcomes, outcome_name
 from neuromultiscale.models.core.validation import (
     check_count,
     check_groups,
@@ -34,6 +34,7 @@ class EvaluationPlan:
     groups: np.ndarray  # Numbered from 0. Without groups, each subject is one.
     splits: list[Split]
     seed: int
+    subjects: pd.Index  # Their IDs, or their rows in the `X` that was given.
 
     @property
     def is_binary(self) -> bool:
@@ -58,7 +59,8 @@ class EvaluationPlan:
         """Fit a seeded copy of the model to the split's training subjects, with their groups."""
         takes_groups = has_fit_parameter(model, "groups")
         groups = {"groups": self.groups[split.train]} if takes_groups else {}
-        return self.seeded(model, *task).fit(self.rows(split.train), self.y[split.train], **groups)
+        y = self.y[split.train].view(ScreenedOutcome)
+        return self.seeded(model, *task).fit(self.rows(split.train), y, **groups)
 
 
 def _check_covariates(X: Any, names: list[str]) -> None:
@@ -104,7 +106,7 @@ def plan_evaluation(
     if repeats is None:
         repeats = 1 if train_size is None else RESAMPLES
     splits = make_splits(values, is_classifier(model), numbers, cv, repeats, train_size, seed)
-    plan = EvaluationPlan(model, X, values, numbers, splits, int(seed))
+    plan = EvaluationPlan(model, X, values, numbers, splits, int(seed), y.index)
     for split in splits if model.covariate_names() else []:
         _check_covariates(plan.rows(split.train), model.covariate_names())
     return plan

@@ -272,3 +272,74 @@ def test_one_wild_value_neither_makes_nor_hides_an_effect_on_networks(kind):
     assert fitted.p_value_[0] == 0.001
     assert fitted.p_value_[1] > 0.05
     assert_allclose(fitted.edge_summary().query("predictor == 'age'")["separate"], 0.1, atol=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
+def test_rare_patients_whose_whole_maps_differ_are_still_told_apart(model):
+    X = cohort(n=100)[0][PARCELS]
+    is_patient = np.arange(100) < 4
+    X[is_patient] += 1.5
+    result = nms.evaluate(nms.MultiscaleClassifier(LEVELS, **SHORT), X, is_patient, cv=4, n_jobs=1)
+    assert result.scores["mean"].iloc[0] > 0.95
+    thin = cohort()[0].mean().to_frame().T
+    thin[PARCELS] -= 1.2
+    assert model.predict(thin)[0] < 80
+
+
+def test_folds_keep_the_outcomes_that_the_whole_cohort_keeps():
+    X, y = cohort()
+    is_zero = X["L_bb"].rank() <= 11
+    X.loc[is_zero, "L_bb"] -= 0.3
+    y[is_zero] = 0
+    result = nms.evaluate(nms.MultiscaleRegressor(**SHORT), X[PARCELS], y, n_jobs=1)
+    r2 = result.scores.query("metric == 'r2'").set_index("model")["mean"]
+    assert r2["multiscale"] > r2["ridge"] - 0.05
+
+
+@pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
+@pytest.mark.parametrize("dtype", [np.uint16, object])
+def test_the_rows_of_arrays_keep_their_numbers_when_a_code_is_left_out(dtype):
+    X, y = cohort(n=60)
+    y = y.mask(y.index == "s3", 999).round().to_numpy().astype(dtype)
+    model = nms.MultiscaleRegressor(**SHORT)
+    observed = nms.evaluate(model, X[PARCELS].to_numpy(), y, cv=2, n_jobs=1).predictions["observed"]
+    assert observed.to_dict() == {row: y[row] for row in range(60) if row != 3}
+
+
+def test_true_zeros_are_predicted_alike_alone_and_together():
+    rng = np.random.default_rng(0)
+    X = rng.normal(1, 2, (200, 12)) * (rng.random((200, 12)) < 0.3)
+    fitted = nms.MultiscaleRegressor(**SHORT).fit(X, X.sum(axis=1) + rng.standard_normal(200))
+    assert (X[:3] == 0).all(axis=0).any()
+    assert_allclose(fitted.predict(X[:3]), [fitted.predict(row[None])[0] for row in X[:3]])
+
+
+@pytest.mark.parametrize(
+    ("values", "n_moved"),
+    [
+        (np.r_[[5000.0] * 6, np.linspace(-2, 2, 234)], 6),
+        (np.r_[1e4, 1, 1, np.zeros(97)], 1),
+        (np.r_[37.25, np.zeros(99)], 1),
+    ],
+    ids=["at each visit", "among rare ones", "the only dose"],
+)
+def test_repeated_and_sparse_outliers_are_found(values, n_moved):
+    moved, is_outlier = learn_limits(values[:, None]).winsorise(values[:, None])
+    assert np.flatnonzero(is_outlier).tolist() == list(range(n_moved))
+    assert moved.max() <= 1.2 * values[n_moved:].max()
+
+
+def test_an_age_of_99_near_the_others_is_an_age_and_rare_counts_are_not_z_scores():
+    X, y = cohort()
+    X = X.assign(age=55 + (X["age"] - 20) * 0.66, packs=np.arange(200) % 30 * (X["R_aa"] > 2.55))
+    fitted = regressor().set_params(covariates=["age", "packs"]).fit(X, y)
+    new = X.iloc[[0] * 21].assign(age=[98, 99] + [70] * 19, packs=[0] * 20 + [4])
+    assert np.diff(fitted.predict(new))[0] == pytest.approx(0.45, abs=0.2)
+
+
+@pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
+def test_one_wild_edge_leaves_a_binary_network_binary():
+    rng = np.random.default_rng(0)
+    Y = np.triu(1.0 * (rng.random((60, 8, 8)) < 0.4))
+    Y[0, 1, 2] = 50
+    assert nms.NetworkResponseRegressor(**SHORT).fit(rng.standard_normal(60), Y).binary_

@@ -178,8 +178,9 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
         x = winsorised(x[is_kept], subject_names(X)[is_kept], "X")
 
         bins, bin_of = number_bins(x, "X", _MOST_BINS, least_subjects=1)
-        unit = np.ptp(x) / _UNITS_ACROSS
-        positions = (bins.values - x.min()) / unit
+        low, high = rounded_range(x)
+        unit = (high - low) / _UNITS_ACROSS
+        positions = (np.array(bins.values) - low) / unit
         knots = (np.arange(_KNOTS) + 0.5) / _KNOTS * _UNITS_ACROSS
         terms = additive.build_terms([bins], [bin_of], [positions], [knots], self._shapes())
         log_count = np.array([[-math.inf] + [0.0] * self.max_pieces])
@@ -190,8 +191,8 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
         draws, diagnostics = additive.sample_curves(sampler, settings, self.n_moves)
         diagnostics.warn(settings, ["The fit"])
 
-        posterior = _posterior(draws, terms, scaled, x.min(), unit)
-        return self.restore(posterior, FreeKnotState(diagnostics, None, *rounded_range(x)))
+        posterior = _posterior(draws, terms, scaled, low, unit)
+        return self.restore(posterior, FreeKnotState(diagnostics, None, low, high))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

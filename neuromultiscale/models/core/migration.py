@@ -8,6 +8,8 @@ import xarray as xr
 from neuromultiscale.models.core.records import Values
 
 _OLD_FENCE = 10.0  # In SDs. It is so far out that ordinary subjects are predicted as before.
+_RARE_MEAN = 0.5  # In SDs.
+_LEAST_ZERO_DISTANCE = 5.0
 _RENAMED_IN_FORMAT_2 = {
     "axes": "bins",
     "column": "columns",
@@ -76,16 +78,23 @@ def from_format_1(estimator: str, stored: Values, posterior: xr.Dataset) -> Valu
 
 
 def _limits(mean: np.ndarray | float, sd: np.ndarray | float) -> np.ndarray:
-    return mean + np.multiply.outer([-_OLD_FENCE, -_OLD_FENCE, _OLD_FENCE, _OLD_FENCE], sd)
+    """A rare indicator, whose mean is near zero, can lie any number of SDs out. It gets none."""
+    reach = np.where(np.abs(mean) > _RARE_MEAN * sd, _OLD_FENCE * sd, np.inf)
+    return mean + np.multiply.outer([-1, -1, 1, 1], reach)
 
 
 def from_format_2(state: Values) -> Values:
     """Give a brain model the limits on new values that formats 1 and 2 did not record."""
     if "names_from" not in state or "in_use" not in state:
         return state
-    covariates = []
+    covariates: list[list[object]] = []
     for fields in state["covariates"]:
         _, _, means, sd, *_ = fields
-        limits: list[list[float]] | None = [_limits(means[0], sd).tolist(), []] if sd else None
-        covariates.append([*fields, limits])
-    return state | {"limits": _limits(state["mean"], state["sd"]), "covariates": covariates}
+        limits = _limits(means[0], sd)
+        is_limited = sd > 0 and np.isfinite(limits).all()
+        covariates.append([*fields, [limits.tolist(), []] if is_limited else None])
+    return state | {
+        "covariates": covariates,
+        "limits": _limits(state["mean"], state["sd"]),
+        "can_be_zero": abs(state["mean"]) < _LEAST_ZERO_DISTANCE * state["sd"],
+    }

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from neuromultiscale.models.core import outcomes
 from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.states import ScalarState
-from neuromultiscale.models.core.subjects import outcome_name
+from neuromultiscale.models.core.subjects import ScreenedOutcome, outcome_name
 from neuromultiscale.models.core.validation import check_numbers, check_target
 from neuromultiscale.models.design.outliers import subject_names, winsorised
 from neuromultiscale.models.inference.summaries import (
@@ -60,7 +60,9 @@ class Regressor(RegressorMixin, Estimator[ScalarStateT]):
 
     def _winsorised(self, y: Any, n_subjects: int, margin: float) -> np.ndarray:
         values = check_numbers(check_target(y, n_subjects))
-        return winsorised(values, subject_names(y), outcome_name(y), margin)
+        if isinstance(y, ScreenedOutcome):
+            return values
+        return check_numbers(winsorised(values, subject_names(y), outcome_name(y), margin))
 
     def _noise_draws(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the noise SDs that go with each batch of `_predictor_draws`."""

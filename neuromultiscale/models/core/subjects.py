@@ -11,12 +11,20 @@ from neuromultiscale.missing import find_codes
 from neuromultiscale.models.design.outliers import MOST_LISTED, subject_names
 
 
+class ScreenedOutcome(np.ndarray):
+    """An outcome whose codes and outliers were settled among all the subjects.
+
+    A fold takes it as it is, so that the model and its baselines are fitted to the same values.
+    """
+
+
 def without_codes(columns: Mapping[str, Any], subjects: pd.Index) -> np.ndarray:
     """Say which subjects have no code in any of these columns, and list the others."""
     is_kept = np.ones(len(subjects), bool)
     for name, column in columns.items():
         values = np.asarray(column)
-        if values.dtype.kind not in "fi" or values.size != len(subjects):
+        values = np.array(values.tolist()) if values.dtype == object else values
+        if values.dtype.kind not in "fiu" or values.size != len(subjects):
             continue  # It is text, or is refused later.
         is_code = find_codes(values.reshape(-1, 1).astype(float))[:, 0] & is_kept
         is_kept &= ~is_code
@@ -36,7 +44,7 @@ def take_rows(values: Any, is_kept: np.ndarray) -> Any:
 
 
 def drop_coded_outcomes(X: Any, y: Any, groups: Any) -> tuple[Any, Any, Any]:
-    if not np.ndim(np.asarray(y)):
+    if isinstance(y, ScreenedOutcome) or not np.ndim(np.asarray(y)):
         return X, y, groups
     is_kept = without_codes({outcome_name(y): y}, subject_names(y))
     return take_rows(X, is_kept), take_rows(y, is_kept), take_rows(groups, is_kept)

@@ -75,7 +75,7 @@ class Bins(NamedTuple):
         return found
 
     def check_units(self, column: pd.Series) -> None:
-        if self.limits:
+        if self.limits and self.n_ordered > 1:
             variance = np.cov(self.values, fweights=self.counts[: self.n_ordered], ddof=0)
             values = as_numbers(column)[:, None]
             refuse_other_units(values, self.limits.as_limits, np.sqrt([variance]), self.name)

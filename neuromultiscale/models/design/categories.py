@@ -67,7 +67,9 @@ def category_codes(column: pd.Series, categories: Sequence[Any]) -> np.ndarray:
 
 def report_unseen(name: str, column: pd.Series, is_unseen: np.ndarray) -> None:
     if is_unseen.any():
+        labels = np.unique(labels_of(column)[is_unseen]).tolist()
+        what = f"missing {name}" if labels == [MISSING_CATEGORY] else f"{name} {listing(labels)}"
         report(
-            f"Training had no {name} {listing(np.unique(labels_of(column)[is_unseen]))}, so for "
+            f"Training had no {what}, so for "
             f"{counted(is_unseen.sum(), 'subject')} it counts as a random draw from those it had."
         )

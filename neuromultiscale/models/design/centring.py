@@ -18,15 +18,17 @@ from neuromultiscale.models.design.map_changes import MapChanges
 from neuromultiscale.models.design.outliers import Limits, learn_limits, subject_names
 from neuromultiscale.models.design.units import refuse_other_units
 from neuromultiscale.models.design.whole_maps import (
-    LEAST_NEW_DISTANCE,
-    find_outlying_maps,
     map_distances,
+    map_shrinkage,
+    new_map_shrinkage,
     sample_columns,
 )
 
 # Averaging a constant map leaves rounding error about this large, relative to the constant.
 _ROUNDING = 1e-13
 _LEAST_ZERO_SUBJECTS = 3
+_ZERO_DISTANCE = 5.0  # In SDs.
+_LEAST_SPARSE = 10  # Among fewer subjects, a value that only one has is nothing special.
 # There are so many points that they are held in single precision.
 _DTYPES: dict[str, type] = {"parcel": np.float64, "point": np.float32}
 
@@ -57,9 +59,12 @@ def _read(X: Any, positions: np.ndarray) -> np.ndarray:
 
 
 def _is_informative(values: np.ndarray) -> np.ndarray:
-    """Say which columns vary, and are present for at least half of the subjects."""
+    """Say which columns vary in more than one subject, and are present for at least half."""
+    low = np.fmin.reduce(values)
     high = np.fmax.reduce(values)
-    varies = high - np.fmin.reduce(values) > _ROUNDING * np.abs(high)
+    varies = high - low > _ROUNDING * np.abs(high)
+    if len(values) >= _LEAST_SPARSE:
+        varies &= np.minimum((values > low).sum(axis=0), (values < high).sum(axis=0)) > 1
     return varies & (np.isnan(values).mean(axis=0) <= 0.5)
 
 
@@ -68,22 +73,10 @@ def read_sample(features: Features) -> np.ndarray:
     return _read(features.X, features.positions[sample_columns(len(features.positions))])
 
 
-def _outlying_maps(features: Features) -> np.ndarray:
+def _map_shrinkage(features: Features) -> np.ndarray:
     values = read_sample(features)
     with np.errstate(over="ignore", invalid="ignore"):  # Values so large are refused later.
-        return find_outlying_maps(np.where(find_codes(values), np.nan, values))
-
-
-def _new_codes(values: np.ndarray, limits: Limits) -> np.ndarray:
-    """Beside far codes, a few features that are zero for everyone were not measured.
-
-    That does not hold for a count or a lesion's size, whose lower edge is zero.
-    """
-    is_code = limits.find_codes(values)
-    is_zero = (values == 0).all(axis=0) & (limits.low != 0)
-    if len(values) >= _LEAST_ZERO_SUBJECTS and is_zero.mean() < 0.5:
-        is_code |= is_zero
-    return is_code
+        return map_shrinkage(np.where(find_codes(values), np.nan, values))
 
 
 @dataclass(frozen=True)
@@ -98,13 +91,14 @@ class Centring:
     mean: np.ndarray
     sd: np.ndarray
     limits: np.ndarray  # The fields of `Limits`, stacked.
+    can_be_zero: np.ndarray  # Whether zero was a measurement in training.
 
     @property
     def features(self) -> pd.Index:
         return pd.Index(self.columns[self.in_use])
 
     def reordered(self, order: np.ndarray) -> "Centring":
-        names = "in_use", "mean", "sd", "limits"
+        names = "in_use", "mean", "sd", "limits", "can_be_zero"
         return replace(self, **{name: getattr(self, name)[..., order] for name in names})
 
     def _positions(self, X: Any, estimator: str) -> np.ndarray:
@@ -120,6 +114,19 @@ class Centring:
             )
         return positions
 
+    def _codes(self, values: np.ndarray, block: slice) -> np.ndarray:
+        """Find new subjects' codes for a missing value.
+
+        If training had no zeros, one is a code where it is far out, or where a few features are
+        zero for everyone.
+        """
+        is_empty = (values == 0).all(axis=0) & (len(values) >= _LEAST_ZERO_SUBJECTS)
+        is_empty &= is_empty.mean() < 0.5
+        is_far = abs(self.mean[block]) > _ZERO_DISTANCE * self.sd[block]
+        is_zero_code = (is_far | is_empty) & ~self.can_be_zero[block]
+        is_code = Limits(*self.limits[:, block]).find_codes(values)
+        return np.where(values == 0, is_zero_code, is_code)
+
     def _sample(self, X: Any, estimator: str) -> tuple[np.ndarray, slice]:
         """Read enough of the features in use to judge new maps by, and say which they are."""
         sample = sample_columns(len(self.in_use))
@@ -128,7 +135,7 @@ class Centring:
     def distances(self, X: Any, estimator: str = "the model") -> np.ndarray:
         """Measure how many training SDs a good part of each new map lies from the mean."""
         values, sample = self._sample(as_subjects(X, 1), estimator)
-        is_code = Limits(*self.limits[:, sample]).find_codes(values)
+        is_code = self._codes(values, sample)
         return map_distances(np.where(is_code, 0, values - self.mean[sample]) / self.sd[sample])
 
     def absent(self, X: Any, estimator: str) -> pd.Index:
@@ -138,7 +145,7 @@ class Centring:
         is_absent = np.zeros(len(positions), bool)
         for block in blocks(len(positions), len(X)):
             values = _read(X, positions[block])
-            is_code = _new_codes(values, Limits(*self.limits[:, block]))
+            is_code = self._codes(values, block)
             is_absent[block] = (np.isnan(values) | is_code).all(axis=0)
         return self.features[is_absent]
 
@@ -150,12 +157,13 @@ class Centring:
         """Return new subjects' values of the features in use, less the training means."""
         X = as_subjects(X, 1)
         positions = self._positions(X, estimator)
-        changes = MapChanges(subject_names(X), self.distances(X, estimator) > LEAST_NEW_DISTANCE)
+        changes = MapChanges(subject_names(X), new_map_shrinkage(self.distances(X, estimator)))
         centred: np.ndarray = np.empty((len(X), len(positions)), _DTYPES[self.noun])
         for block in blocks(len(positions), len(X)):
             limits = Limits(*self.limits[:, block])
             values = _read(X, positions[block])
-            values = changes.blank(values, _new_codes(values, limits), self.in_use[block])
+            values = changes.blank(values, self._codes(values, block), self.in_use[block])
+            changes.shrink(values, self.mean[block])
             values = changes.winsorise(values, limits, self.in_use[block])
             centred[:, block] = np.nan_to_num(values - self.mean[block])
         changes.report(self.columns, self.noun)
@@ -165,28 +173,32 @@ class Centring:
     def learn(cls, features: Features) -> tuple[np.ndarray, "Centring"]:
         """Return the centred training subjects, in Fortran order, and what was learned from them.
 
-        Features that are constant, or missing for most subjects, are left out. Codes and outlying
-        maps count as missing, and other outliers are moved.
+        Features that are constant, or missing for most subjects, are left out. Codes count as
+        missing, and outliers are moved.
         """
         X, positions, noun, columns, names_from = features
         centred: np.ndarray = np.empty((len(X), len(positions)), _DTYPES[noun], order="F")
-        is_used = np.zeros(len(positions), bool)
+        is_used, can_be_zero = np.zeros((2, len(positions)), bool)
         mean, sd = np.zeros((2, len(positions)))
         limits = np.zeros((len(Limits._fields), len(positions)))
-        changes = MapChanges(subject_names(X), _outlying_maps(features))
+        changes = MapChanges(subject_names(X), _map_shrinkage(features))
         used = slice(0, 0)
         largest = np.zeros(())
         for block in blocks(len(positions), len(X)):
             values = _read(X, positions[block])
             largest = np.fmax.reduce(abs(values), None, initial=largest)
             values = changes.blank(values, find_codes(values), positions[block])
-            is_used[block] = _is_informative(values)
+            is_used[block] = _is_informative(changes.usual_maps(values))
             values = values[:, is_used[block]]
             used = slice(used.stop, used.stop + values.shape[1])
             if not values.size:
                 continue
             with np.errstate(over="ignore", invalid="ignore"):  # Such values are refused below.
-                limits[:, used] = learned = learn_limits(values, centred.size)
+                usual = changes.usual_maps(values)
+                can_be_zero[used] = (usual == 0).any(axis=0)
+                limits[:, used] = learned = learn_limits(usual, centred.size)
+                if len(usual) < len(values):
+                    changes.shrink(values, np.nanmedian(usual, axis=0))
                 values = changes.winsorise(values, learned, positions[block][is_used[block]])
                 mean[used] = np.nanmean(values, axis=0)
                 centred[:, used] = values = np.nan_to_num(values - mean[used])
@@ -209,7 +221,7 @@ class Centring:
                 report(f"Left out {len(lost):,} of {counted(len(positions), noun)}, {why}.")
         used = slice(used.stop)
         shape = np.array(X.shape[1:])
-        learned_values = mean[used], sd[used], limits[:, used]
+        learned_values = mean[used], sd[used], limits[:, used], can_be_zero[used]
         centring = cls(noun, shape, columns, names_from, positions[is_used], *learned_values)
         changes.report(columns, noun)
         return centred[:, used], centring

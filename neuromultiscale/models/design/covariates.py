@@ -128,7 +128,7 @@ class CovariateCoding:
 
     def check_units(self, X: Any) -> None:
         for covariate in self.covariates:
-            if covariate.limits:
+            if covariate.limits and covariate.sd:
                 values = as_numbers(column_of(X, covariate.name))[:, None]
                 sd = np.array([covariate.sd])
                 refuse_other_units(values, covariate.limits.as_limits, sd, covariate.name)

@@ -1,4 +1,4 @@
-"""Blanks and winsorises maps one block of columns at a time, and then lists what was changed."""
+"""Blanks, shrinks and winsorises maps a block of columns at a time, and lists the changes."""
 
 from collections.abc import Sequence
 
@@ -13,9 +13,10 @@ from neuromultiscale.models.design.whole_maps import report_outlying_maps
 class MapChanges:
     """The `columns` of a block are its positions among all the columns of `X`."""
 
-    def __init__(self, subjects: pd.Index, is_outlying: np.ndarray) -> None:
+    def __init__(self, subjects: pd.Index, shrinkage: np.ndarray) -> None:
         self._subjects = subjects
-        self._is_outlying = is_outlying
+        self._is_outlying = shrinkage < 1
+        self._shrinkage = shrinkage[self._is_outlying, None]
         self._codes: list[tuple[int, int]] = []
         self._outliers: list[tuple[int, int]] = []
         self._n_missing = np.zeros(len(subjects), int)
@@ -26,15 +27,22 @@ class MapChanges:
         return list(zip(rows.tolist(), columns[within].tolist(), strict=True))
 
     def blank(self, values: np.ndarray, is_code: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Return the values with NaN for each code, and throughout each outlying map."""
+        """Return the values with NaN for each code."""
         self._codes += self._cells(is_code, columns)
-        return np.where(is_code | self._is_outlying[:, None], np.nan, values)
+        return np.where(is_code, np.nan, values)
+
+    def usual_maps(self, values: np.ndarray) -> np.ndarray:
+        return values[~self._is_outlying] if self._is_outlying.any() else values
+
+    def shrink(self, values: np.ndarray, centre: np.ndarray) -> None:
+        """Shrink each outlying map in place. It keeps its direction, which may be a patient's."""
+        values[self._is_outlying] = centre + self._shrinkage * (values[self._is_outlying] - centre)
 
     def winsorise(self, values: np.ndarray, limits: Limits, columns: np.ndarray) -> np.ndarray:
         """Move the outliers of features that are in use, and count their missing values."""
         values, is_outlier = limits.winsorise(values)
         self._outliers += self._cells(is_outlier, columns)
-        is_missing = np.isnan(values) & ~self._is_outlying[:, None]
+        is_missing = np.isnan(values)
         self._n_missing += is_missing.sum(axis=1)
         self._incomplete += columns[is_missing.any(axis=0)].tolist()
         return values

@@ -12,13 +12,15 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from neuromultiscale.errors import counted, listing, report
-from neuromultiscale.missing import CODES, find_codes
+from neuromultiscale.missing import CODES, find_codes, least_gap
 from neuromultiscale.models.design.columns import as_numbers
 
 FALSE_ALARMS = 1e-3  # The share of normal data sets in which anything counts as an outlier.
 MOST_LISTED = 20
 _FURTHEST_FENCE = 6.5  # In SDs. It binds for few subjects, and for whole images.
 _GAP = 1.5  # An outlier is also this many times as far from the median as the next value.
+_SPARSE_GAP = 10.0  # It takes the place of the fence in a column that has no robust SD.
+_MOST_REPEATS = 10
 _LEAST_VALUES = 6
 _STEPS_ACROSS = 40
 _EDGE_STEP = 0.25  # In SDs. Edges are rounded outwards, so that they are no subject's value.
@@ -41,10 +43,22 @@ class Limits(NamedTuple):
 
     def find_codes(self, values: np.ndarray) -> np.ndarray:
         """Find codes for a missing value in new rows, by comparing them with the training range."""
-        margin = (self.high - self.low) / 4
+        margin = least_gap(values, self.high - self.low)
         is_code = (values < self.low - margin) | (values > self.high + margin)
         is_code[is_code] = np.isin(values[is_code], [0, *CODES])
         return is_code
+
+
+def _most_outliers(ordered: np.ndarray, n_values: np.ndarray) -> np.ndarray:
+    """An extreme value that recurs a few times may be one subject's, repeated at each visit."""
+    n_most = np.maximum(n_values // 100, np.clip(n_values // 10, 1, 3))
+    ranks = np.minimum(np.arange(_MOST_REPEATS + 1)[:, None], n_values - 1)
+    for rows in (ranks, n_values - 1 - ranks):
+        tail = np.take_along_axis(ordered, rows, axis=0)
+        n_repeats = (tail == tail[0]).sum(axis=0)
+        is_few = n_repeats <= np.minimum(_MOST_REPEATS, n_values // 20)
+        n_most = np.maximum(n_most, is_few * n_repeats)
+    return n_most
 
 
 def _furthest_inlier(distances: np.ndarray, fence: np.ndarray, n_most: np.ndarray) -> np.ndarray:
@@ -66,21 +80,23 @@ def learn_limits(values: np.ndarray, n_tested: int | None = None) -> Limits:
     median = (ordered[(n_values - 1) // 2, columns] + ordered[n_values // 2, columns]) / 2
 
     # A tail's spread comes from the first value past as many as could be outliers.
-    n_most = np.maximum(n_values // 100, np.clip(n_values // 10, 1, 3))
+    n_most = _most_outliers(ordered, n_values)
     ranks = np.minimum(np.arange(n_most.max() + 1)[:, None], n_values - 1)
     tails = ordered[ranks, columns], ordered[n_values - 1 - ranks, columns]
     distances = abs(np.array(tails) - median)
     normal_score = -ndtri(np.minimum((n_most + 0.625) / (n_values + 0.25), 0.4))
     spreads = distances[:, n_most, columns] / normal_score
     spreads = np.maximum(spreads, spreads.mean(axis=0))
-    n_most[(n_values < _LEAST_VALUES) | (spreads[0] == 0)] = 0
+    is_sparse = spreads[0] == 0  # It is constant, but for a few values.
+    n_most = np.where(n_values < _LEAST_VALUES, 0, np.where(is_sparse, 1, n_most))
 
     counts, of_column = np.unique(n_values, return_inverse=True)
     tail_area = FALSE_ALARMS / 2 / (n_tested or values.size)
     n_sds = np.minimum(-stdtrit(counts / 2, tail_area), _FURTHEST_FENCE)[of_column]
+    fences = np.where(is_sparse, _SPARSE_GAP * distances[:, 1].max(axis=0), n_sds * spreads)
     low, high = (
-        tail[_furthest_inlier(distance, n_sds * spread, n_most), columns]
-        for tail, distance, spread in zip(tails, distances, spreads, strict=True)
+        tail[_furthest_inlier(distance, fence, n_most), columns]
+        for tail, distance, fence in zip(tails, distances, fences, strict=True)
     )
     return _rounded_limits(values.clip(low, high), low, high, n_sds * spreads)
 
@@ -91,11 +107,12 @@ def _rounded_limits(
     """Measure the limits from the mean. `reach` is (2, columns): the least distance of a fence."""
     mean = np.nanmean(inliers, axis=0)
     sd = np.nanstd(inliers, axis=0)
-    step = np.where(sd > 0, _EDGE_STEP * sd, np.inf)  # A constant column has no limits.
+    step = np.where(low < high, _EDGE_STEP * sd, 1.0)
     edges = (np.floor(abs(np.array([low, high]) - mean) / step) + 1) * step
     fences = np.maximum(np.where(reach > 0, reach, _FURTHEST_FENCE * sd), _GAP * edges)
-    low = np.maximum(mean - edges[0], np.where(low >= 0, 0, -np.inf))
-    return Limits(mean - fences[0], low, mean + edges[1], mean + fences[1])
+    rounded_low = np.maximum(mean - edges[0], np.where(low >= 0, 0, -np.inf))
+    limits = mean - fences[0], rounded_low, mean + edges[1], mean + fences[1]
+    return Limits(*np.where(low < high, limits, low))
 
 
 def subject_names(X: Any) -> pd.Index:

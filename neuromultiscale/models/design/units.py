@@ -17,7 +17,8 @@ def _is_most(flags: np.ndarray) -> bool:
 def _seem_standardised(values: np.ndarray, sd: np.ndarray) -> np.ndarray:
     """Say which columns are z scores, though their training `sd` was far from 1."""
     has_unit_sd = abs(values.std(axis=0) - 1) < 0.3
-    return has_unit_sd & (abs(values.mean(axis=0)) < 0.3) & ((sd < 1 / 3) | (sd > 3))
+    is_centred = (abs(values.mean(axis=0)) < 0.3) & ((values < 0).mean(axis=0) > 0.2)
+    return has_unit_sd & is_centred & ((sd < 1 / 3) | (sd > 3))
 
 
 def refuse_other_units(values: np.ndarray, limits: Limits, sd: np.ndarray, what: str) -> None:

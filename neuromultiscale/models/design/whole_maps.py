@@ -11,6 +11,7 @@ from neuromultiscale.models.design.outliers import MOST_LISTED, learn_limits
 # These are distances of a map, in SDs. In the training subjects it must also stand apart.
 LEAST_TRAINING_DISTANCE = 4.0
 LEAST_NEW_DISTANCE = 6.0
+_EDGE_DISTANCE = 3.0  # An outlying map is shrunk to this, or to the furthest other training map.
 _QUANTILE = 0.6  # So one faulty hemisphere counts, and a few extreme parcels do not.
 _LEAST_COLUMNS = 5  # With fewer, only single values are judged.
 _MOST_COLUMNS = 200
@@ -31,22 +32,30 @@ def map_distances(z_scores: np.ndarray) -> np.ndarray:
     return np.partition(np.nan_to_num(abs(z_scores)), rank, axis=1)[:, rank]
 
 
-def find_outlying_maps(values: np.ndarray) -> np.ndarray:
-    """Say which rows of the training (subjects, columns) are outliers as a whole."""
+def new_map_shrinkage(distances: np.ndarray) -> np.ndarray:
+    """Return the factor on each new map's difference from the mean: 1, unless it is an outlier."""
+    return np.where(distances > LEAST_NEW_DISTANCE, _EDGE_DISTANCE / distances.clip(1), 1.0)
+
+
+def map_shrinkage(values: np.ndarray) -> np.ndarray:
+    """Return those factors for the training (subjects, columns)."""
     values = values[:, np.fmax.reduce(values) > np.fmin.reduce(values)]
     if values.shape[1] < _LEAST_COLUMNS:
-        return np.zeros(len(values), bool)
+        return np.ones(len(values))
     inliers, _ = learn_limits(values).winsorise(values)
-    distances = map_distances((values - np.nanmean(inliers, axis=0)) / np.nanstd(inliers, axis=0))
+    sd = np.nanstd(inliers, axis=0)
+    distances = map_distances((values - np.nanmean(inliers, axis=0)) / np.where(sd > 0, sd, np.inf))
     fence = learn_limits(distances[:, None]).upper_fence
-    return distances > np.maximum(fence, LEAST_TRAINING_DISTANCE)
+    is_outlying = distances > np.maximum(fence, LEAST_TRAINING_DISTANCE)
+    edge = min(distances[~is_outlying].max(), _EDGE_DISTANCE)
+    return np.where(is_outlying, edge / distances.clip(1), 1.0)
 
 
 def report_outlying_maps(subjects: pd.Index) -> None:
     if len(subjects):
         report(
-            f"Took {counted(len(subjects), 'map')} as missing, being far from the other maps in "
-            f"much of the brain: {listing(subjects, MOST_LISTED)}."
+            f"Shrank {counted(len(subjects), 'map')} to the edge of the other maps, being far from "
+            f"them in much of the brain: {listing(subjects, MOST_LISTED)}."
         )
 
 
@@ -55,7 +64,8 @@ def refuse_copies(values: np.ndarray, subjects: pd.Index, groups: np.ndarray) ->
 
     Rows without IDs of their own may be a bootstrap sample, and a group may be one person.
     """
-    if isinstance(subjects, pd.RangeIndex) or subjects.has_duplicates:
+    are_row_numbers = subjects.name is None and subjects.dtype.kind == "i"
+    if subjects.has_duplicates or (are_row_numbers and subjects.max() < 10 * len(subjects)):
         return
     rows = np.ascontiguousarray(np.nan_to_num(values) + 0.0)  # The sum turns -0.0 into 0.0.
     first_with: dict[bytes, int] = {}

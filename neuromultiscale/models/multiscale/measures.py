@@ -26,7 +26,10 @@ def _cuts(log_sds: np.ndarray) -> list[float]:
 def split_by_unit(hierarchy: pd.DataFrame, centring: Centring) -> pd.DataFrame:
     """At each level that has a region with parcels in several units, divide the regions by unit."""
     log_sds = np.log(centring.sd)
-    numbers = np.searchsorted(_cuts(np.sort(log_sds)), log_sds, side="right") + 1
+    # A volume that is mostly zero has a small SD, so it sets no cut and joins the largest unit.
+    is_sparse = centring.can_be_zero & (centring.mean < centring.sd)
+    cuts = _cuts(np.sort(log_sds[~is_sparse]))
+    numbers = np.where(is_sparse, len(cuts), np.searchsorted(cuts, log_sds, side="right")) + 1
     units = pd.Series(numbers, centring.features)
     used = hierarchy.loc[units.index]
     mixed = [level for level in used if (units.groupby(used[level]).nunique() > 1).any()]
@@ -37,8 +40,8 @@ def split_by_unit(hierarchy: pd.DataFrame, centring: Centring) -> pd.DataFrame:
         for unit, names in units.index.groupby(units).items()
     )
     report(
-        f"The parcels' SDs differ too much for one unit, so the regions of {listing(mixed)} were "
-        f"divided, and no sum mixes units: {'; '.join(members)}."
+        f"The parcels' SDs differ so much that they seem to be in several units, so the regions of "
+        f"{listing(mixed)} were divided: {'; '.join(members)}."
     )
     suffix = units.reindex(hierarchy.index, fill_value=units.mode()[0]).map(" (unit {})".format)
     return hierarchy.assign(**{level: hierarchy[level] + suffix for level in mixed})

@@ -118,7 +118,7 @@ def _describe_maps(study: MapStudy) -> list[str]:
     n_dropped = len(layout or atlas.parcels) - len(in_use)
     if n_dropped:
         sentences.append(f"We left out {counted(n_dropped, noun)} for being missing or constant.")
-    sentences.append("Any map that was an outlier in much of the brain counted as missing.")
+    sentences.append("Any map that was an outlier in much of the brain was shrunk likewise.")
     n_filled = int(study.cohort.X.isna().sum()[in_use].sum())
     if n_filled:
         sentences.append(f"The training mean filled {counted(n_filled, f'missing {noun} value')}.")
