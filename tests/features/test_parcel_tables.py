@@ -44,7 +44,8 @@ def test_table_of_another_atlas_is_refused(tmp_path, glasser):
 def test_schaefer_names_of_another_release_are_refused(prefix, tmp_path):
     old = [f"7Networks_LH_Cont_{name}" for name in ["Par_1", "Par_2", "Par_3", "Cing_1"]]
     labels = np.arange(1, 5, dtype="int16").reshape(4, 1, 1)
-    nib.Nifti1Image(labels, np.eye(4)).to_filename(tmp_path / "atlas.nii.gz")
+    on_the_left = nib.affines.from_matvec(np.eye(3), [-10, 0, 0])
+    nib.Nifti1Image(labels, on_the_left).to_filename(tmp_path / "atlas.nii.gz")
     names = pd.DataFrame({"index": range(1, 5), "name": old})
     names.to_csv(tmp_path / "atlas.tsv", sep="\t", index=False)
     new = [prefix + name for name in ["7Networks_LH_Cont_pCun_1", *old[:2], old[3]]]
