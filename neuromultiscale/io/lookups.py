@@ -15,13 +15,15 @@ from neuromultiscale.io.tables import read_table
 
 LabelNames = dict[int, str]
 
-_ENDINGS = (".csv", ".lut", ".ctab", ".txt", "_LUT.txt", "_lut.txt")
+_ENDINGS = (".csv", ".lut", ".ctab", ".txt", ".nii.txt", "_LUT.txt", "_lut.txt")
 _FREESURFER_TABLE = "FreeSurferColorLUT.txt"
 _FREESURFER_IMAGE = re.compile(r"aseg|aparc|wmparc")
 _LINES = (
     r"(\d+)\s+(\S.*?)(?:\s+\d+){3,4}",  # FreeSurfer has the colour after the name.
     r'(\d+)(?:\s+[\d.]+){6}\s+"(.*)"',  # ITK-SNAP has six numbers before it.
     r"(\d+)(?:\s+[\d.eE+-]+){3}\s+(\S.*)",  # FSL has the colour before it.
+    r"(\d+)\t([^\t]+)(?:\t[\d.+-]+)+",  # Other numbers, such as coordinates, may follow it.
+    r"(\d+) (\S+) \d{4}",  # MRIcron's AAL has the label's number in SPM after it.
     r"(\d+)\s+(.*[^\W\d].*)",
 )
 _HAS_LETTER = re.compile(r"[^\W\d]")
@@ -127,9 +129,10 @@ def find_label_names(
         if names:
             report(f"Took the names of the parcels of {image.name} from {path}.")
             return path, names
+    endings = listing(_ENDINGS, len(_ENDINGS))
     report(
         f"Found no names for the labels of {image.name}, so its parcels are numbered. They were "
-        f"sought in its header; in {table.name}, and that name with {listing(_ENDINGS)}; in BIDS "
+        f"sought in its header; in {table.name}, and that name with {endings}; in BIDS "
         "tables that it inherits; in FSL's XML files beside it or a folder up; and in "
         f"{_FREESURFER_TABLE}. To name them, write {table} with the columns `index` and `name`."
     )

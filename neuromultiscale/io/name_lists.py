@@ -9,6 +9,7 @@ import numpy as np
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.files import PathLike, user_path
+from neuromultiscale.io.subject_columns import USUAL_NAMES
 from neuromultiscale.io.tables import read_lines, read_rows
 
 # These are in order of preference. The last two keys for nodes could mean other things.
@@ -25,17 +26,18 @@ def _as_name(entry: object) -> str:
     return f"{float(name):.0f}" if re.fullmatch(r"\d\.\d{18}e\+\d\d", name) else name
 
 
-def _read_list(path: Path) -> list[str]:
+def _read_list(path: Path, noun: str) -> list[str]:
     """Read names from one row or one column, which may start with a header."""
     rows, _ = read_rows(path)
     names = list(filter(None, rows[0][1])) if len(rows) == 1 else read_lines(path)
-    return names[1:] if names[0].casefold() in _HEADERS else names
+    headers = (*_HEADERS, *USUAL_NAMES) if noun == "subject" else _HEADERS
+    return names[1:] if names[0].casefold() in headers else names
 
 
 def read_names(given: Names, count: int, noun: str, where: str) -> list[str]:
     """Read a list or a file that names each of the `count` subjects or nodes in `where`."""
     if isinstance(given, str | os.PathLike):
-        names = _read_list(user_path(given))
+        names = _read_list(user_path(given), noun)
         source = str(given)
     else:
         names = np.ravel(np.asarray(given)).tolist()

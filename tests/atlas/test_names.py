@@ -58,6 +58,7 @@ def means(atlas):
         ("a.nii", "a_LUT.txt", "# No. Name R G B A\n0 Unknown 0 0 0 0\n" + lines("{} {} 9 8 7 0")),
         ("a.nii", "a.lut", lines("{} 0.5 1.0 0.25 {}")),
         ("a.nii", "a.txt", lines('{} 255 0 0 1 1 1 "{}"')),
+        ("a.nii", "a.txt", lines("{}\t{}\t-3.5\t20.1\t4")),
         ("aseg.nii", "FreeSurferColorLUT.txt", lines("{} {} 9 8 7 0", [*NAMES, "Other"])),
         ("sub-1/anat/sub-1_desc-x_dseg.nii.gz", "desc-x_dseg.tsv", table()),
         ("tpl-A_atlas-B_res-2_dseg.nii.gz", "atlas-B_dseg.tsv", table()),
@@ -69,6 +70,12 @@ def means(atlas):
 def test_names_are_found_where_the_format_keeps_them(image, lookup, text):
     Path(lookup).write_text(text)
     assert means(volume(image)) == RIGHT_MEANS
+
+
+def test_the_second_number_of_mricrons_aal_is_no_part_of_a_name():
+    names = ["Back_L", "Back_R", "Front_L", "Front_R"]
+    Path("aal.nii.txt").write_text(lines("{} {} 2001", names))
+    assert list(means(volume("aal.nii.gz"))) == names
 
 
 def test_workbench_label_volume_names_itself():

@@ -95,6 +95,8 @@ def test_stacked_volumes_go_by_the_list_of_subjects(cli):
     assert "--subjects FILE" in cli(*command).error
     assert cli(*command, "--subjects", "ids.txt").status == 0
     assert Path("x.csv").read_text() == "subject,1,2\np3,1.0,-1.0\np2,2.0,-2.0\np1,3.0,-3.0\n"
+    Path("headed.txt").write_text("SubjID\np3\np2\np1\n")
+    assert list(nms.load_maps("all.nii.gz", subjects="headed.txt").subjects) == ["p3", "p2", "p1"]
     maps = pickle.loads(pickle.dumps(nms.load_maps("all.nii.gz", subjects="ids.txt")))
     assert maps.select(["p1"]).first.read().values.max() == 3
     for subjects, message in [
