@@ -10,7 +10,7 @@ _LONG_CODES = [
 ]
 CODES = np.array([99, -9, -77, -88, -97, -98, -99, *_LONG_CODES, *np.negative(_LONG_CODES)])
 
-_MOST_ZEROS = 0.05  # As a share of the values. More of them are taken to be measurements.
+MOST_ZEROS = 0.05  # As a share of the values. More of them are taken to be measurements.
 _NEVER_MEASURED = -999  # Such a code, or a lower one, needs no other values to compare with.
 _LEAST_DISTINCT = 10  # With fewer values, a column is a count or a rating, and can be zero.
 
@@ -28,14 +28,14 @@ def _is_far(code: float, others: np.ndarray) -> bool:
     return bool(abs(others - code).min() > least_gap(factor * code, width))
 
 
-def _codes_in(column: np.ndarray, is_conventional: np.ndarray) -> list[float]:
+def _codes_in(column: np.ndarray, is_conventional: np.ndarray, most_zeros: float) -> list[float]:
     others = np.sort(column[~is_conventional & np.isfinite(column)])
     conventional = np.unique(column[is_conventional])
     if not len(others):
         return list(conventional[conventional <= _NEVER_MEASURED])
     codes = []
     positive = others[others > 0]
-    is_lone = others[0] == 0 and _are_few(len(others) - len(positive), len(others))
+    is_lone = others[0] == 0 and _are_few(len(others) - len(positive), len(others), most_zeros)
     if is_lone and len(np.unique(positive)) >= _LEAST_DISTINCT and _is_far(0, positive):
         codes.append(0.0)
         others = positive
@@ -48,23 +48,26 @@ def _codes_in(column: np.ndarray, is_conventional: np.ndarray) -> list[float]:
     return codes
 
 
-def _are_few(n_zeros: np.ndarray | int, n_values: int) -> np.ndarray:
-    return np.less_equal(n_zeros, max(2, _MOST_ZEROS * n_values))
+def _are_few(n_zeros: np.ndarray | int, n_values: int, share: float) -> np.ndarray:
+    return np.less_equal(n_zeros, max(2, share * n_values))
 
 
-def find_codes(values: np.ndarray) -> np.ndarray:
+def find_codes(values: np.ndarray, most_zeros: float = MOST_ZEROS) -> np.ndarray:
     """Say which cells of a (rows, columns) matrix of floats stand for a missing value.
 
     A conventional code does so if it is far from all the other values of its column, or is the
-    only kind of negative value there. So do a few zeros far below a positive measure.
+    only kind of negative value there. So do zeros far below a positive measure, if they are
+    at most two, or the share `most_zeros` of the column.
     """
     is_conventional = np.zeros(values.shape, bool)
     is_large = np.fmax.reduce(abs(values), initial=0) >= abs(CODES).min()
     is_conventional[:, is_large] = np.isin(values[:, is_large], CODES)
     n_zeros = (values == 0).sum(axis=0)
-    is_suspect = is_conventional.any(axis=0) | ((n_zeros > 0) & _are_few(n_zeros, len(values)))
+    has_few_zeros = (n_zeros > 0) & _are_few(n_zeros, len(values), most_zeros)
+    is_suspect = is_conventional.any(axis=0) | has_few_zeros
     is_code = np.zeros(values.shape, bool)
     for index in np.flatnonzero(is_suspect):
         column = values[:, index]
-        is_code[:, index] = np.isin(column, _codes_in(column, is_conventional[:, index]))
+        codes = _codes_in(column, is_conventional[:, index], most_zeros)
+        is_code[:, index] = np.isin(column, codes)
     return is_code

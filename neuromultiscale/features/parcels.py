@@ -130,7 +130,8 @@ def read_parcel_table(
     matched = {name: matched[header_name(name)] for name in names if header_name(name) in matched}
     report_unmatched(names, matched, "column", f"of {path} outside the hierarchy")
     training = reader.training.rename(matched)
-    values = reader.read(table, column, list(matched), training=training)
+    # A phenotype, such as a dose, may be zero for many. A parcel is so when it was not found.
+    values = reader.read(table, column, list(matched), training=training, most_zeros=1)
     for name in matched:
         require_numbers(values[name], path, "subject")
     return values.rename(columns=matched).reindex(columns=atlas.parcels)
@@ -160,7 +161,7 @@ def load_parcel_table(
         `{"visit": "baseline"}`.
     missing : number, str or list of them, optional
         What else stands for a missing value, besides blanks, conventional codes such as -9999, and
-        a few zeros far below a positive measure.
+        zeros far below a positive measure.
 
     Returns
     -------

@@ -11,6 +11,7 @@ from neuromultiscale.io.subjects import has_digit, id_pattern
 from neuromultiscale.io.tables import Table
 
 _MOST_DESCRIPTIONS = 3
+_MOST_NOTES = 10
 _ROWS_COMPARED = 200
 _SUMMARY = re.compile(
     r"(?i)((grand|group|overall|column) )?(totals?|sums?|means?|averages?|avg|median)"
@@ -70,6 +71,12 @@ def _summary_label(row: pd.Series, above: pd.DataFrame) -> tuple[str, list[str]]
     return label, others
 
 
+def _count_notes(cells: pd.DataFrame) -> int:
+    """Count the rows at the foot that fill only one cell, as a footnote does."""
+    last = cells.iloc[:0:-1].head(_MOST_NOTES)
+    return int(((last != "").sum(axis=1) == 1).cumprod().sum())
+
+
 def _count_summaries(cells: pd.DataFrame) -> int:
     labels: list[str] = []
     others: list[str] = []
@@ -83,11 +90,20 @@ def _count_summaries(cells: pd.DataFrame) -> int:
     return len(labels) if is_clear else 0
 
 
+def _count_foot(cells: pd.DataFrame) -> int:
+    """Count the rows of totals, with any notes under them."""
+    for n_notes in range(_count_notes(cells), -1, -1):
+        n_summaries = _count_summaries(cells.iloc[: len(cells) - n_notes])
+        if n_summaries:
+            return n_summaries + n_notes
+    return 0
+
+
 def drop_extra_rows(table: Table) -> Table:
     """Leave out the rows that describe the columns or sum them up, and say so."""
     cells = table.cells
     start = _count_descriptions(cells)
-    stop = len(cells) - _count_summaries(cells.iloc[start:])
+    stop = len(cells) - _count_foot(cells.iloc[start:])
     purposes = {"descriptions": cells.index[:start], "totals or averages": cells.index[stop:]}
     for purpose, lines in purposes.items():
         if len(lines):

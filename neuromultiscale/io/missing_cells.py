@@ -28,6 +28,7 @@ class TrainingColumns(NamedTuple):
     spreads: Mapping[str, Sequence[float]] = {}  # A column of numbers has its mean and SD.
     labels: Mapping[str, Collection[str]] = {}
     codes: Mapping[str, Collection[str]] = {}  # These were taken as missing.
+    floors: Mapping[str, float] = {}  # A column that was never negative has zero.
 
     def rename(self, names: Mapping[str, str]) -> "TrainingColumns":
         """Give the columns the names that they have in a new table, which `names` maps to ours."""
@@ -35,13 +36,17 @@ class TrainingColumns(NamedTuple):
         return TrainingColumns(*parts)  # type: ignore[arg-type]
 
 
-def _codes_among_numbers(values: pd.DataFrame, training: TrainingColumns) -> np.ndarray:
+def _codes_among_numbers(
+    values: pd.DataFrame, training: TrainingColumns, most_zeros: float
+) -> np.ndarray:
     usual = np.full((len(_SDS), values.shape[1]), np.nan)
     for index, name in enumerate(values):
         if name in training.spreads:
             mean, sd = training.spreads[name]
-            usual[:, index] = mean + sd * _SDS
-    return find_codes(np.vstack([usual, values.to_numpy(float)]))[len(usual) :]
+            spread = mean + sd * _SDS
+            is_possible = spread >= training.floors.get(name, -np.inf)
+            usual[is_possible, index] = spread[is_possible]
+    return find_codes(np.vstack([usual, values.to_numpy(float)]), most_zeros)[len(usual) :]
 
 
 def _codes_among_labels(labels: pd.Series, known: Collection[str]) -> np.ndarray:
@@ -56,7 +61,7 @@ def _codes_among_labels(labels: pd.Series, known: Collection[str]) -> np.ndarray
 
 
 def find_missing_cells(
-    table: pd.DataFrame, groups: Collection[str], training: TrainingColumns
+    table: pd.DataFrame, groups: Collection[str], training: TrainingColumns, most_zeros: float
 ) -> pd.DataFrame:
     """Say which cells of typed columns hold a conventional code, or a zero that is no measure.
 
@@ -64,7 +69,7 @@ def find_missing_cells(
     """
     is_code = np.zeros(table.shape, bool)
     is_numeric = np.array([pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes], bool)
-    is_code[:, is_numeric] = _codes_among_numbers(table.loc[:, is_numeric], training)
+    is_code[:, is_numeric] = _codes_among_numbers(table.loc[:, is_numeric], training, most_zeros)
     for index, name in enumerate(table):
         if not is_numeric[index]:
             is_code[:, index] = _codes_among_labels(table[name], training.labels.get(name, ()))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import pandas as pd
@@ -31,6 +32,7 @@ _GROUP_NAME = re.compile(
 )
 _ROW_NUMBERS = re.compile(r"(?i)unnamed.*|index|idx|row.*|level_0|no?\.?|nr|#|x|v1|\.\.\.1")
 _FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*(?i:e\+\d+)?")
+_CELLS_SAMPLED = 20
 _MOST_VISITS = 20  # A column with more rows for each of its values is taken for a category.
 
 # This is how strongly a column's name, or its place, says that it holds the subjects.
@@ -255,6 +257,39 @@ def _is_possible(link: Link) -> bool:
     if not (link.known.weight and link.new.weight):
         return link.matches_most
     return bool(link.spellings) or _look_alike(link.known, link.new)
+
+
+def _may_number_records(column: IdColumn, other: IdColumn) -> bool:
+    """A column of numbers may count a database's records, unless it is named for subjects."""
+    is_shared = column.name.casefold() == other.name.casefold()
+    return column.weight < _SUBJECT and not is_shared and all(map(is_number, column.ids))
+
+
+def _is_bids(ids: Iterable[str]) -> bool:
+    return all(cell.startswith("sub-") for cell in ids)
+
+
+def check_other_columns(link: Link, table: Table, measures: Collection[str]) -> None:
+    """Refuse a link that may rest on chance, if a column of any name matches as many subjects.
+
+    Numbered subjects match any column that counts. A column that is written like `sub-01` is a
+    rival even to one that is named for subjects.
+    """
+    if _is_bids(link.new.ids):
+        return
+    is_doubtful = _may_number_records(link.new, link.known)
+    for name in table.cells.columns.drop([link.new.name, *measures], errors="ignore"):
+        cells = table.cells[name]
+        first = list(islice(filterfalse(lacks_id, cells), _CELLS_SAMPLED))
+        is_worth_a_look = is_doubtful or _is_bids(first)
+        if not is_worth_a_look or any(map(_FRACTION.fullmatch, first)) or could_be_index(cells):
+            continue
+        rival = _link(link.known, id_column(table, name))
+        n_matched = len(rival.spellings)
+        # A few subjects' numbers are also found among ages or scores, whose values repeat.
+        is_like_ids = rival.new.ids.is_unique or 2 * n_matched > rival.new.ids.nunique()
+        if is_like_ids and n_matched >= len(link.spellings) and not link.includes(rival):
+            raise _ambiguity(link, rival)
 
 
 def choose_link(known: Iterable[IdColumn], candidates: Sequence[IdColumn]) -> Link | None:

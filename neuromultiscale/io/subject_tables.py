@@ -22,6 +22,7 @@ from neuromultiscale.io.repeated_rows import drop_repeated_rows
 from neuromultiscale.io.subject_columns import USUAL_NAMES, IdColumn
 from neuromultiscale.io.subjects import WHOLE_NUMBER, check_distinct, match_ids
 from neuromultiscale.io.tables import Table, meaning, read_table, refuse_lines
+from neuromultiscale.missing import MOST_ZEROS
 
 
 class TableRules(NamedTuple):
@@ -165,6 +166,9 @@ class TableReader:
             link = subject_columns.choose_link(ours, self._candidates(table, measures, everywhere))
             if link is not None and link.matches_most:
                 break
+        is_named = any(_find(table, name) for name in self.rules.subject_columns)
+        if link is not None and not is_named:
+            subject_columns.check_other_columns(link, table, measures)
         return link
 
     def _note(self, column: IdColumn, known: IdColumn | None, is_obvious: bool) -> None:
@@ -277,6 +281,7 @@ class TableReader:
         groups: Collection[str] = (),
         subjects: Collection[str] | None = None,
         training: TrainingColumns | None = None,
+        most_zeros: float = MOST_ZEROS,
     ) -> pd.DataFrame:
         """Return the typed columns `names`, with a row for each subject and no missing codes.
 
@@ -294,7 +299,7 @@ class TableReader:
         needed = drop_repeated_rows(values[is_needed], column, table).index
         values = values[values.index.isin(needed) | ~(is_needed | ids.duplicated())]
         training = training or self.training.rename(_spell(self.training, names))
-        is_code = find_missing_cells(values, groups, training)
+        is_code = find_missing_cells(values, groups, training, most_zeros)
         if is_code.any(axis=None):
             values = _typed(_blank(data, is_code), names, coded).loc[values.index]
 

@@ -43,6 +43,7 @@ def load(*texts, **keywords):
         "id,a/Who it is,Points/11,1.5/12,2.5/13,3.5",
         "RID,a/Subject ID,Points/,mm/11,1.5/12,2.5/13,3.5",
         "id,a/11,1.5/12,2.5/13,3.5/Total,7.5",
+        "id,a/11,1.5/12,2.5/13,3.5/Total,7.5/Source: the clinic,/In mm,",
         "a,id/1.5,11/2.5,12/3.5,13/2.5,Mean/1,SD",
         ",id,a/0,11,1.5/1,12,2.5/2,13,3.5/3,Average:,2.5",
         "id,note,a/11,,1.5/12,,2.5/13,average,3.5",
@@ -73,6 +74,26 @@ def test_two_columns_that_disagree_on_who_is_who_are_refused(subjects):
     with pytest.raises(nms.InputError, match=r"column ID.*column RID.*--subject-column"):
         load(RECORDS, subjects=subjects)
     assert load(RECORDS, subjects=subjects, subject_column="rid")["a"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("record", "name", "form"),
+    [("ID", "scan", "{}"), ("record", "Patient No.", "{}"), ("subject", "folder", "sub-{}")],
+)
+def test_a_record_number_is_not_taken_over_a_column_of_any_name_that_matches(record, name, form):
+    first, second, third = map(form.format, (11, 12, 13))
+    text = f"{record},{name},a/12,{first},1/13,{second},2/11,{third},3"
+    with pytest.raises(nms.InputError, match=f"column {record} .*column {name} "):
+        load(text, subjects=[11, 12, 13])
+    assert load(text, subjects=[11, 12, 13], subject_column=name)["a"].tolist() == [1, 2, 3]
+    assert load(text, subjects=[11, 12, 13], subject_column=record)["a"].tolist() == [3, 1, 2]
+
+
+def test_ages_and_relatives_are_no_rivals_to_the_subject_column():
+    ages = "ID,age,a/21,23,1/22,30,2/23,30,3/24,41,4"
+    assert load(ages, subjects=[23])["a"].tolist() == [3]
+    text = "participant_id,twin,a/sub-1,sub-2,5/sub-2,sub-1,6"
+    assert load(text, subjects=[1, 2])["a"].tolist() == [5, 6]
 
 
 def test_a_name_that_two_tables_share_settles_it():
@@ -106,6 +127,16 @@ def test_a_parcel_table_takes_the_same_keywords():
     Path("brain.csv").write_text("ID,RID,visit,a\n12,11,1,2.5\n11,12,1,-1\n13,11,2,2.75\n")
     table = nms.load_parcel_table("brain.csv", subject_column="RID", where={"visit": 1}, missing=-1)
     assert table["a"].fillna(0).to_dict() == {"11": 2.5, "12": 0}
+
+
+def test_many_zeros_are_missing_in_a_parcel_and_numbers_in_a_phenotype():
+    thickness = np.r_[np.zeros(8), np.linspace(2.2, 2.8, 32)]
+    lesions = np.r_[np.zeros(8), np.linspace(0.02, 1, 32)]
+    table = pd.DataFrame({"subject": range(40), "L_V1_ROI": thickness, "R_V1_ROI": lesions})
+    table.to_csv("zeros.csv", index=False)
+    X = nms.load_parcel_table("zeros.csv", nms.load_atlas("glasser360"))
+    assert X[["L_V1_ROI", "R_V1_ROI"]].count().tolist() == [32, 40]
+    assert nms.load_phenotypes("zeros.csv").count().tolist() == [40, 40]
 
 
 def test_tables_of_different_subjects_are_not_joined_by_their_record_numbers():

@@ -146,6 +146,18 @@ def test_few_new_subjects_are_judged_by_the_columns_of_the_fit():
 
 
 @pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
+def test_a_negative_code_in_a_skewed_positive_column_is_missing_in_new_subjects_too():
+    skewed = np.geomspace(8, 85, 30)
+    training = pd.DataFrame({"age": skewed, "change": skewed - 12})
+    record = tables.table_entries(tables.open_tables(TableOptions(), [], print), training)
+    Path("new.csv").write_text("id,age,change\n1,-9,-9\n2,0,0\n")
+    reader = tables.open_tables_as_in_training(TableOptions(), [Path("new.csv")], record, {}, print)
+    values = read_phenotypes(reader).values
+    assert values.loc["1"].dropna().to_dict() == {"change": -9}
+    assert values.loc["2"].tolist() == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
 def test_the_predictors_of_connectomes_follow_the_same_rules():
     with_cells(PEOPLE, age=(1, -999)).to_csv("people.csv", index=False)
     flags = TableOptions(subject_column=("RID",), where=["kind=1"])

@@ -44,21 +44,27 @@ def open_tables_as_in_training(
     for cell in record.get("missing_cells", ()):
         codes.setdefault(cell["column"], set()).add(cell["code"])
     labels = {name: known for name, known in categories.items() if known is not None}
-    training = TrainingColumns(record.get("means_and_sds", {}), labels, codes)
+    floors = dict.fromkeys(record.get("never_negative", ()), 0.0)
+    training = TrainingColumns(record.get("means_and_sds", {}), labels, codes, floors)
     return TableReader(phenotypes, rules._replace(missing=named), training, say)
 
 
 def table_entries(reader: TableReader, *predictors: pd.DataFrame) -> dict[str, Any]:
     """Say who was who and what was missing, and summarise the predictors for `predict`."""
+    columns = {
+        name: column
+        for table in predictors
+        for name, column in table.select_dtypes("number").items()
+        if column.count() >= _LEAST_SUMMARISED
+    }
     with np.errstate(over="ignore"):
         spreads = {
             name: [float(f"{number:.4g}") for number in (column.mean(), column.std())]
-            for table in predictors
-            for name, column in table.select_dtypes("number").items()
-            if column.count() >= _LEAST_SUMMARISED
+            for name, column in columns.items()
         }
     return {
         "subject_columns": [column._asdict() for column in reader.subject_columns],
         "missing_cells": [cell._asdict() for cell in reader.missing_cells],
         "means_and_sds": {name: pair for name, pair in spreads.items() if np.isfinite(pair).all()},
+        "never_negative": [name for name, column in columns.items() if column.min() >= 0],
     }
