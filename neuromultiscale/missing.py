@@ -9,6 +9,8 @@ _LONG_CODES = [
     *(999.9, 999.99, 9999.9, 9999.99),
 ]
 CODES = np.array([99, -9, -77, -88, -97, -98, -99, *_LONG_CODES, *np.negative(_LONG_CODES)])
+# These are codes too, as in ADNI and UK Biobank, but only far below a positive measure.
+_SMALL_CODES = np.arange(-8, 0)
 
 MOST_ZEROS = 0.05  # As a share of the values. More of them are taken to be measurements.
 _NEVER_MEASURED = -999  # Such a code, or a lower one, needs no other values to compare with.
@@ -35,10 +37,12 @@ def _codes_in(column: np.ndarray, is_conventional: np.ndarray, most_zeros: float
         return list(conventional[conventional <= _NEVER_MEASURED])
     codes = []
     positive = others[others > 0]
-    is_lone = others[0] == 0 and _are_few(len(others) - len(positive), len(others), most_zeros)
-    if is_lone and len(np.unique(positive)) >= _LEAST_DISTINCT and _is_far(0, positive):
-        codes.append(0.0)
-        others = positive
+    low = np.unique(others[others <= 0])
+    is_positive = np.isin(low, [*_SMALL_CODES, 0]).all()
+    if is_positive and len(np.unique(positive)) >= _LEAST_DISTINCT and _is_far(0, positive):
+        has_few_zeros = _are_few((others == 0).sum(), len(others), most_zeros)
+        codes += [code for code in low if code < 0 or has_few_zeros]
+        others = others[~np.isin(others, codes)]
     for code in conventional:
         is_impossible = code < 0 <= others[0] and len(others) >= _LEAST_DISTINCT
         # Beside only one other value, a positive code may well be the label of a second class.
@@ -56,15 +60,16 @@ def find_codes(values: np.ndarray, most_zeros: float = MOST_ZEROS) -> np.ndarray
     """Say which cells of a (rows, columns) matrix of floats stand for a missing value.
 
     A conventional code does so if it is far from all the other values of its column, or is the
-    only kind of negative value there. So do zeros far below a positive measure, if they are
-    at most two, or the share `most_zeros` of the column.
+    only kind of negative value there. Far below a positive measure, so do -1 to -8, and zeros
+    if they are at most two, or the share `most_zeros` of the column.
     """
     is_conventional = np.zeros(values.shape, bool)
     is_large = np.fmax.reduce(abs(values), initial=0) >= abs(CODES).min()
     is_conventional[:, is_large] = np.isin(values[:, is_large], CODES)
     n_zeros = (values == 0).sum(axis=0)
     has_few_zeros = (n_zeros > 0) & _are_few(n_zeros, len(values), most_zeros)
-    is_suspect = is_conventional.any(axis=0) | has_few_zeros
+    has_small_code = np.isin(np.fmin.reduce(values, initial=0), _SMALL_CODES)
+    is_suspect = is_conventional.any(axis=0) | has_few_zeros | has_small_code
     is_code = np.zeros(values.shape, bool)
     for index in np.flatnonzero(is_suspect):
         column = values[:, index]

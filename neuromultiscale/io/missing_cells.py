@@ -81,6 +81,19 @@ def find_missing_cells(
     return pd.DataFrame(is_code, table.index, table.columns)
 
 
+def report_doubtful_zeros(table: pd.DataFrame, source: str) -> None:
+    """Name the columns whose zeros lie far below their other values, but are too many for slips."""
+    numbers = table.select_dtypes("number")
+    values = numbers.to_numpy(float)
+    counts = (find_codes(values, most_zeros=1) & (values == 0)).sum(axis=0)
+    named = [f"{name} ({n:,})" for name, n in zip(numbers, counts, strict=True) if n]
+    if named:
+        report(
+            f"Took the zeros of {listing(named)} in {source} as measured, though they lie far "
+            "below the other values. If they stand for missing values, empty those cells."
+        )
+
+
 def report_missing_cells(cells: Sequence[MissingCell]) -> None:
     """Name the cells of one file, by column and code."""
     subjects: dict[str, list[str]] = {}

@@ -15,6 +15,7 @@ from neuromultiscale.io.missing_cells import (
     MissingCell,
     TrainingColumns,
     find_missing_cells,
+    report_doubtful_zeros,
     report_missing_cells,
 )
 from neuromultiscale.io.numbers import as_numbers, is_blank, typed_columns
@@ -310,6 +311,7 @@ class TableReader:
             for line in needed[is_missing[name]]
         ]
         report_missing_cells(cells)
+        report_doubtful_zeros(values, column.source)
         self.missing_cells += cells
         return values.set_axis(pd.Index(ids[values.index].tolist(), name="subject"))
 

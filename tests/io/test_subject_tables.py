@@ -136,7 +136,15 @@ def test_many_zeros_are_missing_in_a_parcel_and_numbers_in_a_phenotype():
     table.to_csv("zeros.csv", index=False)
     X = nms.load_parcel_table("zeros.csv", nms.load_atlas("glasser360"))
     assert X[["L_V1_ROI", "R_V1_ROI"]].count().tolist() == [32, 40]
-    assert nms.load_phenotypes("zeros.csv").count().tolist() == [40, 40]
+    with pytest.warns(nms.DataWarning, match=r"zeros of L_V1_ROI \(8\) in zeros.csv as measured"):
+        assert nms.load_phenotypes("zeros.csv").count().tolist() == [40, 40]
+
+
+def test_small_negative_codes_are_missing_only_far_below_a_positive_measure():
+    scores = np.r_[-1, -1, -4, 0, np.arange(80, 116)]
+    changes = np.r_[-1, -1, -4, 0, np.arange(1, 37)]
+    table = pd.DataFrame({"subject": range(40), "score": scores, "change": changes})
+    assert load(table.to_csv(index=False)).count().tolist() == [36, 40]
 
 
 def test_tables_of_different_subjects_are_not_joined_by_their_record_numbers():
