@@ -253,12 +253,14 @@ def test_an_outlier_is_not_an_effect_and_hides_none():
     age = rng.uniform(20, 80, (300, 1))
     y = age[:, 0] / 20 + rng.normal(size=300)
     y[np.abs(age[:, 0] - 58).argmin()] = 40
+    others = y[y < 40]
+    bounded = y.clip(max=others.max() + 1.5 * np.ptp(others))  # So far it counts in the intercept.
     for estimator in (nms.FreeKnotRegressor, nms.MonomerRegressor):
-        fitted = estimator(random_state=0).fit(age, y)
+        with pytest.warns(nms.DataWarning, match="1 outlier in y"):
+            fitted = estimator(random_state=0).fit(age, y)
         assert_allclose(fitted.predict(age), age[:, 0] / 20, atol=0.6)
-        assert_allclose(
-            fitted.predict(age).mean(), y.mean(), atol=0.025
-        )  # Four Monte Carlo errors.
+        # The tolerance is four Monte Carlo errors.
+        assert_allclose(fitted.predict(age).mean(), bounded.mean(), atol=0.025)
         lower, upper = fitted.predict_interval(age)
         assert 0.93 < ((lower < y) & (y < upper)).mean() < 0.999
     assert_allclose(fitted.summary().query("selected")["mean"].sum(), 3, atol=0.6)

@@ -152,7 +152,9 @@ def test_effects_are_drawn_by_level_and_free_knots_with_their_density():
             expected = model.effect("x0", level, cumulative=cumulative)["mean"]
             np.testing.assert_allclose(axes.lines[1].get_ydata(), expected)
     *_, noise, whole = nms.plot_resolutions(model, x, y).axes
-    np.testing.assert_allclose(whole.lines[0].get_ydata(), model.predict(x))
+    drawn_x, drawn_y = whole.lines[0].get_data()
+    np.testing.assert_allclose(drawn_x, x.reshape(-1, 2).mean(axis=1))
+    np.testing.assert_allclose(drawn_y, model.predict(np.reshape(drawn_x, (-1, 1))))
     np.testing.assert_allclose(noise.lines[0].get_ydata(), model.noise(3)["mean"])
     knots = nms.plot_knots(nms.FreeKnotRegressor(random_state=0).fit(x, y)).axes[2]
     assert abs(max(knots.patches, key=lambda bar: bar.get_height()).get_center()[0] - 0.5) < 0.01

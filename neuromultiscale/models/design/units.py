@@ -26,7 +26,8 @@ def refuse_other_units(values: np.ndarray, limits: Limits, sd: np.ndarray, what:
     values = np.where(limits.find_codes(values), np.nan, values)
     is_known = ~np.isnan(values)
     n_known = is_known.sum(axis=0)
-    if not _is_most(n_known >= _LEAST_SUBJECTS):
+    varies = np.fmax.reduce(values) > np.fmin.reduce(values)  # A constant probes the model.
+    if not _is_most((n_known >= _LEAST_SUBJECTS) & varies):
         return
     _, is_outlier = limits.winsorise(values)
     is_complete = is_known.mean(axis=1) > 0.5
