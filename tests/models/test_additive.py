@@ -82,7 +82,10 @@ def test_levels_sum_to_centred_effects_which_sum_to_the_prediction(model):
             atol=1e-12,
         )
         assert_allclose(total["mean"] @ total["n_subjects"], 0, atol=1e-9)
-        by_hand = by_hand + X[name].map(total["mean"])
+        if name == "age":  # An age that only one subject has lies between two bins.
+            by_hand = by_hand + np.interp(X[name], total.index.astype(float), total["mean"])
+        else:
+            by_hand = by_hand + X[name].map(total["mean"])
     by_hand += model.effect("motion")["mean"].iloc[-1] + model.effect("noise")["mean"].iloc[-1]
     assert_allclose(model.predict(X.assign(motion=np.nan, noise=1e9)[X.columns[::-1]]), by_hand)
 
