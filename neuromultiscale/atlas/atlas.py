@@ -6,16 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.atlas.downloads import Download, fetch
+from neuromultiscale.atlas.sources import LabelSource
 from neuromultiscale.errors import InputError, choose, listing
 from neuromultiscale.hierarchy import SIDE_NAMES, named_sides
-from neuromultiscale.io.labels import LabelFile, read_labels
+from neuromultiscale.io.labels import LabelFile
+from neuromultiscale.spaces.fsaverage import FSAVERAGE, cortex_size, nearest_columns, standard_mesh
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
 from neuromultiscale.spaces.standard import Mesh
 from neuromultiscale.spaces.voxels import VoxelGrid
-
-Sources = dict[str, Download | tuple[Path, ...]]
 
 PARCEL_ORDERS = {
     "labels": "by label number",
@@ -34,7 +33,8 @@ class Atlas:
     hierarchy : pandas.DataFrame of shape (n_parcels, n_levels)
         It has a row per parcel, indexed by name, and a column per level from coarse to fine.
     sources : dict
-        The label files for `surface` maps and for `volume` maps, where the atlas has them.
+        The labels for `surface` maps and for `volume` maps, where the atlas has them. Those for
+        `fsaverage` are apart if they were published beside labels on fs_LR.
     parcel_of_key : dict
         The parcel that each label number stands for.
     aliases : dict
@@ -46,16 +46,25 @@ class Atlas:
         atlas that is only a hierarchy has none.
     sides : dict
         The hemisphere that each parcel lies in: `L`, `R` or `both`.
+    parts : tuple of Atlas
+        The cortical and the subcortical atlas, if it joins two.
+    is_builtin : bool
+        Whether it loads by name, and so lies in MNI space.
+    only_for_tables : str
+        Why maps must not be averaged in its parcels, if they must not.
     """
 
     name: str
     hierarchy: pd.DataFrame
-    sources: Sources = field(default_factory=dict)
+    sources: dict[str, LabelSource] = field(default_factory=dict)
     parcel_of_key: dict[int, str] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     opened: dict[str, LabelFile] = field(default_factory=dict)
     mesh: Mesh | None = None
     sides: dict[str, str] = field(default_factory=dict)
+    parts: tuple["Atlas", ...] = ()
+    is_builtin: bool = False
+    only_for_tables: str = ""
 
     def __repr__(self) -> str:
         levels = ", ".join(f"{name}: {n}" for name, n in self.hierarchy.nunique().items())
@@ -67,9 +76,17 @@ class Atlas:
         return self.hierarchy.index
 
     @property
+    def has_standard_cortex(self) -> bool:
+        """Whether it has labels on fs_LR 32k or on an fsaverage mesh, which can be drawn."""
+        if self.mesh is None or "surface" not in self.sources:
+            return False
+        return self.mesh.holds(self.labels("surface").space)
+
+    @property
     def lookups(self) -> list[Path]:
         """The files, other than label files, that gave the parcels their names."""
-        return [path for labels in self.opened.values() for path in labels.lookups]
+        atlases = self.parts or [self]
+        return [path for each in atlases for file in each.opened.values() for path in file.lookups]
 
     def parcels_in_order(self, order: str) -> list[str]:
         """List the parcels in an order that other tools use, to name the nodes of a matrix.
@@ -110,16 +127,18 @@ class Atlas:
         Returns
         -------
         tuple of pathlib.Path
-            It holds one file, or a GIFTI pair.
+            It holds one file, one for each hemisphere, or those of two joined atlases.
         """
+        return self._source(kind).paths()
+
+    def _source(self, kind: str) -> LabelSource:
         if kind not in self.sources:
             remedy = {"surface": "a dlabel or GIFTI", "volume": "a NIfTI"}[kind]
             raise InputError(
-                f"Atlas {self.name} has no {kind} labels. Use gordon333, which has both kinds, "
-                f"or {remedy} label file."
+                f"Atlas {self.name} has no {kind} labels. Use one that has both kinds, such as "
+                f"gordon333 or schaefer400, or {remedy} label file."
             )
-        source = self.sources[kind]
-        return (fetch(source),) if isinstance(source, Download) else source
+        return self.sources[kind]
 
     def labels(self, kind: str | None = None) -> LabelFile:
         """Read the label image.
@@ -136,8 +155,23 @@ class Atlas:
         """
         kind = kind or next(iter(self.sources), "surface")
         if kind not in self.opened:
-            self.opened[kind] = read_labels(self.paths(kind), needs_names=not self.parcel_of_key)
+            self.opened[kind] = self._source(kind).read()
         return self.opened[kind]
+
+    def labels_for(self, space: Space) -> LabelFile:
+        """Read the labels that suit a space best.
+
+        Parameters
+        ----------
+        space : Grayordinates or VoxelGrid
+            The space of a map.
+
+        Returns
+        -------
+        LabelFile
+        """
+        is_fsaverage = cortex_size(space) in FSAVERAGE and "fsaverage" in self.sources
+        return self.labels("fsaverage" if is_fsaverage else space.kind)
 
     def parcels_on(self, space: Space) -> np.ndarray:
         """Find the parcel of each vertex or voxel of a space.
@@ -147,21 +181,23 @@ class Atlas:
         Parameters
         ----------
         space : Grayordinates or VoxelGrid
-            The space of a map. Volume labels are resampled to it by nearest neighbour.
+            The space of a map. Labels are resampled to it by nearest neighbour, in a volume or
+            between fs_LR 32k and the fsaverage meshes.
 
         Returns
         -------
         ndarray of shape (n_columns,)
             Each entry is a row of the hierarchy, or -1 outside all parcels.
         """
-        labels = self.labels(space.kind)
-        keys, inverse = np.unique(labels.keys, return_inverse=True)
+        labels = self.labels_for(space)
+        codes, keys = pd.factorize(labels.keys)
         names = [self.parcel_of_key.get(key) for key in keys.tolist()]
-        rows = self.parcels.get_indexer(names).astype(np.int32)[inverse]
+        rows = self.parcels.get_indexer(names).astype(np.int32)[codes]
         if isinstance(space, VoxelGrid):
             assert isinstance(labels.space, VoxelGrid)
             return rows if space == labels.space else labels.space.resample(rows, space, outside=-1)
         assert isinstance(labels.space, Grayordinates)
         assert self.mesh is not None
-        columns = labels.space.locate(space)
-        return np.where((columns >= 0) & ~self.mesh.medial_wall(space), rows[columns], -1)
+        mesh = standard_mesh(space) if self.has_standard_cortex else None
+        columns = nearest_columns(labels.space, space) if mesh else labels.space.locate(space)
+        return np.where((columns >= 0) & ~(mesh or self.mesh).medial_wall(space), rows[columns], -1)

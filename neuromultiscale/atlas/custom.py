@@ -6,13 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from neuromultiscale.atlas.atlas import Atlas, Sources
+from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.naming import SCHAEFER, repeated
 from neuromultiscale.atlas.sides import check_sides, find_sides
+from neuromultiscale.atlas.sources import LabelFiles, LabelSource
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.hierarchy import named_sides
-from neuromultiscale.io.labels import NOT_A_PARCEL, read_labels
-from neuromultiscale.spaces.standard import Mesh
+from neuromultiscale.io.labels import NOT_A_PARCEL, LabelFile, read_labels
+from neuromultiscale.spaces.fsaverage import is_on_other_mesh, standard_mesh
+from neuromultiscale.spaces.grayordinates import Grayordinates
+from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
 
 
 def _distinct_names(names: dict[int, str], sides: dict[int, str], source: str) -> dict[int, str]:
@@ -52,9 +55,17 @@ def _default_hierarchy(names: dict[int, str], sides: dict[int, str]) -> pd.DataF
     return pd.DataFrame(levels, list(names.values()), columns)
 
 
-def read_atlas(paths: Sequence[Path], mesh: Mesh) -> tuple[Atlas, list[str]]:
+def _mesh_of(labels: LabelFile) -> Mesh:
+    """Volumes, and surfaces of no standard mesh, get fs_LR, which does not hold them."""
+    if isinstance(labels.space, Grayordinates) and is_on_other_mesh(labels.keys, labels.space):
+        return fs_lr_32k()
+    return standard_mesh(labels.space) or fs_lr_32k()
+
+
+def read_atlas(paths: Sequence[Path]) -> tuple[Atlas, list[str]]:
     """Return the atlas, and the names of the labels that it leaves out for being empty."""
     labels = read_labels(paths)
+    mesh = _mesh_of(labels)
     source = listing(paths)
     kind = labels.space.kind
     names = {key: name for key, name in labels.names.items() if not NOT_A_PARCEL.search(name)}
@@ -72,7 +83,7 @@ def read_atlas(paths: Sequence[Path], mesh: Mesh) -> tuple[Atlas, list[str]]:
         units = "vertices" if kind == "surface" else "voxels"
         report(f"Left out {labelled} with no {units}: {listing(empty)}.")
     hierarchy = _default_hierarchy(names, sides)
-    sources: Sources = {kind: tuple(paths)}
+    sources: dict[str, LabelSource] = {kind: LabelFiles(tuple(paths))}
     atlas = Atlas(paths[0].name, hierarchy, sources, names, opened={kind: labels}, mesh=mesh)
     atlas.sides = {name: sides[key] for key, name in names.items()}
     return atlas, empty

@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.atlas.builtin import BUILTIN, NAMES_IN_BRIEF
 from neuromultiscale.atlas.custom import read_atlas
+from neuromultiscale.atlas.joining import join_atlases
 from neuromultiscale.atlas.naming import match_names
 from neuromultiscale.atlas.sides import check_sides, find_sides
 from neuromultiscale.errors import InputError, counted, listing, report
@@ -16,7 +17,6 @@ from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.hierarchy import check_hierarchy, named_sides
 from neuromultiscale.io.images import image_paths
 from neuromultiscale.io.tables import read_table, refuse_lines
-from neuromultiscale.spaces.standard import fs_lr_32k
 
 
 def _check_spelling(cells: pd.DataFrame, source: str) -> None:
@@ -131,21 +131,46 @@ def _label_paths(source: PathLike | Sequence[PathLike]) -> tuple[Path, ...]:
     if not path.is_file():
         raise InputError(
             f"There is no atlas or label file named {str(source)!r}. Choose from "
-            f"{listing(BUILTIN)}, or give the path of a dlabel, GIFTI or NIfTI label file."
+            f"{NAMES_IN_BRIEF}, or give the path of a label file."
         )
     return (path,)
+
+
+def _is_subcortical(name: str) -> bool:
+    return name.casefold() in BUILTIN and BUILTIN[name.casefold()].is_subcortical
+
+
+def _open(source: PathLike | Sequence[PathLike]) -> tuple[Atlas, list[str]]:
+    """Return the atlas, and the names of the labels that it leaves out for being empty."""
+    if str(source).casefold() in BUILTIN:
+        return BUILTIN[str(source).casefold()].load(), []
+    if isinstance(source, tuple | list) or user_path(str(source)).is_file():
+        return read_atlas(_label_paths(source))
+    parts = [part.strip() for part in str(source).rsplit("+", 1)]
+    cortex, subcortex = sorted([parts[0], parts[-1]], key=_is_subcortical)
+    if _is_subcortical(subcortex) and not _is_subcortical(cortex):
+        atlas, empty = _open(cortex)
+        if not atlas.parts:
+            return join_atlases(atlas, BUILTIN[subcortex.casefold()].load()), empty
+    if len(parts) > 1 and subcortex.casefold() in BUILTIN:
+        raise InputError(
+            f"Cannot join {source}. Join one cortical atlas to aseg or to one of tian1 to tian4, "
+            "as in gordon333+aseg."
+        )
+    return read_atlas(_label_paths(source))
 
 
 def load_atlas(
     source: PathLike | Sequence[PathLike], hierarchy: PathLike | pd.DataFrame | None = None
 ) -> Atlas:
-    """Load `"gordon333"`, `"glasser360"` or a label file.
+    """Load a built-in atlas by its name, or a label file.
 
     Parameters
     ----------
     source : str, path or pair of paths
-        A name; a dlabel; a NIfTI label image; or a GIFTI, dlabel or NIfTI file for each
-        hemisphere, as a pair or as one path with `{hemi}` in it.
+        A name, such as "gordon333", "desikan" or "schaefer400"; a dlabel or a label volume; or a
+        label file for each hemisphere, as a pair or as one path with `{hemi}` in it. `+` adds a
+        subcortical atlas, as in "gordon333+aseg".
     hierarchy : path or pandas.DataFrame of shape (n_parcels, n_levels), optional
         It has a column per level from coarse to fine, and the last holds the parcels' names.
         Without one, Schaefer's names give hemisphere, network and subnetwork, and other names
@@ -161,15 +186,9 @@ def load_atlas(
     >>> import neuromultiscale as nms
     >>> atlas = nms.load_atlas("glasser360")
     >>> atlas
-    Atlas('glasser360', hemisphere: 2, lobe: 10, sublobe: 44, parcel: 360)
+    Atlas('glasser360', hemisphere: 2, lobe: 12, sublobe: 44, parcel: 360)
     >>> atlas.hierarchy.loc["L_V1_ROI", "lobe"]
     'L_Occipital'
     """
-    name = str(source).casefold()
-    if name in BUILTIN:
-        atlas = BUILTIN[name].load()
-        empty: list[str] = []
-    else:
-        atlas, empty = read_atlas(_label_paths(source), fs_lr_32k())
-
+    atlas, empty = _open(source)
     return atlas if hierarchy is None else _with_hierarchy(atlas, load_hierarchy(hierarchy), empty)

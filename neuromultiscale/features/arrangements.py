@@ -11,9 +11,10 @@ from scipy.spatial import KDTree
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.features.layout import Layout, majority
-from neuromultiscale.spaces.grayordinates import CORTEX, Grayordinates
+from neuromultiscale.spaces.fsaverage import cortex_size
+from neuromultiscale.spaces.grayordinates import CORTEX
 from neuromultiscale.spaces.maps import Space
-from neuromultiscale.spaces.standard import Hemisphere, Mesh, column_coordinates
+from neuromultiscale.spaces.standard import Hemisphere, Mesh, column_coordinates, fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 _AXES = ["x", "y", "z"]
@@ -29,12 +30,15 @@ def surface_layout(mesh: Mesh) -> Layout:
         sides[side] = pd.DataFrame(half.sphere, columns=_AXES).assign(hemisphere=side)[half.cortex]
     positions = pd.concat(sides)
     points = np.arange(len(positions))
-    return Layout("surface", mesh.cortex(), points, positions, points.shape, points, mesh=mesh)
+    prefix = "" if mesh is fs_lr_32k() else f"{mesh.name}:"  # So no two meshes share names.
+    return Layout(
+        "surface", mesh.cortex(), points, positions, points.shape, points, prefix, None, mesh
+    )
 
 
 def _pixels(half: Hemisphere, size: np.ndarray) -> np.ndarray:
     """Return the row and column of each cortical vertex, when a flat map fits an image's size."""
-    drawn = np.unique(half.flat_faces)  # The few vertices in a cut join the nearest of these.
+    drawn = half.on_flat_map  # The few vertices in a cut join the nearest of these.
     nearest = drawn[KDTree(half.sphere[drawn]).query(half.sphere[half.cortex])[1]]
     flat = half.flat[nearest, 1::-1] * [-1.0, 1.0]
     centre = (flat.min(axis=0) + flat.max(axis=0)) / 2
@@ -135,9 +139,9 @@ def centroid_layout(atlas: Atlas | None) -> Layout:
         problem = "The centroid layout needs an atlas that says where its parcels are."
         raise InputError(f"{problem} Give one with atlas=, or --atlas.")
     space = atlas.labels().space
-    if isinstance(space, Grayordinates) and not atlas.mesh.holds(space):
+    if cortex_size(space) and not atlas.has_standard_cortex:
         raise InputError(
-            f"{atlas.name} is not on the {atlas.mesh.name} mesh, so its parcels have no place on "
+            f"{atlas.name} is on neither fs_LR 32k nor fsaverage, so its parcels have no place on "
             "the sphere. Resample it (wb_command -cifti-resample)."
         )
     point_of = atlas.parcels_on(space)

@@ -12,6 +12,7 @@ from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.features.export import write_maps
 from neuromultiscale.features.region_values import Values
 from neuromultiscale.files import PathLike
+from neuromultiscale.spaces.fsaverage import nearest_columns, standard_mesh
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
 from neuromultiscale.spaces.standard import Mesh
@@ -133,7 +134,11 @@ class Layout:
             numbers = np.append(self.points.get_indexer(self.atlas.parcels), -1)
             return numbers[self.atlas.parcels_on(space)]
         if isinstance(self.space, Grayordinates) and isinstance(space, Grayordinates):
-            return np.append(self.point_of, -1)[self.space.locate(space)]
+            is_standard = standard_mesh(space) is not None
+            columns = (
+                nearest_columns(self.space, space) if is_standard else self.space.locate(space)
+            )
+            return np.append(self.point_of, -1)[columns]
         if isinstance(self.space, VoxelGrid) and isinstance(space, VoxelGrid):
             return self.space.resample(self.point_of, space, outside=-1)
         raise InputError(f"The {self.name} layout is for {self.space.kind}s, not {space.kind}s.")

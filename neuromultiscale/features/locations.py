@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.spaces.fsaverage import cortex_size
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
-from neuromultiscale.spaces.standard import column_coordinates, fs_lr_32k
+from neuromultiscale.spaces.standard import column_coordinates
 
 _MNI_CODE = 4  # It is NIFTI_XFORM_MNI_152.
 # The subcortical voxels of HCP's standard grayordinates lie on this grid.
@@ -29,19 +29,27 @@ class Locations(NamedTuple):
         return {"size": size} | dict.fromkeys("xyz", centre)
 
 
+def _has_coordinates(atlas: Atlas, space: Space) -> bool:
+    return not getattr(space, "mesh_sizes", None) or atlas.has_standard_cortex
+
+
 def _name_space(atlas: Atlas, space: Space) -> str:
     """Call coordinates MNI only if the atlas, its mesh or its header shows that they are."""
     if isinstance(space, Grayordinates):
-        if not fs_lr_32k().holds(space):
-            return "unknown, since the atlas is not on the fs_LR 32k mesh"
+        if not _has_coordinates(atlas, space):
+            return "unknown, since the atlas is on neither fs_LR 32k nor fsaverage"
+        if not cortex_size(space) and np.allclose(space.axis.affine, _MNI_2MM):
+            return "MNI coordinates in mm"
         cortex = "MNI coordinates in mm, on the HCP S1200 average midthickness surface"
         if space.voxel_columns.size and not np.allclose(space.axis.affine, _MNI_2MM):
             return f"{cortex}, but the label file's own coordinates for subcortical voxels"
         return cortex
+    if atlas.is_builtin:
+        return "MNI coordinates in mm"
     header = cast(nib.Nifti1Image, nib.load(atlas.paths("volume")[0])).header
     is_nifti = isinstance(header, nib.Nifti1Header)
     says_mni = is_nifti and (header["sform_code"] or header["qform_code"]) == _MNI_CODE
-    if says_mni or atlas.name in BUILTIN:
+    if says_mni:
         return "MNI coordinates in mm"
     return "the label file's own coordinates in mm, which its header does not call MNI"
 
@@ -59,8 +67,8 @@ def locate_regions(atlas: Atlas, kind: str | None = None) -> Locations:
     parcels = atlas.parcels_on(space)
     columns = np.flatnonzero(parcels >= 0)
     points = np.full((len(columns), 3), np.nan)
-    if not isinstance(space, Grayordinates) or fs_lr_32k().holds(space):
-        points = column_coordinates(space, columns, fs_lr_32k(), "midthickness")
+    if atlas.mesh and _has_coordinates(atlas, space):
+        points = column_coordinates(space, columns, atlas.mesh, "midthickness")
 
     rows = []
     for level, names in atlas.hierarchy.items():
@@ -70,7 +78,15 @@ def locate_regions(atlas: Atlas, kind: str | None = None) -> Locations:
             inside = points[region_of == code]
             rows.append((level, region, len(inside), *_central(inside).round(1)))
     table = pd.DataFrame(rows, columns=["level", "region", "size", "x", "y", "z"])
+    is_empty = table["size"] == 0  # Two of Schaefer's 1,000 parcels have no vertex on fs_LR.
+    if (
+        is_empty.any()
+        and atlas.is_builtin
+        and space.kind == "surface"
+        and "volume" in atlas.sources
+    ):
+        table.loc[is_empty, [*"xyz"]] = locate_regions(atlas, "volume").table[[*"xyz"]]
     unit = "voxels"
-    if isinstance(space, Grayordinates):
+    if isinstance(space, Grayordinates) and space.mesh_sizes:
         unit = "grayordinates" if space.voxel_columns.size else "vertices"
     return Locations(table, unit, _name_space(atlas, space))

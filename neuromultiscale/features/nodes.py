@@ -12,6 +12,7 @@ from neuromultiscale.atlas.naming import match_parcels
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.io.connectomes import Connectomes
 from neuromultiscale.io.numbers import counts_from
+from neuromultiscale.spaces.fsaverage import cortex_size
 from neuromultiscale.spaces.standard import column_coordinates
 
 
@@ -72,8 +73,8 @@ def parcel_centres(atlas: Atlas) -> pd.DataFrame:
     """Return each parcel's centre in mm. Cortical parcels lie on the midthickness surface."""
     space = atlas.labels().space
     assert atlas.mesh is not None
-    if space.kind == "surface" and not atlas.mesh.holds(space):
-        raise InputError(f"{atlas.name} is not on the {atlas.mesh.name} mesh, so cannot be drawn.")
+    if cortex_size(space) and not atlas.has_standard_cortex:
+        raise InputError(f"{atlas.name} is on no standard mesh, so it cannot be drawn.")
     parcels = atlas.parcels_on(space)
     columns = np.flatnonzero(parcels >= 0)
     coords = column_coordinates(space, columns, atlas.mesh, "midthickness")

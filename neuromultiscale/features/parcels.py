@@ -16,7 +16,20 @@ from neuromultiscale.io.subject_tables import TableReader, open_table, parse_rul
 from neuromultiscale.io.subjects import subject_index
 from neuromultiscale.io.tables import header_name
 from neuromultiscale.progress import progress_bar
-from neuromultiscale.spaces.maps import MapSpace, kind_of
+from neuromultiscale.spaces.fsaverage import FSAVERAGE, cortex_size, refuse_other_mesh
+from neuromultiscale.spaces.maps import MapSpace, Space, kind_of
+
+
+def _report_resampling(atlas: Atlas, space: Space) -> None:
+    """fsaverage's meshes nest, so labels for a finer one need no resampling."""
+    ours = cortex_size(atlas.labels_for(space).space)
+    theirs = cortex_size(space)
+    is_nested = ours in FSAVERAGE and theirs in FSAVERAGE and ours > theirs
+    if ours and theirs and ours != theirs and not is_nested:
+        report(
+            f"{atlas.name} has no labels on the maps' mesh, so each vertex took that of the "
+            "nearest vertex on the registered sphere. Borders can be off by a few mm."
+        )
 
 
 def _assign(atlas: Atlas, space: MapSpace) -> tuple[np.ndarray, np.ndarray]:
@@ -25,8 +38,11 @@ def _assign(atlas: Atlas, space: MapSpace) -> tuple[np.ndarray, np.ndarray]:
         matched = match_parcels(space, atlas, "it")
         report_unmatched(space, matched, "parcel", "outside the atlas")
         parcels = atlas.parcels.get_indexer([matched.get(name) for name in space])
+    elif atlas.only_for_tables:
+        raise InputError(f"{atlas.name} is only for tables. {atlas.only_for_tables}")
     else:
         parcels = atlas.parcels_on(space)
+        _report_resampling(atlas, space)
     columns = np.flatnonzero(parcels >= 0)
     if not columns.size:
         raise InputError(f"it does not overlap {atlas.name}. Register it to the atlas's space")
@@ -94,6 +110,8 @@ def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFra
             if len(kinds) > 1:
                 mixed = " and ".join(f"{first} ({name})" for name, first in kinds.items())
                 raise InputError(f"The maps are of different kinds: {mixed}. Use one kind.")
+            if kind_of(space) == "surface" and atlas.has_standard_cortex:
+                refuse_other_mesh(values, space, path)
             try:
                 columns, parcels = assign(space)
             except InputError as error:

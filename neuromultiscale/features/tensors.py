@@ -14,6 +14,7 @@ from neuromultiscale.features.parcels import means_by, parcellate
 from neuromultiscale.io.maps import MapFile, Maps
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.progress import progress_bar
+from neuromultiscale.spaces.fsaverage import refuse_other_mesh, standard_mesh
 from neuromultiscale.spaces.maps import MapSpace, kind_of
 from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
@@ -42,7 +43,7 @@ def plan_layout(
     resolution: float | None,
     mesh: Mesh | None = None,
 ) -> Layout:
-    """Lay out every point that maps in this space could have. The default mesh is fs_LR 32k."""
+    """Lay out every point that maps in this space could have. By default the mesh is theirs."""
     name = choose(name or _SUITED[kind_of(space)][0], LAYOUTS, "layout")
     _check_kind(name, space, path)
     for option, value, owner in [("size", size, "flat"), ("resolution", resolution, "voxel")]:
@@ -52,7 +53,7 @@ def plan_layout(
         return arrangements.centroid_layout(atlas)
     if isinstance(space, VoxelGrid):
         return arrangements.voxel_layout(space, RESOLUTION if resolution is None else resolution)
-    mesh = mesh or fs_lr_32k()
+    mesh = mesh or standard_mesh(space) or fs_lr_32k()
     if name == "flat":
         return arrangements.flat_layout(mesh, SIZE if size is None else size)
     return arrangements.surface_layout(mesh)
@@ -79,6 +80,7 @@ def _read(file: MapFile, layout: Layout, assign: Callable[[MapSpace], np.ndarray
     """Read a map into the layout's space, with NaN where it has no data."""
     values, space = file.read()
     _check_kind(layout.name, space, file.paths[0])
+    refuse_other_mesh(values, space, file.paths[0])
     try:
         values = np.append(values, np.nan)[assign(space)]
     except InputError as error:

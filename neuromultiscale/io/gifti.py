@@ -1,6 +1,5 @@
 """GIFTI files, each of which holds one hemisphere."""
 
-from functools import lru_cache
 from pathlib import Path
 
 import nibabel as nib
@@ -8,15 +7,9 @@ import numpy as np
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.io.reading import ImageFile, reading
-from neuromultiscale.spaces.grayordinates import Grayordinates
 
 _STATED_SIDES = {"CortexLeft": "L", "CortexRight": "R"}
 _INTENTS = nib.nifti1.intent_codes
-
-
-@lru_cache(maxsize=4)
-def whole_meshes(left: int, right: int) -> Grayordinates:
-    return Grayordinates.from_masks({"L": np.ones(left, bool), "R": np.ones(right, bool)})
 
 
 def open_gifti(path: Path) -> ImageFile:

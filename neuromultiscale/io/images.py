@@ -12,11 +12,11 @@ from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.hierarchy import SIDE_NAMES, named_side, side_of_word
 from neuromultiscale.io.cifti import open_cifti
 from neuromultiscale.io.formats import CIFTI, GIFTI, NIFTI, image_format
-from neuromultiscale.io.gifti import open_gifti, whole_meshes
+from neuromultiscale.io.gifti import open_gifti
 from neuromultiscale.io.nifti import open_nifti
 from neuromultiscale.io.reading import ImageFile, pick_map
 from neuromultiscale.io.templates import expand
-from neuromultiscale.spaces.grayordinates import Grayordinates
+from neuromultiscale.spaces.grayordinates import Grayordinates, whole_meshes
 from neuromultiscale.spaces.maps import BrainMap
 from neuromultiscale.spaces.voxels import VoxelGrid
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.features.layout import Layout
-from neuromultiscale.io.gifti import whole_meshes
 from neuromultiscale.plotting.panels import BACKGROUND, Panel
 from neuromultiscale.plotting.raster import Raster, rasterise
+from neuromultiscale.spaces.grayordinates import whole_meshes
 from neuromultiscale.spaces.standard import Hemisphere, Mesh
 
 # A view has a hemisphere, and the side of the head that the viewer is on (-1 is the left).

@@ -23,11 +23,10 @@ class Views(NamedTuple):
 
 
 def mesh_of(where: Atlas | Layout) -> Mesh | None:
-    """Return the mesh that an atlas or a layout lies on, if it is one that can be drawn."""
-    if isinstance(where, Atlas) and "surface" not in where.sources:
-        return None
-    space = where.space if isinstance(where, Layout) else where.labels().space
-    return fs_lr_32k() if fs_lr_32k().holds(space) else None
+    """Return the mesh to draw an atlas or a layout on, if any. It is fs_LR for fsaverage too."""
+    atlas = where if isinstance(where, Atlas) else where.atlas
+    is_cortical = atlas.has_standard_cortex if atlas else where.mesh is not None
+    return fs_lr_32k() if is_cortical else None
 
 
 def is_drawable(atlas: Atlas) -> bool:
@@ -39,8 +38,8 @@ def _on_cortex(where: Atlas | Layout, surface: str) -> list[Panel]:
     mesh = mesh_of(where)
     if mesh is None:
         raise InputError(
-            f"Only atlases on the fs_LR 32k mesh can be drawn on the cortex, and {where.name} is "
-            "not one. Resample it (wb_command -cifti-resample), or use plot_intervals."
+            f"Only atlases on fs_LR 32k or fsaverage can be drawn on the cortex, and {where.name} "
+            "is not one. Resample it (wb_command -cifti-resample), or use plot_intervals."
         )
     return cortex_panels(where, mesh, surface)
 

@@ -1,7 +1,7 @@
 """Columns that are surface vertices, and perhaps subcortical voxels too."""
 
 from collections.abc import Mapping
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import add
 
 import numpy as np
@@ -54,7 +54,7 @@ class Grayordinates:
 
     def locate(self, other: "Grayordinates") -> np.ndarray:
         """Return our column for the same location as each column of `other`, or -1."""
-        found = np.full(other.size, -1)
+        found = self.locate_voxels(other)
         for structure in self.mesh_sizes.keys() & other.mesh_sizes.keys():
             ours = self.surface_columns[structure]
             theirs = other.surface_columns[structure]
@@ -65,7 +65,17 @@ class Grayordinates:
                     "or -metric-resample), or use an atlas on this mesh"
                 )
             found[theirs[theirs >= 0]] = ours[theirs >= 0]
+        return found
+
+    def locate_voxels(self, other: "Grayordinates") -> np.ndarray:
+        """Do as `locate` does, but give -1 for every vertex."""
+        found = np.full(other.size, -1)
         if self.voxel_columns.size and other.voxel_columns.size:
             column_at = dict(zip(self._voxel_centres(), self.voxel_columns, strict=True))
             found[other.voxel_columns] = [column_at.get(at, -1) for at in other._voxel_centres()]
         return found
+
+
+@lru_cache(maxsize=4)
+def whole_meshes(left: int, right: int) -> Grayordinates:
+    return Grayordinates.from_masks({"L": np.ones(left, bool), "R": np.ones(right, bool)})

@@ -14,6 +14,7 @@ from neuromultiscale.spaces.voxels import VoxelGrid
 # An install holds the folder inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parents[1]
 BUNDLED = (_PACKAGE if (_PACKAGE / "atlases").is_dir() else _PACKAGE.parent) / "atlases"
+SPHERE_STEP = 0.01  # In mm. Registered spheres are stored as whole numbers of it.
 
 
 class Hemisphere(NamedTuple):
@@ -27,6 +28,13 @@ class Hemisphere(NamedTuple):
     flat_faces: np.ndarray  # These leave out the medial wall and the cuts.
     sulcal_depth: np.ndarray  # It is negative in sulci.
     cortex: np.ndarray  # It is False on the medial wall.
+
+    @property
+    def on_flat_map(self) -> np.ndarray:
+        """The vertices that have a place on the flat map."""
+        if len(self.flat_faces):
+            return np.unique(self.flat_faces)
+        return np.flatnonzero(np.isfinite(self.flat[:, 0]))
 
 
 class Mesh(NamedTuple):

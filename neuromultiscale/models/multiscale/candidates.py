@@ -23,7 +23,7 @@ def twin_pairs(names: Sequence[str]) -> list[tuple[int, int]]:
     left: dict[tuple[str, str], int] = {}
     right: dict[tuple[str, str], int] = {}
     for index, name in enumerate(names):
-        side = SIDE_WORD.search(name)
+        side = max(SIDE_WORD.finditer(name), key=lambda word: len(word[0]), default=None)
         if side and not _COUNTER.search(name, side.end()):
             rest = name[: side.start()], name[side.end() :]
             (left if side_of_word(side[0]) == "L" else right)[rest] = index

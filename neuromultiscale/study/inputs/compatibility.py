@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.builtin import BUILTIN
+from neuromultiscale.atlas.builtin import is_builtin
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel
@@ -33,7 +33,7 @@ def training_atlas(record: Record, model: MapModel, moved_to: str | None) -> Atl
             raise InputError("The model was fitted on a table with no atlas. Leave out --atlas.")
         return Atlas(name, hierarchy)
     another = f"The model was fitted with the atlas {name}, and {moved_to or source} is another."
-    if moved_to and moved_to.casefold() != source and {source, moved_to.casefold()} & {*BUILTIN}:
+    if moved_to and moved_to.casefold() != source and any(map(is_builtin, (source, moved_to))):
         raise InputError(f"{another} Leave out --atlas.")
     try:
         atlas = load_atlas(moved_to or source, hierarchy)
@@ -42,7 +42,7 @@ def training_atlas(record: Record, model: MapModel, moved_to: str | None) -> Atl
             f"Cannot use {moved_to or source} as the atlas of the fit. {error} If {name} has "
             "moved, give its new path with --atlas."
         ) from error
-    if source not in BUILTIN:
+    if not atlas.is_builtin:
         found = checksums(path for kind in atlas.sources for path in atlas.paths(kind))
         if set(found.values()) != set(record["atlas"]["sha256"].values()):
             raise InputError(f"{another} Give the original file with --atlas.")

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.downloads import Download
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
 from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.features.parcels import parcellate, read_parcel_table
@@ -75,7 +74,7 @@ class MapSource(NamedTuple):
     def atlas_files(self) -> list[Path]:
         """List the user's label files and what names their labels, or those that are bundled."""
         sources = self.atlas.sources.values()
-        files = [path for paths in sources if not isinstance(paths, Download) for path in paths]
+        files = [path for source in sources for path in source.paths(download=False)]
         return files + self.atlas.lookups
 
 

@@ -3,6 +3,8 @@
 from typing import cast
 
 from neuromultiscale import __version__
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.errors import counted, listing
 from neuromultiscale.evaluation.names import BMMS, METRICS
 from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel, has_findings
@@ -22,6 +24,21 @@ _PATTERNS = "Activation patterns were also computed (Haufe et al. 2014)."
 
 # Each is listed if the paragraph cites it.
 _REFERENCES = {
+    "Desikan et al. 2006": "Desikan RS et al. (2006). An automated labeling system for subdividing "
+    "the human cerebral cortex on MRI scans into gyral based regions of interest. NeuroImage 31, "
+    "968-980.",
+    "Destrieux et al. 2010": "Destrieux C, Fischl B, Dale A, Halgren E (2010). Automatic "
+    "parcellation of human cortical gyri and sulci using standard anatomical nomenclature. "
+    "NeuroImage 53, 1-15.",
+    "Fischl et al. 2002": "Fischl B et al. (2002). Whole brain segmentation: automated labeling of "
+    "neuroanatomical structures in the human brain. Neuron 33, 341-355.",
+    "Klein and Tourville 2012": "Klein A, Tourville J (2012). 101 labeled brain images and a "
+    "consistent human cortical labeling protocol. Frontiers in Neuroscience 6, 171.",
+    "Schaefer et al. 2018": "Schaefer A et al. (2018). Local-global parcellation of the human "
+    "cerebral cortex from intrinsic functional connectivity MRI. Cerebral Cortex 28, 3095-3114.",
+    "Tian et al. 2020": "Tian Y, Margulies DS, Breakspear M, Zalesky A (2020). Topographic "
+    "organization of the human subcortex unveiled with functional connectivity gradients. Nature "
+    "Neuroscience 23, 1421-1432.",
     "Guha and Guhaniyogi 2021": "Guha S, Guhaniyogi R (2021). Bayesian generalized sparse "
     "symmetric tensor-on-vector regression. Technometrics 63, 160-170.",
     "Guhaniyogi and Spencer 2021": "Guhaniyogi R, Spencer D (2021). Bayesian tensor response "
@@ -50,7 +67,6 @@ _REFERENCES = {
     "Zhou et al. 2013": "Zhou X, Carbonetto P, Stephens M (2013). Polygenic modeling with Bayesian "
     "sparse linear mixed models. PLoS Genetics 9, e1003264.",
 }
-_ATLASES = {"gordon333": " (Gordon et al. 2016)", "glasser360": " (Glasser et al. 2016)"}
 _PRIORS = {
     "spike-slab": "a spike-and-slab prior whose inclusion rate and slab scale were learned",
     "conjugate": "a normal prior whose scale was learned",
@@ -101,10 +117,14 @@ def _describe_features(study: MapStudy) -> str:
     return f"{what} of their {maps.format(**study.record['maps'])}"
 
 
+def _cited(atlas: Atlas) -> str:
+    return f"{atlas.name} ({BUILTIN[atlas.name].citation})" if atlas.is_builtin else atlas.name
+
+
 def _describe_maps(study: MapStudy) -> list[str]:
     atlas = study.source.atlas
     layout = study.cohort.layout
-    cited = atlas.name + _ATLASES.get(atlas.name, "")
+    cited = " and ".join(map(_cited, atlas.parts or [atlas]))
     sentences = [_describe_outcome(study, _describe_features(study))]
     if layout is None:
         levels = listing((f"{level} ({n})" for level, n in atlas.hierarchy.nunique().items()), 20)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from neuromultiscale import __version__
-from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.errors import InputError
 from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
@@ -102,7 +101,7 @@ def map_entries(
 ) -> Record:
     """Describe the maps, with paths that hold from any working folder."""
     atlas = source.atlas
-    origin = atlas.name if atlas.name in BUILTIN else _absolute(str(options.atlas))
+    origin = atlas.name if atlas.is_builtin else _absolute(str(options.atlas))
     hierarchy = atlas.hierarchy.to_csv(index=False, lineterminator="\n").encode()
     return {
         "maps": source.maps.choices if source.maps else {},
