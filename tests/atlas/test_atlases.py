@@ -18,7 +18,7 @@ def centroids(atlas):
 
 
 def test_glasser_regions_are_where_their_names_say(glasser):
-    assert glasser.hierarchy.nunique().tolist() == [2, 10, 44, 360]
+    assert glasser.hierarchy.nunique().tolist() == [2, 12, 44, 360]
     assert glasser.hierarchy.loc["L_V1_ROI"].tolist() == [
         "L",
         "L_Occipital",
