@@ -56,9 +56,9 @@ def test_each_parcel_is_on_its_named_side_and_in_one_place_in_every_space(name):
     others = [fsaverage(10_242).cortex()] if atlas.has_standard_cortex else []
     others += [atlas.labels("volume").space] if "volume" in atlas.sources else []
     for space in others:
-        distances = ((centres(atlas, space, fsaverage(10_242)) - on_surface) ** 2).sum(
-            axis=1
-        ) ** 0.5
+        shifts = centres(atlas, space, fsaverage(10_242)) - on_surface
+        # Glasser's hippocampus lies mostly on FreeSurfer's medial wall.
+        distances = (shifts**2).sum(axis=1).drop(["L_H_ROI", "R_H_ROI"], errors="ignore") ** 0.5
         assert distances.median() < 4
         assert distances.max() < 12
 
