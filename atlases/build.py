@@ -20,6 +20,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from sources import Sources, check_checksum, download_wheel, write_arrays, write_hierarchy
 from subcortex import build_aseg, build_tian
+from subcortex_meshes import build_subcortex_meshes
 
 from neuromultiscale.atlas.downloads import GORDON_SURFACE, fetch
 from neuromultiscale.io.cifti import open_cifti
@@ -152,6 +153,7 @@ STEPS = [
     build_schaefer,
     build_aseg,
     build_tian,
+    build_subcortex_meshes,
     copy_licences,
 ]
 

@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from neuromultiscale.errors import InputError
 from neuromultiscale.features.runs import Run
 from neuromultiscale.models.core.interfaces import ActivationModel, require
-from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
+from neuromultiscale.plotting.grid import MapRow, draw_rows
+from neuromultiscale.plotting.scales import centred_limits
 from neuromultiscale.plotting.views import volume_views
 from neuromultiscale.thresholds import AT_LEAST, SELECTION_THRESHOLD
 

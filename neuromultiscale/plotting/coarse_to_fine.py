@@ -1,5 +1,7 @@
 """The modular posterior's cumulative fit at each resolution."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -8,8 +10,10 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.plotting.canvas import captioned_figure, plain
-from neuromultiscale.plotting.grid import DIVERGING, MapRow, centred_limits, draw_rows, show_matrix
-from neuromultiscale.plotting.tables import align_levels, coefficient_limits
+from neuromultiscale.plotting.grid import MapRow, draw_rows, show_matrix
+from neuromultiscale.plotting.scales import DIVERGING, Limits, brain_limits
+from neuromultiscale.plotting.structures import subcortical_parcels
+from neuromultiscale.plotting.tables import align_levels, coefficient_sizes
 from neuromultiscale.plotting.views import atlas_views, is_drawable
 
 _MOST_NAMES = 24
@@ -20,10 +24,12 @@ def _cumulative_rows(model: MapModel, atlas: Atlas) -> list[MapRow]:
     del tables[TOTAL]
     unit = model.interpretation().unit
     total = np.zeros(len(atlas.parcels))
+    is_subcortical = subcortical_parcels(atlas) if is_drawable(atlas) else None
     rows = []
     for level, table in tables.items():
         total = total + table["mean"].to_numpy(float)
-        limits = centred_limits(total, np.array(coefficient_limits([table])))
+        sizes = np.fmax(abs(total), coefficient_sizes([table], is_subcortical))
+        limits = brain_limits(sizes, is_subcortical)
         rows.append(
             MapRow(f"Down to {level}", total, pd.factorize(table["region"])[0], limits, unit)
         )
@@ -36,7 +42,7 @@ def _draw_strips(rows: list[MapRow], atlas: Atlas, title: str | None, caption: s
     order = np.lexsort(codes[::-1])
     figure = captioned_figure(0.8 + 0.9 * len(rows), title, f"{caption} Grey: no data.")
     for axes, row in zip(figure.subplots(len(rows), squeeze=False)[:, 0], rows, strict=True):
-        image = show_matrix(axes, row.values[None, order], DIVERGING, row.limits)
+        image = show_matrix(axes, row.values[None, order], DIVERGING, cast(Limits, row.limits))
         axes.set(aspect="auto", xticks=[])
         axes.set_yticks([0], [plain(row.name)])
         bar = figure.colorbar(image, aspect=6, pad=0.01, format="{x:.3g}")

@@ -5,12 +5,12 @@ import numpy as np
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.plotting.panels import BACKGROUND, Panel
-from neuromultiscale.plotting.raster import Raster, rasterise
+from neuromultiscale.plotting.raster import Raster, facing_viewer, rasterise, seen_from
 from neuromultiscale.spaces.grayordinates import whole_meshes
 from neuromultiscale.spaces.standard import Hemisphere, Mesh
 
 # A view has a hemisphere, and the side of the head that the viewer is on (-1 is the left).
-_VIEWS = {
+VIEWS = {
     "inflated": {
         "Left lateral": ("L", -1),
         "Left medial": ("L", 1),
@@ -19,19 +19,10 @@ _VIEWS = {
     },
     "flat": {"Left": ("L", 0), "Right": ("R", 0)},
 }
-SURFACES = tuple(_VIEWS)
+SURFACES = tuple(VIEWS)
 
 # Rasterising is slow, so views are kept, under the names of their mesh and of the view.
 _RENDERED: dict[tuple[str, str], tuple[Raster, np.ndarray]] = {}
-
-
-def _normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    first, second, third = points[faces.T]
-    of_faces = np.cross(second - first, third - first)
-    normals = np.zeros_like(points)
-    for corner in faces.T:
-        np.add.at(normals, corner, of_faces)
-    return normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
 def sulcal_light(hemisphere: Hemisphere) -> np.ndarray:
@@ -50,8 +41,8 @@ def _render(hemisphere: Hemisphere, viewer: int) -> tuple[Raster, np.ndarray]:
     light = sulcal_light(hemisphere)
     if viewer:
         faces = hemisphere.faces
-        points = hemisphere.inflated[:, [1, 2, 0]] * [viewer, 1.0, viewer]
-        facing = _normals(points, faces)[:, 2]
+        points = seen_from(hemisphere.inflated, viewer)
+        facing = facing_viewer(points, faces)
         raster = rasterise(points, faces[(facing[faces] > -0.2).any(axis=1)], 760, 550)
         light = light * (0.72 + 0.28 * np.sqrt(facing.clip(0)))
     else:
@@ -64,7 +55,7 @@ def _render(hemisphere: Hemisphere, viewer: int) -> tuple[Raster, np.ndarray]:
 def cortex_panels(where: Atlas | Layout, mesh: Mesh, surface: str) -> list[Panel]:
     left, right = vertex_parts(where, mesh)
     panels = []
-    for title, (side, viewer) in _VIEWS[surface].items():
+    for title, (side, viewer) in VIEWS[surface].items():
         if (mesh.name, title) not in _RENDERED:
             _RENDERED[mesh.name, title] = _render(mesh.hemisphere(side), viewer)
         raster, light = _RENDERED[mesh.name, title]

@@ -1,10 +1,12 @@
 """Findings and shares of variance, in the words that figures, the console and reports share."""
 
+from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
 
-from neuromultiscale.hierarchy import SIDE_NAMES, side_of_word
+from neuromultiscale.atlas.builtin import read_hierarchy
+from neuromultiscale.hierarchy import SIDE_NAMES, named_sides, side_of_word
 from neuromultiscale.models.core.interfaces import FindingsModel, has_findings
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL, SELECTION_THRESHOLD
 
@@ -25,6 +27,7 @@ class NamedCandidate(NamedTuple):
     effect: float
     lower: float
     upper: float
+    borrows_level: bool = False  # As the basal ganglia do, which are at the level of the lobes.
 
     @property
     def name(self) -> str:
@@ -33,7 +36,8 @@ class NamedCandidate(NamedTuple):
     @property
     def place(self) -> str:
         """Its name, with its level and its side."""
-        return f"{self.name} ({', '.join(filter(None, [self.level, self.side]))})"
+        level = f"{self.level} level" if self.borrows_level else self.level
+        return f"{self.name} ({', '.join(filter(None, [level, self.side]))})"
 
     @property
     def percent(self) -> str:
@@ -47,11 +51,27 @@ class NamedCandidate(NamedTuple):
         return f"{effect} ({INTERVAL} interval {lower} to {upper})"
 
 
+def _coarsest(hierarchy: pd.DataFrame, level: str, region: str) -> str:
+    return str(hierarchy.loc[hierarchy[level] == region].iloc[0, 0])
+
+
 def _side(hierarchy: pd.DataFrame, level: str, regions: list[str]) -> str:
     if len(regions) > 1:
         return "both sides"
-    coarsest = hierarchy.loc[hierarchy[level] == regions[0]].iloc[0, 0]
-    return SIDE_NAMES.get(side_of_word(str(coarsest)), "")
+    coarsest = _coarsest(hierarchy, level, regions[0])
+    side = side_of_word(coarsest) or named_sides(hierarchy.iloc[:, 0]).get(coarsest, "")
+    return SIDE_NAMES.get(side, "")
+
+
+@cache
+def _subcortical_parts() -> set[str]:
+    return set(read_hierarchy("aseg").iloc[:, 0])
+
+
+def _borrows_level(hierarchy: pd.DataFrame, level: str, region: str) -> bool:
+    """Say whether a region is a subcortical one, at a level that may be named for the cortex."""
+    is_finest = level == hierarchy.columns[-1]
+    return not is_finest and _coarsest(hierarchy, level, region) in _subcortical_parts()
 
 
 def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
@@ -63,8 +83,11 @@ def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
         for row in rows:
             regions = [row["region"], next(rows)["region"]] if row["bilateral"] else [row["region"]]
             side = _side(model.hierarchy_, row["level"], regions)
-            numbers = (row[name] for name in NamedCandidate._fields[3:])
-            candidates.append(NamedCandidate(row["level"], regions, side, *numbers))
+            numbers = {name: row[name] for name in NamedCandidate._fields[3:-1]}
+            borrows = _borrows_level(model.hierarchy_, row["level"], regions[0])
+            candidates.append(
+                NamedCandidate(row["level"], regions, side, **numbers, borrows_level=borrows)
+            )
         findings.append(candidates)
     return findings
 

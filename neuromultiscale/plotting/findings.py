@@ -20,7 +20,7 @@ from neuromultiscale.plotting.descriptions import (
     finding_unit,
     list_findings,
 )
-from neuromultiscale.plotting.panels import NO_DATA, Panel, render_panel
+from neuromultiscale.plotting.panels import NO_DATA, Panel, show_panel
 from neuromultiscale.plotting.tables import align_levels
 from neuromultiscale.plotting.views import atlas_views, is_drawable
 from neuromultiscale.thresholds import INTERVAL, SELECTION_THRESHOLD
@@ -35,14 +35,16 @@ _MARGIN = 0.2
 _BRAINS = 6.8
 _HEADING = 0.4
 _ROW = 1.25
+_GAP = 0.12
 _AXIS = 0.55
 
 
-def _add_axes(figure: Figure, left: float, top: float, width: float) -> Axes:
+def _add_axes(figure: Figure, left: float, top: float, width: float, height: float = _ROW) -> Axes:
     """Add the axes of one row. `top` is its distance from the top of the figure."""
     total = figure.get_figheight()
     across = canvas.WIDTH
-    return figure.add_axes((left / across, 1 - (top + _ROW) / total, width / across, _ROW / total))
+    box = left / across, 1 - (top + height) / total, width / across, height / total
+    return figure.add_axes(box)
 
 
 def _fill(candidate: NamedCandidate, is_leading: bool) -> np.ndarray:
@@ -70,20 +72,29 @@ def _colour_parcels(
     return colours, regions, members[:, 0] + 0.1 * members.any(axis=1)
 
 
+def _line_height(panels: list[Panel], span: float) -> float:
+    """The subcortex gets the height at which its structures' names are largest."""
+    if any(panel.labels for panel in panels):
+        return span / len(panels) * panels[0].aspect
+    return _ROW
+
+
 def _draw_panels(
     figure: Figure,
     top: float,
     span: float,
-    panels: list[Panel],
+    lines: list[list[Panel]],
     colours: np.ndarray,
     regions: np.ndarray,
 ) -> None:
-    width = span / len(panels)
-    for column, panel in enumerate(panels):
-        axes = _add_axes(figure, _MARGIN + column * width, top, 0.98 * width)
-        axes.imshow(render_panel(panel, colours, regions, False), interpolation="hanning")
-        axes.set_axis_off()
-        axes.set_title(panel.title, fontsize=7, color="0.35", pad=1)
+    for panels in lines:
+        width = span / len(panels)
+        height = _line_height(panels, span)
+        for column, panel in enumerate(panels):
+            axes = _add_axes(figure, _MARGIN + column * width, top, 0.98 * width, height)
+            show_panel(axes, panel, colours, regions)
+            axes.set_title(panel.title, fontsize=7, color="0.35", pad=1)
+        top += height + _GAP
 
 
 def _draw_effects(axes: Axes, finding: list[NamedCandidate], limit: float) -> None:
@@ -177,19 +188,22 @@ def plot_findings(
     findings = list_findings(model)
     shown = findings[:_MOST_FINDINGS]
     text = _caption(model, findings)
+    span = _BRAINS if shown else canvas.WIDTH - 2 * _MARGIN
+    height = _ROW + _GAP if shown else 0
     brains = []
     if atlas is not None and (surface or is_drawable(atlas)):
         tables = align_levels(model, atlas)
         for finding in shown or [[]]:
             colours, regions, focus = _colour_parcels(finding, tables)
-            panels, note = atlas_views(atlas, surface, focus if finding else None)
-            brains.append((panels, colours, regions))
-        text += f" Grey: no data. {note}"
+            views = atlas_views(atlas, surface, focus if finding else None)
+            brains.append((views.lines, colours, regions))
+        text += f" Grey: no data. {views.note}"
+        height = max(height, sum(_line_height(panels, span) + _GAP for panels in views.lines))
 
     lines = canvas.wrap_caption(text) if caption else []
     headings = [_heading(number, finding) for number, finding in enumerate(shown, 1)]
     headings = headings or [f"No findings. {describe_signal(model)}"]
-    step = _HEADING + (_ROW + 0.12 if shown or brains else 0)
+    step = _HEADING + height
     tops = (0.45 if title else 0.1) + _HEADING + step * np.arange(len(headings))
     below = (_AXIS if shown else 0.1) + canvas.CAPTION_LINE * len(lines)
     total = tops[-1] + step - _HEADING + below
@@ -198,7 +212,7 @@ def plot_findings(
         place = _MARGIN / canvas.WIDTH, 1 - (top - 0.2) / total
         figure.text(*place, canvas.plain(heading), fontsize=10, fontweight="bold")
     for top, brain in zip(tops, brains, strict=False):
-        _draw_panels(figure, top, _BRAINS if shown else canvas.WIDTH - 2 * _MARGIN, *brain)
+        _draw_panels(figure, top, span, *brain)
 
     left = 2 * _MARGIN + (_BRAINS if brains else 0)
     drawn = [candidate for finding in shown for candidate in finding[:_MOST_INTERVALS]]

@@ -1,35 +1,34 @@
-"""Colour scales, and a row of views for each map with its colour bar."""
+"""A row of views for each map, with its colour bar."""
 
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Colormap, ListedColormap, Normalize, TwoSlopeNorm
+from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.plotting.canvas import CAPTION_LINE, WIDTH, new_figure, plain, wrap_caption
-from neuromultiscale.plotting.panels import NO_DATA, render_panel
+from neuromultiscale.plotting.panels import NO_DATA, Panel, show_panel
+from neuromultiscale.plotting.scales import Limits, SplitLimits, colour_scale
 from neuromultiscale.plotting.views import Views
 
-Limits = tuple[float, float]
 Box = tuple[float, float, float, float]
-
-# These lack their darkest ends, which would hide outlines and shading.
-DIVERGING = ListedColormap(colormaps["RdBu_r"](np.linspace(0.07, 0.93, 255)))
-SEQUENTIAL = ListedColormap(colormaps["YlGnBu"](np.linspace(0, 0.8, 255)))
 
 _MOST_ROWS = 16
 # The margins, and the gap between rows, are in inches.
 _LEFT = 0.5
 _RIGHT = 1.15
 _GAP = 0.08
+_TITLE = 0.2
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
+_TWO_SCALES = (
+    "Where cortex and subcortex differ over tenfold, as in different units, each has its own scale."
+)
 
 
 class MapRow(NamedTuple):
@@ -38,15 +37,9 @@ class MapRow(NamedTuple):
     name: str
     values: np.ndarray
     regions: np.ndarray  # Outlines run between parcels that differ here.
-    limits: Limits
+    limits: Limits | SplitLimits
     unit: str
     highlighted: np.ndarray | bool = False  # These get a bold outline.
-
-
-def centred_limits(*values: np.ndarray) -> Limits:
-    sizes = np.abs(np.concatenate(values))
-    limit = float(sizes[np.isfinite(sizes)].max(initial=0)) or 1.0
-    return -limit, limit
 
 
 def show_matrix(
@@ -57,13 +50,49 @@ def show_matrix(
     return axes.imshow(values, colours, Normalize(*limits), interpolation="nearest", extent=extent)
 
 
-def _colour_scale(limits: Limits) -> ScalarMappable:
-    low, high = limits
-    if not low < high:
-        raise InputError(f"The colour limits must rise, but they are {low} and {high}.")
-    if low < 0 < high and low != -high:
-        return ScalarMappable(TwoSlopeNorm(0, low, high), DIVERGING)
-    return ScalarMappable(Normalize(low, high), DIVERGING if low == -high else SEQUENTIAL)
+def _add_axes(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
+    """All are in inches, and `top` is the distance from the top of the figure."""
+    total = figure.get_figheight()
+    return figure.add_axes(
+        (left / WIDTH, 1 - (top + height) / total, width / WIDTH, height / total)
+    )
+
+
+def _line_height(panels: list[Panel]) -> float:
+    """A line of few structures is made high enough for a colour bar."""
+    height = min((WIDTH - _LEFT - _RIGHT) / len(panels) * panels[0].aspect, 3.2)
+    return max(height, 1.0) if any(panel.labels for panel in panels) else height
+
+
+def _colours(row: MapRow, views: Views) -> np.ndarray:
+    if isinstance(row.limits, SplitLimits):
+        assert views.is_subcortical is not None
+        cortex, subcortex = (colour_scale(limits).to_rgba(row.values) for limits in row.limits)
+        colours = np.where(views.is_subcortical[:, None], subcortex, cortex)
+    else:
+        colours = colour_scale(row.limits).to_rgba(row.values)
+    return np.where(np.isnan(row.values)[:, None], NO_DATA, colours[:, :3])
+
+
+def _add_bar(figure: Figure, limits: Limits, top: float, height: float, n_ticks: int) -> Axes:
+    axes = _add_axes(figure, WIDTH - _RIGHT + 0.12, top, 0.11, height)
+    ticks = MaxNLocator(n_ticks, steps=[1, 2, 5, 10])
+    figure.colorbar(colour_scale(limits), axes, ticks=ticks, format="{x:.5g}")
+    axes.tick_params(labelsize=8, length=2)
+    return axes
+
+
+def _draw_bars(figure: Figure, row: MapRow, top: float, height: float) -> None:
+    if not isinstance(row.limits, SplitLimits):
+        length = min(0.72 * height, 2.3)
+        axes = _add_bar(figure, row.limits, top + (height - length) / 2, length, 6)
+        axes.set_ylabel(plain(row.unit), fontsize=8)
+        return
+    for index, (part, limits) in enumerate(row.limits._asdict().items()):
+        axes = _add_bar(figure, limits, top + (0.5 * index + 0.12) * height, 0.32 * height, 4)
+        axes.set_title(part.capitalize(), fontsize=8, loc="left", pad=4)
+    middle = 1 - (top + height / 2) / figure.get_figheight()
+    figure.text(1 - 0.12 / WIDTH, middle, plain(row.unit), rotation=90, size=8, **_CENTRED)
 
 
 def draw_rows(
@@ -75,35 +104,33 @@ def draw_rows(
             f"A figure holds 1 to {_MOST_ROWS} maps, not {len(rows):,}. Pick columns. Parcels go "
             "in the rows of the values, so for subjects by parcels, pass X.mean()."
         )
-    panels, note = views
-    lines = [] if caption is None else wrap_caption(f"{caption} Grey: no data. {note}".strip())
-    width = (WIDTH - _LEFT - _RIGHT) / len(panels)
-    height = min(width * panels[0].light.shape[0] / panels[0].light.shape[1], 3.2)
-    top = 0.35 + (0.3 if title else 0)
-    total = top + len(rows) * (height + _GAP) + 0.12 + CAPTION_LINE * len(lines)
-    figure = new_figure(total, title, lines)
-
-    def add_axes(x: float, y: float, across: float, up: float) -> Axes:
-        return figure.add_axes((x / WIDTH, y / total, across / WIDTH, up / total))
+    note = views.note
+    if any(isinstance(row.limits, SplitLimits) for row in rows):
+        note += f" {_TWO_SCALES}"
+    text = [] if caption is None else wrap_caption(f"{caption} Grey: no data. {note}".strip())
+    heights = np.array([_line_height(panels) for panels in views.lines])
+    titles = [[panel.title for panel in panels] for panels in views.lines]
+    # A line has titles only if its views are not those of the line above.
+    is_titled = np.array([titles[i] != titles[i - 1] for i in range(1, len(titles))], bool)
+    offsets = np.append(0, np.cumsum(heights[:-1] + _TITLE * is_titled))
+    height = offsets[-1] + heights[-1]
+    step = height + _GAP * len(heights) ** 2
+    first = 0.35 + (0.3 if title else 0)
+    figure = new_figure(first + len(rows) * step + 0.12 + CAPTION_LINE * len(text), title, text)
 
     for index, row in enumerate(rows):
-        bottom = total - top - height - index * (height + _GAP)
-        scale = _colour_scale(row.limits)
-        colours = scale.to_rgba(row.values)[:, :3]
-        colours[np.isnan(row.values)] = NO_DATA
-        for column, panel in enumerate(panels):
-            axes = add_axes(_LEFT + column * width, bottom, 0.98 * width, height)
-            image = render_panel(panel, colours, row.regions, row.highlighted)
-            axes.imshow(image, interpolation="hanning")
-            axes.set_axis_off()
-            if index == 0:
-                axes.set_title(panel.title, fontsize=9, pad=4)
+        top = first + index * step
+        colours = _colours(row, views)
+        for line, panels in enumerate(views.lines):
+            width = (WIDTH - _LEFT - _RIGHT) / len(panels)
+            for column, panel in enumerate(panels):
+                left = _LEFT + column * width
+                axes = _add_axes(figure, left, top + offsets[line], 0.98 * width, heights[line])
+                show_panel(axes, panel, colours, row.regions, row.highlighted)
+                if is_titled[line - 1] if line else index == 0:
+                    axes.set_title(panel.title, fontsize=9, pad=4)
         name = plain(textwrap.fill(row.name, 20, max_lines=2))
-        middle = (bottom + height / 2) / total
-        figure.text(0.26 / WIDTH, middle, name, rotation=90, ha="center", va="center", fontsize=10)
-        bar_axes = add_axes(WIDTH - _RIGHT + 0.12, bottom + 0.14 * height, 0.11, 0.72 * height)
-        ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
-        bar = figure.colorbar(scale, bar_axes, ticks=ticks, format="{x:.3g}")
-        bar.set_label(plain(row.unit), fontsize=8)
-        bar_axes.tick_params(labelsize=8, length=2)
+        middle = 1 - (top + height / 2) / figure.get_figheight()
+        figure.text(0.26 / WIDTH, middle, name, rotation=90, size=10, **_CENTRED)
+        _draw_bars(figure, row, top, height)
     return figure

@@ -12,7 +12,8 @@ from neuromultiscale.errors import InputError
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, PartitionModel, require
 from neuromultiscale.plotting.canvas import WIDTH, captioned_figure
-from neuromultiscale.plotting.grid import DIVERGING, SEQUENTIAL, Limits, show_matrix
+from neuromultiscale.plotting.grid import show_matrix
+from neuromultiscale.plotting.scales import DIVERGING, SEQUENTIAL, Limits
 from neuromultiscale.plotting.tables import coefficient_limits
 
 

@@ -12,8 +12,9 @@ from neuromultiscale.features.region_values import region_values
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, require
 from neuromultiscale.plotting.descriptions import selection_rule
-from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
-from neuromultiscale.plotting.tables import align_levels, coefficient_limits
+from neuromultiscale.plotting.grid import MapRow, draw_rows
+from neuromultiscale.plotting.scales import Limits, SplitLimits, brain_limits
+from neuromultiscale.plotting.tables import align_levels, coefficient_sizes
 from neuromultiscale.plotting.views import atlas_views, layout_views
 
 # Each probability has a label for the colour bar, and a sentence for the caption.
@@ -95,9 +96,11 @@ def plot_levels(
     is_outlined = statistic != "boundary"
     rows = []
     for level, table in tables.items():
-        limits = (0.0, 1.0)
+        limits: Limits | SplitLimits = (0.0, 1.0)
         if statistic == "mean":
-            limits = coefficient_limits(list(tables.values()) if shared_scale else [table])
+            on_scale = list(tables.values()) if shared_scale else [table]
+            sizes = coefficient_sizes(on_scale, views.is_subcortical)
+            limits = brain_limits(sizes, views.is_subcortical)
         name = level[:1].upper() + level[1:]
         regions = pd.factorize(table["region"])[0]
         selected = table["selected"].eq(True).to_numpy() & is_outlined
@@ -130,7 +133,8 @@ def plot_regions(
     surface : {"inflated", "flat", "slices"}, optional
         The default is inflated, or slices for an atlas that has only a volume.
     limits : (low, high), optional
-        The ends of the colour scale. By default each map has its own scale, centred on zero.
+        The ends of the colour scale. By default each map has its own scale, centred on zero,
+        and its subcortex has another if the two parts differ more than tenfold.
     label : str
         The label of the colour bars.
     title : str, optional
@@ -151,5 +155,6 @@ def plot_regions(
     views = atlas_views(atlas, surface)
     rows = []
     for name, (means, regions) in region_values(values, atlas).items():
-        rows.append(MapRow(name, means, regions, limits or centred_limits(means), label))
+        scale = limits or brain_limits(means, views.is_subcortical)
+        rows.append(MapRow(name, means, regions, scale, label))
     return draw_rows(rows, views, title, "")

@@ -9,7 +9,8 @@ from neuromultiscale.errors import counted
 from neuromultiscale.features.nodes import parcel_centres, parcels_of_nodes
 from neuromultiscale.models.core.interfaces import NetworkModel, require
 from neuromultiscale.plotting.canvas import RED, captioned_figure, despine, plain
-from neuromultiscale.plotting.grid import DIVERGING, MapRow, centred_limits, draw_rows, show_matrix
+from neuromultiscale.plotting.grid import MapRow, draw_rows, show_matrix
+from neuromultiscale.plotting.scales import DIVERGING, centred_limits
 from neuromultiscale.plotting.views import atlas_views
 from neuromultiscale.thresholds import AT_LEAST, OR_MORE, SELECTION_THRESHOLD
 

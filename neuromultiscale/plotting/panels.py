@@ -3,11 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy import ndimage
 
 BACKGROUND = -2
 UNLABELLED = -1
 NO_DATA = (0.6, 0.6, 0.6)
+_LABEL_SIZE = 2.8  # In points, for each inch of a panel's width.
+
+
+class Label(NamedTuple):
+    """A name in a panel. Its middle is given in shares of the width and height, from lower left."""
+
+    text: str
+    x: float
+    y: float
 
 
 class Panel(NamedTuple):
@@ -16,6 +26,11 @@ class Panel(NamedTuple):
     title: str
     parcels: np.ndarray  # A parcel's or point's number, `UNLABELLED` or `BACKGROUND`.
     light: np.ndarray  # From 0 to 1; it multiplies the colour.
+    labels: tuple[Label, ...] = ()
+
+    @property
+    def aspect(self) -> float:
+        return self.light.shape[0] / self.light.shape[1]
 
 
 def _borders(regions: np.ndarray) -> np.ndarray:
@@ -44,3 +59,20 @@ def render_panel(
     image[..., :3] = palette[panel.parcels] * light[..., None]
     image[..., 3] = 255 * opaque
     return image
+
+
+def show_panel(
+    axes: Axes,
+    panel: Panel,
+    colours: np.ndarray,
+    regions: np.ndarray,
+    highlighted: np.ndarray | bool = False,
+) -> None:
+    """Draw a map on a panel, with the panel's labels."""
+    axes.imshow(render_panel(panel, colours, regions, highlighted), interpolation="hanning")
+    axes.set_axis_off()
+    for text, x, y in panel.labels:
+        size = _LABEL_SIZE * axes.bbox.width / axes.figure.dpi
+        axes.text(
+            x, y, text, size=size, c="0.2", ha="center", va="center", transform=axes.transAxes
+        )

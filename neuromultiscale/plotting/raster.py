@@ -25,10 +25,34 @@ class Raster(NamedTuple):
         return np.choose(np.argmax(support, axis=0), seen)
 
 
-def rasterise(points: np.ndarray, faces: np.ndarray, width: int, height: int) -> Raster:
-    """Fit the mesh into the image. `points` holds right, up, and towards the viewer."""
-    low = points[faces.ravel(), :2].min(axis=0)
-    high = points[faces.ravel(), :2].max(axis=0)
+def seen_from(points: np.ndarray, viewer: int) -> np.ndarray:
+    """Turn RAS into right, up, and towards a viewer on the left (-1) or the right (1)."""
+    return points[:, [1, 2, 0]] * [viewer, 1.0, viewer]
+
+
+def facing_viewer(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return the cosine between each vertex's normal and the direction of the viewer."""
+    first, second, third = points[faces.T]
+    of_faces = np.cross(second - first, third - first)
+    normals = np.zeros_like(points)
+    for corner in faces.T:
+        np.add.at(normals, corner, of_faces)
+    return normals[:, 2] / np.linalg.norm(normals, axis=1)
+
+
+def rasterise(
+    points: np.ndarray,
+    faces: np.ndarray,
+    width: int,
+    height: int,
+    frame: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Raster:
+    """Fit the mesh into the image, or a `frame` around it, given by its lowest and highest corner.
+
+    `points` holds right, up, and towards the viewer.
+    """
+    in_use = points[faces.ravel(), :2]
+    low, high = frame or (in_use.min(axis=0), in_use.max(axis=0))
     scale = ((np.array([width, height]) - 8) / (high - low)).min()
     pixels = (points[:, :2] - (low + high) / 2) * [scale, -scale] + [width / 2, height / 2]
     x, y = pixels[faces.T].transpose(2, 0, 1)

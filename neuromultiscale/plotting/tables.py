@@ -11,7 +11,7 @@ from neuromultiscale.errors import InputError
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, ParcelModel
-from neuromultiscale.plotting.grid import Limits, centred_limits
+from neuromultiscale.plotting.scales import Limits, centred_limits
 
 
 def atlas_of(where: Atlas | Layout) -> Atlas | None:
@@ -53,8 +53,19 @@ def align_levels(model: MapModel, where: Atlas | Layout) -> dict[str, pd.DataFra
     return aligned
 
 
+def coefficient_sizes(tables: list[pd.DataFrame], is_subcortical: np.ndarray | None) -> np.ndarray:
+    """Find what a colour scale must span for each parcel or point, over these levels.
+
+    It is at least two SDs of a typical region that is in the model, so that noise stays pale. The
+    cortex and the subcortex each have their typical region, since their units may differ.
+    """
+    sizes = []
+    for table in tables:
+        spreads = 2 * table["sd"] / np.sqrt(table["inclusion"])
+        parts = np.zeros(len(table)) if is_subcortical is None else is_subcortical
+        sizes += [spreads.groupby(parts).transform("median"), table["mean"].abs()]
+    return np.fmax.reduce(np.array(sizes, float))
+
+
 def coefficient_limits(tables: list[pd.DataFrame]) -> Limits:
-    """Span at least two SDs of a typical region that is in the model, so that noise stays pale."""
-    spreads = [(2 * table["sd"] / np.sqrt(table["inclusion"])).dropna() for table in tables]
-    typical = np.array([spread.median() for spread in spreads])
-    return centred_limits(typical, *(table["mean"].to_numpy(float) for table in tables))
+    return centred_limits(coefficient_sizes(tables, None))

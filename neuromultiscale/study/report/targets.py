@@ -10,7 +10,7 @@ from neuromultiscale.models.core.interfaces import MonomerModel, has_findings
 from neuromultiscale.plotting.descriptions import finding_unit, has_signal, list_findings
 from neuromultiscale.plotting.intervals import surest_first
 from neuromultiscale.plotting.scores import plot_permutations, plot_predictions, plot_scores
-from neuromultiscale.plotting.views import mesh_of
+from neuromultiscale.study.report.credits import figure_credits
 from neuromultiscale.study.report.methods import methods_paragraph
 from neuromultiscale.study.report.page import embed, write_page
 from neuromultiscale.study.report.viewer import viewer_data
@@ -87,12 +87,12 @@ def _findings(study: MapStudy) -> dict[str, object] | None:
 
 def write_map_report(study: MapStudy, notes: list[str], folder: Path) -> None:
     model = study.model
-    mesh = mesh_of(study.where)
     by_level = model.summary().groupby("level", sort=False)
     levels = by_level.agg({"region": "size", "selected": "sum", "r_hat": "max", "ess": "min"})
     content = {
         "joint": _findings(study),
-        "viewer": mesh and viewer_data(model, study.where, mesh),
+        "viewer": viewer_data(model, study.where),
+        "credits": figure_credits(study.where),
         "meaning": model.interpretation(),
         "n_selected": model.level_tables()[TOTAL]["selected"].sum(),
         "regions": _regions(study).to_dict("records"),

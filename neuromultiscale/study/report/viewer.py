@@ -1,4 +1,4 @@
-"""The data behind the report's rotatable cortex."""
+"""The data behind the report's rotatable brain."""
 
 import base64
 
@@ -10,27 +10,55 @@ from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.plotting.cortex import sulcal_light, vertex_parts
-from neuromultiscale.plotting.grid import DIVERGING
 from neuromultiscale.plotting.panels import NO_DATA
-from neuromultiscale.plotting.tables import align_levels, atlas_of, coefficient_limits
-from neuromultiscale.spaces.standard import Hemisphere, Mesh
+from neuromultiscale.plotting.scales import DIVERGING, SplitLimits, brain_limits
+from neuromultiscale.plotting.structures import structure_parcels, subcortical_parcels
+from neuromultiscale.plotting.subcortex import arrange
+from neuromultiscale.plotting.tables import align_levels, atlas_of, coefficient_sizes
+from neuromultiscale.plotting.views import is_drawable, mesh_of
+from neuromultiscale.spaces.standard import Mesh
 
 _STEPS_PER_MM = 100
+_VIEWERS = {"L": -1, "R": 1}  # Each hemisphere starts in its lateral view.
+# The cortex and the subcortex each have a band of the canvas, in which they can turn freely.
+_BAND_PIXELS = 480
+_BAND_MM = 205
 
 
 def _packed(array: np.ndarray, kind: str) -> str:
     return base64.b64encode(array.astype(kind).tobytes()).decode()
 
 
-def _side(hemisphere: Hemisphere, parcels: np.ndarray) -> dict[str, str]:
-    points = hemisphere.inflated
+def _side(
+    side: str, points: np.ndarray, faces: np.ndarray, parcels: np.ndarray, light: np.ndarray
+) -> dict[str, object]:
     points = points - (points.min(axis=0) + points.max(axis=0)) / 2
     return {
+        "viewer": _VIEWERS[side],
         "points": _packed((points * _STEPS_PER_MM).round(), "<i2"),
-        "faces": _packed(hemisphere.faces, "<u2"),
+        "faces": _packed(faces, "<u2"),
         "parcels": _packed(parcels, "<i4"),
-        "light": _packed(255 * sulcal_light(hemisphere), "u1"),
+        "light": _packed(255 * light, "u1"),
     }
+
+
+def _cortex(where: Atlas | Layout, mesh: Mesh) -> list[dict[str, object]]:
+    sides = []
+    for side, parcels in zip(_VIEWERS, vertex_parts(where, mesh), strict=True):
+        half = mesh.hemisphere(side)
+        sides.append(_side(side, half.inflated, half.faces, parcels, sulcal_light(half)))
+    return sides
+
+
+def _subcortex(atlas: Atlas) -> list[dict[str, object]]:
+    of_vertices = structure_parcels(atlas)
+    sides = []
+    for side in _VIEWERS:
+        points, faces, centres, _ = arrange(of_vertices, side)
+        if centres:
+            parcels = np.concatenate([of_vertices[key] for key in centres])
+            sides.append(_side(side, points, faces, parcels, np.ones(len(points))))
+    return sides
 
 
 def _label(row: pd.Series, is_sum: bool) -> str:
@@ -42,11 +70,16 @@ def _label(row: pd.Series, is_sum: bool) -> str:
     return f"{row.region}: {estimate}, sign probability {row.sign_probability:.2f}"
 
 
-def _level(name: str, table: pd.DataFrame, of_parcels: bool, is_sum: bool) -> dict[str, object]:
+def _level(
+    name: str, table: pd.DataFrame, is_subcortical: np.ndarray | None, is_sum: bool
+) -> dict[str, object]:
     """Points are too many for a label each, so the page writes theirs from the numbers."""
+    of_parcels = is_subcortical is not None
+    limits = brain_limits(coefficient_sizes([table], is_subcortical), is_subcortical)
+    scales = list(limits) if isinstance(limits, SplitLimits) else [limits]
     return {
         "name": name,
-        "limit": float(f"{coefficient_limits([table])[1]:.3g}"),
+        "limits": [float(f"{high:.3g}") for _, high in scales],
         "means": _packed(table["mean"].to_numpy(float), "<f4"),
         "percents": _packed((100 * table["sign_probability"].fillna(0)).round().to_numpy(), "u1"),
         "selected": _packed(table["selected"].eq(True).to_numpy(), "u1"),
@@ -55,14 +88,28 @@ def _level(name: str, table: pd.DataFrame, of_parcels: bool, is_sum: bool) -> di
     }
 
 
-def viewer_data(model: MapModel, where: Atlas | Layout, mesh: Mesh) -> dict[str, object]:
+def viewer_data(model: MapModel, where: Atlas | Layout) -> dict[str, object] | None:
+    """Return what the page draws, or None if nothing lies on a mesh."""
     atlas = atlas_of(where)
-    left, right = vertex_parts(atlas or where, mesh)
+    mesh = mesh_of(where)
+    bands = [_cortex(atlas or where, mesh)] if mesh else []
+    if atlas and is_drawable(atlas):
+        bands += filter(None, [_subcortex(atlas)])
+    if not bands:
+        return None
+    is_subcortical = subcortical_parcels(atlas) if atlas else None
     data: dict[str, object] = {
         "stepsPerMm": _STEPS_PER_MM,
-        "sides": [_side(mesh.left, left), _side(mesh.right, right)],
+        "pixelsPerMm": _BAND_PIXELS / _BAND_MM,
+        "height": _BAND_PIXELS * len(bands),
+        "sides": [
+            side | {"middle": _BAND_PIXELS * (index + 0.5)}
+            for index, band in enumerate(bands)
+            for side in band
+        ],
+        "isSubcortical": None if is_subcortical is None else _packed(is_subcortical, "u1"),
         "levels": [
-            _level(name, table, atlas is not None, name == TOTAL and isinstance(where, Atlas))
+            _level(name, table, is_subcortical, name == TOTAL and isinstance(where, Atlas))
             for name, table in align_levels(model, where).items()
         ],
         "noData": [round(255 * channel) for channel in NO_DATA],

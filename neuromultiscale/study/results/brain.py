@@ -13,7 +13,7 @@ from neuromultiscale.plotting.effects import plot_covariates
 from neuromultiscale.plotting.intervals import plot_intervals
 from neuromultiscale.plotting.levels import plot_levels
 from neuromultiscale.plotting.tables import align_levels, atlas_of
-from neuromultiscale.plotting.views import mesh_of
+from neuromultiscale.plotting.views import hidden_parcels, is_drawable, mesh_of
 from neuromultiscale.study.inputs.sources import MapSource
 from neuromultiscale.study.results.record import write_json
 from neuromultiscale.study.results.study import MapStudy
@@ -117,12 +117,13 @@ def _write_maps(study: MapStudy, folder: Path) -> None:
 def _write_figures(study: MapStudy, folder: Path) -> None:
     model = study.model
     where = study.where
-    has_geometry = study.kind == "volume" or mesh_of(where) is not None
+    atlas = atlas_of(where)
+    has_geometry = is_drawable(atlas) if atlas else study.kind == "volume" or bool(mesh_of(where))
     name = "intervals" if has_geometry else "levels"
     plot_intervals(model, title=study.title).savefig(folder / f"{name}.png")
     if not has_geometry:
         return
-    if study.kind == "volume" and atlas_of(where):
+    if atlas and (study.kind == "volume" or hidden_parcels(atlas).any()):
         figure = plot_levels(model, where, surface="slices", title=study.title)
         figure.savefig(folder / "slices.png")
     statistics = ["mean", "sign_probability", *study.spec.figures]

@@ -10,7 +10,8 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import counted
 from neuromultiscale.models.core.interfaces import FindingsModel
 from neuromultiscale.plotting.descriptions import NamedCandidate, finding_unit, list_findings
-from neuromultiscale.plotting.grid import MapRow, centred_limits, draw_rows
+from neuromultiscale.plotting.grid import MapRow, draw_rows
+from neuromultiscale.plotting.scales import centred_limits
 from neuromultiscale.plotting.views import atlas_views
 
 _COLUMNS = ["level", "region", "planted", "finding", "share", "effect", "lower", "upper"]

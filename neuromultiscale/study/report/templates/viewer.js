@@ -4,6 +4,7 @@
   const data = JSON.parse(element("viewer-data").textContent);
   const canvas = element("viewer");
   const chooser = element("viewer-level");
+  const scales = document.querySelectorAll("#maps .scale");
   const { width, height } = canvas;
   const context = canvas.getContext("2d");
   const image = context.createImageData(width, height);
@@ -18,6 +19,7 @@
 
   const unpack = (text, Kind) => new Kind(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
   const sides = data.sides.map((side) => ({
+    ...side,
     points: unpack(side.points, Int16Array),
     faces: unpack(side.faces, Uint16Array),
     parcels: unpack(side.parcels, Int32Array),
@@ -25,6 +27,7 @@
   }));
 
   const nameOf = unpack(data.nameOf ?? "", Int32Array);
+  const isSubcortical = unpack(data.isSubcortical ?? "", Uint8Array);
   for (const level of data.levels) {
     level.means = unpack(level.means, Float32Array);
     level.percents = unpack(level.percents, Uint8Array);
@@ -33,7 +36,8 @@
   }
 
   function colourOf(level, parcel) {
-    const share = Math.max(0, Math.min(1, (level.means[parcel] / level.limit + 1) / 2));
+    const limit = level.limits[isSubcortical[parcel] ? level.limits.length - 1 : 0];
+    const share = Math.max(0, Math.min(1, (level.means[parcel] / limit + 1) / 2));
     return data.palette[Math.round(share * (data.palette.length - 1))] ?? data.noData;
   }
 
@@ -46,8 +50,8 @@
   }
 
   // Across, down and towards the viewer. Each hemisphere starts in its lateral view.
-  function project(points, viewer) {
-    const scale = height / 205 / data.stepsPerMm;
+  function project({ points, viewer, middle }) {
+    const scale = data.pixelsPerMm / data.stepsPerMm;
     const [cosTurn, sinTurn] = [Math.cos(turn), Math.sin(turn)];
     const [cosTilt, sinTilt] = [Math.cos(tilt), Math.sin(tilt)];
     const screen = new Float32Array(points.length);
@@ -56,7 +60,7 @@
       const near = viewer * points[i];
       const turned = near * cosTurn - right * sinTurn;
       screen[i] = (width * (2 + viewer)) / 4 + scale * (right * cosTurn + near * sinTurn);
-      screen[i + 1] = height / 2 - scale * (points[i + 2] * cosTilt - turned * sinTilt);
+      screen[i + 1] = middle - scale * (points[i + 2] * cosTilt - turned * sinTilt);
       screen[i + 2] = scale * (turned * cosTilt + points[i + 2] * sinTilt);
     }
     return screen;
@@ -110,16 +114,20 @@
     pending = false;
     depth.fill(-Infinity);
     parcelAt.fill(BACKGROUND);
-    sides.forEach((side, index) => {
-      const screen = project(side.points, index ? 1 : -1);
+    sides.forEach((side) => {
+      const screen = project(side);
       for (let i = 0; i < side.faces.length; i += 3) {
         fillTriangle(side, screen, side.faces[i], side.faces[i + 1], side.faces[i + 2]);
       }
     });
     const level = data.levels[chooser.selectedIndex];
     colourPixels(level);
-    element("viewer-low").textContent = `\u2212${level.limit}`;
-    element("viewer-high").textContent = level.limit;
+    scales.forEach((scale, index) => {
+      const part = level.limits.length > 1 ? ["Cortex ", "Subcortex "][index] : "";
+      scale.hidden = index >= level.limits.length;
+      scale.children[0].textContent = `${part}\u2212${level.limits[index]}`;
+      scale.children[2].textContent = level.limits[index];
+    });
   }
 
   function rotate(across, down) {
@@ -146,6 +154,8 @@
   chooser.addEventListener("change", draw);
   chooser.append(...data.levels.map((level) => new Option(level.name)));
   chooser.selectedIndex = data.levels.length - 1;
-  element("viewer-ramp").style.background = `linear-gradient(to right, ${data.palette.map((rgb) => `rgb(${rgb})`).join()})`;
+  for (const scale of scales) {
+    scale.children[1].style.background = `linear-gradient(to right, ${data.palette.map((rgb) => `rgb(${rgb})`).join()})`;
+  }
   draw();
 })();
