@@ -43,8 +43,9 @@ def _by_parcel(column: pd.Series, atlas: Atlas) -> RegionValues:
     column = column.rename(index=str)
     require_numbers(column.infer_objects(), "the values", "region")
     level = str(column.name)
-    if level not in atlas.hierarchy or not _count_matches(column.index, atlas, level):
-        level = atlas.hierarchy.columns[_best_match(column.index, atlas)[1]]
+    most, best = _best_match(column.index, atlas)
+    if level not in atlas.hierarchy or _count_matches(column.index, atlas, level) < most:
+        level = atlas.hierarchy.columns[best]
     if level == atlas.hierarchy.columns[-1]:
         matched = match_parcels(column.index, atlas, "The table of values")
     else:

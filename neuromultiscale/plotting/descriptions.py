@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from neuromultiscale.atlas.builtin import read_hierarchy
+from neuromultiscale.atlas.builtin import BUILTIN, read_hierarchy
 from neuromultiscale.hierarchy import SIDE_NAMES, named_sides, side_of_word
 from neuromultiscale.models.core.interfaces import FindingsModel, has_findings
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL, SELECTION_THRESHOLD
@@ -51,27 +51,19 @@ class NamedCandidate(NamedTuple):
         return f"{effect} ({INTERVAL} interval {lower} to {upper})"
 
 
-def _coarsest(hierarchy: pd.DataFrame, level: str, region: str) -> str:
-    return str(hierarchy.loc[hierarchy[level] == region].iloc[0, 0])
-
-
 def _side(hierarchy: pd.DataFrame, level: str, regions: list[str]) -> str:
     if len(regions) > 1:
         return "both sides"
-    coarsest = _coarsest(hierarchy, level, regions[0])
+    coarsest = str(hierarchy.loc[hierarchy[level] == regions[0]].iloc[0, 0])
     side = side_of_word(coarsest) or named_sides(hierarchy.iloc[:, 0]).get(coarsest, "")
     return SIDE_NAMES.get(side, "")
 
 
 @cache
-def _subcortical_parts() -> set[str]:
-    return set(read_hierarchy("aseg").iloc[:, 0])
-
-
-def _borrows_level(hierarchy: pd.DataFrame, level: str, region: str) -> bool:
-    """Say whether a region is a subcortical one, at a level that may be named for the cortex."""
-    is_finest = level == hierarchy.columns[-1]
-    return not is_finest and _coarsest(hierarchy, level, region) in _subcortical_parts()
+def subcortical_regions() -> frozenset[str]:
+    """Name the regions of every level of the built-in subcortical atlases."""
+    tables = [read_hierarchy(name) for name, builtin in BUILTIN.items() if builtin.is_subcortical]
+    return frozenset(region for table in tables for region in table.to_numpy().ravel())
 
 
 def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
@@ -84,7 +76,8 @@ def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
             regions = [row["region"], next(rows)["region"]] if row["bilateral"] else [row["region"]]
             side = _side(model.hierarchy_, row["level"], regions)
             numbers = {name: row[name] for name in NamedCandidate._fields[3:-1]}
-            borrows = _borrows_level(model.hierarchy_, row["level"], regions[0])
+            is_finest = row["level"] == model.hierarchy_.columns[-1]
+            borrows = not is_finest and regions[0] in subcortical_regions()
             candidates.append(
                 NamedCandidate(row["level"], regions, side, **numbers, borrows_level=borrows)
             )

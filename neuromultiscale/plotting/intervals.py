@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from neuromultiscale.models.core.interfaces import MapModel, require
 from neuromultiscale.plotting import canvas
-from neuromultiscale.plotting.descriptions import selection_rule
+from neuromultiscale.plotting.descriptions import selection_rule, subcortical_regions
+from neuromultiscale.plotting.scales import SplitLimits, brain_limits
 from neuromultiscale.thresholds import INTERVAL
 
 # These are in inches.
@@ -20,6 +21,20 @@ def surest_first(summary: pd.DataFrame) -> pd.DataFrame:
     """Sort by sign probability, and break ties by how many SDs the mean is from zero."""
     ranked = summary.assign(z=summary["mean"].abs() / summary["sd"])
     return ranked.sort_values(["sign_probability", "z"], ascending=False).drop(columns="z")
+
+
+def _panels(summary: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """A level has one panel, or two if one axis would hide its cortex or its subcortex."""
+    panels = {}
+    for level, table in summary.groupby("level", sort=False):
+        is_subcortical = table["region"].isin(subcortical_regions()).to_numpy()
+        sizes = table[["lower", "mean", "upper"]].abs().max(axis=1).to_numpy()
+        if isinstance(brain_limits(sizes, is_subcortical), SplitLimits):
+            panels[f"{level}, cortex"] = table[~is_subcortical]
+            panels[f"{level}, subcortex"] = table[is_subcortical]
+        else:
+            panels[str(level)] = table
+    return panels
 
 
 def plot_intervals(model: MapModel, *, most: int = 20, title: str | None = None) -> Figure:
@@ -36,7 +51,8 @@ def plot_intervals(model: MapModel, *, most: int = 20, title: str | None = None)
     Returns
     -------
     Figure
-        A panel for each level, with a row for each region.
+        A panel for each level, with a row for each region. The subcortex has its own panel if its
+        coefficients and those of the cortex differ more than tenfold.
 
     Examples
     --------
@@ -51,7 +67,7 @@ def plot_intervals(model: MapModel, *, most: int = 20, title: str | None = None)
     2
     """
     require(model, MapModel, "plot_intervals takes a fitted model of maps")
-    levels = dict(list(model.summary().groupby("level", sort=False)))
+    levels = _panels(model.summary())
     meaning = model.interpretation()
     lines = canvas.wrap_caption(
         f"Posterior means and {INTERVAL} intervals. {meaning.sign} {meaning.regions} In colour: "

@@ -14,6 +14,7 @@ from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.options import ConnectomeOptions
 from neuromultiscale.study.inputs.tables import open_tables, table_entries
 from neuromultiscale.study.notes import Say, noting
+from neuromultiscale.study.report.credits import figure_credits
 from neuromultiscale.study.report.page import write_page
 from neuromultiscale.study.report.responses import connectome_methods
 from neuromultiscale.study.results import record as records
@@ -76,6 +77,7 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
         ranked = model.summary().sort_values("probability", ascending=False, kind="stable")
         methods = connectome_methods(model, record)
         page = {"title": title, "findings": findings, "table": ranked, "methods": methods}
+        page["credits"] = figure_credits(atlas)
         with publishing(options.folder, say) as folder:
             model.save(folder / "model.nc")
             write_network_results(model, atlas, title, folder)
