@@ -14,7 +14,7 @@ from neuromultiscale.spaces.standard import BUNDLED
 from neuromultiscale.spaces.subcortex import STRUCTURES
 
 MESH_STEP = 0.01  # In mm. The vertices are stored as whole numbers of it.
-_REACH = 6.0  # In mm. A vertex that is farther from every labelled voxel has no parcel.
+_REACH = 8.0  # In mm. A vertex that is farther from every labelled voxel has no parcel.
 _LEAST_OVERLAP = 0.2
 
 
@@ -44,8 +44,9 @@ def subcortical_parcels(atlas: Atlas) -> np.ndarray:
     """Flag the parcels of the subcortex, in an atlas that has the cortex too."""
     if atlas.parts:
         return atlas.parcels.isin(atlas.parts[1].parcels)
-    in_voxels = stored_parcels(atlas)[1] if not atlas.is_builtin and voxel_space(atlas) else []
-    return np.isin(np.arange(len(atlas.parcels)), in_voxels)
+    if atlas.is_builtin or voxel_space(atlas) is None:
+        return np.zeros(len(atlas.parcels), bool)
+    return np.isin(np.arange(len(atlas.parcels)), stored_parcels(atlas)[1])
 
 
 def structure_parcels(atlas: Atlas) -> dict[int, np.ndarray]:

@@ -86,8 +86,10 @@ def _render(
     is_lateral = viewer == {"L": -1, "R": 1}[side]
     points, faces, centres, height = arrange(keys, side, with_midline=is_lateral)
     points = seen_from(points, viewer)
-    size = np.array([_WIDTH, height])
-    raster = rasterise(points, faces, *(size * _PIXELS_PER_MM), frame=(-size / 2, size / 2))
+    corner = np.array([_WIDTH, height]) / 2
+    raster = rasterise(
+        points, faces, _WIDTH * _PIXELS_PER_MM, height * _PIXELS_PER_MM, (-corner, corner)
+    )
     light = np.ones(raster.covered.shape, np.float32)
     light[raster.covered] = raster.blend(0.62 + 0.38 * facing_viewer(points, faces).clip(0) ** 0.7)
     names = {place.keys[side]: place.name for place in PLACES}
