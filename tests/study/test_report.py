@@ -63,7 +63,7 @@ def test_report_works_offline_and_names_stay_text(page, cli, glasser, tmp_path, 
     means = page.eval_on_selector_all(
         "#region-table td:nth-child(3)", "cells => cells.map(c => +c.dataset.value)"
     )
-    assert (len(means), means) == (416, sorted(means))
+    assert (len(means), means) == (418, sorted(means))
     page.fill("#region-filter", "onerror")
     assert page.locator("#region-table tbody tr:visible td:nth-child(2)").all_inner_texts() == [
         HOSTILE
