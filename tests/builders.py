@@ -58,6 +58,15 @@ def save_volume(path, values, affine=None):
     return path
 
 
+def save_mgh(path, values, affine=None):
+    """A vector is saved as the overlay of a hemisphere."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    values = np.asarray(values, "f4")
+    values = values[:, None, None] if values.ndim == 1 else values
+    nib.MGHImage(values, np.eye(4) if affine is None else affine).to_filename(path)
+    return path
+
+
 def tiny_atlas(folder):
     """Two parcels on the left, and one on the right. Vertex 5 of each side has none."""
     keys = [1, 1, 1, 2, 2, 0, 4, 4, 4, 4, 4, 0]

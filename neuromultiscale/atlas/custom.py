@@ -1,5 +1,6 @@
 """An atlas from a user's label file."""
 
+import re
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.naming import SCHAEFER, repeated
+from neuromultiscale.atlas.builtin import read_hierarchy
+from neuromultiscale.atlas.naming import SCHAEFER, match_names, repeated
 from neuromultiscale.atlas.sides import check_sides, find_sides
 from neuromultiscale.atlas.sources import LabelFiles, LabelSource
 from neuromultiscale.errors import InputError, counted, listing, report
@@ -16,6 +18,10 @@ from neuromultiscale.io.labels import NOT_A_PARCEL, LabelFile, read_labels
 from neuromultiscale.spaces.fsaverage import is_on_other_mesh, standard_mesh
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
+
+_FREESURFER_ATLASES = ("desikan", "dkt", "destrieux")
+# FreeSurfer's annotations give this name to a part of the medial wall.
+_CALLOSAL_WALL = re.compile(r"(?i)(^|[_.-])corpuscallosum$")
 
 
 def _distinct_names(names: dict[int, str], sides: dict[int, str], source: str) -> dict[int, str]:
@@ -35,6 +41,23 @@ def _distinct_names(names: dict[int, str], sides: dict[int, str], source: str) -
             distinct[key] = next(f"{name}_{n}" for n in count(1) if f"{name}_{n}" not in taken)
             taken.add(distinct[key])
     return distinct
+
+
+def _freesurfer_hierarchy(names: list[str], source: str) -> pd.DataFrame | None:
+    """Return the levels of the FreeSurfer atlas that has exactly these parcels, if one has."""
+    for atlas in _FREESURFER_ATLASES:
+        hierarchy = read_hierarchy(atlas)
+        if len(hierarchy) != len(names):
+            continue
+        aliases = {name.replace("_and_", "&"): name for name in hierarchy.index}
+        matched = match_names(names, hierarchy.index, aliases, source)
+        if len(matched) == len(names):
+            return (
+                hierarchy.loc[[matched[name] for name in names]]
+                .set_axis(names)
+                .assign(parcel=names)
+            )
+    return None
 
 
 def _default_hierarchy(names: dict[int, str], sides: dict[int, str]) -> pd.DataFrame:
@@ -69,6 +92,8 @@ def read_atlas(paths: Sequence[Path]) -> tuple[Atlas, list[str]]:
     source = listing(paths)
     kind = labels.space.kind
     names = {key: name for key, name in labels.names.items() if not NOT_A_PARCEL.search(name)}
+    if kind == "surface":
+        names = {key: name for key, name in names.items() if not _CALLOSAL_WALL.search(name)}
     side_of_name = named_sides(names.values())
     named = {key: side_of_name[name] for key, name in names.items() if name in side_of_name}
     sides = find_sides(labels, mesh, named)
@@ -82,7 +107,9 @@ def read_atlas(paths: Sequence[Path]) -> tuple[Atlas, list[str]]:
         labelled = f"{counted(len(empty), 'label')} of {paths[0].name}"
         units = "vertices" if kind == "surface" else "voxels"
         report(f"Left out {labelled} with no {units}: {listing(empty)}.")
-    hierarchy = _default_hierarchy(names, sides)
+    hierarchy = _freesurfer_hierarchy(list(names.values()), source)
+    if hierarchy is None:
+        hierarchy = _default_hierarchy(names, sides)
     sources: dict[str, LabelSource] = {kind: LabelFiles(tuple(paths))}
     atlas = Atlas(paths[0].name, hierarchy, sources, names, opened={kind: labels}, mesh=mesh)
     atlas.sides = {name: sides[key] for key, name in names.items()}

@@ -63,7 +63,7 @@ def flat_layout(mesh: Mesh, size: tuple[int, ...]) -> Layout:
     row, column = np.unravel_index(entries, shape)
     columns = {"row": row, "column": column, "hemisphere": np.where(column < half, "L", "R")}
     positions = pd.DataFrame(columns).set_index(["row", "column"], drop=False)
-    prefix = f"{height}x{width}:"
+    prefix = f"{height}x{width}:" if mesh is fs_lr_32k() else f"{mesh.name}:{height}x{width}:"
     return Layout("flat", mesh.cortex(), point_of, positions, shape, entries, prefix, mesh=mesh)
 
 

@@ -215,14 +215,15 @@ class Layout:
     def save_maps(
         self, maps: Values, path: PathLike, *, space: Space | None = None, description: str = ""
     ) -> None:
-        """Write maps as a `.dscalar.nii` or `.nii.gz` file.
+        """Write maps as CIFTI, NIfTI, or a file for each hemisphere.
 
         Parameters
         ----------
         maps : array, pandas.Series or dict
             One map as `to_brain` takes it, or a dict of them by name, such as `level_coef_`.
         path : str or path
-            The file, whose suffix must suit the space.
+            It ends in `.nii.gz` for a volume. For a surface it ends in `.dscalar.nii`, or with
+            `{hemi}` in it, in `.mgh`, `.mgz` or `.func.gii`.
         space : Grayordinates or VoxelGrid, optional
             The default is the layout's own space.
         description : str, optional

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.io.formats import NIFTI, image_format
 from neuromultiscale.spaces.fsaverage import cortex_size
 from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import Space
@@ -46,11 +47,11 @@ def _name_space(atlas: Atlas, space: Space) -> str:
         return cortex
     if atlas.is_builtin:
         return "MNI coordinates in mm"
-    header = cast(nib.Nifti1Image, nib.load(atlas.paths("volume")[0])).header
-    is_nifti = isinstance(header, nib.Nifti1Header)
-    says_mni = is_nifti and (header["sform_code"] or header["qform_code"]) == _MNI_CODE
-    if says_mni:
-        return "MNI coordinates in mm"
+    path = atlas.paths("volume")[0]
+    if image_format(path) == NIFTI:
+        header = cast(nib.Nifti1Image, nib.load(path)).header
+        if (header["sform_code"] or header["qform_code"]) == _MNI_CODE:
+            return "MNI coordinates in mm"
     return "the label file's own coordinates in mm, which its header does not call MNI"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from neuromultiscale.io.maps import MapFile, Maps
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.spaces.fsaverage import refuse_other_mesh, standard_mesh
+from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.maps import MapSpace, kind_of
 from neuromultiscale.spaces.standard import Mesh, fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
@@ -68,6 +70,7 @@ def _assign(layout: Layout, space: MapSpace) -> np.ndarray:
         return space.resample(np.arange(space.size), layout.space, outside=-1)
     assert layout.mesh is not None
     if not layout.mesh.holds(space):
+        cast(Grayordinates, space).refuse_native()
         remedy = "Resample it (wb_command -cifti-resample or -metric-resample)"
         raise InputError(f"it is not on the {layout.mesh.name} mesh. {remedy}")
     if space.voxel_columns.size:

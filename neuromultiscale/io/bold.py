@@ -11,7 +11,7 @@ import numpy as np
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io.bids import find_sidecars
-from neuromultiscale.io.formats import NIFTI, image_format
+from neuromultiscale.io.formats import ANALYZE, MGH, NIFTI, image_format
 from neuromultiscale.io.nifti import read_grid
 from neuromultiscale.io.reading import reading, require_room
 from neuromultiscale.spaces.voxels import VoxelGrid
@@ -109,6 +109,8 @@ def open_bold(path: PathLike, tr: float | None) -> Bold:
     """The repetition time is the one given, or else the sidecars', or else the header's."""
     path = user_path(path)
     kind = image_format(path)
+    if kind in (ANALYZE, MGH):
+        raise InputError(f"{path} is {kind}, and a run is read only from NIfTI. Convert it.")
     if kind != NIFTI:
         raise InputError(f"{path} is {kind}, and this model needs a grid of voxels. Give 4D NIfTI.")
     with reading(path, "a NIfTI file"):

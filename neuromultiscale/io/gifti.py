@@ -1,5 +1,6 @@
 """GIFTI files, each of which holds one hemisphere."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import nibabel as nib
@@ -35,3 +36,14 @@ def open_gifti(path: Path) -> ImageFile:
         return columns[:, index]
 
     return ImageFile(path, len(columns), names, read, side, labels, intent == _INTENTS["label"])
+
+
+def write_gifti(path: Path, maps: Mapping[str, np.ndarray], side: str, description: str) -> None:
+    """Write one hemisphere, with a named array for each map."""
+    (structure,) = (name for name, stated in _STATED_SIDES.items() if stated == side)
+    meta = nib.gifti.GiftiMetaData(AnatomicalStructurePrimary=structure, Description=description)
+    arrays = [
+        nib.gifti.GiftiDataArray(values.astype(np.float32), meta={"Name": name})
+        for name, values in maps.items()
+    ]
+    nib.GiftiImage(meta=meta, darrays=arrays).to_filename(path)

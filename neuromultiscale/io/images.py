@@ -10,23 +10,27 @@ import numpy as np
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.hierarchy import SIDE_NAMES, named_side, side_of_word
+from neuromultiscale.io import formats
 from neuromultiscale.io.cifti import open_cifti
-from neuromultiscale.io.formats import CIFTI, GIFTI, NIFTI, image_format
+from neuromultiscale.io.freesurfer import is_overlay, open_annotation, open_curv, open_mgh
 from neuromultiscale.io.gifti import open_gifti
 from neuromultiscale.io.nifti import open_nifti
 from neuromultiscale.io.reading import ImageFile, pick_map
 from neuromultiscale.io.templates import expand
+from neuromultiscale.spaces.fsaverage import FSAVERAGE
 from neuromultiscale.spaces.grayordinates import Grayordinates, whole_meshes
 from neuromultiscale.spaces.maps import BrainMap
 from neuromultiscale.spaces.voxels import VoxelGrid
 
 _OPENERS: dict[str, Callable[[Path], ImageFile]] = {
-    CIFTI: open_cifti,
-    GIFTI: open_gifti,
-    NIFTI: open_nifti,
+    formats.ANALYZE: open_nifti,
+    formats.ANNOTATION: open_annotation,
+    formats.CIFTI: open_cifti,
+    formats.CURV: open_curv,
+    formats.GIFTI: open_gifti,
+    formats.MGH: open_mgh,
+    formats.NIFTI: open_nifti,
 }
-# NIfTI-1 cannot count to fsaverage's 163,842 vertices on one axis, so FreeSurfer folds them.
-_FOLDED_FSAVERAGE = (27307, 1, 6)
 _MOST_OVERLAP = 0.05  # The volumes of two hemispheres may share a little along the midline.
 
 
@@ -53,11 +57,9 @@ def _sides_of_paths(first: Path, second: Path) -> list[str]:
 
 
 def _as_vertices(image: ImageFile) -> ImageFile:
-    """FreeSurfer stores a hemisphere's vertices as a NIfTI volume that is one row of voxels."""
+    """FreeSurfer stores a hemisphere's vertices in NIfTI as it does in MGH."""
     grid = image.space
-    if not isinstance(grid, VoxelGrid):
-        return image
-    if grid.shape[1:] != (1, 1) and grid.shape != _FOLDED_FSAVERAGE:
+    if not isinstance(grid, VoxelGrid) or not is_overlay(grid.shape):
         return image
 
     def read(index: int) -> np.ndarray:
@@ -90,12 +92,13 @@ def open_images(paths: Sequence[Path]) -> list[ImageFile]:
     """Open one file, or a file for each hemisphere. The left one comes first."""
     if len(paths) not in (1, 2):
         raise InputError(f"An image is one file, or one for each hemisphere, not: {listing(paths)}")
-    images = [_OPENERS[image_format(path)](path) for path in paths]
+    images = [_OPENERS[formats.image_format(path)](path) for path in paths]
     if len(images) == 2:
         return _left_then_right(list(map(_as_vertices, images)))
-    if isinstance(images[0].space, int):
-        remedy = "Write {hemi} in the path where L or R goes, or give both files."
-        raise InputError(f"GIFTI files come in pairs, but there is only {paths[0]}. {remedy}")
+    space = images[0].space
+    if isinstance(space, int) or (isinstance(space, VoxelGrid) and space.size in FSAVERAGE):
+        remedy = "Write {hemi} in the path where L or lh goes, or give both files."
+        raise InputError(f"Surface files come in pairs, but there is only {paths[0]}. {remedy}")
     return images
 
 

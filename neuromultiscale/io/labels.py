@@ -80,6 +80,8 @@ def _name_keys(image: ImageFile, used: set[int]) -> tuple[LabelNames, Path | Non
     """Return a name for each label that is used or listed, and any other file that gave them."""
     lookup = None
     names = image.label_names
+    if image.path.suffix.lower() == ".annot" and _NAME_OF_ZERO.fullmatch(names.get(1, "")):
+        names = names | {1: "background"}  # An annotation's first entry is its label 1.
     if isinstance(image.space, VoxelGrid):
         lookup, names = find_label_names(image.path, used, names)
     names = {key: name.strip() for key, name in names.items() if name.strip()}

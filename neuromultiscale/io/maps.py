@@ -19,6 +19,7 @@ from neuromultiscale.io.reading import require_file
 from neuromultiscale.io.stacks import MapStack
 from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
 from neuromultiscale.io.templates import expand
+from neuromultiscale.spaces.fsaverage import without_wall_zeros
 from neuromultiscale.spaces.maps import BrainMap
 from neuromultiscale.spaces.voxels import VoxelGrid
 
@@ -58,7 +59,7 @@ class MapFile(NamedTuple):
             values, space = self.stack.read(self.position)
         else:
             values, space = read_map(images, self.map_name)
-        values = values.astype(float)
+        values = without_wall_zeros(values.astype(float), space)
         if self.mask is None:
             return BrainMap(values, space)
         if not isinstance(space, VoxelGrid):
@@ -184,7 +185,7 @@ def load_maps(
     mask: PathLike | None = None,
     subjects: Names | None = None,
 ) -> Maps:
-    """Find each subject's map, in CIFTI, NIfTI or GIFTI files.
+    """Find each subject's map, in CIFTI, NIfTI, GIFTI, MGH, curv or Analyze files.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""NIfTI volumes."""
+"""NIfTI volumes, and those of Analyze, its forerunner."""
 
 import json
 import math
@@ -11,24 +11,29 @@ import nibabel as nib
 import numpy as np
 
 from neuromultiscale.errors import InputError
+from neuromultiscale.io.analyze import analyze_grid
 from neuromultiscale.io.reading import ImageFile, reading, require_room
 from neuromultiscale.spaces.voxels import VoxelGrid
 
+_KIND = "a NIfTI or Analyze file"
 
-def read_grid(image: nib.Nifti1Pair, path: Path) -> VoxelGrid:
+
+def read_grid(image: nib.AnalyzeImage, path: Path) -> VoxelGrid:
     """Refuse an image that has no orientation, or whose values are not real numbers."""
-    if not (image.header["sform_code"] or image.header["qform_code"]):
-        problem = f"{path} does not say which way is left (its sform and qform codes are 0)."
-        raise InputError(f"{problem} Restore its orientation, for example with fslorient.")
     if image.get_data_dtype().kind not in "iuf":
         problem = f"{path} holds colours or complex numbers."
         raise InputError(f"{problem} Give an image with one real number in each voxel.")
+    if isinstance(image, nib.Spm2AnalyzeImage):
+        return analyze_grid(image, path)
+    if not (image.header["sform_code"] or image.header["qform_code"]):
+        problem = f"{path} does not say which way is left (its sform and qform codes are 0)."
+        raise InputError(f"{problem} Restore its orientation, for example with fslorient.")
     return VoxelGrid.from_affine(image.shape[:3], image.affine)
 
 
-def _label_names(image: nib.Nifti1Pair) -> dict[int, str]:
+def _label_names(image: nib.AnalyzeImage) -> dict[int, str]:
     """Read the table that Workbench keeps in the header of a label volume."""
-    for extension in image.header.extensions:
+    for extension in getattr(image.header, "extensions", []):
         if b"<CaretExtension" in extension.content and b"<Label " in extension.content:
             root = ElementTree.fromstring(extension.content.strip(b"\0 \n"))
             labels = root.iterfind("VolumeInformation/LabelTable/Label")
@@ -38,8 +43,8 @@ def _label_names(image: nib.Nifti1Pair) -> dict[int, str]:
 
 def open_nifti(path: Path) -> ImageFile:
     """Volumes are read one at a time, from a file that stays open so that it is unpacked once."""
-    with reading(path, "a NIfTI file"):
-        image = cast(nib.Nifti1Pair, nib.load(path, keep_file_open=True))
+    with reading(path, _KIND):
+        image = cast(nib.AnalyzeImage, nib.load(path, keep_file_open=True))
         if len(image.shape) < 3:
             raise InputError(f"{path} has shape {image.shape}. Give a 3D image.")
         further_axes = image.shape[3:]
@@ -50,7 +55,7 @@ def open_nifti(path: Path) -> ImageFile:
 
     def read(index: int) -> np.ndarray:
         position = map(int, np.unravel_index(index, further_axes))
-        with reading(path, "a NIfTI file"):
+        with reading(path, _KIND):
             return np.asarray(image.dataobj[:, :, :, *position]).ravel()
 
     # Other tools copy a header to maps of measurements, so its labels prove nothing.

@@ -1,8 +1,7 @@
 """Columns that are surface vertices, and perhaps subcortical voxels too."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache, reduce
-from operator import add
+from functools import cached_property, lru_cache
 
 import numpy as np
 from nibabel.affines import apply_affine
@@ -26,8 +25,11 @@ class Grayordinates:
     @classmethod
     def from_masks(cls, masks: Mapping[str, np.ndarray]) -> "Grayordinates":
         """Build the space from a mask of vertices for each of `L` and `R`."""
-        parts = [BrainModelAxis.from_mask(mask, CORTEX[side]) for side, mask in masks.items()]
-        return cls(reduce(add, parts))
+        # nibabel checks every vertex of each axis that it makes, so this makes only one.
+        sizes = {CORTEX[side]: len(mask) for side, mask in masks.items()}
+        vertices = [np.flatnonzero(mask) for mask in masks.values()]
+        names = np.repeat(list(sizes), list(map(len, vertices)))
+        return cls(BrainModelAxis(names, vertex=np.concatenate(vertices), nvertices=sizes))
 
     @cached_property
     def surface_columns(self) -> dict[str, np.ndarray]:
@@ -52,6 +54,17 @@ class Grayordinates:
         is_right = np.char.endswith(self.axis.name, "_RIGHT")
         return is_right.astype(int) - np.char.endswith(self.axis.name, "_LEFT")
 
+    def refuse_native(self) -> None:
+        """Refuse a subject's own mesh. Those of templates have two hemispheres of one size."""
+        sizes = [self.mesh_sizes[name] for name in CORTEX.values() if name in self.mesh_sizes]
+        if len(set(sizes)) > 1:
+            raise InputError(
+                f"it has {sizes[0]:,} vertices on the left and {sizes[1]:,} on the right, so it is "
+                "on the subject's own mesh, whose vertices match nobody else's. Resample the maps "
+                "to fsaverage (recon-all -qcache, or mris_preproc), or give FreeSurfer's tables, "
+                "as in '{subject}/stats/{hemi}.aparc.stats'"
+            )
+
     def locate(self, other: "Grayordinates") -> np.ndarray:
         """Return our column for the same location as each column of `other`, or -1."""
         found = self.locate_voxels(other)
@@ -59,6 +72,7 @@ class Grayordinates:
             ours = self.surface_columns[structure]
             theirs = other.surface_columns[structure]
             if len(ours) != len(theirs):
+                other.refuse_native()
                 raise InputError(
                     f"its mesh has {len(theirs):,} vertices a hemisphere, and the atlas's has "
                     f"{len(ours):,}. Resample it to the atlas's mesh (wb_command -cifti-resample "

@@ -7,7 +7,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
-from builders import WHOLE, save_cifti, save_dlabel, save_gifti, save_volume, tiny_atlas
+from builders import WHOLE, save_cifti, save_dlabel, save_gifti, save_mgh, save_volume, tiny_atlas
 
 import neuromultiscale as nms
 
@@ -136,10 +136,12 @@ def test_maps_that_name_their_subjects_are_matched_by_name():
 
 
 ONES = np.ones((2, 2, 2), "f4")
+TRIANGLE = np.array([[0, 1, 2]])
 SOUND_FILES = {
-    "1.mgz": ("MGH image.*mri_convert", nib.MGHImage(ONES, np.eye(4)).to_filename),
-    "1.img": ("Analyze", nib.AnalyzeImage(ONES, np.eye(4)).to_filename),
-    "1.thickness": ("curv file", lambda path: nib.freesurfer.write_morph_data(path, np.ones(6))),
+    "1.mgz": ("End it in .mgh", lambda path: save_mgh(Path("x.mgh"), ONES).rename(path)),
+    "1.mgh": ("End it in .mgz", lambda path: save_mgh(Path("x.mgz"), ONES).rename(path)),
+    "lh.white": ("mesh", lambda path: nib.freesurfer.write_geometry(path, np.eye(3), TRIANGLE)),
+    "lh.thickness": ("in pairs", lambda path: nib.freesurfer.write_morph_data(path, np.ones(6))),
     "1.npy": ("another format.*NIfTI", lambda path: np.save(path, ONES)),
     "1.nii": ("Add .gz", lambda path: save_volume(Path("x.nii.gz"), ONES).rename(path)),
     "2.nii.gz": ("Remove .gz", lambda path: save_volume(Path("x.nii"), ONES).rename(path)),

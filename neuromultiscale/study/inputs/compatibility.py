@@ -7,8 +7,11 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import is_builtin
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.features.export import space_of
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel
 from neuromultiscale.models.design.whole_maps import LEAST_NEW_DISTANCE
+from neuromultiscale.spaces.fsaverage import standard_mesh
+from neuromultiscale.spaces.standard import fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.cohort import CohortBuilder
 from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource
@@ -53,11 +56,24 @@ def _grid(space: Record) -> VoxelGrid:
     return VoxelGrid.from_affine(space["shape"], np.array(space["affine"]))
 
 
+def _check_mesh(layout: Record, source: MapSource) -> None:
+    """Vertices and pixels are those of one mesh. Parcel means may come from any."""
+    fitted = layout.get("mesh") or fs_lr_32k().name
+    mesh = standard_mesh(space_of(source.maps))
+    if mesh and mesh.name != fitted:
+        raise InputError(
+            f"The model was fitted on the {fitted} mesh, and {source.path} is on {mesh.name}. "
+            f"Resample the maps to {fitted} (mri_surf2surf, or wb_command -metric-resample)."
+        )
+
+
 def check_space(record: Record, source: MapSource) -> None:
     """A table of parcels does not say which space it came from, so only maps can be refused."""
     fitted = record["space"]
     if source.maps is None or fitted["kind"] == "parcels":
         return
+    if record["layout"] and record["layout"]["name"] in ("surface", "flat"):
+        _check_mesh(record["layout"], source)
     for subject in source.subjects if fitted["kind"] == "volume" else source.subjects[:1]:
         new = describe_space(source._replace(content=source.maps.select([subject])))
         if new["kind"] not in (fitted["kind"], "parcels"):

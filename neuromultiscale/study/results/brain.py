@@ -5,7 +5,7 @@ from typing import cast
 
 import pandas as pd
 
-from neuromultiscale.features.export import SUFFIXES, save_parcel_maps, space_of
+from neuromultiscale.features.export import result_paths, save_parcel_maps, space_of
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import PartitionModel, has_findings
@@ -89,13 +89,15 @@ def _write_tables(study: MapStudy, folder: Path) -> None:
 def _save_maps(study: MapStudy, maps: dict[str, pd.Series], about: str, stem: Path) -> None:
     source = study.source
     layout = study.cohort.layout
-    path = stem.with_name(stem.name + SUFFIXES[str(study.kind)])
+    space = space_of(source.maps)
+    paths = result_paths(stem, str(study.kind), space)
     description = f"{study.target}. {about}"
-    if layout and not layout.atlas:
-        layout.save_maps(maps, path, space=space_of(source.maps), description=description)
-    else:
-        save_parcel_maps(maps, source.atlas, path, like=source.maps, description=description)
-    if study.kind == "volume":
+    for path in paths:
+        if layout and not layout.atlas:
+            layout.save_maps(maps, path, space=space, description=description)
+        else:
+            save_parcel_maps(maps, source.atlas, path, like=source.maps, description=description)
+    if study.kind == "volume" or len(paths) > 1:  # NIfTI and MGH cannot name their maps.
         write_json({"maps": list(maps), "description": description}, stem.with_suffix(".json"))
 
 

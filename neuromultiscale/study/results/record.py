@@ -89,6 +89,7 @@ def _describe_layout(layout: Layout, resolution: float | None) -> Record:
         "size": list(layout.shape) if layout.name == "flat" else None,
         "resolution": (resolution or RESOLUTION) if layout.name == "voxel" else None,
         "n_points": len(layout),
+        "mesh": layout.mesh.name if layout.mesh else None,
     }
 
 
