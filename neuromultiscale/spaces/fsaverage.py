@@ -127,8 +127,8 @@ def is_on_other_mesh(values: np.ndarray, space: Grayordinates) -> bool:
         on_mesh = np.where((columns >= 0) & np.isfinite(values[columns]), values[columns], np.nan)
         to_next = abs(on_mesh[vertices] - on_mesh[vertices + 1])
         to_neighbour = abs(on_mesh[vertices] - on_mesh[neighbours])
-        n_for += np.count_nonzero(to_next < to_neighbour)
-        n_against += np.count_nonzero(to_next > to_neighbour)
+        n_for += (to_next < to_neighbour).sum()
+        n_against += (to_next > to_neighbour).sum()
     # Chance gives a lead of six standard errors to one map in a billion.
     return bool(n_for - n_against > 6 * np.sqrt(n_for + n_against) and n_for > 1.2 * n_against)
 
@@ -150,7 +150,7 @@ def without_wall_zeros(values: np.ndarray, space: object) -> np.ndarray:
     is_cortex, is_wall = _cortex_and_wall(space)
     is_zero = values == 0
     has_zero_wall = 4 * np.count_nonzero(is_zero & is_wall) > np.count_nonzero(is_wall)
-    share = np.count_nonzero(is_zero & is_cortex) / max(np.count_nonzero(is_cortex), 1)
+    share = np.count_nonzero(is_zero & is_cortex) / (np.count_nonzero(is_cortex) or 1)
     if not has_zero_wall or not 0 < share <= _MOST_WALL_ZEROS:
         return values
     report("Took zero as no data in maps that have it on the medial wall, and at few other places.")

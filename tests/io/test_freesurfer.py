@@ -103,6 +103,7 @@ def vertices_of(source):
     return {name: np.flatnonzero(parcels == i).tolist() for i, name in enumerate(atlas.parcels)}
 
 
+@pytest.mark.filterwarnings("ignore:Label 0 is never")
 @pytest.mark.parametrize(
     "wall",
     ["unknown", "corpuscallosum", "Medial_wall", "Background+FreeSurfer_Defined_Medial_Wall", "NA"],

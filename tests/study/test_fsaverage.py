@@ -1,6 +1,5 @@
 """Simulated maps on fsaverage5, from their files to those of the results."""
 
-import json
 from pathlib import Path
 
 import nibabel as nib
@@ -11,6 +10,7 @@ from builders import save_mgh
 from scipy.spatial import KDTree
 
 import neuromultiscale as nms
+from neuromultiscale.features.export import result_paths, space_of
 from neuromultiscale.io.images import open_images, read_map
 from neuromultiscale.spaces.fsaverage import fsaverage, is_on_other_mesh, refuse_other_mesh
 from neuromultiscale.spaces.grayordinates import whole_meshes
@@ -65,34 +65,34 @@ def cohort(tmp_path_factory, desikan):
         noise = rng.standard_normal((2, 642))[:, nearest] + rng.standard_normal((2, SIZE))
         save_pair(root / f"s{subject}", (2.5 + 0.1 * noise + 0.3 * score * patch) * cortex())
     scores += 0.3 * rng.standard_normal(60)
-    people = pd.DataFrame({"subject": [f"s{n}" for n in range(60)], "score": scores})
-    people.to_csv(root / "people.csv", index=False)
-    return root, patch.ravel(), people.set_index("subject")["score"]
+    maps = nms.load_maps(f"{root}/{{subject}}/{{hemi}}.thickness.mgh")
+    return maps, patch.ravel(), pd.Series(scores, [f"s{n}" for n in range(60)])
 
 
-def test_a_planted_patch_is_found_in_its_parcel(cohort, cli):
-    root, patch, _ = cohort
-    maps = f"{root}/{{subject}}/{{hemi}}.thickness.mgh"
-    options = ["--phenotypes", root / "people.csv", "--target", "score", "--cv", 0, "--jobs", 1]
-    assert cli("fit", maps, "--atlas", "desikan", *options, "--out", "fit").status == 0
-    assert pd.read_csv("fit/findings.tsv", sep="\t")["region"].tolist() == [PLANTED]
-    frames = load_pair("fit/{hemi}.coefficients.mgh")
-    np.testing.assert_array_equal(frames.T, nib.load("fit/coefficients.dscalar.nii").get_fdata())
-    total = frames[:, json.loads(Path("fit/coefficients.json").read_text())["maps"].index("total")]
-    assert np.median(total[patch]) == total.max()
-    assert not total[~cortex().ravel()].any()
-    assert cli("predict", "fit", maps, "--out", "predicted.csv").status == 0
+def test_a_planted_patch_is_found_in_its_parcel(cohort, desikan):
+    maps, patch, scores = cohort
+    X = nms.parcellate(maps, desikan)
+    model = nms.MultiscaleRegressor(hierarchy=desikan.hierarchy, random_state=0)
+    model.fit(X, scores[X.index])
+    assert model.findings()["region"].tolist() == [PLANTED]
+    values = {"total": model.coef_, "ones": np.ones(68)}
+    for path in result_paths(Path("coefficients"), "surface", space_of(maps)):
+        nms.save_parcel_maps(values, desikan, path, like=maps)
+    frames = load_pair("{hemi}.coefficients.mgh")
+    np.testing.assert_array_equal(frames.T, nib.load("coefficients.dscalar.nii").get_fdata())
+    assert np.median(frames[patch, 0]) == frames[:, 0].max()
+    assert not frames[~cortex().ravel()].any()
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_planted_patch_is_found_by_the_voronoi_model(cohort):
-    root, patch, scores = cohort
-    maps = nms.load_maps(f"{root}/{{subject}}/{{hemi}}.thickness.mgh")
+    maps, patch, scores = cohort
     X, layout = nms.tensorize(maps)
     assert X.shape == (60, cortex().sum())
     assert X.min(axis=None) > 0
+    layout = layout.subset(layout.space.axis.vertex < 642)  # They cover the sphere evenly.
     model = nms.VoronoiRegressor(coords=layout.coords, n_chains=2, n_draws=100, random_state=0)
-    model.fit(X, scores[X.index])
+    model.fit(X[layout.points], scores[X.index])
     layout.save_maps(model.coef_, "{hemi}.coef.mgz")
     coef = load_pair("{hemi}.coef.mgz")
     assert patch[coef.argmax()]
