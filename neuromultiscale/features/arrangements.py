@@ -1,6 +1,7 @@
 """The four layouts, each with every point that it could have."""
 
 import math
+from dataclasses import replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.spatial import KDTree
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.features.layout import Layout, majority
-from neuromultiscale.spaces.fsaverage import cortex_size
+from neuromultiscale.spaces.fsaverage import FSAVERAGE, cortex_size, fsaverage
 from neuromultiscale.spaces.grayordinates import CORTEX
 from neuromultiscale.spaces.maps import Space
 from neuromultiscale.spaces.standard import Hemisphere, Mesh, column_coordinates, fs_lr_32k
@@ -20,20 +21,30 @@ from neuromultiscale.spaces.voxels import VoxelGrid
 _AXES = ["x", "y", "z"]
 _SHORTEST_SIDE = 4
 _LONGEST_SIDE = 2000
+_POOLED_SIZE = 40_962  # It is fsaverage6's, whose vertices are about as dense as fs_LR 32k's.
 
 
 def surface_layout(mesh: Mesh) -> Layout:
     """Lay out the cortical vertices, each on its hemisphere's sphere."""
+    if mesh.size == max(FSAVERAGE):
+        return _pooled_layout(mesh, fsaverage(_POOLED_SIZE))
     sides = {}
     for side in CORTEX:
         half = mesh.hemisphere(side)
         sides[side] = pd.DataFrame(half.sphere, columns=_AXES).assign(hemisphere=side)[half.cortex]
     positions = pd.concat(sides)
     points = np.arange(len(positions))
-    prefix = "" if mesh is fs_lr_32k() else f"{mesh.name}:"  # So no two meshes share names.
+    prefix = f"{mesh.name}:" if mesh.size in FSAVERAGE else ""  # So no two meshes share names.
     return Layout(
         "surface", mesh.cortex(), points, positions, points.shape, points, prefix, None, mesh
     )
+
+
+def _pooled_layout(mesh: Mesh, coarser: Mesh) -> Layout:
+    """Pool the vertices at those of a coarser mesh. fsaverage's are far finer than any map."""
+    layout = surface_layout(coarser)
+    space = mesh.cortex()
+    return replace(layout, space=space, point_of=layout.points_on(space), mesh=mesh)
 
 
 def _pixels(half: Hemisphere, size: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from neuromultiscale.spaces.grayordinates import Grayordinates
 from neuromultiscale.spaces.standard import BUNDLED
 
 
-class Structure(NamedTuple):
-    """It has these two names."""
+class StructureNames(NamedTuple):
+    """What FreeSurfer and CIFTI call one structure."""
 
     freesurfer: str
     cifti: str
@@ -20,25 +20,25 @@ class Structure(NamedTuple):
 
 # They have FreeSurfer's label numbers, and CIFTI's order.
 STRUCTURES = {
-    26: Structure("Left-Accumbens-area", "ACCUMBENS_LEFT"),
-    58: Structure("Right-Accumbens-area", "ACCUMBENS_RIGHT"),
-    18: Structure("Left-Amygdala", "AMYGDALA_LEFT"),
-    54: Structure("Right-Amygdala", "AMYGDALA_RIGHT"),
-    16: Structure("Brain-Stem", "BRAIN_STEM"),
-    11: Structure("Left-Caudate", "CAUDATE_LEFT"),
-    50: Structure("Right-Caudate", "CAUDATE_RIGHT"),
-    8: Structure("Left-Cerebellum-Cortex", "CEREBELLUM_LEFT"),
-    47: Structure("Right-Cerebellum-Cortex", "CEREBELLUM_RIGHT"),
-    28: Structure("Left-VentralDC", "DIENCEPHALON_VENTRAL_LEFT"),
-    60: Structure("Right-VentralDC", "DIENCEPHALON_VENTRAL_RIGHT"),
-    17: Structure("Left-Hippocampus", "HIPPOCAMPUS_LEFT"),
-    53: Structure("Right-Hippocampus", "HIPPOCAMPUS_RIGHT"),
-    13: Structure("Left-Pallidum", "PALLIDUM_LEFT"),
-    52: Structure("Right-Pallidum", "PALLIDUM_RIGHT"),
-    12: Structure("Left-Putamen", "PUTAMEN_LEFT"),
-    51: Structure("Right-Putamen", "PUTAMEN_RIGHT"),
-    10: Structure("Left-Thalamus", "THALAMUS_LEFT"),
-    49: Structure("Right-Thalamus", "THALAMUS_RIGHT"),
+    26: StructureNames("Left-Accumbens-area", "ACCUMBENS_LEFT"),
+    58: StructureNames("Right-Accumbens-area", "ACCUMBENS_RIGHT"),
+    18: StructureNames("Left-Amygdala", "AMYGDALA_LEFT"),
+    54: StructureNames("Right-Amygdala", "AMYGDALA_RIGHT"),
+    16: StructureNames("Brain-Stem", "BRAIN_STEM"),
+    11: StructureNames("Left-Caudate", "CAUDATE_LEFT"),
+    50: StructureNames("Right-Caudate", "CAUDATE_RIGHT"),
+    8: StructureNames("Left-Cerebellum-Cortex", "CEREBELLUM_LEFT"),
+    47: StructureNames("Right-Cerebellum-Cortex", "CEREBELLUM_RIGHT"),
+    28: StructureNames("Left-VentralDC", "DIENCEPHALON_VENTRAL_LEFT"),
+    60: StructureNames("Right-VentralDC", "DIENCEPHALON_VENTRAL_RIGHT"),
+    17: StructureNames("Left-Hippocampus", "HIPPOCAMPUS_LEFT"),
+    53: StructureNames("Right-Hippocampus", "HIPPOCAMPUS_RIGHT"),
+    13: StructureNames("Left-Pallidum", "PALLIDUM_LEFT"),
+    52: StructureNames("Right-Pallidum", "PALLIDUM_RIGHT"),
+    12: StructureNames("Left-Putamen", "PUTAMEN_LEFT"),
+    51: StructureNames("Right-Putamen", "PUTAMEN_RIGHT"),
+    10: StructureNames("Left-Thalamus", "THALAMUS_LEFT"),
+    49: StructureNames("Right-Thalamus", "THALAMUS_RIGHT"),
 }
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -10,7 +12,6 @@ from pandas.testing import assert_frame_equal
 
 import neuromultiscale as nms
 from neuromultiscale import memory
-from neuromultiscale.atlas.custom import read_atlas
 from neuromultiscale.features.arrangements import surface_layout
 from neuromultiscale.spaces.standard import Mesh, fs_lr_32k, hemisphere
 
@@ -47,7 +48,7 @@ def test_another_mesh_brings_its_own_vertices_and_medial_wall(tmp_path):
     X, layout = nms.tensorize(maps, surface_layout(mesh))
     assert X.loc["1"].tolist() == [1, 2, 3, 4, 5, 7, 8, 9, 10, 11]
     assert layout.coords.loc["R,1"].tolist() == [3, 4, 5, "R"]
-    atlas, _ = read_atlas([tiny_atlas(tmp_path)], mesh)
+    atlas = replace(nms.load_atlas(tiny_atlas(tmp_path)), mesh=mesh)
     assert nms.parcellate(maps, atlas).loc["1"].tolist() == [1.5, 3.5, 8.5]
     assert nms.centroid_layout(atlas).coords.loc["a"].tolist() == [4.5, 5.5, 6.5, "L"]
 
