@@ -10,7 +10,7 @@ from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import BUILTIN, NAMES_IN_BRIEF
 from neuromultiscale.atlas.custom import read_atlas
 from neuromultiscale.atlas.joining import join_atlases
-from neuromultiscale.atlas.naming import match_names
+from neuromultiscale.atlas.naming import pick_columns
 from neuromultiscale.atlas.sides import check_sides, find_sides
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.files import PathLike, user_path
@@ -104,7 +104,7 @@ def _named_by_number(atlas: Atlas, names: pd.Index) -> Atlas:
 def _with_hierarchy(atlas: Atlas, table: pd.DataFrame, empty: Sequence[str]) -> Atlas:
     """Parcels are matched by what the last column calls them, and never by position."""
     atlas = _named_by_number(atlas, table.index)
-    matched = match_names(table.index, atlas.parcels, atlas.aliases, "The hierarchy")
+    matched = pick_columns(table.index, atlas, "The hierarchy")[0].parcels
     unknown = [name for name in table.index if name not in matched and name not in empty]
     if unknown:
         raise InputError(

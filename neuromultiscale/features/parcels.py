@@ -1,6 +1,5 @@
-"""Tables of subjects by parcels: averaged from maps, or read from a file."""
+"""Tables of subjects by parcels that are averaged from maps."""
 
-from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -9,12 +8,7 @@ import pandas as pd
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.naming import match_parcels, report_unmatched
 from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.files import PathLike
 from neuromultiscale.io.maps import Maps
-from neuromultiscale.io.numbers import require_numbers
-from neuromultiscale.io.subject_tables import TableReader, open_table, parse_rules
-from neuromultiscale.io.subjects import subject_index
-from neuromultiscale.io.tables import header_name
 from neuromultiscale.progress import progress_bar
 from neuromultiscale.spaces.fsaverage import FSAVERAGE, cortex_size, refuse_other_mesh
 from neuromultiscale.spaces.maps import MapSpace, Space, kind_of
@@ -125,79 +119,3 @@ def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFra
     if len(maps) and len(empty):
         report(f"No map has data in {counted(len(empty), 'parcel')}: {listing(empty)}.")
     return pd.DataFrame(table, maps.subjects, atlas.parcels)
-
-
-def read_parcel_table(
-    path: PathLike, atlas: Atlas | None, reader: TableReader | None = None
-) -> pd.DataFrame:
-    """Read it as `load_parcel_table` does, but keep the file's spelling of the subject IDs.
-
-    Its subject column is the one that agrees with the reader's phenotypes, if it has any.
-    """
-    reader = reader or TableReader()
-    table = open_table(path)
-    reader.parcel_table = table
-    reader.check_rules()
-    names = list(table.cells)
-    matched = {} if atlas is None else match_parcels(map(header_name, names), atlas, path)
-    column = reader.identify(table, reader.phenotypes, matched)
-    reader.parcel_ids = column
-    names.remove(column.name)
-    if atlas is None:
-        return reader.read(table, column, names)
-    matched = {name: matched[header_name(name)] for name in names if header_name(name) in matched}
-    report_unmatched(names, matched, "column", f"of {path} outside the hierarchy")
-    training = reader.training.rename(matched)
-    # A phenotype, such as a dose, may be zero for many. A parcel is so when it was not found.
-    values = reader.read(table, column, list(matched), training=training, most_zeros=1)
-    for name in matched:
-        require_numbers(values[name], path, "subject")
-    return values.rename(columns=matched).reindex(columns=atlas.parcels)
-
-
-def load_parcel_table(
-    path: PathLike,
-    atlas: Atlas | None = None,
-    *,
-    subject_column: str | Sequence[str] | None = None,
-    where: Mapping[str, object] | None = None,
-    missing: object = None,
-) -> pd.DataFrame:
-    """Read a table of subjects by parcels from CSV, TSV, xlsx, Stata or SPSS.
-
-    Parameters
-    ----------
-    path : str or path
-        The table, with a row for each subject and a column for each parcel.
-    atlas : Atlas, optional
-        With an atlas, the result has exactly its parcels, in its order and under its names. Other
-        columns are reported and ignored, and parcels that the table lacks are NaN.
-    subject_column : str, optional
-        The column of subject IDs. By default it is found by its name.
-    where : dict, optional
-        Keep only the rows that have a value, or one of a list of values, in a column, as in
-        `{"visit": "baseline"}`.
-    missing : number, str or list of them, optional
-        What else stands for a missing value, besides blanks, conventional codes such as -9999, and
-        zeros far below a positive measure.
-
-    Returns
-    -------
-    pandas.DataFrame of shape (n_subjects, n_parcels)
-        It is indexed by subject, like the result of `load_phenotypes`.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> import neuromultiscale as nms
-    >>> lines = ["subject,L_V1,R_V1", "101,1.9,2.0", "102,2.1,2.2"]
-    >>> _ = Path("thickness.csv").write_text("\\n".join(lines))
-    >>> X = nms.load_parcel_table("thickness.csv", nms.load_atlas("glasser360"))
-    >>> X.shape
-    (2, 360)
-    >>> X["L_V1_ROI"].tolist()
-    [1.9, 2.1]
-    """
-    reader = TableReader(rules=parse_rules(subject_column, where, missing))
-    table = read_parcel_table(path, atlas, reader)
-    return table.set_axis(subject_index(table.index))

@@ -1,6 +1,7 @@
 """Values of parcels or of coarser regions, to be drawn or saved as maps."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,15 +9,26 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.atlas.naming import match_names, match_parcels, report_unmatched
+from neuromultiscale.atlas.naming import (
+    count_parcels,
+    find_measures,
+    match_columns,
+    match_parcels,
+    match_regions,
+    report_unmatched,
+)
+from neuromultiscale.atlas.recognition import recognise_atlas
+from neuromultiscale.atlas.spelling import NameIndex, parcel_key, side_of
 from neuromultiscale.errors import InputError, choose, counted
-from neuromultiscale.features.parcels import read_parcel_table
+from neuromultiscale.features.parcel_tables import read_parcel_table
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import is_number, require_numbers, typed_columns
+from neuromultiscale.io.split_tables import is_template, open_joined
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.io.tables import Table, merge_cases, read_table, refuse_lines
 
 _NAME_COLUMNS = {"parcel", "region", "name", "label", "roi"}
+_FIRST_COLUMNS = 8  # The names of the regions are sought in these.
 
 Values: TypeAlias = ArrayLike | pd.DataFrame | dict  # This is one map, or several by name.
 
@@ -29,8 +41,12 @@ class RegionValues(NamedTuple):
 
 
 def _count_matches(names: Iterable[object], atlas: Atlas, level: str) -> int:
-    known = atlas.hierarchy[level].unique()
-    return len(match_names(dict.fromkeys(map(str, names)), known, atlas.aliases, "The table"))
+    distinct = dict.fromkeys(map(str, names))
+    if level != atlas.hierarchy.columns[-1]:
+        index = NameIndex(atlas.hierarchy[level])
+        return len({index.find(name) for name in distinct} - {None})
+    parts = find_measures(distinct, atlas)
+    return sum(max(map(count_parcels, part.values()), default=0) for part in parts)
 
 
 def _best_match(names: Iterable[object], atlas: Atlas) -> tuple[int, int]:
@@ -49,7 +65,7 @@ def _by_parcel(column: pd.Series, atlas: Atlas) -> RegionValues:
     if level == atlas.hierarchy.columns[-1]:
         matched = match_parcels(column.index, atlas, "The table of values")
     else:
-        matched = match_names(column.index, atlas.hierarchy[level], {}, "The table of values")
+        matched = match_regions(column.index, atlas.hierarchy[level], "The table of values")
     report_unmatched(column.dropna().index, matched, "name", "outside the atlas")
     by_region = column[list(matched)].rename(matched).astype(float)
     values = by_region.reindex(atlas.hierarchy[level]).to_numpy()
@@ -90,18 +106,59 @@ def _by_level(table: Table, column: str | None) -> dict[str, pd.Series]:
     return dict(list(values.set_axis(cells["region"]).groupby(levels, sort=False)))
 
 
+def _read(path: PathLike, reader: TableReader) -> Table:
+    if is_template(path) or Path(path).suffix == ".stats":
+        return open_joined(path, reader.rules).table
+    return read_table(path, _NAME_COLUMNS, {"level", "mean", *_NAME_COLUMNS})
+
+
+def _has_levels(cells: pd.DataFrame) -> bool:
+    return {"level", "region"} <= set(cells.columns.str.casefold())
+
+
+def _count_like_parcels(names: Iterable[str]) -> int:
+    """The names of every built-in atlas have a side, but for Gordon's `Parcel_1`."""
+    return sum(bool(side_of(name)) or parcel_key(name).startswith(":parcel") for name in set(names))
+
+
+def atlas_of_values(
+    path: PathLike, default: Atlas, reader: TableReader, measure: str | None = None
+) -> Atlas:
+    """Find the built-in atlas whose parcels a table names, in its header or in a column.
+
+    A table of coarser regions gets the `default`, if that has them.
+    """
+    cells = _read(path, reader).cells
+    lists = [list(cells.columns), *(list(cells[name]) for name in cells.columns[:_FIRST_COLUMNS])]
+    if _has_levels(cells):
+        cells = cells.rename(columns=str.casefold)
+        levels = [list(regions) for _, regions in cells.groupby("level")["region"]]
+        lists = [max(levels, key=len)]
+    names = max(lists, key=_count_like_parcels)
+    try:
+        return recognise_atlas(names, path, measure)[0]
+    except InputError:
+        if 2 * _best_match(names, default)[0] < len(set(names)):
+            raise
+        return default
+
+
 def read_region_values(
-    path: PathLike, atlas: Atlas, column: str | None, reader: TableReader | None = None
+    path: PathLike,
+    atlas: Atlas,
+    column: str | None,
+    reader: TableReader | None = None,
+    measure: str | None = None,
 ) -> dict[str, pd.Series]:
     """Read a table with a row per region, a `regions.tsv`, or a table with a row per subject."""
     reader = reader or TableReader()
-    table = reader.apply_rules(read_table(path, _NAME_COLUMNS, {"level", "mean", *_NAME_COLUMNS}))
+    table = reader.apply_rules(_read(path, reader))
     cells = table.cells
-    if {"level", "region"} <= set(cells.columns.str.casefold()):
+    if _has_levels(cells) and measure is None:
         return _by_level(table, column)
-    names = max(cells.columns[:8], key=lambda name: _best_match(cells[name], atlas))
+    names = max(cells.columns[:_FIRST_COLUMNS], key=lambda name: _best_match(cells[name], atlas))
     if _best_match(cells.columns, atlas)[0] > max(_best_match(cells[names], atlas)[0], 1):
-        subjects = read_parcel_table(path, atlas, reader)
+        subjects = read_parcel_table(path, atlas, reader, measure).values
         return {f"Mean of {counted(len(subjects), 'subject')}": subjects.mean()}
     if _best_match([names], atlas)[0] and names.casefold() not in _NAME_COLUMNS:
         raise InputError(f"{path} has no header: it starts with {names}. Add a row of names.")
@@ -115,4 +172,7 @@ def read_region_values(
         raise InputError(f"{path} has no column of numbers beside {names}. Add one.")
     for name in typed:
         require_numbers(typed[name], path, "line")
-    return dict(typed.set_axis(cells[names]).items())
+    typed = typed.set_axis(cells[names])
+    if measure is not None:
+        typed = typed.loc[list(match_columns(typed.index, atlas, path, measure).parcels)]
+    return dict(typed.items())

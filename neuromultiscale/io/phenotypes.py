@@ -49,14 +49,14 @@ def _identify(
 ) -> list[IdColumn]:
     """Choose each table's subject column, by the brain data or else by the other tables."""
     tables = reader.phenotypes
+    if subjects is not None:
+        return [reader.match(table, subjects, used) for table in tables]
     first = tables[0]
-    if subjects is None and len(tables) == 1:
+    if len(tables) == 1:
         is_named = any(header_name(name).casefold() in USUAL_NAMES for name in first.cells)
         if not (needs_ids or is_named or reader.rules.subject_columns):
             lines = first.cells.index.to_series().map("line {}".format).astype(object)
             return [IdColumn(str(first.path), "", lines)]
-    if subjects is not None:
-        return [reader.match(table, subjects, used) for table in tables]
     known = reader.identify(first, tables[1:], used)
     columns = [known]
     for table in tables[1:]:
@@ -89,38 +89,69 @@ def _join(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return joined
 
 
+def _from_parcel_table(reader: TableReader, wanted: Sequence[str]) -> list[Table]:
+    """Offer the parcel table's columns that no other table has, if one of them may be wanted."""
+    table = reader.parcel_table
+    if table is None or reader.parcel_ids is None:
+        return []
+    given = {header_name(name).casefold() for other in reader.phenotypes for name in other.cells}
+    given |= {name.casefold() for other in reader.phenotypes for name in other.cells}
+    if reader.phenotypes and given >= {name.casefold() for name in wanted}:
+        return []
+    names = [name for name in table.cells if name.casefold() not in given]
+    return [table._replace(cells=table.cells[names])]
+
+
+def _refuse_parcels(names: Iterable[str], parcels: Mapping[str, str]) -> None:
+    for name in names:
+        if name in parcels or name in parcels.values():
+            raise InputError(
+                f"{name} is one of the parcels, so it cannot be the target, a covariate or the "
+                "groups too. Leave it out of the parcels with --hierarchy, or pick another column."
+            )
+
+
 def read_phenotypes(
     reader: TableReader,
     columns: Iterable[str] | None = None,
     subjects: IdColumn | None = None,
     *,
-    coded: Iterable[str] = (),
-    groups: Iterable[str] = (),
+    coded: Sequence[str] = (),
+    groups: Sequence[str] = (),
     needs_ids: bool = True,
 ) -> Phenotypes:
     """Join the `columns` of the tables, by default all. `coded` columns and `groups` stay text.
 
     An ID is spelled as in `subjects`, who have brain data, or else as it first appears. Unless it
-    `needs_ids`, one table with no usual name for them has its rows named by their lines.
+    `needs_ids`, one table with no usual name for them has its rows named by their lines. A column
+    that no table of phenotypes has is taken from the reader's parcel table.
     """
-    tables = reader.phenotypes
+    columns = None if columns is None else list(columns)
+    borrowed = _from_parcel_table(reader, [*(columns or ()), *coded, *groups])
+    tables = [*reader.phenotypes, *borrowed]
     if not tables:
         raise InputError("Give at least one phenotype table.")
     reader.check_rules()
     groups = _find_columns(tables, groups)
     coded = _find_columns(tables, coded) + groups
     used = [] if columns is None else _find_columns(tables, columns) + coded
+    _refuse_parcels(used, reader.parcel_columns)
     id_columns = _identify(reader, set(used) - set(groups), subjects, needs_ids)
     imaged = None if subjects is None else set(subjects.ids)
-    if subjects and not any(column.ids.isin(imaged).any() for column in id_columns):
+    if subjects and id_columns and not any(column.ids.isin(imaged).any() for column in id_columns):
         tried = " or ".join(f"{c} ({listing(c.ids.unique(), 3)})" for c in id_columns)
         problem = f"No subject of {subjects.source} ({listing(subjects.ids, 3)}) is in {tried}."
         raise InputError(f"{problem} Use the same IDs in both. {NAME_IT}")
 
+    offered = [table.cells.columns for table in tables]
+    if borrowed and reader.parcel_table and reader.parcel_ids:
+        tables[-1] = reader.parcel_table  # Its other columns may pick its rows.
+        id_columns.append(reader.parcel_ids)
+
     joined = pd.DataFrame()
     unused = []
-    for table, column in zip(tables, id_columns, strict=True):
-        others = table.cells.columns.drop(column.name, errors="ignore")
+    for table, column, header in zip(tables, id_columns, offered, strict=True):
+        others = header.drop(column.name, errors="ignore")
         names = _all_columns(table, others) if columns is None else [n for n in others if n in used]
         values = reader.read(table, column, names, coded=coded, groups=groups, subjects=imaged)
         joined = values if table is tables[0] else _join(joined, values)

@@ -127,11 +127,18 @@ class TableReader:
         self.missing_cells: list[MissingCell] = []
         self.parcel_table: Table | None = None
         self.parcel_ids: IdColumn | None = None
+        self.parcel_columns: dict[str, str] = {}  # Each column in use has its parcel.
+        self.wanted: Sequence[str] = ()  # A study will ask for these phenotypes.
         self._say = say
 
     @cached_property
     def phenotypes(self) -> list[Table]:
         return [open_table(path) for path in self.paths]
+
+    @property
+    def sources(self) -> list[PathLike]:
+        """The tables of phenotypes, or without any the parcel table, which then has them."""
+        return self.paths or ([self.parcel_table.path] if self.parcel_table else [])
 
     def check_rules(self) -> None:
         """Refuse a column that the user named and no table has."""
@@ -254,7 +261,7 @@ class TableReader:
         table = self.pick_rows(table)
         return _blank(table, self._named_missing(table, list(table.cells)))
 
-    def _rows_with_ids(self, table: Table, column: IdColumn, names: Sequence[str]) -> Table:
+    def rows_with_ids(self, table: Table, column: IdColumn, names: Sequence[str]) -> Table:
         """A row may lack this kind of ID if it says so, or has another kind. Else it is a slip."""
         lacking = table.cells.drop(index=column.ids.index, errors="ignore")
         lacking = lacking[[not all(map(is_blank, row)) for row in lacking[list(names)].to_numpy()]]
@@ -288,7 +295,7 @@ class TableReader:
 
         If only some `subjects` are needed, the rows of the others are neither checked nor listed.
         """
-        table = self._rows_with_ids(self.pick_rows(table), column, names)
+        table = self.rows_with_ids(self.pick_rows(table), column, names)
         ids = column.ids.loc[table.cells.index]
         check_distinct(ids.unique(), column)
         is_needed = ids.isin(ids if subjects is None else subjects)

@@ -15,7 +15,7 @@ def load(tmp_path, text, atlas=None):
 
 
 def test_only_the_parcels_are_used_in_the_atlas_order(tmp_path):
-    with pytest.warns(nms.DataWarning, match="Ignored 2 columns.*eTIV, site"):
+    with pytest.warns(nms.DataWarning, match="Ignored 1 column .*: site"):
         table = load(tmp_path, "lh.aparc.thickness\tD\teTIV\tb\tsite\ta\nsub-1\t4\t9\tn/a\tx\t1\n")
     np.testing.assert_array_equal(table.loc["1"], [1, np.nan, 4])
 

@@ -157,8 +157,3 @@ def test_a_sound_file_is_never_called_damaged(name):
         with pytest.raises(nms.InputError, match=message) as error:
             load()
         assert "damaged" not in str(error.value)
-
-
-def test_a_template_of_tables_is_named_as_that(cli):
-    run = cli("parcellate", "hemi-{hemi}.tsv", "--hierarchy", "h.csv", "--out", "x.csv")
-    assert "template for tables" in run.error

@@ -79,6 +79,7 @@ def run_fit(
         parameters = estimators.flag_parameters(spec, flatten(options.model))
         maps = layouts.in_space_of_layout(options.maps, points.layout)
         reader = open_tables(options.tables, options.cohort.phenotypes, say)
+        reader.wanted = options.cohort.columns
         source = _open(maps, spec, reader)
         tables = [*options.cohort.phenotypes, *filter(None, [maps.hierarchy])]
         inputs = [*tables, *source.files(source.subjects), *source.atlas_files()]

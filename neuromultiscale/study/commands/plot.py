@@ -1,7 +1,9 @@
 """The `plot` command."""
 
-from neuromultiscale.atlas.loading import load_atlas
-from neuromultiscale.features.region_values import read_region_values
+from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
+from neuromultiscale.atlas.recognition import recognise_atlas
+from neuromultiscale.features.region_values import atlas_of_values, read_region_values
+from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.plotting.levels import plot_regions
 from neuromultiscale.study.inputs.options import PlotOptions
 from neuromultiscale.study.inputs.sources import DEFAULT_ATLAS
@@ -15,13 +17,25 @@ from neuromultiscale.study.results.single_files import (
 )
 
 
+def _recognise(options: PlotOptions, reader: TableReader, say: Say) -> str:
+    """A hierarchy names the parcels, whichever of its levels the values are of."""
+    default = load_atlas(DEFAULT_ATLAS)
+    if options.hierarchy:
+        atlas = recognise_atlas(load_hierarchy(options.hierarchy).index, options.hierarchy)[0]
+    else:
+        atlas = atlas_of_values(options.values, default, reader, options.map_name)
+    say(f"Atlas: {atlas.name}, which the table names.")
+    return atlas.name
+
+
 def run_plot(options: PlotOptions, say: Say) -> None:
     inputs = filter(None, [options.values, options.hierarchy])
     check_file(options.out, FIGURE_SUFFIXES, inputs, options.overwrite, holds_our_figure)
     with noting(say):
-        atlas = load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
         reader = open_tables(options.tables, (), say)
-        values = read_region_values(options.values, atlas, options.column, reader)
+        name = options.atlas or _recognise(options, reader, say)
+        atlas = load_atlas(name, options.hierarchy)
+        values = read_region_values(options.values, atlas, options.column, reader, options.map_name)
         label = options.label or options.column or "Value"
         surface = options.surface
         figure = plot_regions(

@@ -43,9 +43,11 @@ def _open_as_in_training(
                 f"{maps.maps}. Give a path with {{subject}} in it, or a table from `parcellate`."
             )
         maps = replace(maps, **record["maps"])
-    if kind == sources.PATH_TEMPLATE and not maps.subjects:
+    # The --map of a fit on a table named a measure, and no map of a file.
+    measures = record.get("measures", [])
+    if kind == sources.PATH_TEMPLATE and not maps.subjects and not measures:
         maps = replace(maps, map_name=maps.map_name or record["options"]["map_name"])
-    source = sources.open_source(maps, atlas, reader)
+    source = sources.open_source(maps, atlas, reader, measures)
     if maps.mask or not record["mask"] or kind != sources.PATH_TEMPLATE:
         return source
     try:
@@ -59,13 +61,16 @@ def _read_covariates(
     model: ScalarModel, reader: TableReader, imaged: ImagedSubjects | None
 ) -> Phenotypes:
     categories = model.covariate_categories_
-    if not reader.paths:
-        names = listing(categories)
+    table = reader.parcel_table
+    own = set() if table is None else set(table.cells.columns.str.casefold())
+    lacking = [name for name in categories if name.casefold() not in own]
+    if lacking and not reader.paths:
+        names = listing(lacking)
         raise InputError(f"The model adjusts for {names}. Give a table of them with --phenotypes.")
     coded = [name for name, known in categories.items() if known is not None]
     subjects = imaged.id_column(reader) if imaged else None
     found = read_phenotypes(reader, categories, subjects, coded=coded, needs_ids=bool(imaged))
-    values = read_as_in_training(found.values, categories, listing(reader.paths))
+    values = read_as_in_training(found.values, categories, listing(reader.sources))
     return found._replace(values=values.reindex(found.values.index))
 
 
@@ -111,6 +116,7 @@ def run_predict(options: PredictOptions, say: Say) -> None:
             atlas = compatibility.training_atlas(record, model, options.atlas)
             known = model.covariate_categories_
             reader = open_tables_as_in_training(options.tables, paths, record, known, say)
+            reader.wanted = [*known, record["target"], *filter(None, [record.get("groups")])]
             source = _open_as_in_training(maps, record, atlas, reader)
             inputs = [*paths, *source.files(source.subjects), *source.atlas_files()]
             check_file(out, TABLE_SUFFIXES, inputs, options.overwrite, holds_predictions)

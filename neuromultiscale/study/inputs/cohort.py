@@ -108,6 +108,8 @@ class Cohort(NamedTuple):
     def with_maps(self, X: pd.DataFrame, layout: Layout | None) -> "Cohort":
         builder = CohortBuilder(X.index, self.exclusions)
         builder.require_usable_maps(X)
+        if layout is None:
+            columns.refuse_copies_of_parcels(self.covariates.join(self.target.values), X)
         return self._replace(X=X, layout=layout).without(builder.exclusions)
 
 
@@ -119,7 +121,9 @@ def read_cohort(
     `X` has no columns yet. Without brain data a missing covariate leaves nobody out, since the
     model takes it as a category.
     """
-    files = listing(options.phenotypes)
+    if not reader.sources:
+        raise InputError(f"Give the table that has {options.target} with --phenotypes.")
+    files = listing(reader.sources)
     grouping = [] if options.groups is None else [options.groups]
     phenotypes = read_phenotypes(
         reader,

@@ -6,6 +6,8 @@ from functools import partial
 
 import pandas as pd
 
+from neuromultiscale.atlas.measures import usual_measure
+from neuromultiscale.atlas.spelling import NameIndex
 from neuromultiscale.errors import InputError, choose, report
 from neuromultiscale.io.numbers import is_blank, require_numbers
 from neuromultiscale.study.inputs.target import refuse_stray_text, same_label
@@ -45,6 +47,22 @@ def read_columns(
 def refuse_target(names: list[str], target: str, flag: str) -> None:
     if target in names:
         raise InputError(f"{target} is the target, so it cannot be in {flag} too. Leave it out.")
+
+
+def refuse_copies_of_parcels(table: pd.DataFrame, X: pd.DataFrame) -> None:
+    """Refuse a phenotype that has a parcel's values, under any spelling of that parcel's name."""
+    index = NameIndex(X.columns)
+    for name, column in table.select_dtypes("number").items():
+        parcel = index.find(usual_measure(name)[0])
+        if (
+            parcel
+            and X[parcel].count()
+            and (X[parcel].isna() | X[parcel].eq(column.reindex(X.index))).all()
+        ):
+            raise InputError(
+                f"{name} is the parcel {parcel}, so it cannot be the target or a covariate too. "
+                "Leave it out of the parcels with --hierarchy, or pick another column."
+            )
 
 
 def suggest_groups(table: pd.DataFrame) -> None:

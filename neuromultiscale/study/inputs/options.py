@@ -25,15 +25,20 @@ _SCORES = "Scores and tests"
 # Several groups have each of these flags.
 _MAPS = argument(
     "An HCP folder; a path with {subject} in it, and {hemi} if each hemisphere has a file; one "
-    "image of all subjects, with --subjects; or a table of subjects by parcels.",
+    "image of all subjects, with --subjects; or a table of subjects by parcels. Tables, and "
+    "FreeSurfer's .stats files, take {subject} and {hemi} too.",
     "MAPS",
 )
 _ATLAS = flag(
-    "gordon333 (the default), glasser360, a label file, or for models of points, none.", "NAME|FILE"
+    "A name that `atlases` lists, two joined as in desikan+aseg, a label file, or for models of "
+    "points, none. By default a table gets the one that it names, and images gordon333.",
+    "NAME|FILE",
 )
 _HIERARCHY = flag("A column per level, coarse to fine, the last naming the parcels.", "FILE")
 _MAP_NAME = flag(
-    "One of a file's maps, by name or number from 1.", "NAME", _TEMPLATES, spelling="--map"
+    "One of a table's measures, such as thickness, or of a file's maps, by name or number from 1.",
+    "NAME",
+    spelling="--map",
 )
 _MASK = flag("The voxels that hold data. It may have {subject} in it.", "FILE", _TEMPLATES)
 _SUBJECTS = flag("For one image with a map for each subject, their IDs.", "FILE", _TEMPLATES)
@@ -80,7 +85,12 @@ class TableOptions(Options):
 class CohortOptions(Options):
     """Where the phenotypes are, and the part that each plays."""
 
-    phenotypes: Paths = _PHENOTYPES
+    phenotypes: Paths = flag(
+        "CSV, TSV, xlsx, Stata or SPSS. Repeat it to join tables. A parcel table's own columns "
+        "serve too.",
+        "FILE",
+        default=(),
+    )
     target: str = required("A number, or two classes.", "COLUMN")
     classes: Names | None = flag(
         "By default the later label in sorted order is positive.", "NEG,POS"
@@ -92,6 +102,11 @@ class CohortOptions(Options):
         "COLUMN",
         _SCORES,
     )
+
+    @property
+    def columns(self) -> list[str]:
+        """The phenotypes that have a part."""
+        return [self.target, *self.covariates, *self.categorical, *filter(None, [self.groups])]
 
 
 class TableCohortOptions(CohortOptions):
@@ -231,7 +246,7 @@ class PredictOptions(Options):
     folder: Path = argument("A result folder of fit or phenotypes.", "DIR")
     maps: str = _MAPS
     out: Path = _OUT_TABLE
-    phenotypes: Paths = flag("The covariates, if the model has any.", "FILE", default=())
+    phenotypes: Paths = flag("The covariates that a parcel table lacks.", "FILE", default=())
     tables: TableOptions = TableOptions()
     atlas: str | None = flag("The label file of the fit, if it has moved.", "FILE")
     map_name: str | None = _MAP_NAME
@@ -257,6 +272,7 @@ class PlotOptions(Options):
     atlas: str | None = _ATLAS
     hierarchy: Path | None = _HIERARCHY
     column: str | None = flag("Draw only this column.", "NAME")
+    map_name: str | None = flag("One of a table's measures.", "NAME", spelling="--map")
     tables: TableOptions = TableOptions()
     surface: Literal["inflated", "flat", "slices"] | None = flag(
         "By default inflated, or slices for a volume atlas."

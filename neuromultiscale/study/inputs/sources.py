@@ -1,5 +1,6 @@
 """The MAPS argument: an HCP folder, a path template, or a parcel table."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +10,12 @@ import pandas as pd
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
 from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.features.parcels import parcellate, read_parcel_table
+from neuromultiscale.features.parcel_tables import ParcelTable, read_parcel_table
+from neuromultiscale.features.parcels import parcellate
 from neuromultiscale.files import user_path
 from neuromultiscale.io.formats import is_image_name, uncompressed
 from neuromultiscale.io.hcp import load_hcp
+from neuromultiscale.io.labelled import PROGRAMS
 from neuromultiscale.io.maps import Maps, load_maps
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.study.inputs.cohort import ImagedSubjects
@@ -28,17 +31,18 @@ PARCEL_TABLE = "a parcel table"
 _OPTIONS = {
     HCP_FOLDER: ("task", "contrast", "statistic", "space", "smoothing", "registration"),
     PATH_TEMPLATE: ("map_name", "mask", "subjects"),
-    PARCEL_TABLE: (),
+    PARCEL_TABLE: ("map_name",),
 }
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".stats")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".stats", *PROGRAMS)
 
 
 class MapSource(NamedTuple):
     """The maps that were found. Subject IDs keep the spelling that they have there."""
 
     atlas: Atlas
-    content: Maps | pd.DataFrame  # Maps that are yet to be read, or a parcel table.
+    content: Maps | ParcelTable  # Maps are yet to be read.
     path: str
+    is_recognised: bool = False  # The atlas was told by the names of a table's columns.
 
     @property
     def maps(self) -> Maps | None:
@@ -46,29 +50,45 @@ class MapSource(NamedTuple):
 
     @property
     def subjects(self) -> list[str]:
-        return list(self.content.files if isinstance(self.content, Maps) else self.content.index)
+        content = self.content
+        return list(content.files if isinstance(content, Maps) else content.values.index)
+
+    @property
+    def measures(self) -> list[str]:
+        """What a table says that it measured, in each part of the atlas."""
+        return [] if isinstance(self.content, Maps) else self.content.measures
+
+    def describe_measures(self) -> str:
+        """`thickness`, or `cortical thickness and subcortical volume`. It is empty if unnamed."""
+        if len(set(self.measures)) < 2:
+            return "".join(set(self.measures))
+        return "cortical {} and subcortical {}".format(*(m or "values" for m in self.measures))
 
     @property
     def imaged(self) -> ImagedSubjects:
-        skipped = self.maps.skipped if self.maps else {}
-        return ImagedSubjects(self.subjects, self.path, "map", skipped)
+        return ImagedSubjects(self.subjects, self.path, "map", self.content.skipped)
 
     def describe(self) -> str:
         choices = self.maps.choices if self.maps else {}
         details = "".join(f", {name} {value}" for name, value in choices.items())
-        atlas = "" if self.atlas is NO_ATLAS else f" Atlas: {self.atlas.name}."
-        return f"Found {counted(len(self.content), 'subject')}{details}.{atlas}"
+        sentences = [f"Found {counted(len(self.subjects), 'subject')}{details}."]
+        if self.atlas is not NO_ATLAS:
+            origin = ", which the columns name" if self.is_recognised else ""
+            sentences.append(f"Atlas: {self.atlas.name}{origin}.")
+        if any(self.measures):
+            sentences.append(f"Measure: {self.describe_measures()}.")
+        return " ".join(sentences)
 
     def parcel_means(self, subjects: list[str]) -> pd.DataFrame:
         if not isinstance(self.content, Maps):
-            return self.content.loc[subjects]
+            return self.content.values.loc[subjects]
         maps = self.content.select(subjects)
         return parcellate(maps, self.atlas).set_axis(list(maps.files)).loc[subjects]
 
     def files(self, subjects: list[str]) -> list[Path]:
-        if self.maps is None:
-            return [user_path(self.path)]
-        files = self.maps.select(subjects).files.values()
+        if not isinstance(self.content, Maps):
+            return self.content.files
+        files = self.content.select(subjects).files.values()
         return list(dict.fromkeys(path for file in files for path in file.inputs))
 
     def atlas_files(self) -> list[Path]:
@@ -82,10 +102,7 @@ def source_kind(maps: str) -> str:
     path = user_path(maps)
     is_template = "{" in maps or "*" in maps
     if is_template and uncompressed(path).suffix.lower() in _TABLE_SUFFIXES:
-        raise InputError(
-            f"{maps} is a template for tables, and only images are read through one. Join the "
-            "tables into one, with a row for each subject and a column for each parcel."
-        )
+        return PARCEL_TABLE
     if is_template or (is_image_name(path) and not path.is_dir()):
         return PATH_TEMPLATE
     if not path.exists():
@@ -96,10 +113,29 @@ def source_kind(maps: str) -> str:
     return HCP_FOLDER if path.is_dir() else PARCEL_TABLE
 
 
-def open_source(
-    options: MapOptions, atlas: Atlas | None = None, reader: TableReader | None = None
+def _open_table(
+    options: MapOptions, atlas: Atlas | None, reader: TableReader, fitted: Sequence[str]
 ) -> MapSource:
-    """Find the maps, and load the atlas that the options name unless one is given."""
+    if atlas is NO_ATLAS:
+        raise InputError(f"{options.maps} is a parcel table, but this model needs whole maps.")
+    if atlas is None and options.atlas:
+        atlas = load_atlas(options.atlas, options.hierarchy)
+    if atlas is None and options.hierarchy:
+        atlas = Atlas(options.hierarchy.name, load_hierarchy(options.hierarchy))
+    table = read_parcel_table(options.maps, atlas, reader, options.map_name, fitted)
+    return MapSource(table.atlas, table, options.maps, is_recognised=atlas is None)
+
+
+def open_source(
+    options: MapOptions,
+    atlas: Atlas | None = None,
+    reader: TableReader | None = None,
+    fitted: Sequence[str] = (),
+) -> MapSource:
+    """Find the maps, and load the atlas that the options name unless one is given.
+
+    A table must have the measures that a model was `fitted` on.
+    """
     kind = source_kind(options.maps)
     known = {name for names in _OPTIONS.values() for name in names}
     given = {k: v for k, v in asdict(options).items() if k in known and v is not None}
@@ -107,14 +143,10 @@ def open_source(
     if stray:
         remedy = "Leave it out."
         raise InputError(f"{options.maps} is {kind}, which takes no {listing(stray)}. {remedy}")
-    if atlas is None and options.hierarchy and not options.atlas and kind == PARCEL_TABLE:
-        atlas = Atlas(options.hierarchy.name, load_hierarchy(options.hierarchy))
-    atlas = atlas or load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
-
-    if kind == PARCEL_TABLE and atlas is NO_ATLAS:
-        raise InputError(f"{options.maps} is a parcel table, but this model needs whole maps.")
     if kind == PARCEL_TABLE:
-        return MapSource(atlas, read_parcel_table(options.maps, atlas, reader), options.maps)
+        return _open_table(options, atlas, reader or TableReader(), fitted)
+
+    atlas = atlas or load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
     if reader:
         reader.check_rules()
     if kind == PATH_TEMPLATE:

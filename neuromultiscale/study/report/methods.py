@@ -108,7 +108,8 @@ def _describe_outcome(study: Study, predictors: str) -> str:
 
 def _describe_features(study: MapStudy) -> str:
     if study.source.maps is None:
-        return "parcel values"
+        measures = study.source.describe_measures()
+        return f"the parcels' {measures}" if measures else "parcel values"
     layout = study.record["layout"]
     what = _POINTS[layout["name"]].format(**layout) if layout else "the parcel means"
     if not study.record["maps"]:

@@ -106,6 +106,7 @@ def map_entries(
     hierarchy = atlas.hierarchy.to_csv(index=False, lineterminator="\n").encode()
     return {
         "maps": source.maps.choices if source.maps else {},
+        "measures": source.measures,
         "space": describe_space(source),
         "mask": options.mask and _absolute(options.mask),
         "layout": _describe_layout(layout, resolution) if layout else None,
@@ -162,6 +163,9 @@ def read_record(folder: Path) -> Record:
     needed = _ENTRIES | _ENTRIES_OF_MAPS if has_maps(record) else _ENTRIES
     valid = {key for key in needed if key in record and isinstance(record[key], needed[key])}
     damaged = [key for key in needed if key not in valid]
+    measures = record.get("measures", [])
+    if not isinstance(measures, list) or not all(isinstance(name, str) for name in measures):
+        damaged.append("measures")
     if damaged:
         raise InputError(f"{path} is damaged at {damaged[0]!r}. Copy it again, or repeat the fit.")
     return record
