@@ -19,6 +19,7 @@ _SYNONYMS = {
 }
 USUAL_MEASURES = {word: name for name, words in _SYNONYMS.items() for word in [name, *words]}
 _MOST_WORDS = 3
+_CACHED = 2**15
 
 # FreeSurfer names the column of subjects like `lh.aparc.thickness` or `Measure:volume`.
 _CORTICAL_HEADER = re.compile(r"[lr]h_aparc(?:_\w+)?_([a-z]+)")
@@ -41,7 +42,7 @@ def measure_name(words: str) -> str:
     return USUAL_MEASURES.get(plain, plain)
 
 
-@lru_cache(maxsize=2**15)
+@lru_cache(maxsize=_CACHED)
 def split_measure(name: str) -> list[tuple[str, str]]:
     """List the ways to read a name as a parcel and a measure, with the longest parcel first."""
     readings = [(name, "")]
@@ -61,6 +62,7 @@ def _stated(names: Sequence[str], header: re.Pattern[str]) -> str:
     return stated.pop() if len(stated) == 1 else ""
 
 
+@lru_cache(maxsize=_CACHED)
 def usual_measure(name: str) -> tuple[str, str]:
     """Split a usual measure off a name, with no atlas to go by. `Accumbens-area` has none."""
     if parcel_key(name).endswith(":accumbens"):
@@ -85,8 +87,8 @@ def implied_measure(parcels: Sequence[str], names: Sequence[str], is_subcortical
         return stated or ("volume" if are_volumes else "")
     cortical = _stated(names, _CORTICAL_HEADER)
     # Where other columns end in the header's measure, it speaks of those.
-    n_ending = sum(usual_measure(name)[1] == cortical for name in names if not is_summary(name))
-    return cortical if cortical and not n_ending else stated
+    endings = (usual_measure(name)[1] for name in names if not is_summary(name))
+    return cortical if cortical and cortical not in endings else stated
 
 
 def is_summary(name: str) -> bool:

@@ -24,7 +24,7 @@ SCHAEFER = re.compile(
 # These are matched to plain names.
 _LIKE_SCHAEFER = re.compile(
     r"(\d+networks_[lr]h|(^|_)[lr]h_(vis(cent|peri)?|sommot|dorsattn|salvent?attn|limbic|cont"
-    r"|default|temppar)[abc]?)_(\w+_)?\d+($|_)"
+    r"|default|temppar)[abc]?)_(\w+?_)??\d+($|_)"
 )
 _KONG = re.compile(r"(^|_)[lr]h_(language|visual[abc]|salvenattn[ab])_")
 # A table is of an atlas if it has this share of its parcels, which one hemisphere exceeds.
@@ -56,6 +56,12 @@ def repeated(names: Iterable[str]) -> list[str]:
 
 def is_like_schaefer(name: str) -> bool:
     return bool(_LIKE_SCHAEFER.search(plain_name(name)))
+
+
+def count_like_schaefer(names: Iterable[str]) -> int:
+    """Count the parcels that are named like Schaefer's, in however many measures."""
+    found = filter(None, (_LIKE_SCHAEFER.search(plain_name(name)) for name in names))
+    return len({match[0].strip("_") for match in found})
 
 
 def _once_each(matches: Sequence[Match], source: object) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Which built-in atlas the names in a table come from."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,10 +12,10 @@ from neuromultiscale.atlas.naming import (
     LEAST_SHARE,
     Measures,
     choose_measure,
+    count_like_schaefer,
     count_parcels,
     describe_measures,
     find_measures,
-    is_like_schaefer,
     schaefer_advice,
 )
 from neuromultiscale.atlas.spelling import side_of
@@ -53,8 +54,10 @@ class Candidate(NamedTuple):
 
 
 def _candidates(names: Sequence[str]) -> list[Candidate]:
-    has_schaefer = any(map(is_like_schaefer, names))
-    possible = [name for name in BUILTIN if has_schaefer or not name.startswith("schaefer")]
+    """Schaefer's atlases are many and large, so those with too few parcels are not loaded."""
+    n_schaefer = count_like_schaefer(names)
+    sizes = {name: re.findall(r"(?<=schaefer)\d+", name) for name in BUILTIN}
+    possible = [name for name, size in sizes.items() if not size or 0 < n_schaefer <= int(size[0])]
     atlases = (BUILTIN[name].load() for name in possible)
     candidates = (Candidate(atlas, find_measures(names, atlas)[0]) for atlas in atlases)
     return [candidate for candidate in candidates if candidate.measures]

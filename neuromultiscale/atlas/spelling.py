@@ -96,7 +96,9 @@ def _networks_differ(name: str, known: str) -> bool:
 def _capitals_differ(name: str, known: str) -> bool:
     """Tools add capitals or drop them, but move none. Glasser's `PGp` is not Tian's `pGP`."""
     pairs = zip(_cased_key(name), _cased_key(known), strict=False)
-    return len({ours.isupper() for ours, theirs in pairs if ours == theirs.swapcase() != theirs}) > 1
+    return (
+        len({ours.isupper() for ours, theirs in pairs if ours == theirs.swapcase() != theirs}) > 1
+    )
 
 
 class NameIndex:
