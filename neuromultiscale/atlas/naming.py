@@ -10,6 +10,7 @@ from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.atlas.measures import (
     USUAL_MEASURES,
     implied_measure,
+    is_summary,
     measure_name,
     split_measure,
 )
@@ -99,7 +100,8 @@ def _find(names: Iterable[str], atlas: Atlas) -> Measures:
     for name in names:
         for spelling, measure in split_measure(header_name(name)):
             parcel = index.find(spelling)
-            if parcel is not None:
+            # `Left-Cerebellum-White-Matter` is no measure of the cerebellum's cortex.
+            if parcel is not None and (not measure or is_summary(spelling) or not is_summary(name)):
                 found.setdefault(measure, []).append(Match(name, spelling, parcel))
                 break
     return found
@@ -110,7 +112,7 @@ def count_parcels(matches: Iterable[Match]) -> int:
 
 
 def _of_part(found: Measures, names: Sequence[str], part: Atlas, atlas: Atlas) -> Measures:
-    """An unusual ending is a measure only if many parcels have it, unlike `White-Matter`."""
+    """An unusual ending is a measure only if many parcels have it, unlike `head` or `tail`."""
     parcels = set(part.parcels.intersection(atlas.parcels))
     measures: Measures = {}
     for measure, everywhere in found.items():

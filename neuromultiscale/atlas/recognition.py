@@ -18,7 +18,7 @@ from neuromultiscale.atlas.naming import (
     find_measures,
     schaefer_advice,
 )
-from neuromultiscale.atlas.spelling import side_of
+from neuromultiscale.atlas.spelling import plain_name, side_of
 from neuromultiscale.errors import InputError, listing, report
 
 _REMEDY = (
@@ -44,6 +44,10 @@ class Candidate(NamedTuple):
     @property
     def is_well_covered(self) -> bool:
         return self.n_parcels >= LEAST_SHARE * len(self.atlas.parcels)
+
+    @property
+    def is_spelled_alike(self) -> bool:
+        return set(map(plain_name, self.names)) <= set(map(plain_name, self.atlas.parcels))
 
     @property
     def is_complete(self) -> bool:
@@ -84,7 +88,7 @@ def _find_parts(names: Sequence[str], source: object) -> list[Candidate]:
     ]
     kinds = [kind for kind in kinds if any(each.is_well_covered for each in kind)]
     # A few parcels tell their atlas only in its own spelling.
-    exact = [each for each in candidates if each.names <= set(each.atlas.parcels)]
+    exact = [each for each in candidates if each.is_spelled_alike]
     kinds = kinds or list(filter(None, [exact]))
     sided = {name for name in names if side_of(name) and not is_summary(name)}
     unknown = sided.difference(*(each.names for kind in kinds for each in kind))
@@ -127,6 +131,7 @@ def refuse_other_aparc(names: Sequence[str], atlas: Atlas, source: object) -> No
     ours = (atlas.parts or [atlas])[0]
     if not ours.is_builtin or ours.name not in ("desikan", "dkt"):
         return
+    ours = BUILTIN[ours.name].load()  # A hierarchy may have left some of its parcels out.
     other = BUILTIN["dkt" if ours.name == "desikan" else "desikan"].load()
     given = Candidate(ours, find_measures(names, ours)[0])
     rival = Candidate(other, find_measures(names, other)[0])

@@ -60,7 +60,8 @@ def _by_parcel(column: pd.Series, atlas: Atlas) -> RegionValues:
     require_numbers(column.infer_objects(), "the values", "region")
     level = str(column.name)
     most, best = _best_match(column.index, atlas)
-    if level not in atlas.hierarchy or _count_matches(column.index, atlas, level) < most:
+    # A map that is named for a level may still have a value for each parcel.
+    if level not in atlas.hierarchy or _count_matches(column.index, atlas, level) < max(most, 1):
         level = atlas.hierarchy.columns[best]
     if level == atlas.hierarchy.columns[-1]:
         matched = match_parcels(column.index, atlas, "The table of values")
@@ -121,22 +122,23 @@ def _count_like_parcels(names: Iterable[str]) -> int:
     return sum(bool(side_of(name)) or parcel_key(name).startswith(":parcel") for name in set(names))
 
 
-def atlas_of_values(
-    path: PathLike, default: Atlas, reader: TableReader, measure: str | None = None
-) -> Atlas:
-    """Find the built-in atlas whose parcels a table names, in its header or in a column.
-
-    A table of coarser regions gets the `default`, if that has them.
-    """
+def region_names(path: PathLike, reader: TableReader) -> list[str]:
+    """Return the header or the column that names the regions, or else the finest level's names."""
     cells = _read(path, reader).cells
     lists = [list(cells.columns), *(list(cells[name]) for name in cells.columns[:_FIRST_COLUMNS])]
     if _has_levels(cells):
         cells = cells.rename(columns=str.casefold)
         levels = [list(regions) for _, regions in cells.groupby("level")["region"]]
         lists = [max(levels, key=len)]
-    names = max(lists, key=_count_like_parcels)
+    return max(lists, key=_count_like_parcels)
+
+
+def atlas_of_regions(
+    names: list[str], source: object, default: Atlas, measure: str | None = None
+) -> Atlas:
+    """Find the built-in atlas of some parcels. Coarser regions can only be of the `default`."""
     try:
-        return recognise_atlas(names, path, measure)[0]
+        return recognise_atlas(names, source, measure)[0]
     except InputError:
         if 2 * _best_match(names, default)[0] < len(set(names)):
             raise

@@ -38,6 +38,9 @@ def expand(template: str) -> dict[str, tuple[Path, ...]]:
             subject = match.groupdict().get("subject", "")
             side = match.groupdict().get("hemi", "")[:1].upper()
             first = found.setdefault(subject, {}).setdefault(side, path)
+            if first != path and not subject:
+                problem = f"{template} matches several files: {listing([first, path])}."
+                raise InputError(f"{problem} Put {{subject}} in the place of the ID.")
             if first != path:
                 problem = f"Subject {subject} appears twice: {listing([first, path])}."
                 raise InputError(f"{problem} Make the template match one map a subject.")

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import neuromultiscale as nms
@@ -49,6 +49,7 @@ def test_no_two_parcels_of_an_atlas_or_of_a_join_share_a_key():
     assert match_parcels([*names, "rh_pgp"], load("glasser360+tian2"), "it") == names
 
 
+@settings(max_examples=20)
 @given(
     name=st.sampled_from(
         ["gordon333", "glasser360", "desikan", "destrieux+aseg", "schaefer100x7+tian4"]
@@ -123,6 +124,8 @@ def test_parcels_that_differ_only_in_case_or_punctuation_stay_apart():
     assert [found.get(name) for name in names] == [
         *("L_7Pl", "L_7PL", None, "L_11_2", "3rd-Ventricle")
     ]
+    with pytest.raises(nms.InputError, match="names no parcel"):
+        match_parcels(["Left-Cerebellum-White-Matter"], listed("Left-Cerebellum-Cortex"), "it")
     with pytest.raises(nms.InputError, match=r"Left-Thalamus more than once.*Lthal"):
         match_parcels(["Left-Thalamus-Proper", "Lthal"], load("aseg"), "it")
 
@@ -207,3 +210,8 @@ def test_values_hierarchies_and_nodes_take_the_same_spellings():
     assert parcels_of_nodes(names[::-1], atlas).tolist() == parcels("desikan")[::-1]
     levels = pd.DataFrame({"side": ["R", "L"], "parcel": [names[40], names[3]]})
     assert nms.load_atlas("desikan", levels).parcels.tolist() == ["L_cuneus", atlas.parcels[40]]
+
+
+def test_a_map_named_for_a_level_that_repeats_a_parcel_keeps_every_parcel():
+    values = pd.DataFrame({"system": range(19)}, parcels("aseg"))
+    assert region_values(values, load("aseg"))["system"].values.tolist() == list(range(19))

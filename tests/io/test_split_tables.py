@@ -159,3 +159,7 @@ def test_desikan_and_dkt_are_not_taken_for_each_other(ours, theirs):
     pd.DataFrame(2.5, ["a"], nms.load_atlas(theirs).parcels).to_csv("t.csv", index_label="id")
     with pytest.raises(nms.InputError, match=f"has the parcels of {theirs}"):
         nms.load_parcel_table("t.csv", nms.load_atlas(ours))
+    with pytest.warns(nms.DataWarning, match="the hierarchy"):
+        some = nms.load_atlas(theirs, nms.load_atlas(theirs).hierarchy[:5])
+    with pytest.warns(nms.DataWarning, match="outside the hierarchy"):
+        assert nms.load_parcel_table("t.csv", some).shape == (1, 5)

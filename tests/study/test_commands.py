@@ -85,7 +85,7 @@ def test_real_myelin(cli, data, tmp_path):
     assert "L_p24_ROI" in run.out
     assert "Warning" not in run.out
     regions = pd.read_csv(tmp_path / "out/regions.tsv", sep="\t")
-    assert len(regions) == 2 + 10 + 44 + 359
+    assert len(regions) == 2 + 12 + 44 + 359
 
 
 def test_parcellate_keeps_ids_as_spelled(cli, tmp_path):

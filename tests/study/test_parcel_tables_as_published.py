@@ -8,7 +8,11 @@ import pandas as pd
 import pytest
 
 import neuromultiscale as nms
-from neuromultiscale.features.region_values import atlas_of_values, read_region_values
+from neuromultiscale.features.region_values import (
+    atlas_of_regions,
+    read_region_values,
+    region_names,
+)
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.study.inputs.cohort import read_cohort
 from neuromultiscale.study.inputs.options import CohortOptions, MapOptions
@@ -101,7 +105,7 @@ def test_values_to_plot_tell_their_atlas():
     }
     for name, table in tables.items():
         table.to_csv("values.csv", index=False)
-        atlas = atlas_of_values("values.csv", gordon, TableReader())
+        atlas = atlas_of_regions(region_names("values.csv", TableReader()), "it", gordon)
         assert atlas.name == name
         assert read_region_values("values.csv", atlas, None)
 

@@ -1,8 +1,11 @@
 """The `plot` command."""
 
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
-from neuromultiscale.atlas.recognition import recognise_atlas
-from neuromultiscale.features.region_values import atlas_of_values, read_region_values
+from neuromultiscale.features.region_values import (
+    atlas_of_regions,
+    read_region_values,
+    region_names,
+)
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.plotting.levels import plot_regions
 from neuromultiscale.study.inputs.options import PlotOptions
@@ -19,11 +22,12 @@ from neuromultiscale.study.results.single_files import (
 
 def _recognise(options: PlotOptions, reader: TableReader, say: Say) -> str:
     """A hierarchy names the parcels, whichever of its levels the values are of."""
-    default = load_atlas(DEFAULT_ATLAS)
     if options.hierarchy:
-        atlas = recognise_atlas(load_hierarchy(options.hierarchy).index, options.hierarchy)[0]
+        names = list(load_hierarchy(options.hierarchy).index)
+        atlas = atlas_of_regions(names, options.hierarchy, load_atlas(DEFAULT_ATLAS))
     else:
-        atlas = atlas_of_values(options.values, default, reader, options.map_name)
+        names = region_names(options.values, reader)
+        atlas = atlas_of_regions(names, options.values, load_atlas(DEFAULT_ATLAS), options.map_name)
     say(f"Atlas: {atlas.name}, which the table names.")
     return atlas.name
 
