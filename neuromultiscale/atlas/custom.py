@@ -9,9 +9,10 @@ import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import read_hierarchy
-from neuromultiscale.atlas.naming import SCHAEFER, match_names, repeated
+from neuromultiscale.atlas.naming import SCHAEFER, repeated
 from neuromultiscale.atlas.sides import check_sides, find_sides
 from neuromultiscale.atlas.sources import LabelFiles, LabelSource
+from neuromultiscale.atlas.spelling import NameIndex
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.hierarchy import named_sides
 from neuromultiscale.io.labels import NOT_A_PARCEL, LabelFile, read_labels
@@ -43,20 +44,15 @@ def _distinct_names(names: dict[int, str], sides: dict[int, str], source: str) -
     return distinct
 
 
-def _freesurfer_hierarchy(names: list[str], source: str) -> pd.DataFrame | None:
+def _freesurfer_hierarchy(names: list[str]) -> pd.DataFrame | None:
     """Return the levels of the FreeSurfer atlas that has exactly these parcels, if one has."""
     for atlas in _FREESURFER_ATLASES:
         hierarchy = read_hierarchy(atlas)
         if len(hierarchy) != len(names):
             continue
-        aliases = {name.replace("_and_", "&"): name for name in hierarchy.index}
-        matched = match_names(names, hierarchy.index, aliases, source)
-        if len(matched) == len(names):
-            return (
-                hierarchy.loc[[matched[name] for name in names]]
-                .set_axis(names)
-                .assign(parcel=names)
-            )
+        matched = list(map(NameIndex(hierarchy.index).find, names))
+        if set(matched) == set(hierarchy.index):
+            return hierarchy.loc[matched].set_axis(names).assign(parcel=names)
     return None
 
 
@@ -107,7 +103,7 @@ def read_atlas(paths: Sequence[Path]) -> tuple[Atlas, list[str]]:
         labelled = f"{counted(len(empty), 'label')} of {paths[0].name}"
         units = "vertices" if kind == "surface" else "voxels"
         report(f"Left out {labelled} with no {units}: {listing(empty)}.")
-    hierarchy = _freesurfer_hierarchy(list(names.values()), source)
+    hierarchy = _freesurfer_hierarchy(list(names.values()))
     if hierarchy is None:
         hierarchy = _default_hierarchy(names, sides)
     sources: dict[str, LabelSource] = {kind: LabelFiles(tuple(paths))}

@@ -30,7 +30,7 @@ def run_atlases(options: AtlasesOptions, say: Say) -> None:
         builtin = BUILTIN[names[-1]]
         atlas = builtin.load()
         say(f"{listing(names, len(names))}\n  {builtin.citation}. {about}")
-        counts = ", ".join(f"{n:,} {level}s" for level, n in atlas.hierarchy.nunique().items())
+        counts = ", ".join(f"{level} ({n:,})" for level, n in atlas.hierarchy.nunique().items())
         say(f"  Levels{f' of {atlas.name}' if len(names) > 1 else ''}: {counts}")
         _describe_labels(atlas, say)
     say("+ joins a cortical and a subcortical atlas, as in gordon333+aseg.")
