@@ -180,6 +180,8 @@ def test_maps_under_two_ids_are_refused_unless_they_are_one_group():
     for work in (regressor().fit, lambda X, y: nms.evaluate(regressor(), X, y)):
         with pytest.raises(nms.InputError, match="10 pairs: s0 and s100, s1 and s101"):
             work(X, y)
+    with pytest.raises(nms.InputError, match="10 pairs"):
+        regressor().fit(X, y, groups=np.arange(200) % 4)  # These are sites.
     assert regressor().fit(X, y, groups=np.arange(200) % 100).score(X, y) > 0.5
 
 

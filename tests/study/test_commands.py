@@ -128,7 +128,7 @@ def test_plot_command(cli, tmp_path):
 def test_atlases_lists_levels_without_downloading(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("NEUROMULTISCALE_DATA", str(tmp_path))
     listed = cli("atlases").out
-    assert "26 lobes, 69 sublobes" in listed
+    assert "lobe (26), sublobe (69)" in listed
     assert "not anatomical" in listed
     assert not list(tmp_path.iterdir())
 

@@ -16,6 +16,7 @@ _QUANTILE = 0.6  # So one faulty hemisphere counts, and a few extreme parcels do
 _LEAST_COLUMNS = 5  # With fewer, only single values are judged.
 _MOST_COLUMNS = 200
 _LEAST_DISTINCTIVE = 10  # Maps with fewer values off their medians can agree by chance.
+_MOST_VISITS = 10
 _MOST_COPIES = 0.01  # As a share of the subjects. So few have no bearing on a fit.
 
 
@@ -62,7 +63,7 @@ def report_outlying_maps(subjects: pd.Index) -> None:
 def refuse_copies(values: np.ndarray, subjects: pd.Index, groups: np.ndarray) -> None:
     """Refuse maps that recur under other IDs, since each copy would count as fresh evidence.
 
-    Rows without IDs of their own may be a bootstrap sample, and a group may be one person.
+    Rows without IDs of their own may be a bootstrap sample, and a small group one person.
     """
     are_row_numbers = subjects.name is None and subjects.dtype.kind == "i"
     if subjects.has_duplicates or (are_row_numbers and subjects.max() < 10 * len(subjects)):
@@ -70,7 +71,8 @@ def refuse_copies(values: np.ndarray, subjects: pd.Index, groups: np.ndarray) ->
     rows = np.ascontiguousarray(np.nan_to_num(values) + 0.0)  # The sum turns -0.0 into 0.0.
     first_with: dict[bytes, int] = {}
     first = np.array([first_with.setdefault(row.tobytes(), n) for n, row in enumerate(rows)])
-    copies = np.flatnonzero(groups[first] != groups)
+    may_be_one_person = (groups[first] == groups) & (np.bincount(groups)[groups] <= _MOST_VISITS)
+    copies = np.flatnonzero((first != np.arange(len(rows))) & ~may_be_one_person)
     if not len(copies):
         return
     is_distinctive = (rows[copies] != np.median(rows, axis=0)) & (rows[copies] != 0)
@@ -78,6 +80,6 @@ def refuse_copies(values: np.ndarray, subjects: pd.Index, groups: np.ndarray) ->
     pairs = listing((f"{subjects[first[n]]} and {subjects[n]}" for n in copies), MOST_LISTED)
     problem = f"The same map is under two IDs for {counted(len(copies), 'pair')}: {pairs}."
     if len(copies) > _MOST_COPIES * len(rows):
-        raise InputError(f"{problem} Keep one of each, or give both one group.")
+        raise InputError(f"{problem} Keep one of each, or give the person as the group.")
     if len(copies):
         report(f"{problem} So few hardly affect the fit, but check how they arose.")
