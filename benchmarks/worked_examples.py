@@ -21,10 +21,6 @@ def thickness() -> None:
     data = data_folder()
     command = ["-m", "neuromultiscale", "fit", str(data / "cohorts/hcp_schaefer400_thickness.csv")]
     command += ["--phenotypes", str(data / "cohorts/hcp_unrestricted.csv"), "--target", "Gender"]
-    command += [
-        "--atlas",
-        str(data / "formats/Schaefer2018_400Parcels_17Networks_order.dlabel.nii"),
-    ]
     for name, own in {"plain": [], "adjusted": ["--covariates", "FS_IntraCranial_Vol"]}.items():
         whole_process([*command, *own, "--out", name, "--overwrite"], OUT)
         print(pd.read_csv(OUT / name / "scores.tsv", sep="\t").query("metric == 'auc'").round(3))

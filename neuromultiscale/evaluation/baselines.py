@@ -13,18 +13,19 @@ from neuromultiscale.models.design.centring import Design
 _INNER_FOLDS = 5
 _WIDE = 2000  # With more columns than this, the solvers first reduce them.
 _NEWCOMERS = 100
+_PATIENCE = 4  # So many smaller penalties, down to 0.4 of the best, must do worse than it.
 
 PenaltyPath = Callable[[np.ndarray, np.ndarray], np.ndarray]  # To (columns, penalties).
 
 
-def _ridge(Z: np.ndarray, y: np.ndarray) -> PenaltyPath:
+def _ridge(Z: np.ndarray, y: np.ndarray) -> list[PenaltyPath]:
     penalties = np.logspace(4, -4, 33)  # For each subject.
 
     def path(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
         ridge = Ridge(penalties * len(y), fit_intercept=False, solver="svd")
         return ridge.fit(Z, np.tile(y[:, None], len(penalties))).coef_.T
 
-    return path
+    return [path]
 
 
 def _solve_lasso(Z: np.ndarray, y: np.ndarray, penalties: Any, start: Any = None) -> np.ndarray:
@@ -53,11 +54,12 @@ def _solve_wide_lasso(Z: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> np
     return coefs
 
 
-def _lasso(Z: np.ndarray, y: np.ndarray) -> PenaltyPath:
+def _lasso(Z: np.ndarray, y: np.ndarray) -> list[PenaltyPath]:
+    """Return ever longer paths. The least penalties take most of the time, and seldom win."""
     penalties = max(np.abs(y @ Z).max() / len(y), 1e-300) * np.logspace(0, -3, 31)
     if Z.shape[1] > _WIDE:  # It fits the training subjects exactly long before the last penalty.
-        return partial(_solve_wide_lasso, penalties=penalties[:21])
-    return partial(_solve_lasso, penalties=penalties)
+        return [partial(_solve_wide_lasso, penalties=penalties[:n]) for n in (11, 21)]
+    return [partial(_solve_lasso, penalties=penalties[:n]) for n in (11, 16, 21, 31)]
 
 
 def _rotated(Z: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,23 +71,36 @@ def _rotated(Z: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return directions * sizes, new @ Z.T @ directions / sizes
 
 
-def _tune(
-    path: PenaltyPath, Z: np.ndarray, y: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the coefficients with the least cross-validated error, and their held-out scores."""
-    n_groups = len(np.unique(groups))
-    if 1 < n_groups < len(y):
-        folds = GroupKFold(min(_INNER_FOLDS, n_groups)).split(Z, y, groups)
-    else:
-        folds = KFold(_INNER_FOLDS, shuffle=True, random_state=0).split(Z)
-    coefs = path(Z, y)
-    scores = np.zeros((len(y), coefs.shape[1]))
+def _held_out_scores(
+    path: PenaltyPath, Z: np.ndarray, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
+) -> np.ndarray:
+    """Return (subjects, penalties)."""
+    scores = []
     for train, test in folds:
         centred = Z[train]
         centred -= centred.mean(axis=0)
-        scores[test] = Z[test] @ path(centred, y[train] - y[train].mean())
-    best = ((scores - y[:, None]) ** 2).sum(axis=0).argmin()
-    return coefs[:, best], scores[:, best]
+        scores.append(Z[test] @ path(centred, y[train] - y[train].mean()))
+    return np.vstack(scores)[np.argsort(np.concatenate([test for _, test in folds]))]
+
+
+def _tune(
+    paths: list[PenaltyPath], Z: np.ndarray, y: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coefficients with the least cross-validated error, and their held-out scores.
+
+    The next path is tried only if the best penalty is among the last few of this one.
+    """
+    n_groups = len(np.unique(groups))
+    if 1 < n_groups < len(y):
+        folds = list(GroupKFold(min(_INNER_FOLDS, n_groups)).split(Z, y, groups))
+    else:
+        folds = list(KFold(_INNER_FOLDS, shuffle=True, random_state=0).split(Z))
+    for path in paths:
+        scores = _held_out_scores(path, Z, y, folds)
+        best = ((scores - y[:, None]) ** 2).sum(axis=0).argmin()
+        if best < scores.shape[1] - _PATIENCE:
+            break
+    return path(Z, y)[:, best], scores[:, best]
 
 
 def _probabilities(

@@ -1,6 +1,7 @@
 """The data behind the report's rotatable brain."""
 
 import base64
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,12 +62,12 @@ def _subcortex(atlas: Atlas) -> list[dict[str, object]]:
     return sides
 
 
-def _label(row: pd.Series, is_sum: bool) -> str:
-    if np.isnan(row["mean"]):
-        return f"{row.name}: no data"
+def _label(row: Any, is_sum: bool) -> str:
+    if np.isnan(row.mean):
+        return f"{row.Index}: no data"
     if is_sum:
-        return f"{row.region}: {row['mean']:.3g}, summed over the levels"
-    estimate = f"{row['mean']:.3g} ({row.lower:.3g} to {row.upper:.3g})"
+        return f"{row.region}: {row.mean:.3g}, summed over the levels"
+    estimate = f"{row.mean:.3g} ({row.lower:.3g} to {row.upper:.3g})"
     return f"{row.region}: {estimate}, sign probability {row.sign_probability:.2f}"
 
 
@@ -84,7 +85,7 @@ def _level(
         "percents": _packed((100 * table["sign_probability"].fillna(0)).round().to_numpy(), "u1"),
         "selected": _packed(table["selected"].eq(True).to_numpy(), "u1"),
         "regions": pd.factorize(table["region"])[0].tolist() if of_parcels else None,
-        "labels": [_label(row, is_sum) for _, row in table.iterrows()] if of_parcels else None,
+        "labels": [_label(row, is_sum) for row in table.itertuples()] if of_parcels else None,
     }
 
 
