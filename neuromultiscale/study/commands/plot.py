@@ -1,12 +1,18 @@
 """The `plot` command."""
 
+from pathlib import Path
+
+from neuromultiscale import load_model
+from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
+from neuromultiscale.atlas.naming import match_parcels
 from neuromultiscale.features.region_values import (
     atlas_of_regions,
     read_region_values,
     region_names,
 )
 from neuromultiscale.io.subject_tables import TableReader
+from neuromultiscale.models.core.interfaces import FindingsModel
 from neuromultiscale.plotting.levels import plot_regions
 from neuromultiscale.study.inputs.options import PlotOptions
 from neuromultiscale.study.inputs.sources import DEFAULT_ATLAS
@@ -32,13 +38,27 @@ def _recognise(options: PlotOptions, reader: TableReader, say: Say) -> str:
     return atlas.name
 
 
+def _with_levels_of_fit(name: str, values: Path) -> Atlas:
+    """A fit's regions are those of its own hierarchy, whatever the atlas means by their names."""
+    atlas = load_atlas(name)
+    path = values.with_name("model.nc")
+    model = load_model(path) if values.name == "regions.tsv" and path.is_file() else None
+    if not isinstance(model, FindingsModel):
+        return atlas
+    drawn = match_parcels(model.hierarchy_.index, atlas, values)
+    return load_atlas(name, model.hierarchy_.loc[list(drawn)])
+
+
 def run_plot(options: PlotOptions, say: Say) -> None:
     inputs = filter(None, [options.values, options.hierarchy])
     check_file(options.out, FIGURE_SUFFIXES, inputs, options.overwrite, holds_our_figure)
     with noting(say):
         reader = open_tables(options.tables, (), say)
         name = options.atlas or _recognise(options, reader, say)
-        atlas = load_atlas(name, options.hierarchy)
+        if options.hierarchy:
+            atlas = load_atlas(name, options.hierarchy)
+        else:
+            atlas = _with_levels_of_fit(name, Path(options.values).absolute())
         values = read_region_values(options.values, atlas, options.column, reader, options.map_name)
         label = options.label or options.column or "Value"
         surface = options.surface
