@@ -140,14 +140,32 @@ def _is_subcortical(name: str) -> bool:
     return name.casefold() in BUILTIN and BUILTIN[name.casefold()].is_subcortical
 
 
+def _split(source: PathLike) -> list[str]:
+    """Return the cortex and then the subcortex of a name with `+`, unless a file has that name."""
+    if user_path(str(source)).is_file():
+        return [str(source)]
+    first, _, rest = str(source).partition("+")
+    parts = [first, rest] if rest and _is_subcortical(first.strip()) else str(source).rsplit("+", 1)
+    return sorted(map(str.strip, parts), key=_is_subcortical)
+
+
+def absolute_source(source: PathLike) -> str:
+    """Name a user's atlas, with any subcortex that joins it, so that it loads from any folder."""
+    cortex, *subcortex = _split(source)
+    if not any(map(_is_subcortical, subcortex)):
+        return str(user_path(str(source)).absolute())
+    return "+".join([str(user_path(cortex).absolute()), *subcortex])
+
+
 def _open(source: PathLike | Sequence[PathLike]) -> tuple[Atlas, list[str]]:
     """Return the atlas, and the names of the labels that it leaves out for being empty."""
     if str(source).casefold() in BUILTIN:
         return BUILTIN[str(source).casefold()].load(), []
-    if isinstance(source, tuple | list) or user_path(str(source)).is_file():
+    if isinstance(source, tuple | list):
         return read_atlas(_label_paths(source))
-    parts = [part.strip() for part in str(source).rsplit("+", 1)]
-    cortex, subcortex = sorted([parts[0], parts[-1]], key=_is_subcortical)
+    parts = _split(str(source))
+    cortex = parts[0]
+    subcortex = parts[-1]
     if _is_subcortical(subcortex) and not _is_subcortical(cortex):
         atlas, empty = _open(cortex)
         if not atlas.parts:

@@ -15,7 +15,7 @@ from neuromultiscale.spaces.standard import fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.cohort import CohortBuilder
 from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource
-from neuromultiscale.study.results.record import Record, checksums, describe_space
+from neuromultiscale.study.results.record import Record, atlas_checksums, describe_space
 
 _WARN_AT = 3.0  # In training SDs from the mean.
 _MOST_ABSENT = 0.1
@@ -46,7 +46,7 @@ def training_atlas(record: Record, model: MapModel, moved_to: str | None) -> Atl
             "moved, give its new path with --atlas."
         ) from error
     if not atlas.is_builtin:
-        found = checksums(path for kind in atlas.sources for path in atlas.paths(kind))
+        found = atlas_checksums(atlas)
         if set(found.values()) != set(record["atlas"]["sha256"].values()):
             raise InputError(f"{another} Give the original file with --atlas.")
     return atlas

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from neuromultiscale import __version__
+from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.atlas.loading import absolute_source
 from neuromultiscale.errors import InputError
 from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
@@ -97,12 +99,19 @@ def _absolute(path: str) -> str:
     return str(user_path(path).absolute())
 
 
+def atlas_checksums(atlas: Atlas) -> dict[str, str]:
+    """Hash a user's label files, which are always read, or else the built-in ones that were."""
+    if atlas.parts and not atlas.is_builtin:
+        return atlas_checksums(atlas.parts[0])
+    return checksums(path for kind in atlas.opened for path in atlas.paths(kind))
+
+
 def map_entries(
     source: MapSource, options: MapOptions, layout: Layout | None, resolution: float | None
 ) -> Record:
     """Describe the maps, with paths that hold from any working folder."""
     atlas = source.atlas
-    origin = atlas.name if atlas.is_builtin else _absolute(str(options.atlas))
+    origin = atlas.name if atlas.is_builtin else absolute_source(str(options.atlas))
     hierarchy = atlas.hierarchy.to_csv(index=False, lineterminator="\n").encode()
     return {
         "maps": source.maps.choices if source.maps else {},
@@ -115,7 +124,7 @@ def map_entries(
             "source": origin if atlas.sources else None,
             "regions": atlas.hierarchy.nunique().to_dict(),
             "hierarchy_sha256": hashlib.sha256(hierarchy).hexdigest(),
-            "sha256": checksums(path for kind in atlas.opened for path in atlas.paths(kind)),
+            "sha256": atlas_checksums(atlas),
         },
     }
 
