@@ -91,6 +91,12 @@ def implied_measure(parcels: Sequence[str], names: Sequence[str], is_subcortical
     return cortical if cortical and cortical not in endings else stated
 
 
+def is_headed_dkt(names: Sequence[str]) -> bool:
+    """Say whether FreeSurfer's column of subjects names DKT, as in `lh.aparc.DKTatlas.area`."""
+    headers = [name for name in map(plain_name, names) if _CORTICAL_HEADER.fullmatch(name)]
+    return bool(headers) and all("_dkt" in header for header in headers)
+
+
 def is_summary(name: str) -> bool:
     """Say whether FreeSurfer or ENIGMA writes this column beside the parcels, as it does eTIV."""
     is_header = _stated([name], _CORTICAL_HEADER) or _stated([name], _SEGMENT_HEADER)

@@ -205,7 +205,9 @@ def _refuse_other_resolution(
     spellings = (*atlas.parcels, *atlas.aliases)
     expected = [atlas.aliases.get(name, name) for name in spellings if _stem(name) in stems]
     absent = [name for name in expected if name not in found and name in atlas.parcels]
-    if extra or len(absent) > max(0.1 * len(expected), 5):
+    # Numbers that stop short are those of a smaller atlas, such as one of 300 beside Gordon's 333.
+    stops_short = not has_schaefer and len(absent) > 5 and absent[-5:] == expected[-5:]
+    if extra or stops_short or len(absent) > max(0.1 * len(expected), 5):
         sign = f"has {listing(extra, 3)}" if extra else f"lacks {counted(len(absent), 'parcel')}"
         raise InputError(
             f"{source} {sign}, so it seems to come from another resolution or atlas than "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import BUILTIN, NAMES_IN_BRIEF
 from neuromultiscale.atlas.joining import join_atlases
-from neuromultiscale.atlas.measures import is_summary, measure_name
+from neuromultiscale.atlas.measures import is_headed_dkt, is_summary, measure_name
 from neuromultiscale.atlas.naming import (
     LEAST_SHARE,
     Measures,
@@ -62,6 +62,8 @@ def _candidates(names: Sequence[str]) -> list[Candidate]:
     n_schaefer = count_like_schaefer(names)
     sizes = {name: re.findall(r"(?<=schaefer)\d+", name) for name in BUILTIN}
     possible = [name for name, size in sizes.items() if not size or 0 < n_schaefer <= int(size[0])]
+    if is_headed_dkt(names):
+        possible.remove("desikan")
     atlases = (BUILTIN[name].load() for name in possible)
     candidates = (Candidate(atlas, find_measures(names, atlas)[0]) for atlas in atlases)
     return [candidate for candidate in candidates if candidate.measures]
@@ -137,7 +139,10 @@ def refuse_other_aparc(names: Sequence[str], atlas: Atlas, source: object) -> No
     rival = Candidate(other, find_measures(names, other)[0])
     lacks_some = not ours.parcels.intersection(atlas.parcels).isin(other.parcels).all()
     is_dkt = lacks_some and rival.is_complete and rival.n_parcels == given.n_parcels
-    if rival.n_parcels > given.n_parcels or (is_dkt and given.measures):
+    is_other = rival.n_parcels > given.n_parcels or (is_dkt and bool(given.measures))
+    if is_headed_dkt(names):
+        is_other = ours.name == "desikan"
+    if is_other:
         raise InputError(
             f"{source} has the parcels of {other.name}, whose borders differ from those of "
             f"{ours.name}: only desikan has bankssts, frontalpole and temporalpole. Use the atlas "

@@ -12,7 +12,7 @@ from neuromultiscale.atlas.measures import is_summary, usual_measure
 from neuromultiscale.atlas.naming import Columns, match_columns, report_unmatched
 from neuromultiscale.atlas.recognition import recognise_atlas, refuse_other_aparc
 from neuromultiscale.atlas.spelling import parcel_key
-from neuromultiscale.errors import InputError
+from neuromultiscale.errors import InputError, listing
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import require_numbers
 from neuromultiscale.io.split_tables import SUBJECT_FIELD, JoinedTable, open_joined
@@ -68,6 +68,17 @@ def _report_ignored(
     report_unmatched(unexplained, columns.parcels, "column", f"of {path} outside the hierarchy")
 
 
+def _refuse_absent_part(columns: Columns, atlas: Atlas, path: PathLike) -> None:
+    """A table of another cortical atlas would otherwise give a model of its subcortex alone."""
+    for part, other in zip(atlas.parts, reversed(atlas.parts), strict=True):
+        parcels = part.parcels.intersection(atlas.parcels)
+        if len(parcels) and not parcels.isin(columns.parcels.values()).any():
+            raise InputError(
+                f"{path} names no parcel of {part.name}, such as {listing(parcels, 2)}. Give the "
+                f"atlas that made it, or {other.name} alone."
+            )
+
+
 def read_parcel_table(
     path: PathLike,
     atlas: Atlas | None,
@@ -86,6 +97,7 @@ def read_parcel_table(
         atlas, known = recognise_atlas(names, path, measure)
     columns = match_columns(names, atlas, path, measure, fitted)
     refuse_other_aparc(names, atlas, path)
+    _refuse_absent_part(columns, atlas, path)
     ids = _identify(table, reader, columns.parcels)
     matched = {name: parcel for name, parcel in columns.parcels.items() if name != ids.name}
     reader.parcel_ids = ids

@@ -13,6 +13,7 @@ import neuromultiscale as nms
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.atlas.naming import match_columns, match_parcels
+from neuromultiscale.atlas.recognition import refuse_other_aparc
 from neuromultiscale.atlas.spelling import parcel_key
 from neuromultiscale.features.nodes import parcels_of_nodes
 from neuromultiscale.features.region_values import region_values
@@ -215,3 +216,20 @@ def test_values_hierarchies_and_nodes_take_the_same_spellings():
 def test_a_map_named_for_a_level_that_repeats_a_parcel_keeps_every_parcel():
     values = pd.DataFrame({"system": range(19)}, parcels("aseg"))
     assert region_values(values, load("aseg"))["system"].values.tolist() == list(range(19))
+
+
+def test_the_numbers_of_a_smaller_atlas_are_not_gordons():
+    names = [f"Parcel_{number}" for number in range(1, 334)]
+    assert len(match_parcels(names[20:], load("gordon333"), "it")) == 313
+    with pytest.raises(nms.InputError, match="lacks 33 parcels"):
+        match_parcels(names[:300], load("gordon333"), "it")
+
+
+@pytest.mark.parametrize("names", [parcels("dkt")[1:], parcels("desikan")])
+def test_freesurfers_first_column_tells_dkt(names):
+    """The table may lack a parcel, or have empty columns for those of Desikan's that DKT lacks."""
+    names = ["lh.aparc.DKTatlas.thickness", *names]
+    assert nms.find_atlas(names).name == "dkt"
+    refuse_other_aparc(names, load("dkt"), "it")
+    with pytest.raises(nms.InputError, match="has the parcels of dkt"):
+        refuse_other_aparc(names, load("desikan"), "it")

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,9 +15,12 @@ from neuromultiscale.features.region_values import (
     region_names,
 )
 from neuromultiscale.io.subject_tables import TableReader
+from neuromultiscale.study.commands import plot
 from neuromultiscale.study.inputs.cohort import read_cohort
+from neuromultiscale.study.inputs.compatibility import training_atlas
 from neuromultiscale.study.inputs.options import CohortOptions, MapOptions
 from neuromultiscale.study.inputs.sources import open_source
+from neuromultiscale.study.results.record import map_entries
 
 pytestmark = pytest.mark.filterwarnings("ignore::neuromultiscale.DataWarning")
 
@@ -140,3 +144,41 @@ def test_published_tables(maps, measure, described, column, parcel, data):
     separator = "," if path.endswith(".csv") else "\t"
     published = pd.read_csv(path.format(hemi="rh"), sep=separator, index_col=0)
     np.testing.assert_allclose(X[parcel], published.loc[X.index, column].replace(0, np.nan))
+
+
+def write_random_table(columns):
+    values = np.random.default_rng(1).normal(2.5, 0.2, (len(TABLE), len(columns)))
+    TABLE[["subject", "score"]].join(pd.DataFrame(values, columns=columns)).to_csv("t.csv")
+
+
+@pytest.mark.parametrize("source", ["own.nii+aseg", "aseg + own.nii"])
+def test_a_users_joined_atlas_is_found_again_from_another_folder(source, monkeypatch):
+    keys = np.arange(1, 9, dtype="i2").reshape(2, 2, 2)
+    nib.Nifti1Image(keys, np.eye(4)).to_filename("own.nii")
+    write_random_table(nms.load_atlas(source).parcels)
+    options = MapOptions(maps="t.csv", atlas=source)
+    opened = open_source(options)
+    record = map_entries(opened, options, None, None)
+    model = nms.MultiscaleRegressor(hierarchy=opened.atlas.hierarchy)
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert training_atlas(record, model, None).hierarchy.equals(opened.atlas.hierarchy)
+    nib.Nifti1Image(keys[::-1], np.eye(4)).to_filename("../own.nii")
+    with pytest.raises(nms.InputError, match="is another"):
+        training_atlas(record, model, None)
+
+
+def test_a_joined_atlas_needs_both_of_its_parts():
+    write_random_table(nms.load_atlas("destrieux+aseg").parcels)
+    with pytest.raises(nms.InputError, match=r"no parcel of desikan.*aseg alone"):
+        nms.load_parcel_table("t.csv", nms.load_atlas("desikan+aseg"))
+
+
+def test_a_fits_regions_are_drawn_with_its_own_levels(cli, monkeypatch):
+    """The stored fit has motor cortex in its parietal lobe, which the atlas has not."""
+    drawn = []
+    monkeypatch.setattr(plot, "plot_regions", lambda values, atlas, **_: drawn.append(atlas))
+    monkeypatch.setattr(plot, "write_figure", lambda figure, path: None)
+    regions = Path(__file__).parents[1] / "stored/format-1/folders/demo/regions.tsv"
+    assert cli("plot", regions, "--out", "old.png").status == 0
+    assert drawn[0].hierarchy.at["L_4_ROI", "lobe"] == "L_Parietal"
