@@ -182,3 +182,18 @@ def test_a_fits_regions_are_drawn_with_its_own_levels(cli, monkeypatch):
     regions = Path(__file__).parents[1] / "stored/format-1/folders/demo/regions.tsv"
     assert cli("plot", regions, "--out", "old.png").status == 0
     assert drawn[0].hierarchy.at["L_4_ROI", "lobe"] == "L_Parietal"
+
+
+def test_voronoi_takes_no_volumes_beside_thickness(cli):
+    """Its points share one prior, so the volumes would hide the cortex."""
+    atlas = nms.load_atlas("desikan+aseg")
+    cortex, subcortex = (part.parcels for part in atlas.parts)
+    write_random_table([*(cortex + "_thickness"), *(subcortex + "_volume")])
+    flags = "--atlas desikan+aseg --model voronoi --target score --cv 0 --out out"
+    assert "needs one measure" in " ".join(cli("fit", "t.csv", *flags.split()).error.split())
+
+    X = nms.load_parcel_table("t.csv", atlas)
+    X[subcortex] *= 2000
+    model = nms.VoronoiRegressor(coords=nms.centroid_layout(atlas).coords)
+    with pytest.raises(nms.InputError, match=r"on one surface \(Left-Cerebellum"):
+        model.fit(X, TABLE["score"].to_numpy())

@@ -19,6 +19,7 @@ GeometryT = TypeVar("GeometryT")
 Arrange = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, GeometryT]]
 PointFields = tuple[Classes | None, Centring, CovariateCoding, PointIndex, np.ndarray]
 _MOST_RATIO = 1e3
+_MOST_SURFACE_RATIO = 100
 _USUAL_QUANTILE = 0.95  # Of the points' SDs.
 
 
@@ -41,6 +42,18 @@ def _check_one_unit(centring: Centring) -> None:
         )
 
 
+def _check_surfaces_alike(centring: Centring, domains: np.ndarray) -> None:
+    """The same goes for a whole surface, as for subcortical volumes beside cortical thickness."""
+    usual = pd.Series(centring.sd).groupby(domains).median()
+    if usual.max() > _MOST_SURFACE_RATIO * usual.min():
+        wide = centring.features[domains == usual.idxmax()]
+        raise InputError(
+            f"X varies {usual.max() / usual.min():.0e} times as much on one surface "
+            f"({listing(wide, 3)}) as on another, and all points must share one unit. Fit them "
+            "apart, or use the multiscale model."
+        )
+
+
 class AdjustedPoints(Generic[GeometryT]):
     """`values` is (points, rows). It has been divided by `scale`, to a mean square of 1."""
 
@@ -49,6 +62,7 @@ class AdjustedPoints(Generic[GeometryT]):
     ) -> None:
         _check_one_unit(centring)
         entries = pd.Index(points.positions).get_indexer(centring.in_use)
+        _check_surfaces_alike(centring, points.domains[entries])
         order, self.geometry = arrange(points.coords[entries], points.domains[entries])
         self.index = PointIndex(entries[order], np.array(points.shape), points.regions)
         self.adjustment = design.adjustment

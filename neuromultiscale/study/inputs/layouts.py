@@ -39,6 +39,12 @@ def make_layout(
 
 def choose_layout(source: MapSource, spec: ModelSpec, options: LayoutOptions) -> Layout:
     """Make the layout that was asked for, or else the one that suits the maps and the model."""
+    if len(set(source.measures) - {""}) > 1:
+        raise InputError(
+            f"The {spec.name} model needs one measure, and {source.path} gives "
+            f"{source.describe_measures()}. Give --atlas one of the two atlases, or use the "
+            "multiscale model."
+        )
     name: str | None = options.layout
     if spec.features == "grid":
         space = space_of(source.maps)
