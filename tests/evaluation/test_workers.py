@@ -13,13 +13,13 @@ from toy import HIERARCHY, toy
 
 import neuromultiscale as nms
 
-X, SCORE, GROUP = toy()
-MODEL = nms.MultiscaleClassifier(HIERARCHY, random_state=0)
+X, SCORE, _ = toy()
+MODEL = nms.MultiscaleRegressor(HIERARCHY, random_state=0)
 
 
 def study(n_permutations=30, **where):
-    scores = nms.evaluate(MODEL, X, GROUP, **where).scores
-    null = nms.permutation_test(MODEL, X, GROUP, n_permutations=n_permutations, **where).null
+    scores = nms.evaluate(MODEL, X, SCORE, **where).scores
+    null = nms.permutation_test(MODEL, X, SCORE, n_permutations=n_permutations, **where).null
     return scores["mean"].tolist(), scores["lower"].tolist(), null.tolist()
 
 
@@ -33,7 +33,7 @@ def test_two_processes(alone):
 
 
 def test_cluster_with_a_worker_killed_mid_run(alone, tmp_path):
-    coef = MODEL.fit(X, GROUP).coef_
+    coef = MODEL.fit(X, SCORE).coef_
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with (
         LocalCluster(n_workers=2, **settings) as local,
@@ -49,7 +49,7 @@ def test_cluster_with_a_worker_killed_mid_run(alone, tmp_path):
 
         threading.Thread(target=kill_after_a_few, daemon=True).start()
         with nms.cluster(local.scheduler_address):
-            assert np.array_equal(MODEL.fit(X, GROUP).coef_, coef)
+            assert np.array_equal(MODEL.fit(X, SCORE).coef_, coef)
             assert any("run_chain" in name for name in local.scheduler.task_prefixes)
             assert study(checkpoints=tmp_path) == alone
             sent = [key for key in local.scheduler.tasks if str(key).startswith("shared-")]
@@ -79,6 +79,6 @@ def test_finished_folds_are_reused_only_for_the_same_trial(tmp_path):
     changes = [
         {"X": nudged},
         {"random_state": 1},
-        {"model": nms.MultiscaleClassifier(HIERARCHY, link="probit")},
+        {"model": nms.MultiscaleRegressor(HIERARCHY, link="probit")},
     ]
     assert [run(**change).n_resumed for change in changes] == [0, 0, 0]

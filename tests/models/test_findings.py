@@ -226,3 +226,12 @@ def test_every_finding_is_sure_correlated_and_apart_from_the_others(seed):
         used += members
     assert len(used) == len(set(used))
     assert set(np.flatnonzero((coef != 0).mean(axis=0) >= 0.95)) <= set(used)
+
+
+def test_an_effect_is_not_bilateral_because_its_twin_hardly_varies():
+    rng = np.random.default_rng(0)
+    names = [f"{side}_{part}" for side in "LR" for part in ("front", "middle", "back")]
+    X = pd.DataFrame(rng.standard_normal((200, 6)) * [20, 1, 1, 1, 1, 1], columns=names)
+    y = X["L_front"] / 20 + rng.standard_normal(200)
+    findings = nms.MultiscaleRegressor(random_state=0).fit(X, y).findings()
+    assert findings[["region", "bilateral"]].to_numpy().tolist() == [["L_front", False]]

@@ -162,10 +162,11 @@ def test_without_the_likelihood_free_knots_recover_their_prior_at_both_bounds(
     )
     assert fits(np.bincount(order), np.array(weights))
     assert fits(np.bincount(side > 0), np.ones(2))
-    assert stats.kstest(knot, stats.uniform(2, 3).cdf).pvalue > 1e-3
+    assert model.range_ == pytest.approx((1.9, 5.1))
+    assert stats.kstest(knot, stats.uniform(1.9, 3.2).cdf).pvalue > 1e-3
     if max_pieces > 1:  # Pairs are born near each other, which must leave no trace.
         gaps = np.abs(np.diff(draws["knot"].values[draws["n_pieces"].values == 2][:, :2]))
-        assert stats.kstest(gaps.ravel() / 3, stats.beta(1, 2).cdf).pvalue > 1e-3
+        assert stats.kstest(gaps.ravel() / 3.2, stats.beta(1, 2).cdf).pvalue > 1e-3
 
 
 def test_one_free_knot_matches_quadrature():

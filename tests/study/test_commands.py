@@ -146,6 +146,7 @@ def test_no_display_and_nowhere_to_cache(fit, tmp_path):
     install = tmp_path / "install"
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "neuromultiscale", install / "neuromultiscale", ignore=ignore)
+    (install / "atlases").symlink_to(ROOT / "atlases")
     for package in list(install.rglob("__init__.py")):
         package.with_name("__pycache__").touch()
     (tmp_path / "home").touch()

@@ -89,7 +89,7 @@ def test_two_numbers_are_classes(fit, files):
 @pytest.mark.parametrize(
     ("more", "target", "message"),
     [
-        ([], "age", "no column in people.csv named 'age'. Choose from: score, group"),
+        ([], "age", "no column in people.csv, maps.csv named 'age'. Choose from: score, group"),
         ([], "spoilt", "subject s9 has 'unknown'"),
         (["--classes", "control,other"], "group", "--classes must name two labels"),
         (["--task", "social"], "group", "takes no --task"),

@@ -11,6 +11,7 @@ from neuromultiscale.hierarchy import SIDE_WORD, side_of_word
 from neuromultiscale.models.multiscale.levels import HierarchyLevel
 
 _CANCELLED = 0.15  # The SD of two twins' sum, over that of one.
+_MOST_SD_RATIO = 4.0
 _COUNTER = re.compile(r"[\W_](\d+|[a-z])$")
 
 
@@ -46,11 +47,15 @@ class Candidates(NamedTuple):
 
 
 def _varying_pairs(level: HierarchyLevel, sums: np.ndarray) -> list[tuple[int, int]]:
-    """Leave out twins that cancel, as the hemispheres do once the maps' mean is taken out."""
+    """Leave out twins that cancel, as the hemispheres do once the maps' mean is taken out.
+
+    So too if one varies much more than the other, since their sum would then be that side alone.
+    """
     return [
         (left, right)
         for left, right in twin_pairs(level.regions.tolist())
         if (sums[:, left] + sums[:, right]).std() > _CANCELLED * level.sd[left]
+        and 1 / _MOST_SD_RATIO < level.sd[left] / level.sd[right] < _MOST_SD_RATIO
     ]
 
 
