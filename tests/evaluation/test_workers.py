@@ -66,7 +66,7 @@ def test_absent_scheduler_is_named():
 
 
 def test_finished_folds_are_reused_only_for_the_same_trial(tmp_path):
-    def run(model=MODEL, X=X, y=GROUP, **options):
+    def run(model=MODEL, X=X, y=SCORE, **options):
         return nms.evaluate(model, X, y, cv=3, n_jobs=1, checkpoints=tmp_path, **options)
 
     first = run()

@@ -41,7 +41,6 @@ def test_permuted_labels_select_nothing(thickness):
 
 def test_ten_times_the_sweeps_change_nothing_on_a_real_cohort(thickness):
     levels, X, y = thickness
-    X, y = X[:300], y[:300]  # `benchmarks multiscale sweeps` has the whole cohort.
     model = nms.MultiscaleClassifier(levels, inference="modular", random_state=0)
     usual, long = (
         model.set_params(n_sweeps=sweeps, n_draws=draws).fit(X, y).summary()
