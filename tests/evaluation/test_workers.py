@@ -79,6 +79,6 @@ def test_finished_folds_are_reused_only_for_the_same_trial(tmp_path):
     changes = [
         {"X": nudged},
         {"random_state": 1},
-        {"model": nms.MultiscaleRegressor(HIERARCHY, link="probit")},
+        {"model": nms.MultiscaleRegressor(HIERARCHY, n_sweeps=5)},
     ]
     assert [run(**change).n_resumed for change in changes] == [0, 0, 0]
