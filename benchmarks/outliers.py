@@ -8,6 +8,9 @@ from measure import data_folder, fcon1000, run
 from sklearn.metrics import r2_score
 
 import neuromultiscale as nms
+from neuromultiscale.models.response.design import ResponseDesign
+from neuromultiscale.models.response.edges import regress_edges
+from neuromultiscale.models.response.screening import screen_networks
 
 SIZES = [10, 30, 1e3, 1e6]  # In SDs.
 COVARIATE = "EstimatedTotalIntraCranialVol"
@@ -54,6 +57,14 @@ def wild() -> None:
     print(table.round(4), f"Largest change: {table.abs().max(axis=None):.4f}", sep="\n")
 
 
+def _p_value(X, Y, rng):
+    """These are the steps of `NetworkResponseRegressor.fit` that come before its sampler."""
+    edges = 1.0 * Y[:, *np.triu_indices(Y.shape[1], 1)]
+    X, edges = screen_networks(X, edges, [], np.arange(Y.shape[1]))
+    design = ResponseDesign.learn(X, [], are_subjects=True)
+    return regress_edges(edges, design, True, rng).p_values[0]
+
+
 def networks() -> None:
     """how many of each 100 null fits to HCP's networks have a whole-network p below 0.05."""
     with np.load(data_folder() / "cohorts/hcp_desikan68_connectomes.npz") as arrays:
@@ -67,11 +78,8 @@ def networks() -> None:
     for name, draw in predictors.items():
         p_values = []
         for seed in range(400):
-            X = pd.DataFrame({"x": draw(np.random.default_rng(seed))})
-            model = nms.NetworkResponseRegressor(
-                n_chains=1, n_draws=8, n_moves=10, random_state=seed
-            )
-            p_values.append(model.set_params(progress=False).fit(X, Y).p_value_[0])
+            rng = np.random.default_rng(seed)
+            p_values.append(_p_value(pd.DataFrame({"x": draw(rng)}), Y, rng))
         print(f"{name}: {(np.reshape(p_values, (-1, 100)) < 0.05).sum(axis=1)}", flush=True)
 
 

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import neuromultiscale as nms
 from neuromultiscale.datasets import confounds, problems
 from neuromultiscale.models.additive.curves import by_resolution
-from neuromultiscale.models.design.bins import learn_bins
+from neuromultiscale.models.design.bins import number_bins
 
 BANDS = ["8-21", "22-25", "26-30", "36+"]
 
@@ -128,11 +128,14 @@ def test_constant_columns_are_reported_and_bad_ones_refused():
     st.integers(2, 20),
 )
 def test_bins_keep_order_and_never_split_ties(values, most):
-    axis, bins = learn_bins(pd.Series(values), "x", most)
+    axis, bins = number_bins(values, "x", most)
     assert pd.Series(bins).groupby(values).nunique().max() == 1
     assert (np.diff(bins[np.argsort(values)]) >= 0).all()
-    assert_allclose(axis.values, pd.Series(values).groupby(bins).mean(), atol=1e-9)
+    rounding = np.ptp(values) / most / 2 + 1e-9
+    assert_allclose(axis.values, pd.Series(values).groupby(bins).mean(), atol=rounding)
     assert len(axis.values) <= most
+    assert min(axis.counts[0], axis.counts[-1]) >= 2
+    assert not np.isin(np.array(axis.values)[np.array(axis.counts) == 1], values).any()
 
 
 def test_resolutions_are_those_of_a_best_first_tree():

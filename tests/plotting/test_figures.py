@@ -153,7 +153,7 @@ def test_effects_are_drawn_by_level_and_free_knots_with_their_density():
             np.testing.assert_allclose(axes.lines[1].get_ydata(), expected)
     *_, noise, whole = nms.plot_resolutions(model, x, y).axes
     drawn_x, drawn_y = whole.lines[0].get_data()
-    np.testing.assert_allclose(drawn_x, x.reshape(-1, 2).mean(axis=1))
+    np.testing.assert_allclose(drawn_x[1:-1], x[2:-2, 0], atol=1e-3)
     np.testing.assert_allclose(drawn_y, model.predict(np.reshape(drawn_x, (-1, 1))))
     np.testing.assert_allclose(noise.lines[0].get_ydata(), model.noise(3)["mean"])
     knots = nms.plot_knots(nms.FreeKnotRegressor(random_state=0).fit(x, y)).axes[2]

@@ -177,7 +177,7 @@ class FreeKnotRegressor(Regressor[FreeKnotState]):
         _check_spread(x[is_kept])
         x = winsorised(x[is_kept], subject_names(X)[is_kept], "X")
 
-        bins, bin_of = number_bins(x, "X", _MOST_BINS, least_subjects=1)
+        bins, bin_of = number_bins(x, "X", _MOST_BINS, is_stored=False)
         low, high = rounded_range(x)
         unit = (high - low) / _UNITS_ACROSS
         positions = (np.array(bins.values) - low) / unit

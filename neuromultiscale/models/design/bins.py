@@ -1,5 +1,6 @@
 """A covariate as it comes, grouped into bins: ordered values first, and then categories."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -81,43 +82,64 @@ class Bins(NamedTuple):
             refuse_other_units(values, self.limits.as_limits, np.sqrt([variance]), self.name)
 
 
-def _merge_small(bin_of: np.ndarray, least_subjects: int) -> np.ndarray:
-    """Join each bin that has too few subjects to the next, and the last to the one before."""
-    merged = []
-    n_full = n_open = 0
-    for count in np.bincount(bin_of).tolist():
-        merged.append(n_full)
-        n_open += count
-        if n_open >= least_subjects:
-            n_full += 1
-            n_open = 0
-    return np.array(merged, int).clip(max=max(n_full - 1, 0))[bin_of]
-
-
-def _group(numbers: np.ndarray, most_bins: int, least_subjects: int) -> tuple[np.ndarray, ...]:
-    """Return each bin's mean, and each number's bin. Ties never split."""
+def _group(numbers: np.ndarray, most_bins: int) -> np.ndarray:
+    """Return each number's bin. Ties never split."""
     values, bin_of, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    if len(values) <= most_bins and counts.min(initial=least_subjects) >= least_subjects:
-        return values, bin_of
-    if len(values) > most_bins:
-        middle = (counts.cumsum() - counts / 2) / len(numbers)
-        spread = (values - values[0]) / np.ptp(values)
-        blend = 0.75 * middle + 0.25 * spread  # Sparse tails get more bins than their share.
-        bin_of = np.unique((blend * most_bins).astype(int), return_inverse=True)[1][bin_of]
-    bin_of = _merge_small(bin_of, least_subjects)
-    return np.bincount(bin_of, numbers) / np.bincount(bin_of), bin_of
+    if len(values) <= most_bins:
+        return bin_of
+    middle = (counts.cumsum() - counts / 2) / len(numbers)
+    spread = (values - values[0]) / np.ptp(values)
+    blend = 0.75 * middle + 0.25 * spread  # Sparse tails get more bins than their share.
+    return np.unique((blend * most_bins).astype(int), return_inverse=True)[1][bin_of]
+
+
+def _merge_small(sizes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Join each bin that is too small to its nearer neighbour, and return the bins' new numbers."""
+    gaps = np.r_[np.inf, np.diff(places), np.inf]
+    is_joined = np.zeros(len(gaps), bool)  # For the gap before each bin.
+    for index in np.flatnonzero(sizes < _LEAST_SUBJECTS):
+        if not is_joined[index]:
+            is_joined[index + (gaps[index + 1] <= gaps[index])] = True
+    return np.cumsum(~is_joined[:-1]) - 1
+
+
+def _disguised(numbers: np.ndarray, most_bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers and their bins, none of which gives one subject's exact value.
+
+    A value that only one subject has is rounded, which blurs a step less than pooling does. If
+    rounding leaves it as it was, or it is the least or the largest, it is pooled with a neighbour.
+    """
+    values, value_of, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    if len(values) < 2:
+        return numbers, value_of
+    digits = -math.floor(math.log10(np.ptp(values) / most_bins))
+    shared = np.r_[-np.inf, values[counts > 1], np.inf]  # Rounding must not take one past these.
+    above = np.searchsorted(shared, values)
+    single = values.round(digits).clip(shared[above - 1], shared[above])
+    rounded = np.where(counts == 1, single, values)[value_of]
+    bin_of = _group(rounded, most_bins)
+    is_changed = abs(rounded - numbers) > 1e-6 * 10.0**-digits
+    is_hidden = is_changed & (bin_of > 0) & (bin_of < bin_of.max())
+    sizes = np.bincount(bin_of, np.where(is_hidden, _LEAST_SUBJECTS, 1))
+    places = np.bincount(bin_of, rounded) / np.bincount(bin_of)
+    return rounded, _merge_small(sizes, places)[bin_of]
 
 
 def number_bins(
-    numbers: np.ndarray, name: str, most_bins: int, least_subjects: int = _LEAST_SUBJECTS
+    numbers: np.ndarray, name: str, most_bins: int, is_stored: bool = True
 ) -> tuple[Bins, np.ndarray]:
     """Return the bins, and each subject's bin. Missing values are a category."""
     is_missing = np.isnan(numbers)
-    bin_of = np.zeros(len(numbers), int)
-    values, bin_of[~is_missing] = _group(numbers[~is_missing], most_bins, least_subjects)
-    bin_of[is_missing] = len(values)
+    known = numbers[~is_missing]
+    known, of_known = (
+        _disguised(known, most_bins) if is_stored else (known, _group(known, most_bins))
+    )
+    means = pd.Series(known).groupby(of_known).agg(["mean", "min", "max"])
+    values = means["mean"].clip(means["min"], means["max"]).tolist()  # Ties keep their exact value.
+    bin_of = np.full(len(numbers), len(values))
+    bin_of[~is_missing] = of_known
     unordered = [MISSING_CATEGORY] if is_missing.any() else []
-    return Bins(name, values.tolist(), [], unordered, np.bincount(bin_of).tolist(), True), bin_of
+    return Bins(name, values, [], unordered, np.bincount(bin_of).tolist(), True), bin_of
 
 
 def _bands(column: pd.Series, present: list[str]) -> list[str]:
