@@ -48,6 +48,7 @@ _NAMES = {
     "plotting.levels": ["plot_levels", "plot_regions"],
     "plotting.networks": ["plot_edges", "plot_network", "plot_nodes"],
     "plotting.scores": ["plot_permutations", "plot_predictions", "plot_scores"],
+    "several_maps": ["combine_maps"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -3,6 +3,7 @@
 from neuromultiscale.errors import InputError
 
 MOST_ROWS = 1_000_000
+MOST_CLASSES = 30
 MOST_PARCELS = 20_000
 MOST_CHAINS = 256
 MOST_DRAWS = 100_000

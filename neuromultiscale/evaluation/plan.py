@@ -12,10 +12,10 @@ from sklearn.utils.validation import has_fit_parameter
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.evaluation.folds import Split, make_splits
 from neuromultiscale.models.core.interfaces import Evaluable, ScalarModel
+from neuromultiscale.models.core.nesting import check_nesting
 from neuromultiscale.models.core.subjects import ScreenedOutcome, drop_coded_outcomes, outcome_name
 from neuromultiscale.models.core.validation import (
     check_count,
-    check_groups,
     check_subjects,
     check_target,
 )
@@ -90,7 +90,7 @@ def plan_evaluation(
     check_count("random_state", seed, 0)
     check_subjects(X, y)
     X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
-    numbers = check_groups(X, groups)
+    numbers = check_nesting(X, groups).group
     y = pd.Series(check_target(y, len(X)), subject_names(X), name=outcome_name(y))
     if not is_classifier(model):
         X, y, numbers = drop_coded_outcomes(X, y, numbers)

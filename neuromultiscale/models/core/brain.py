@@ -15,9 +15,10 @@ from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.interfaces import Interpretation
+from neuromultiscale.models.core.nesting import check_nesting
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.core.states import BrainState
-from neuromultiscale.models.core.validation import check_choice, check_groups
+from neuromultiscale.models.core.validation import check_choice
 from neuromultiscale.models.design.adjusted import AdjustedPoints, Arrange, GeometryT
 from neuromultiscale.models.design.centring import (
     Centring,
@@ -113,11 +114,11 @@ class BrainEstimator(Estimator[BrainStateT]):
     ) -> tuple[GroupedDesign, Centring, ScaledOutcome]:
         """Turn the training subjects into the design and the outcome that a sampler takes."""
         scaled = self._scale_outcome(y, len(features.X))
-        numbers = check_groups(features.X, groups)
-        refuse_copies(read_sample(features), subject_names(features.X), numbers)
+        nesting = check_nesting(features.X, groups)
+        refuse_copies(read_sample(features), subject_names(features.X), nesting.group)
         design, centring = build_design(features, self._code_covariates(features.X, scaled))
         with one_blas_thread():  # The number of threads must not change the rounding.
-            grouped, scaled = allow_for_groups(design, centring, scaled, numbers)
+            grouped, scaled = allow_for_groups(design, centring, scaled, nesting)
             grouped, scaled = shrink_rare_terms(features.X, grouped, scaled)
         return grouped, centring, scaled
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.files import PathLike
 from neuromultiscale.limits import MOST_CHAINS, MOST_DRAWS
-from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.core.outcomes import CONTINUOUS, OutcomeKind, ScaledOutcome
 from neuromultiscale.models.core.records import as_values
 from neuromultiscale.models.core.states import FittedState
 from neuromultiscale.models.core.storage import StoredModel, write_model
@@ -127,6 +127,51 @@ class Estimator(BaseEstimator, Generic[StateT]):
             the modular one, as `bmms`. Other models have none.
         """
         return {}
+
+    def map_subsets(self, X: Any) -> dict[str, tuple[Self, np.ndarray]]:
+        """Make the models that show what each of several maps adds.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_subjects, n_columns)
+
+        Returns
+        -------
+        dict
+            For `only_NAME` and `without_NAME`, it has an unfitted estimator and the positions of
+            the columns of `X` that it takes. It is empty for one map.
+        """
+        return {}
+
+    def describe_outcome(self, y: Any) -> OutcomeKind:
+        """Say what this model would take an outcome for.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_subjects,)
+
+        Returns
+        -------
+        OutcomeKind
+            Its `kind` is "continuous", "binary", "unordered" or "ordered". Its `labels` are those
+            that `encode_outcome` numbers 0, 1 and so on.
+        """
+        classes = self._scale_outcome(y, len(y)).classes if is_classifier(self) else None
+        return classes.describe() if classes else OutcomeKind(CONTINUOUS, [])
+
+    def for_encoded(self, y: Any) -> Self:
+        """Make a copy that fits any subjects' values of `encode_outcome(y)`, as folds do.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_subjects,)
+
+        Returns
+        -------
+        estimator
+            Unfitted.
+        """
+        return clone(self).set_params(positive_class=None) if is_classifier(self) else clone(self)
 
     def covariate_names(self) -> list[str]:
         """List the columns of `X` that the model adjusts for.

@@ -1,24 +1,62 @@
-"""Continuous and binary outcomes, as samplers take them."""
+"""Numbers, classes and ordered ratings, as samplers take them."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtr
-from sklearn.utils.multiclass import type_of_target
 
-from neuromultiscale.errors import InputError, counted, listing
-from neuromultiscale.models.core.validation import check_between, check_choice
-from neuromultiscale.samplers.core.likelihoods import FAMILIES, GAUSSIAN, Outcome
+from neuromultiscale.models.core.validation import check_between
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
 
 INVERSE_LINKS = {"logit": expit, "probit": ndtr}
 
 
-class Classes(NamedTuple):
-    """The labels of a classifier's outcome, and its link."""
+CONTINUOUS = "continuous"
+BINARY = "binary"
+UNORDERED = "unordered"
+ORDERED = "ordered"
 
-    labels: list[Any]  # Sorted.
-    positive: int  # The index of the label that positive coefficients favour.
+
+class OutcomeKind(NamedTuple):
+    """What is predicted. `encode_outcome` numbers the `labels` from 0. A number has none."""
+
+    kind: str
+    labels: list[Any]
+
+
+class Classes(NamedTuple):
+    """The labels of a classifier's outcome, and its link.
+
+    Attributes
+    ----------
+    labels
+        They are sorted.
+    positive
+        It is the index of the label that positive coefficients favour, unless each has its own.
+    order
+        For over two ordered classes, it has the labels' indices from the lowest rating up.
+    """
+
+    labels: list[Any]
+    positive: int
     link: str
+    order: list[int] | None = None
+
+    @property
+    def kind(self) -> str:
+        if len(self.labels) == 2:
+            return BINARY
+        return ORDERED if self.order else UNORDERED
+
+    @property
+    def coded(self) -> list[int]:
+        """The index among `labels` of class number 0, of number 1, and so on."""
+        if self.kind == BINARY:
+            return [1 - self.positive, self.positive]
+        return self.order or list(range(len(self.labels)))
+
+    def describe(self) -> OutcomeKind:
+        return OutcomeKind(self.kind, [self.labels[index] for index in self.coded])
 
 
 class GroupScales(NamedTuple):
@@ -59,6 +97,10 @@ class ScaledOutcome(NamedTuple):
     def is_gaussian(self) -> bool:
         return self.outcome.family == GAUSSIAN
 
+    @property
+    def kind(self) -> str:
+        return self.classes.kind if self.classes else CONTINUOUS
+
 
 def continuous_outcome(y: np.ndarray, noise_variance: float | None) -> ScaledOutcome:
     """Standardise a number, along with its noise variance if that is known."""
@@ -69,24 +111,3 @@ def continuous_outcome(y: np.ndarray, noise_variance: float | None) -> ScaledOut
         check_between("noise_variance", noise_variance, 0)
         variance = float(noise_variance / scale**2)
     return ScaledOutcome(Outcome(GAUSSIAN, (y - centre) / scale, len(y), variance), centre, scale)
-
-
-def binary_outcome(y: np.ndarray, link: str, positive_class: Any) -> ScaledOutcome:
-    """Code the positive class as 1, and the other as 0."""
-    check_choice("link", link, INVERSE_LINKS)
-    if type_of_target(y, input_name="y") == "continuous":
-        raise InputError("y is continuous, and a classifier needs labels. Use the regressor.")
-    distinct, counts = np.unique(y, return_counts=True)
-    labels = distinct.tolist()
-    found = listing(f"{label!r} ({n:,})" for label, n in zip(labels, counts, strict=True))
-    if len(labels) != 2:
-        raise InputError(
-            f"Only binary classification is supported, but y has {found}. "
-            f"Give it subjects of two classes, not {'one class' if len(labels) < 2 else 'more'}"
-            f" ({counted(len(y), 'subject')} in all)."
-        )
-    positive = labels[1] if positive_class is None else positive_class
-    if positive not in labels:
-        raise InputError(f"positive_class is {positive!r}, but y has {found}.")
-    outcome = Outcome(FAMILIES[link], (y == positive).astype(float), len(y))
-    return ScaledOutcome(outcome, classes=Classes(labels, labels.index(positive), link))

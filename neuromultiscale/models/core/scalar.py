@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.models.core import outcomes
+from neuromultiscale.models.core.classes import binary_outcome
 from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.states import ScalarState
 from neuromultiscale.models.core.subjects import ScreenedOutcome, outcome_name
@@ -189,7 +190,8 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         return tags
 
     def _scale_outcome(self, y: Any, n_subjects: int) -> outcomes.ScaledOutcome:
-        return outcomes.binary_outcome(check_target(y, n_subjects), self.link, self.positive_class)
+        labels = check_target(y, n_subjects)
+        return binary_outcome(labels, self.link, self.positive_class, type(self).__name__)
 
     def _probability(self, predictor: np.ndarray) -> np.ndarray:
         return outcomes.INVERSE_LINKS[self.link_](predictor)

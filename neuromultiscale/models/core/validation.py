@@ -73,24 +73,6 @@ def check_target(y: Any, n_subjects: int) -> np.ndarray:
     return np.array(values.tolist()) if values.dtype == object else values
 
 
-def check_groups(X: Any, groups: Any) -> np.ndarray:
-    """Number the groups of the rows of `X` from 0. Without groups, each subject is one."""
-    check_subjects(X, groups, "groups")
-    n_subjects = len(X)
-    if groups is None:
-        return np.arange(n_subjects)
-    if np.shape(groups) != (n_subjects,):
-        raise InputError(
-            f"groups must hold a label for each of {counted(n_subjects, 'subject')}, but its shape "
-            f"is {np.shape(groups)}."
-        )
-    numbers = pd.factorize(pd.Series(groups))[0]
-    if (numbers < 0).any():
-        problem = f"The group is missing for {counted((numbers < 0).sum(), 'subject')}."
-        raise InputError(f"{problem} Leave them out, or give each a group of its own.")
-    return numbers
-
-
 def check_numbers(y: np.ndarray) -> np.ndarray:
     """Return a regressor's outcome as floats that vary."""
     if y.dtype.kind in "US":

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromultiscale.errors import InputError, counted, report
+from neuromultiscale.models.core.nesting import Nesting
 from neuromultiscale.models.core.outcomes import GroupScales, ScaledOutcome
 from neuromultiscale.models.design.centring import Centring, Design
 from neuromultiscale.models.design.components import (
@@ -113,12 +114,13 @@ def _mixed_model(
 
 
 def allow_for_groups(
-    design: Design, centring: Centring, y: ScaledOutcome, numbers: np.ndarray
+    design: Design, centring: Centring, y: ScaledOutcome, nesting: Nesting
 ) -> tuple[GroupedDesign, ScaledOutcome]:
-    """Give each group a random intercept. `numbers` counts the subjects' groups from 0.
+    """Give each group a random intercept.
 
     Nothing changes if each subject is a group, or if the covariates give each group its own mean.
     """
+    numbers = nesting.group
     grouping = Grouping(numbers)
     ungrouped = GroupedDesign(design, design.adjustment)
     if grouping.sizes.max() == 1 or grouping.is_spanned_by(design.adjustment.fixed):

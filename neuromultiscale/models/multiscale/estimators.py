@@ -32,6 +32,7 @@ from neuromultiscale.models.multiscale.priors import (
 from neuromultiscale.models.multiscale.shares import variance_shares
 from neuromultiscale.parallel import one_blas_thread
 from neuromultiscale.samplers.multiscale.spectrum import MOST_GRAM_ENTRIES
+from neuromultiscale.several_maps import MAP_LEVEL, maps_of
 
 JOINT, MODULAR = _INFERENCES = "joint", "modular"
 
@@ -157,6 +158,20 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
         if self._inference() == MODULAR:
             return {}
         return {"bmms": clone(self).set_params(inference=MODULAR)}
+
+    def map_subsets(self, X: Any) -> dict[str, tuple[Self, np.ndarray]]:
+        if self.hierarchy is None:
+            return {}
+        features, hierarchy = match_hierarchy(X, self.hierarchy, self.covariate_names())
+        maps = maps_of(hierarchy)
+        subsets = {}
+        for kind, is_kept in [("only", True), ("without", False)]:
+            for name in maps if len(maps) > 1 else []:
+                rows = (hierarchy[MAP_LEVEL] == name).to_numpy() == is_kept
+                columns = np.setdiff1d(np.arange(X.shape[1]), features.positions[~rows])
+                model = clone(self).set_params(hierarchy=hierarchy[rows])
+                subsets[f"{kind}_{name}"] = model, columns
+        return subsets
 
     def _require_joint(self, what: str) -> None:
         check_is_fitted(self)

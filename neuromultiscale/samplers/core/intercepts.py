@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.variates import accepts, draw_half_cauchy_variance
-from neuromultiscale.samplers.numerics.vectors import clear
+from neuromultiscale.samplers.numerics.vectors import clear, dot, multiply
 
 # Their SD is half-Cauchy(1) up to here. Groups of one class each would push it on without end.
 MOST_GROUP_SD = 10.0
@@ -126,3 +126,35 @@ def draw_intercepts(
     _draw_group_variance(intercepts, rng)
     for i in range(intercepts.group.size):
         score[i] -= weight[i] * intercepts.values[intercepts.group[i]]
+
+
+@kernel
+def prior_squares(intercepts: Intercepts) -> tuple[float, int]:
+    """Return the intercepts' sum of squares over their variance, and their degrees of freedom."""
+    values = intercepts.values
+    return dot(values, values) / intercepts.variance[0], max(values.size - 1, 0)
+
+
+@kernel
+def log_ratio_of_rescaling(intercepts: Intercepts, factor: float) -> float:
+    """Return the log ratio of priors, with its Jacobian, for what `rescale` would do."""
+    if intercepts.values.size == 0:
+        return 0.0
+    variance = intercepts.variance[0]
+    if factor**2 * variance >= MOST_GROUP_SD**2:
+        return -math.inf
+    return math.log(factor * (1 + variance) / (1 + factor**2 * variance))
+
+
+@kernel
+def rescale_values(intercepts: Intercepts, factor: float) -> None:
+    """Multiply the intercepts by a factor, and leave their variance as it is."""
+    multiply(intercepts.values, factor)
+
+
+@kernel
+def rescale(intercepts: Intercepts, factor: float) -> None:
+    """Multiply the intercepts and their SD by a factor."""
+    if intercepts.values.size:
+        intercepts.variance[0] *= factor**2
+        rescale_values(intercepts, factor)

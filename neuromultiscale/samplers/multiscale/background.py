@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.core.intercepts import MOST_GROUP_SD
+from neuromultiscale.samplers.core.intercepts import log_ratio_of_rescaling, rescale
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
@@ -149,16 +149,9 @@ def propose_rescaling(
     log_ratio += spectrum.log_prior[proposed] - spectrum.log_prior[point]
     log_ratio += (count + spectrum.n_fixed) * math.log(factor)
     log_ratio -= 0.5 * (factor**2 - 1.0) * squares / model.errors.variances[0]
-    group_variance = state.intercepts.variance
-    if state.intercepts.values.size:
-        if factor**2 * group_variance[0] >= MOST_GROUP_SD**2:
-            return
-        log_ratio += math.log(
-            factor * (1 + group_variance[0]) / (1 + factor**2 * group_variance[0])
-        )
+    log_ratio += log_ratio_of_rescaling(state.intercepts, factor)
     if accepts(log_ratio, rng):
-        group_variance[0] *= factor**2 if state.intercepts.values.size else 1.0
-        multiply(state.intercepts.values, factor)
+        rescale(state.intercepts, factor)
         state.point[0] = proposed
         multiply(latents.predictor, factor)
         multiply(state.fitted, factor)

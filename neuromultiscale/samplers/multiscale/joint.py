@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
-from neuromultiscale.samplers.core.intercepts import with_intercepts
+from neuromultiscale.samplers.core.intercepts import prior_squares, rescale_values, with_intercepts
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
@@ -16,7 +16,7 @@ from neuromultiscale.samplers.multiscale.focal import FocalEffects
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
 from neuromultiscale.samplers.multiscale.latents import draw_errors, draw_offsets, move_intercepts
 from neuromultiscale.samplers.multiscale.spectrum import inner
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot, multiply
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot
 
 _JUMPS = 3  # Each time the focal effects are updated.
 # They are updated once in so many sweeps. Between those, only the latents of classes need sweeps.
@@ -65,9 +65,9 @@ def _draw_working_outcome(
     for i in range(len(basis) - 1, -1, -1):  # The last rows are still in the cache.
         add_scaled(work.projection, np.float32(latents.working[i]), basis[i])
     squares += dot(latents.working, latents.working) - dot(work.projection, work.projection)
-    ratio = model.errors.variances[0] / intercepts.variance[0]
-    squares += ratio * dot(intercepts.values, intercepts.values)
-    return squares, len(basis) + n_offsets + max(intercepts.values.size - 1, 0)
+    of_intercepts, n_intercepts = prior_squares(intercepts)
+    squares += model.errors.variances[0] * of_intercepts
+    return squares, len(basis) + n_offsets + n_intercepts
 
 
 @kernel
@@ -121,7 +121,7 @@ def _sweep(
     background.draw_coefficients(
         model.spectrum, point, state, work, math.sqrt(variance), scale, rng
     )
-    multiply(state.intercepts.values, scale)
+    rescale_values(state.intercepts, scale)
     return variance, scale
 
 
