@@ -79,6 +79,9 @@ class TableOptions(Options):
 
     subject_column: Names = flag("By default the one that the inputs agree on.", "A,B", _TABLES, ())
     where: list[str] | None = flag("Keep only such rows. Repeatable.", "COLUMN=VALUE", _TABLES)
+    session: str | None = flag(
+        "It tells a subject's rows apart: visits, runs or conditions.", "COLUMN", _TABLES
+    )
     missing: Names = flag("Besides codes such as -9999.", "CODE,CODE", _TABLES, ())
 
 
