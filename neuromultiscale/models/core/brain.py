@@ -1,6 +1,6 @@
 """What models share whose predictor is linear in the brain, and adjusted for covariates."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -16,7 +16,7 @@ from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models.core.estimator import Estimator
 from neuromultiscale.models.core.interfaces import Interpretation
 from neuromultiscale.models.core.nesting import check_nesting
-from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.core.outcomes import CLASS, ScaledOutcome
 from neuromultiscale.models.core.states import BrainState
 from neuromultiscale.models.core.validation import check_choice
 from neuromultiscale.models.design.adjusted import AdjustedPoints, Arrange, GeometryT
@@ -36,7 +36,7 @@ from neuromultiscale.models.design.rare_terms import shrink_rare_terms
 from neuromultiscale.models.design.whole_maps import refuse_copies
 from neuromultiscale.models.inference import modules
 from neuromultiscale.models.inference.maps import MapPosterior
-from neuromultiscale.models.inference.summaries import Bounds, pooled
+from neuromultiscale.models.inference.summaries import Bounds, pooled, with_class
 from neuromultiscale.parallel import one_blas_thread
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
@@ -157,7 +157,7 @@ class BrainEstimator(Estimator[BrainStateT]):
         self.coef_ = self._map.coef
         self.level_coef_ = self._map.level_coef
         self.features_in_use_ = self._map.features
-        self.intercept_ = float(pooled(posterior["intercept"])[:, -1].mean())
+        self.intercept_ = pooled(posterior["intercept"])[..., -1].mean(axis=0)
         self.covariate_categories_ = {c.name: c.categories for c in state.coding.covariates}
         return super().restore(posterior, state)
 
@@ -170,16 +170,48 @@ class BrainEstimator(Estimator[BrainStateT]):
         self._state.centring.check_units(X, type(self).__name__)
         self._state.coding.check_units(X)
 
+    def _covariate_part(self, module: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return (1, draws) and (terms, draws), after an axis of classes if each has its own."""
+        intercepts = []
+        effects = []
+        for number, posterior in enumerate(modules.of_each_class(self.posterior_)):
+            intercept, of_terms = modules.covariate_part(posterior, self._state.coding, module)
+            if self._state.classes is not None:  # A number has its group's variance in `noise_sd`.
+                intercept = intercept + modules.new_group_intercepts(posterior, module, number)
+            intercepts.append(intercept[None])
+            effects.append(of_terms)
+        if CLASS in self.posterior_.dims:
+            return np.array(intercepts), np.array(effects)
+        return intercepts[0], effects[0]
+
+    def _for_each_class(self, tabulate: Callable[[xr.Dataset], pd.DataFrame]) -> pd.DataFrame:
+        """Tabulate the draws, with a first column `class` if each class has its own."""
+        check_is_fitted(self)
+        tables = [tabulate(posterior) for posterior in modules.of_each_class(self.posterior_)]
+        classes = self._state.classes
+        return with_class(tables, classes.labels) if classes and len(tables) > 1 else tables[0]
+
+    def by_class(self) -> dict[Any, Self]:
+        """Split a model of over two unordered classes, each of which has its own coefficients.
+
+        Returns
+        -------
+        dict
+            For each label, it has a fitted model whose coefficients, tables and figures are that
+            class's alone. Predictions come from the whole model. Any other model gives no entries.
+        """
+        return {}
+
     def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
         check_is_fitted(self)
         centred = self._state.centring.apply(X, type(self).__name__)
         coding = self._state.coding
-        intercept, terms, effects = modules.covariate_part(self.posterior_, coding, X, module)
-        if self._state.classes is not None:  # A number has its group's variance in `noise_sd`.
-            intercept = intercept + modules.new_group_intercepts(self.posterior_, module)
+        terms = np.hstack(coding.encode_new(X))
+        intercept, effects = self._covariate_part(module)
         n_levels = module % self.posterior_.sizes["module"] + 1 - bool(coding.covariates)
-        for start in range(0, len(centred), _SUBJECTS_AT_ONCE):
-            batch = slice(start, start + _SUBJECTS_AT_ONCE)
+        size = _SUBJECTS_AT_ONCE // self.posterior_.sizes.get(CLASS, 1)
+        for start in range(0, len(centred), size):
+            batch = slice(start, start + size)
             brain = self._map.predictor_draws(centred[batch], n_levels)
             yield brain + intercept + terms[batch] @ effects
 
@@ -279,9 +311,8 @@ class BrainEstimator(Estimator[BrainStateT]):
         unit = "Slope"
         direction = "predict a higher outcome"
         if self._state.classes is not None:
-            labels, positive, link = self._state.classes
-            unit = _UNITS[link]
-            direction = f"favour {labels[positive]} over {labels[1 - positive]}"
+            unit = _UNITS[self._state.classes.link]
+            direction = f"favour {self._state.classes.favoured(CLASS in self.posterior_.dims)}"
         sign = f"Where a coefficient is positive, higher map values {direction}."
         if self.covariate_categories_:
             sign += f" Coefficients are adjusted for {listing(self.covariate_categories_)}."
@@ -333,8 +364,9 @@ class BrainEstimator(Estimator[BrainStateT]):
             is relative to the average subject. A number's is its slope, which is that of the best
             straight line if its curve `bends`.
         """
-        check_is_fitted(self)
-        return modules.covariate_summary(self.posterior_, self._state.coding)
+        return self._for_each_class(
+            lambda draws: modules.covariate_summary(draws, self._state.coding)
+        )
 
     def covariate_curves(self) -> pd.DataFrame:
         """Tabulate each numeric covariate's curve, relative to the average subject.
@@ -345,5 +377,6 @@ class BrainEstimator(Estimator[BrainStateT]):
             The posterior `mean`, and the `lower` and `upper` ends of its 95% band. The model
             `alone` is MONOMER. `with the brain` is the fit of its main shapes beside the maps.
         """
-        check_is_fitted(self)
-        return modules.covariate_curves(self.posterior_, self._state.coding)
+        return self._for_each_class(
+            lambda draws: modules.covariate_curves(draws, self._state.coding)
+        )

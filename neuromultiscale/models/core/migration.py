@@ -98,3 +98,12 @@ def from_format_2(state: Values) -> Values:
         "limits": _limits(state["mean"], state["sd"]),
         "can_be_zero": abs(state["mean"]) < _LEAST_ZERO_DISTANCE * state["sd"],
     }
+
+
+def from_format_3(state: Values) -> Values:
+    """A model of formats 1 to 3 has one map, and one set of findings."""
+    if "can_be_zero" in state:
+        state = state | {"map_name": np.full(len(state["in_use"]), "")}
+    if "findings" in state:
+        state = state | {"finding_class": [0] * len(state["findings"])}
+    return state

@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, softmax
+from scipy.stats import rankdata, zscore
 
 from neuromultiscale.models.core.validation import check_between
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
@@ -11,6 +12,7 @@ from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
 INVERSE_LINKS = {"logit": expit, "probit": ndtr}
 
 
+CLASS = "class"  # It names a dimension of draws, and a column of tables.
 CONTINUOUS = "continuous"
 BINARY = "binary"
 UNORDERED = "unordered"
@@ -54,6 +56,15 @@ class Classes(NamedTuple):
         if self.kind == BINARY:
             return [1 - self.positive, self.positive]
         return self.order or list(range(len(self.labels)))
+
+    def favoured(self, is_each: bool) -> str:
+        """Say what a positive coefficient favours. `is_each` means that each class has its own."""
+        label = self.labels[self.positive]
+        if self.kind == BINARY:
+            return f"{label} over {self.labels[1 - self.positive]}"
+        if self.kind == ORDERED:
+            return f"a higher rating, from {self.labels[self.coded[0]]} up to {label}"
+        return "its class over the others" if is_each else f"{label} over the other classes"
 
     def describe(self) -> OutcomeKind:
         return OutcomeKind(self.kind, [self.labels[index] for index in self.coded])
@@ -101,6 +112,22 @@ class ScaledOutcome(NamedTuple):
     def kind(self) -> str:
         return self.classes.kind if self.classes else CONTINUOUS
 
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes.labels) if self.classes else 0
+
+    def stand_ins(self) -> list[Outcome]:
+        """Return numbers or pairs of classes that stand for it where a prior is being set.
+
+        Ratings become standardised ranks, and each unordered class is set against the rest.
+        """
+        values = self.outcome.values
+        if self.kind == ORDERED:
+            return [Outcome(GAUSSIAN, zscore(rankdata(values)), len(values))]
+        if self.kind == UNORDERED:
+            return [self.outcome._replace(values=1.0 * (values == k)) for k in np.unique(values)]
+        return [self.outcome]
+
 
 def continuous_outcome(y: np.ndarray, noise_variance: float | None) -> ScaledOutcome:
     """Standardise a number, along with its noise variance if that is known."""
@@ -111,3 +138,23 @@ def continuous_outcome(y: np.ndarray, noise_variance: float | None) -> ScaledOut
         check_between("noise_variance", noise_variance, 0)
         variance = float(noise_variance / scale**2)
     return ScaledOutcome(Outcome(GAUSSIAN, (y - centre) / scale, len(y), variance), centre, scale)
+
+
+def class_probabilities(
+    predictor: np.ndarray, classes: Classes, thresholds: np.ndarray | None
+) -> np.ndarray:
+    """Return (classes, subjects, draws), with the classes in the order of their numbers.
+
+    `predictor` is (subjects, draws), after an axis of classes if each has its own. `thresholds` is
+    (draws, classes - 1) for ordered classes.
+    """
+    if classes.kind == UNORDERED:
+        return softmax(predictor, axis=0)
+    inverse_link = INVERSE_LINKS[classes.link]
+    if thresholds is None:
+        return inverse_link(np.array([-predictor, predictor]))
+    edges = np.pad(thresholds.T, [(1, 1), (0, 0)], constant_values=[(-np.inf, np.inf), (0, 0)])
+    lower = edges[:-1, None] - predictor
+    upper = edges[1:, None] - predictor
+    side = np.where(lower + upper > 0, -1, 1)  # The nearer tail keeps its digits.
+    return abs(inverse_link(side * upper) - inverse_link(side * lower))

@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from neuromultiscale.errors import InputError
 from neuromultiscale.models.core import outcomes
 from neuromultiscale.models.core.classes import binary_outcome
 from neuromultiscale.models.core.estimator import Estimator
@@ -50,6 +51,7 @@ class Regressor(RegressorMixin, Estimator[ScalarStateT]):
     noise_variance: float | None = None
 
     likelihood_ = "gaussian"
+    outcome_ = outcomes.OutcomeKind(outcomes.CONTINUOUS, [])
 
     def _scale_outcome(self, y: Any, n_subjects: int) -> outcomes.ScaledOutcome:
         values = self._winsorised(y, n_subjects, self._outlier_margin())
@@ -179,7 +181,7 @@ class Regressor(RegressorMixin, Estimator[ScalarStateT]):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
-    """A model of two classes, with a logit or probit link."""
+    """A model of classes, with a logit or probit link. Most families take only two."""
 
     link: str = "logit"
     positive_class: Any = None
@@ -193,13 +195,37 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         labels = check_target(y, n_subjects)
         return binary_outcome(labels, self.link, self.positive_class, type(self).__name__)
 
-    def _probability(self, predictor: np.ndarray) -> np.ndarray:
-        return outcomes.INVERSE_LINKS[self.link_](predictor)
+    @property
+    def _classes(self) -> outcomes.Classes:
+        check_is_fitted(self)
+        assert self._state.classes is not None
+        return self._state.classes
+
+    def _probability_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:
+        """Yield (classes, subjects, draws) batches, with the classes in the order of `outcome_`."""
+        classes = self._classes
+        if classes.kind == outcomes.UNORDERED and outcomes.CLASS not in self.posterior_.dims:
+            raise InputError("One class's part of a model cannot predict. Ask the whole model.")
+        thresholds = None
+        if classes.kind == outcomes.ORDERED:
+            thresholds = pooled(self.posterior_["threshold"])[:, module]
+        for predictor in self._predictor_draws(X, module):
+            yield outcomes.class_probabilities(predictor, classes, thresholds)
+
+    def _probabilities(self, X: Any, module: int = -1) -> np.ndarray:
+        """Return (subjects, classes), in the order of `outcome_`."""
+        return np.hstack([draws.mean(axis=2) for draws in self._probability_draws(X, module)]).T
+
+    def _as_in_classes(self, values: np.ndarray) -> np.ndarray:
+        return values[:, np.argsort(self._classes.coded)]
 
     def restore(self, posterior: xr.Dataset, state: ScalarStateT) -> Self:
         assert state.classes is not None
         self.classes_ = np.array(state.classes.labels)
+        self.outcome_ = state.classes.describe()
         self.positive_class_ = state.classes.labels[state.classes.positive]
+        if outcomes.CLASS in posterior.dims:
+            self.positive_class_ = None
         self.link_ = self.likelihood_ = state.classes.link
         return super().restore(posterior, state)
 
@@ -213,7 +239,8 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         Returns
         -------
         ndarray of shape (n_subjects,)
-            1 for the positive class, and 0 for the other.
+            1 for the positive class, and 0 for the other. More classes are numbered from 0, in the
+            order that `describe_outcome` gives.
         """
         return self._scale_outcome(y, len(y)).outcome.values
 
@@ -226,7 +253,10 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         """
         check_is_fitted(self)
         scale = "log odds" if self.link_ == "logit" else "probit"
-        return f"Change in the {scale} of {self.positive_class_}"
+        favoured = self.positive_class_
+        if self.outcome_.kind == outcomes.ORDERED:
+            favoured = "a higher rating"
+        return f"Change in the {scale} of {'the class' if favoured is None else favoured}"
 
     def predict_expected(self, X: Any, module: int = -1) -> np.ndarray:
         """Predict the positive class from the modules up to one, and by default from all of them.
@@ -240,10 +270,11 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         Returns
         -------
         ndarray of shape (n_subjects,)
-            The posterior probability of the positive class.
+            The posterior probability of the positive class. With over two classes, it has a column
+            for each, in the order of `outcome_.labels`.
         """
-        batches = self._predictor_draws(X, module)
-        return np.concatenate([self._probability(draws).mean(axis=1) for draws in batches])
+        probabilities = self._probabilities(X, module)
+        return probabilities[:, 1] if self._classes.kind == outcomes.BINARY else probabilities
 
     def predict_by_module(self, X: Any) -> dict[str, np.ndarray]:
         """Predict as if the model ended at the covariates, or at each level.
@@ -257,7 +288,7 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         Returns
         -------
         dict of ndarrays of shape (n_subjects,)
-            Probabilities of the positive class. The last entry is the whole model's.
+            They are as in `predict_expected`. The last entry is the whole model's.
         """
         return _by_module(self, lambda module: self.predict_expected(X, module))
 
@@ -271,17 +302,11 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
 
         Returns
         -------
-        ndarray of shape (n_subjects, 2)
+        ndarray of shape (n_subjects, n_classes)
             The columns are in the order of `classes_`.
         """
         self._check_units(X)
-        batches = [
-            [self._probability(sign * draws).mean(axis=1) for sign in (-1, 1)]
-            for draws in self._predictor_draws(X)
-        ]
-        negative_first = np.hstack(batches).T
-        in_order = self.positive_class_ == self.classes_[1]
-        return negative_first if in_order else negative_first[:, ::-1]
+        return self._as_in_classes(self._probabilities(X))
 
     def proba_interval(self, X: Any, prob: float = INTERVAL_PROBABILITY) -> Bounds:
         """Find credible bounds on each subject's probability of the positive class.
@@ -295,10 +320,14 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         Returns
         -------
         lower, upper : ndarrays of shape (n_subjects,)
+            With over two classes, they are shaped like `predict_proba`.
         """
         self._check_units(X)
-        batches = self._predictor_draws(X)
-        return join_bounds(interval(self._probability(draws).T, prob) for draws in batches)
+        batches = self._probability_draws(X)
+        if self._classes.kind == outcomes.BINARY:
+            return join_bounds(interval(draws[1].T, prob) for draws in batches)
+        lower, upper = join_bounds(interval(draws.T, prob) for draws in batches)
+        return self._as_in_classes(lower), self._as_in_classes(upper)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Score each subject as scikit-learn expects.
@@ -310,10 +339,11 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         Returns
         -------
         ndarray of shape (n_subjects,)
-            The log odds of `classes_[1]` under `predict_proba`.
+            The log odds of `classes_[1]` under `predict_proba`. With over two classes, it is the
+            logarithm of `predict_proba`.
         """
-        first, second = np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny)).T
-        return second - first
+        logs = np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny))
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each subject's class.
@@ -325,10 +355,19 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         Returns
         -------
         ndarray of shape (n_subjects,)
-            The more probable label.
+            The most probable label.
         """
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
+
+    def _table_of_classes(self, X: Any) -> pd.DataFrame:
+        probability = self.predict_proba(X)
+        lower, upper = self.proba_interval(X)
+        columns = {"predicted": self.classes_[probability.argmax(axis=1)]}
+        for index in self._classes.coded:
+            for name, values in [("probability", probability), ("lower", lower), ("upper", upper)]:
+                columns[f"{name}_{self.classes_[index]}"] = values[:, index]
+        return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
 
     def predict_table(self, X: Any) -> pd.DataFrame:
         """Tabulate predictions as the `predict` command writes them.
@@ -341,7 +380,10 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         -------
         DataFrame with a row for each subject
             The `predicted` probability of the `positive_class`, the `lower` and `upper` bounds of
-            `proba_interval`, and the `likelier_class`.
+            `proba_interval`, and the `likelier_class`. With over two classes, `predicted` is the
+            likeliest, and each label has `probability_LABEL`, `lower_LABEL` and `upper_LABEL`.
         """
+        if self._classes.kind != outcomes.BINARY:
+            return self._table_of_classes(X)
         table = _table(X, self.predict_expected(X), self.proba_interval(X))
         return table.assign(positive_class=self.positive_class_, likelier_class=self.predict(X))

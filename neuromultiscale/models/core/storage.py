@@ -21,10 +21,10 @@ from neuromultiscale import __version__
 from neuromultiscale.errors import InputError, report
 from neuromultiscale.files import PathLike, check_format, staged
 from neuromultiscale.memory import require_memory
-from neuromultiscale.models.core.migration import from_format_1, from_format_2
+from neuromultiscale.models.core.migration import from_format_1, from_format_2, from_format_3
 from neuromultiscale.models.core.records import Values
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _TRAILER = b"\nneuromultiscale sha256 "
 _TRAILER_SIZE = len(_TRAILER) + 64
 _READING_ERRORS = OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError
@@ -146,6 +146,8 @@ def _unpack(tree: xr.DataTree) -> StoredModel:
         state |= {name: json.loads(text) for name, text in attributes.items()}
     if tree.attrs["format_version"] <= 2:
         state = from_format_2(state)
+    if tree.attrs["format_version"] <= 3:
+        state = from_format_3(state)
     return StoredModel(estimator, parameters, posterior, state)
 
 

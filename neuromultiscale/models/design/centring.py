@@ -1,7 +1,7 @@
 """From the user's `X` to a complete, centred matrix of the parcels or points that vary."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from neuromultiscale.models.design.whole_maps import (
     map_shrinkage,
     new_map_shrinkage,
     sample_columns,
+    samples_by_map,
 )
 
 # Averaging a constant map leaves rounding error about this large, relative to the constant.
@@ -41,6 +42,11 @@ class Features(NamedTuple):
     noun: str  # `parcel` or `point`.
     array_names: np.ndarray | None = None  # For the columns of an array. By default, numbers.
     array_names_from: str = "none"
+    maps: np.ndarray | None = None  # With several maps, it has the name of each position's.
+
+    @property
+    def map_name(self) -> np.ndarray:
+        return np.full(len(self.positions), "") if self.maps is None else self.maps
 
 
 class Design(NamedTuple):
@@ -74,9 +80,13 @@ def read_sample(features: Features) -> np.ndarray:
 
 
 def _map_shrinkage(features: Features) -> np.ndarray:
-    values = read_sample(features)
-    with np.errstate(over="ignore", invalid="ignore"):  # Values so large are refused later.
-        return map_shrinkage(np.where(find_codes(values), np.nan, values))
+    """A subject's maps are shrunk together, as far as the most outlying one needs."""
+    factors = []
+    for sample in samples_by_map(features.map_name).values():
+        values = _read(features.X, features.positions[sample])
+        with np.errstate(over="ignore", invalid="ignore"):  # Values so large are refused later.
+            factors.append(map_shrinkage(np.where(find_codes(values), np.nan, values)))
+    return np.min(factors, axis=0)
 
 
 @dataclass(frozen=True)
@@ -92,13 +102,14 @@ class Centring:
     sd: np.ndarray
     limits: np.ndarray  # The fields of `Limits`, stacked.
     can_be_zero: np.ndarray  # Whether zero was a measurement in training.
+    map_name: np.ndarray  # It is empty text unless there are several maps.
 
     @property
     def features(self) -> pd.Index:
         return pd.Index(self.columns[self.in_use])
 
     def reordered(self, order: np.ndarray) -> "Centring":
-        names = "in_use", "mean", "sd", "limits", "can_be_zero"
+        names = "in_use", "mean", "sd", "limits", "can_be_zero", "map_name"
         return replace(self, **{name: getattr(self, name)[..., order] for name in names})
 
     def _positions(self, X: Any, estimator: str) -> np.ndarray:
@@ -114,7 +125,7 @@ class Centring:
             )
         return positions
 
-    def _codes(self, values: np.ndarray, block: slice) -> np.ndarray:
+    def _codes(self, values: np.ndarray, block: slice | np.ndarray) -> np.ndarray:
         """Find new subjects' codes for a missing value.
 
         If training had no zeros, one is a code where it is far out, or where a few features are
@@ -127,16 +138,20 @@ class Centring:
         is_code = Limits(*self.limits[:, block]).find_codes(values)
         return np.where(values == 0, is_zero_code, is_code)
 
-    def _sample(self, X: Any, estimator: str) -> tuple[np.ndarray, slice]:
-        """Read enough of the features in use to judge new maps by, and say which they are."""
-        sample = sample_columns(len(self.in_use))
-        return _read(X, self._positions(X, estimator)[sample]), sample
+    def _samples(self, X: Any, estimator: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """Yield each map's name, enough of its new values to judge it by, and their features."""
+        X = as_subjects(X, 1)
+        positions = self._positions(X, estimator)
+        for name, sample in samples_by_map(self.map_name).items():
+            yield name, _read(X, positions[sample]), sample
 
     def distances(self, X: Any, estimator: str = "the model") -> np.ndarray:
-        """Measure how many training SDs a good part of each new map lies from the mean."""
-        values, sample = self._sample(as_subjects(X, 1), estimator)
-        is_code = self._codes(values, sample)
-        return map_distances(np.where(is_code, 0, values - self.mean[sample]) / self.sd[sample])
+        """Measure how many training SDs a good part of each subject's furthest map lies out."""
+        distances = []
+        for _, values, sample in self._samples(X, estimator):
+            centred = np.where(self._codes(values, sample), 0, values - self.mean[sample])
+            distances.append(map_distances(centred / self.sd[sample]))
+        return np.max(distances, axis=0)
 
     def absent(self, X: Any, estimator: str) -> pd.Index:
         """List the features in use that are missing, or are a code, for every new subject."""
@@ -150,8 +165,9 @@ class Centring:
         return self.features[is_absent]
 
     def check_units(self, X: Any, estimator: str) -> None:
-        values, sample = self._sample(as_subjects(X, 1), estimator)
-        refuse_other_units(values, Limits(*self.limits[:, sample]), self.sd[sample], "the maps")
+        for name, values, sample in self._samples(X, estimator):
+            limits = Limits(*self.limits[:, sample])
+            refuse_other_units(values, limits, self.sd[sample], name or "the maps")
 
     def apply(self, X: Any, estimator: str = "the model") -> np.ndarray:
         """Return new subjects' values of the features in use, less the training means."""
@@ -176,7 +192,7 @@ class Centring:
         Features that are constant, or missing for most subjects, are left out. Codes count as
         missing, and outliers are moved.
         """
-        X, positions, noun, columns, names_from = features
+        X, positions, noun, columns, names_from, _ = features
         centred: np.ndarray = np.empty((len(X), len(positions)), _DTYPES[noun], order="F")
         is_used, can_be_zero = np.zeros((2, len(positions)), bool)
         mean, sd = np.zeros((2, len(positions)))
@@ -222,7 +238,8 @@ class Centring:
         used = slice(used.stop)
         shape = np.array(X.shape[1:])
         learned_values = mean[used], sd[used], limits[:, used], can_be_zero[used]
-        centring = cls(noun, shape, columns, names_from, positions[is_used], *learned_values)
+        names = noun, shape, columns, names_from
+        centring = cls(*names, positions[is_used], *learned_values, features.map_name[is_used])
         changes.report(columns, noun)
         return centred[:, used], centring
 

@@ -199,9 +199,15 @@ class GroupedRidge:
         best = max(grids, key=log_probability)
         return best, grids[best]
 
-    def components(self, focal: float) -> VarianceComponents:
-        """Learn the components of an outcome that varies within groups, given `focal_evidence`."""
-        slope_ratio, log_posterior = self._likeliest_slope_ratio(focal)
+    def components(self, focal: float | None) -> VarianceComponents:
+        """Learn the components of an outcome that varies within groups.
+
+        `focal` is the `focal_evidence`. Without it, the slope ratio is 1.
+        """
+        if focal is None:
+            slope_ratio, log_posterior = 1.0, self._log_posterior(1.0)
+        else:
+            slope_ratio, log_posterior = self._likeliest_slope_ratio(focal)
         probability = softmax(log_posterior)
         places = np.searchsorted(probability.sum(axis=1).cumsum(), _QUANTILES)
         log_ratios = _FINE_LOG_RATIOS[places]

@@ -7,6 +7,7 @@ covariate closely would predict that curve's error.
 """
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from neuromultiscale.models.design.covariates import Covariate, CovariateCoding
 from neuromultiscale.models.design.outliers import limited, rounded_range
 from neuromultiscale.models.inference.chains import SamplerSettings
 from neuromultiscale.models.inference.summaries import interval
-from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
 
 _BINS = 64
 _MOST_TERMS = 10  # For one covariate.
@@ -74,6 +75,18 @@ def _with_terms(
     return covariate._replace(means=means, grid=grid.tolist(), nonlinear=terms, band=band)
 
 
+def _fit_curves(
+    bins: Sequence[Bins], bin_of: Sequence[np.ndarray], outcome: Outcome, settings: SamplerSettings
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return MONOMER's draws of each curve, and the information that each subject carries."""
+    sampler = monomer_sampler(bins, bin_of, outcome, edges="smooth", outliers=True)
+    draws, _ = sample_curves(sampler, settings, n_moves=600)
+    curves = split_curves(draws["curves"][0], bins)
+    effects = (curve.mean(axis=0)[at] for curve, at in zip(curves, bin_of, strict=True))
+    predictor = draws["intercept"].mean() + sum(effects)
+    return curves, _information(outcome.family, predictor, draws["deviance"].mean() + 1e-10)
+
+
 def with_curvature(
     coding: CovariateCoding, X: Any, y: ScaledOutcome, settings: SamplerSettings
 ) -> CovariateCoding:
@@ -88,14 +101,11 @@ def with_curvature(
 
     n_runs = 24 if settings.predict_only else 100
     settings = settings._replace(n_chains=1, n_draws=n_runs, n_jobs=1, progress=False)
-    sampler = monomer_sampler(bins, bin_of, y.outcome, edges="smooth", outliers=True)
-    draws, _ = sample_curves(sampler, settings, n_moves=600)
-    curves = split_curves(draws["curves"][0], bins)
-    effects = (curve.mean(axis=0)[at] for curve, at in zip(curves, bin_of, strict=True))
-    predictor = draws["intercept"].mean() + sum(effects)
-    information = _information(y.outcome.family, predictor, draws["deviance"].mean() + 1e-10)
+    fits = [_fit_curves(bins, bin_of, outcome, settings) for outcome in y.stand_ins()]
+    information = np.sum([information for _, information in fits], axis=0)
 
-    ordered = {n: curves[n][:, : bins[n].n_ordered] for n in numbers}
+    # The curves of several classes are pooled, so that the terms can follow any of them.
+    ordered = {n: np.vstack([fit[0][n][:, : bins[n].n_ordered] for fit in fits]) for n in numbers}
     found = [_directions(bins[n], ordered[n], np.bincount(bin_of[n], information)) for n in numbers]
     room = max((len(terms) - terms.shape[1] - 3) // _SUBJECTS_PER_TERM, 0)
     largest_first = np.sort(np.concatenate([sizes for sizes, _ in found]))[::-1]
@@ -105,4 +115,6 @@ def with_curvature(
         values = columns[n].dropna().to_numpy()
         kept = directions[sizes > least]
         covariates[n] = _with_terms(covariates[n], values, bins[n], y.scale * ordered[n], kept)
+        if y.n_classes > 2:  # The stand-ins' curves are not on the model's scale.
+            covariates[n] = covariates[n]._replace(band=())
     return CovariateCoding(covariates)

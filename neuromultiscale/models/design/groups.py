@@ -14,12 +14,13 @@ from neuromultiscale.models.core.outcomes import GroupScales, ScaledOutcome
 from neuromultiscale.models.design.centring import Centring, Design
 from neuromultiscale.models.design.components import (
     GroupedRidge,
+    VarianceComponents,
     focal_evidence,
     leading_components,
 )
 from neuromultiscale.models.design.covariates import Adjustment
-from neuromultiscale.models.design.whitening import Grouping, Whitening
-from neuromultiscale.samplers.core.intercepts import start_intercepts
+from neuromultiscale.models.design.whitening import Grouping, OuterGroups, Whitening
+from neuromultiscale.samplers.core.intercepts import NO_INTERCEPTS, start_intercepts
 
 _ROUNDING = 1e-7
 _LEAST_FREE_GROUPS = 3
@@ -67,25 +68,40 @@ def _whitened_number(y: ScaledOutcome, whitening: Whitening, scales: GroupScales
     return ScaledOutcome(outcome, y.centre + y.scale * mean[0], y.scale * sd, groups=scales)
 
 
+def _between_subjects(
+    subjects: Grouping, outer: Grouping, fixed: np.ndarray, maps: np.ndarray, y: np.ndarray
+) -> VarianceComponents:
+    """Learn how the subjects' mean outcomes vary between their outer groups, and within them."""
+    return GroupedRidge(outer, *map(subjects.means, (fixed, maps, y))).components(None)
+
+
 def _group_means(
-    design: Design, centring: Centring, y: ScaledOutcome, grouping: Grouping
+    design: Design, centring: Centring, y: ScaledOutcome, grouping: Grouping, outer: Grouping | None
 ) -> tuple[GroupedDesign, ScaledOutcome]:
     """Fit one row a group, since the outcome is the same throughout each."""
     n_groups = len(grouping.sizes)
     whitening = Whitening(grouping, np.ones(n_groups), design.centred[:, :0].copy(), 0.0)
-    grouped, origin = _whitened(design, whitening)
     if not y.is_gaussian:
+        grouped, origin = _whitened(design, whitening)
         classes = grouping.means(y.outcome.values).round()
-        outcome = y.outcome._replace(values=classes, n_subjects=n_groups)
+        intercepts = start_intercepts(outer.numbers) if outer else NO_INTERCEPTS
+        outcome = y.outcome._replace(values=classes, n_subjects=n_groups, intercepts=intercepts)
         return grouped, y._replace(outcome=outcome, groups=GroupScales(1.0, origin))
     maps = leading_components(design.centred, centring.sd)
-    ridge = GroupedRidge(grouping, design.adjustment.fixed, maps, y.outcome.values)
-    scales = GroupScales(1.0, origin, np.ones(1), 0.0, ridge.map_noise_of_means())
+    data = design.adjustment.fixed, maps, y.outcome.values
+    ratios = np.ones(1)
+    if outer:
+        between = _between_subjects(grouping, outer, *data)
+        whitening = replace(whitening, outer=OuterGroups(outer, between.ratio))
+        ratios = 1 + between.ratio_quantiles
+    grouped, origin = _whitened(design, whitening)
+    map_noise = GroupedRidge(grouping, *data).map_noise_of_means()
+    scales = GroupScales(whitening.intercept, origin, ratios, 0.0, map_noise)
     return grouped, _whitened_number(y, whitening, scales)
 
 
 def _mixed_model(
-    design: Design, centring: Centring, y: ScaledOutcome, grouping: Grouping
+    design: Design, centring: Centring, y: ScaledOutcome, grouping: Grouping, outer: Grouping | None
 ) -> tuple[GroupedDesign, ScaledOutcome]:
     """Learn the correlation within groups, and whiten by it. The maps keep their mean variance."""
     fixed = design.adjustment.fixed
@@ -95,8 +111,15 @@ def _mixed_model(
     focal = focal_evidence(grouping, contrasts, design.centred, values)
     ridge = GroupedRidge(grouping, fixed, maps, values)
     ratio, ratios, slope_ratio, other, error = ridge.components(focal)
+    shared = None
+    if outer:
+        between = _between_subjects(grouping, outer, fixed, maps, values)
+        of_means = between.error_variance / error
+        shared = OuterGroups(outer, between.ratio * of_means)
+        ratio = max(of_means - (1 / grouping.sizes).mean(), 0.0)
+        ratios = ratio + between.ratio_quantiles * of_means
     precision = grouping.sizes / (1 + ratio * grouping.sizes)
-    whitening = Whitening(grouping, precision, contrasts, slope_ratio)
+    whitening = Whitening(grouping, precision, contrasts, slope_ratio, outer=shared)
     gain = maps.std() / whitening.apply(maps, are_maps=True)[0].std()
     whitening = replace(whitening, gain=gain)
     grouped, origin = _whitened(design, whitening)
@@ -105,7 +128,7 @@ def _mixed_model(
     if slope_ratio == 0:  # The sampler then learns the variance of the groups' means alone.
         dropped = grouping.deviations(values) - contrasts @ (values @ contrasts)
         scales = scales._replace(
-            group_ratios=np.array([ratio]),
+            group_ratios=ratios if outer else np.array([ratio]),
             error_ratio=1 / grouping.sizes.mean(),
             other_variance=other + (dropped**2).mean(),
             least_variance=0.0,
@@ -113,31 +136,53 @@ def _mixed_model(
     return grouped, _whitened_number(y, whitening, scales)
 
 
+def _is_constant(y: ScaledOutcome, grouping: Grouping) -> bool:
+    return bool(abs(grouping.deviations(y.outcome.values)).max() < _ROUNDING)
+
+
+def _needed_groupings(nesting: Nesting, fixed: np.ndarray) -> list[Grouping]:
+    """List the levels that need intercepts, the outer one first.
+
+    A level needs none if each of its groups is one row, or one subject with an intercept of their
+    own, or if the covariates give each group its own mean.
+    """
+    groups, subjects = map(Grouping, nesting)
+    levels = [groups, subjects] if len(groups.sizes) < len(subjects.sizes) else [groups]
+    return [level for level in levels if level.sizes.max() > 1 and not level.is_spanned_by(fixed)]
+
+
+def _has_enough_groups(design: Design, y: ScaledOutcome, grouping: Grouping) -> bool:
+    """Say whether the groups' means can be fitted, if the outcome is the same throughout each."""
+    n_groups = len(grouping.sizes)
+    n_terms = np.linalg.matrix_rank(grouping.means(design.adjustment.basis), _ROUNDING)
+    if n_groups >= n_terms + _LEAST_FREE_GROUPS:
+        return True
+    problem = (
+        f"The outcome is the same for everyone in a group, and {counted(n_groups, 'group')} "
+        "are too few to tell the brain's effect from theirs. Use more groups or fewer "
+        "covariates."
+    )
+    if y.is_gaussian:  # Classes still have a posterior, as their intercepts' SD is bounded.
+        raise InputError(problem)
+    report(problem)
+    return False
+
+
 def allow_for_groups(
     design: Design, centring: Centring, y: ScaledOutcome, nesting: Nesting
 ) -> tuple[GroupedDesign, ScaledOutcome]:
-    """Give each group a random intercept.
-
-    Nothing changes if each subject is a group, or if the covariates give each group its own mean.
-    """
-    numbers = nesting.group
-    grouping = Grouping(numbers)
+    """Give each family or site, and each subject with several rows, a random intercept."""
+    levels = _needed_groupings(nesting, design.adjustment.fixed)
     ungrouped = GroupedDesign(design, design.adjustment)
-    if grouping.sizes.max() == 1 or grouping.is_spanned_by(design.adjustment.fixed):
+    if not levels:
         return ungrouped, y
-    if abs(grouping.deviations(y.outcome.values)).max() < _ROUNDING:
-        n_groups = len(grouping.sizes)
-        n_terms = np.linalg.matrix_rank(grouping.means(design.adjustment.basis), _ROUNDING)
-        if n_groups >= n_terms + _LEAST_FREE_GROUPS:
-            return _group_means(design, centring, y, grouping)
-        problem = (
-            f"The outcome is the same for everyone in a group, and {counted(n_groups, 'group')} "
-            "are too few to tell the brain's effect from theirs. Use more groups or fewer "
-            "covariates."
-        )
-        if y.is_gaussian:  # Classes still have a posterior, as their intercepts' SD is bounded.
-            raise InputError(problem)
-        report(problem)
+    finest = levels[-1]
+    outer = Grouping(finest.means(nesting.group).round().astype(int)) if levels[1:] else None
+    constant = next((level for level in levels if _is_constant(y, level)), None)
+    if constant and _has_enough_groups(design, y, constant):
+        return _group_means(design, centring, y, constant, outer if constant is finest else None)
     if y.is_gaussian:
-        return _mixed_model(design, centring, y, grouping)
-    return ungrouped, y._replace(outcome=y.outcome._replace(intercepts=start_intercepts(numbers)))
+        means_vary = np.ptp(finest.means(y.outcome.values)) > _ROUNDING
+        return _mixed_model(design, centring, y, finest, outer if means_vary else None)
+    intercepts = start_intercepts(np.array([level.numbers for level in levels]))
+    return ungrouped, y._replace(outcome=y.outcome._replace(intercepts=intercepts))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -36,6 +37,22 @@ class Grouping:
         return bool(dimensions > len(self.sizes) - _ROUNDING)
 
 
+class OuterGroups(NamedTuple):
+    """The families or sites of the subjects, and their variance over that of a row's error."""
+
+    grouping: Grouping
+    ratio: float
+
+    def decorrelate(self, between: np.ndarray, precision: np.ndarray) -> np.ndarray:
+        """Take subjects' means, times the roots of their precisions, to independent rows."""
+        grouping = self.grouping
+        root = np.sqrt(precision)[:, None]
+        mean_precision = grouping.means(precision)
+        removed = 1 - 1 / np.sqrt(1 + self.ratio * grouping.sizes * mean_precision)
+        shared = grouping.means(root * between) * (removed / mean_precision)[:, None]
+        return between - root * shared[grouping.numbers]
+
+
 @dataclass(frozen=True)
 class Whitening:
     """A linear map of the subjects, which takes a constant column to a constant column.
@@ -51,6 +68,8 @@ class Whitening:
         each group and each contrast.
     gain
         It multiplies every row.
+    outer
+        If the groups are subjects, it says which of them share a family or site.
     """
 
     grouping: Grouping
@@ -58,10 +77,13 @@ class Whitening:
     contrasts: np.ndarray
     slope_ratio: float
     gain: float = 1.0
+    outer: OuterGroups | None = None
 
     def _uncorrelated(self, values: np.ndarray, slope_ratio: float) -> np.ndarray:
         grouping = self.grouping
         between = np.sqrt(self.precision)[:, None] * grouping.means(values)
+        if self.outer is not None:
+            between = self.outer.decorrelate(between, self.precision)
         explained = self.contrasts.T @ values
         if self.slope_ratio == 0:
             return np.vstack([between, explained])

@@ -25,6 +25,12 @@ def sample_columns(n_columns: int) -> slice:
     return slice(None, None, max(math.ceil(n_columns / _MOST_COLUMNS), 1))
 
 
+def samples_by_map(map_name: np.ndarray) -> dict[str, np.ndarray]:
+    """Pick enough of each map's columns. `map_name` has each column's, or an empty text for one."""
+    columns = {name: np.flatnonzero(map_name == name) for name in pd.unique(map_name)}
+    return {str(name): inside[sample_columns(len(inside))] for name, inside in columns.items()}
+
+
 def map_distances(z_scores: np.ndarray) -> np.ndarray:
     """Return the number of SDs from the mean that a good part of each row's values exceed."""
     if z_scores.shape[1] < _LEAST_COLUMNS:

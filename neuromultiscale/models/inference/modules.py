@@ -13,14 +13,17 @@ import xarray as xr
 from scipy.special import ndtri
 
 from neuromultiscale.hierarchy import COVARIATES
-from neuromultiscale.models.core.outcomes import GroupScales, ScaledOutcome
+from neuromultiscale.models.core.outcomes import CLASS, GroupScales, ScaledOutcome
 from neuromultiscale.models.design.covariates import Adjustment, Covariate, CovariateCoding
 from neuromultiscale.models.inference import summaries
 
 COVARIATE_SD = 5.0  # Of a standardised covariate's prior, where that is not flat.
+# With over two classes the intercept's prior is proper, since a fold may lack one of them.
+_INTERCEPT_SD = 10.0
 _ALONE = "alone"
 # Each orders its quantiles in its own way, and unlike those of any covariate.
 _RATIO_SEED, _MEAN_SEED, _NEW_GROUP_SEED = range(10**6, 10**6 + 3)
+_SEEDS_OF_CLASS = 3  # Each further class has its own, or the classes' shifts would cancel.
 _SUMMARY_COLUMNS = ["model", "term", *summaries.STATISTICS, "bends"]
 _CURVE_COLUMNS = ["model", "covariate", "value", "mean", "lower", "upper"]
 
@@ -37,9 +40,9 @@ def covariate_sds(adjustment: Adjustment) -> np.ndarray:
 
 
 def fixed_precisions(adjustment: Adjustment, y: ScaledOutcome) -> np.ndarray:
-    """Return the prior precision of each column of `adjustment.fixed`. The intercept's is 0."""
+    """Return the prior precision of each column of `adjustment.fixed`. A flat prior's is 0."""
     precisions = covariate_precision(y) * (COVARIATE_SD / covariate_sds(adjustment)) ** 2
-    precisions[0] = 0
+    precisions[0] = _INTERCEPT_SD**-2 if y.n_classes > 2 else 0
     return precisions
 
 
@@ -64,6 +67,7 @@ def module_posterior(
     y: ScaledOutcome,
     levels: Sequence[str],
     group_variance: np.ndarray | None = None,
+    class_number: int = 0,
 ) -> xr.Dataset:
     """Put each module's intercept, covariates and noise in the user's units.
 
@@ -81,10 +85,11 @@ def module_posterior(
     if y.groups is not None:
         intercept -= fixed[..., 1:] @ y.groups.origin
     variables: dict[str, tuple[Any, ...]] = {"intercept": (intercept, "module")}
-    n_groups = y.outcome.intercepts.values.size
-    if n_groups and group_variance is not None:
+    if y.outcome.intercepts.values.size and group_variance is not None:
         # The sampler's intercept is that of the mean group, which is not quite the population's.
-        normals = ndtri(_quantile_levels(intercept.shape, _MEAN_SEED))
+        seed = _MEAN_SEED + _SEEDS_OF_CLASS * class_number
+        normals = ndtri(_quantile_levels(intercept.shape, seed))
+        n_groups = y.outcome.intercepts.starts[1]
         intercept += normals * np.sqrt(group_variance / n_groups)
         variables["group_sd"] = np.sqrt(group_variance), "module"
     coords = {"module": list(levels), "level": list(levels)}
@@ -98,26 +103,35 @@ def module_posterior(
     return summaries.as_posterior(variables, **coords)
 
 
-def new_group_intercepts(posterior: xr.Dataset, module: int) -> np.ndarray | float:
+def of_each_class(posterior: xr.Dataset) -> list[xr.Dataset]:
+    """Split the draws of unordered classes. Any other outcome has one predictor."""
+    if CLASS not in posterior.dims:
+        return [posterior]
+    return [posterior.isel({CLASS: k}, drop=True) for k in range(posterior.sizes[CLASS])]
+
+
+def new_group_intercepts(
+    posterior: xr.Dataset, module: int, class_number: int
+) -> np.ndarray | float:
     """Return (draws,) intercepts of a group that the fit has not seen. They average zero."""
     if "group_sd" not in posterior:
         return 0.0
     sd = summaries.pooled(posterior["group_sd"])[:, module]
-    intercepts = sd * ndtri(summaries.stratified_uniforms(len(sd), _NEW_GROUP_SEED))
+    seed = _NEW_GROUP_SEED + _SEEDS_OF_CLASS * class_number
+    intercepts = sd * ndtri(summaries.stratified_uniforms(len(sd), seed))
     return intercepts - intercepts.mean()
 
 
 def covariate_part(
-    posterior: xr.Dataset, coding: CovariateCoding, X: Any, module: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return a module's (draws,) intercept, (subjects, terms) and their (terms, draws) effects."""
+    posterior: xr.Dataset, coding: CovariateCoding, module: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a module's (draws,) intercept, and the (terms, draws) effects of `encode_new`."""
     intercept = summaries.pooled(posterior["intercept"])[:, module]
-    terms = np.hstack(coding.encode_new(X))
     if not coding.covariates:
-        return intercept, terms, np.zeros((0, len(intercept)))
+        return intercept, np.zeros((0, len(intercept)))
     coef = summaries.pooled(posterior["covariate_coef"])[:, module]
     effects = np.vstack([coef.T, coding.unseen_shifts(coef)])
-    return intercept + coef @ coding.number_means, terms, effects
+    return intercept + coef @ coding.number_means, effects
 
 
 def _covariate_draws(
@@ -148,7 +162,7 @@ def covariate_curves(posterior: xr.Dataset, coding: CovariateCoding) -> pd.DataF
         if covariate.grid:
             curves = draws @ covariate.at(np.array(covariate.grid)).T
             with_brain = curves.mean(axis=0), *summaries.interval(curves)
-            band = covariate.band if model == _ALONE else with_brain
+            band = covariate.band if model == _ALONE and covariate.band else with_brain
             columns = model, covariate.name, covariate.grid, *band
             tables.append(pd.DataFrame(dict(zip(_CURVE_COLUMNS, columns, strict=True))))
     return _stacked(tables, _CURVE_COLUMNS)

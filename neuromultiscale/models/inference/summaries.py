@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.optimize.elementwise import find_root
 from scipy.special import ndtr
 
 from neuromultiscale.errors import choose
+from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.models.core.validation import check_between
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY, SELECTION_THRESHOLD
 
@@ -27,6 +29,15 @@ def as_posterior(variables: Mapping[str, tuple[Any, ...]], **coords: Any) -> xr.
 def pooled(draws: xr.DataArray) -> np.ndarray:
     """Reshape (chain, draw, ...) as (draws, ...)."""
     return draws.to_numpy().reshape(draws.shape[0] * draws.shape[1], *draws.shape[2:])
+
+
+def with_class(
+    tables: Sequence[pd.DataFrame], labels: Sequence[Any], ignore_index: bool = True
+) -> pd.DataFrame:
+    """Stack a table for each class, under a first column that names it."""
+    stacked = pd.concat(tables, ignore_index=ignore_index)
+    stacked.insert(0, CLASS, np.repeat(labels, [len(table) for table in tables]))
+    return stacked
 
 
 def numbered_levels(n_levels: int) -> list[str]:

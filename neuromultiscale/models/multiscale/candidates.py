@@ -9,6 +9,7 @@ from scipy import sparse
 
 from neuromultiscale.hierarchy import SIDE_WORD, side_of_word
 from neuromultiscale.models.multiscale.levels import HierarchyLevel
+from neuromultiscale.several_maps import in_map, split_name
 
 _CANCELLED = 0.15  # The SD of two twins' sum, over that of one.
 _MOST_SD_RATIO = 4.0
@@ -46,20 +47,28 @@ class Candidates(NamedTuple):
         return np.append(0, sizes.cumsum())
 
 
-def _varying_pairs(level: HierarchyLevel, sums: np.ndarray) -> list[tuple[int, int]]:
+def _varying_pairs(
+    level: HierarchyLevel, sums: np.ndarray, has_maps: bool
+) -> list[tuple[int, int]]:
     """Leave out twins that cancel, as the hemispheres do once the maps' mean is taken out.
 
     So too if one varies much more than the other, since their sum would then be that side alone.
     """
+    names = level.regions.tolist()
+    if has_maps:  # A map's own name may hold a side, as that of a movement of the left hand does.
+        pairs = zip(level.map_number, names, strict=True)
+        names = [in_map(str(number), split_name(name)[1]) for number, name in pairs]
     return [
         (left, right)
-        for left, right in twin_pairs(level.regions.tolist())
+        for left, right in twin_pairs(names)
         if (sums[:, left] + sums[:, right]).std() > _CANCELLED * level.sd[left]
         and 1 / _MOST_SD_RATIO < level.sd[left] / level.sd[right] < _MOST_SD_RATIO
     ]
 
 
-def list_candidates(levels: Sequence[HierarchyLevel], sums: np.ndarray) -> Candidates:
+def list_candidates(
+    levels: Sequence[HierarchyLevel], sums: np.ndarray, has_maps: bool
+) -> Candidates:
     """Of the regions that have the same parcels, only the one at the finest level is listed.
 
     `sums` is (subjects, regions of all levels), with the covariates regressed out.
@@ -69,7 +78,7 @@ def list_candidates(levels: Sequence[HierarchyLevel], sums: np.ndarray) -> Candi
     for number, level in enumerate(levels):
         parcels = np.split(level.membership.indices, level.membership.indptr[1:-1])
         singles = [(index,) for index in range(len(level.regions))]
-        for members in [*singles, *_varying_pairs(level, sums[:, n_regions:])]:
+        for members in [*singles, *_varying_pairs(level, sums[:, n_regions:], has_maps)]:
             inside = frozenset(parcel for index in members for parcel in parcels[index].tolist())
             by_parcels[inside] = number, len(members) > 1, [n_regions + i for i in members]
         n_regions += len(level.regions)

@@ -7,15 +7,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from sklearn.base import clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.limits import MOST_PARCELS, check_limit
 from neuromultiscale.models.core.brain import BrainEstimator
+from neuromultiscale.models.core.classes import class_outcome, rating_order
+from neuromultiscale.models.core.outcomes import CLASS, ORDERED, UNORDERED, ScaledOutcome
 from neuromultiscale.models.core.scalar import Classifier, Regressor
-from neuromultiscale.models.core.validation import check_choice, check_count
+from neuromultiscale.models.core.validation import check_choice, check_count, check_target
 from neuromultiscale.models.design.centring import Features
+from neuromultiscale.models.inference.maps import MapPosterior
+from neuromultiscale.models.inference.summaries import pooled, summarise
+from neuromultiscale.models.multiscale.class_maps import ClassMaps, class_fits
 from neuromultiscale.models.multiscale.findings import FindingRow
 from neuromultiscale.models.multiscale.joint_fit import fit_joint
 from neuromultiscale.models.multiscale.levels import ParcelDesign, match_hierarchy
@@ -79,6 +85,8 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
             names = None if self.hierarchy is None else names_in_pipeline(X)
             features, hierarchy = match_hierarchy(X, self.hierarchy, self.covariate_names(), names)
             design, centring, scaled = self._prepare(features, y, groups)
+            if scaled.kind == UNORDERED:
+                self._check_size(design.subjects.centred.shape, scaled.n_classes)
             hierarchy = split_by_unit(hierarchy, centring)
             parcels = ParcelDesign(design, centring, hierarchy)
             del design
@@ -86,15 +94,17 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
             settings = self._sampler_settings()
             if self._inference() == JOINT:
                 fit = fit_joint(parcels, scaled, settings, self.n_sweeps)
-                sample, posterior, findings, twin = fit
+                sample, posterior, findings, finding_class, twin = fit
             else:
                 n_regions = [len(level.regions) for level in parcels.levels]
                 priors = level_priors(self.get_params(), n_regions, scaled.outcome.n_subjects)
                 sample, posterior = fit_modular(parcels, scaled, settings, self.n_sweeps, priors)
                 findings = []
+                finding_class = []
                 twin = np.arange(sum(n_regions))
             sample.diagnostics.warn(sample.chain_length)
 
+            means = posterior["coef"].values.mean(axis=(0, 1))
             state = MultiscaleState(
                 sample.diagnostics,
                 scaled.classes,
@@ -104,9 +114,10 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
                 parcel_region=hierarchy.to_numpy(str),
                 region_level=parcels.region_level,
                 region_name=parcels.region_name,
-                pattern=parcels.pattern(posterior["coef"].values.mean(axis=(0, 1))),
+                pattern=np.concatenate([parcels.pattern(coef) for coef in np.atleast_2d(means)]),
                 inference=self._inference(),
                 findings=findings,
+                finding_class=finding_class,
                 twin=twin,
             )
             return self.restore(posterior, state)
@@ -127,7 +138,7 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
             return self.inference
         return MODULAR if self._modular_settings() else JOINT
 
-    def _check_size(self, shape: tuple[int, ...]) -> None:
+    def _check_size(self, shape: tuple[int, ...], n_predictors: int = 1) -> None:
         if len(shape) != 2:
             return
         n_subjects, n_parcels = shape
@@ -136,13 +147,18 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
         remedy = "Use a coarser atlas, or for vertices and voxels, the Voronoi model."
         check_limit(n_parcels, MOST_PARCELS, "X", "parcels", remedy)
         needed = self.memory_needed(n_subjects, n_parcels)
+        needed += (n_predictors - 1) * self._memory_of_draws(n_parcels)
         self._require_memory(n_subjects, n_parcels, needed, "Use fewer subjects, parcels or draws.")
 
     def _features(self, X: Any) -> Features:
         return match_hierarchy(X, self.hierarchy, self.covariate_names())[0]
 
-    def _map_posterior(self, posterior: xr.Dataset, state: MultiscaleState) -> HierarchyMap:
-        parcel_map = (JointMap if state.inference == JOINT else HierarchyMap)(posterior, state)
+    def _map_posterior(self, posterior: xr.Dataset, state: MultiscaleState) -> MapPosterior:
+        parcel_map: HierarchyMap | ClassMaps
+        if CLASS in posterior.dims:
+            parcel_map = ClassMaps(posterior, state)
+        else:
+            parcel_map = (JointMap if state.inference == JOINT else HierarchyMap)(posterior, state)
         self.inference_ = state.inference
         self.hierarchy_ = parcel_map.hierarchy
         return parcel_map
@@ -194,11 +210,14 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
             row. `sign` is +1 or -1. `probability` is the finding's, and `share` is the probability
             that this candidate is the one, given the finding. `effect`, `lower` and `upper` are
             the change in the outcome, or in its log odds, for one SD of the candidate's mean, if
-            it is the one.
+            it is the one. Unordered classes add a first column, `class`.
         """
         self._require_joint("findings")
         table = pd.DataFrame(self._state.findings, columns=FindingRow._fields)
-        return table.astype(FindingRow.__annotations__)
+        table = table.astype(FindingRow.__annotations__)
+        if self._state.classes and CLASS in self.posterior_.dims:
+            table.insert(0, CLASS, np.take(self._state.classes.labels, self._state.finding_class))
+        return table
 
     def variance_shares(self) -> pd.DataFrame:
         """Split the variance that the brain explains into its focal and diffuse parts.
@@ -211,15 +230,17 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
             maps explain nothing, these mostly repeat the prior.
         """
         self._require_joint("shares of variance")
-        return variance_shares(self.posterior_)
+        return self._for_each_class(variance_shares)
+
+    def _memory_of_draws(self, n_features: int) -> float:
+        return 96 * n_features * self.n_chains * (self.n_draws or SCHEDULE.first)
 
     def memory_needed(self, n_subjects: int, n_features: int) -> float:
-        n_draws = self.n_chains * (self.n_draws or SCHEDULE.first)
         products = 8 * (2 + 2 * self.n_chains) * n_features if self.prior == "g" else 0
         if self._inference() == JOINT:
             gram = 4 * min(MOST_GRAM_ENTRIES, 70 * n_features**2)
-            return n_features * (88 * n_subjects + 96 * n_draws) + gram
-        return n_features * (56 * n_subjects + 48 * n_draws + products)
+            return 88 * n_features * n_subjects + self._memory_of_draws(n_features) + gram
+        return n_features * (56 * n_subjects + products) + self._memory_of_draws(n_features) / 2
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -298,7 +319,8 @@ class MultiscaleRegressor(Regressor[MultiscaleState], MultiscaleEstimator):
         and, with groups, `group_sd`. The modules are the models that end at the covariates, if
         there are any, and at each level. The joint posterior adds `n_focal`, the background's prior
         variance over the noise's as `background_ratio`, `focal_variance`, `diffuse_variance`,
-        `explained_variance`, and the coarser models' `coarse_coef`. The modular one adds each
+        `explained_variance`, and the coarser models' `coarse_coef`. With several maps, it has each
+        one's part of that prior variance as `map_background_ratio`. The modular one adds each
         level's `slab_scale` and `inclusion_rate`.
 
     Examples
@@ -319,23 +341,36 @@ class MultiscaleRegressor(Regressor[MultiscaleState], MultiscaleEstimator):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class MultiscaleClassifier(Classifier[MultiscaleState], MultiscaleEstimator):
-    """Tell two classes apart from parcels, and find the scale at which they differ.
+    """Tell classes or ordered ratings apart from parcels, and find the scale at which they differ.
 
     The model, parameters and attributes are those of `MultiscaleRegressor`, without the noise
-    and with the following.
+    and with the following. Over two classes need the joint posterior. If they are unordered, each
+    has its own coefficients, in a multinomial model: arrays gain a first axis of classes, tables
+    gain a column `class`, and `by_class` gives one class at a time. Ordered ratings cut one latent
+    scale at learned `thresholds`, so they have one set of coefficients.
 
     Parameters
     ----------
     link : {"logit", "probit"}
         With the logit, coefficients are log odds per unit of `X`.
     positive_class : optional
-        The class that positive coefficients favour. By default, the later one in sorted order.
+        Of two classes, the one that positive coefficients favour. By default, the later one in
+        sorted order.
+    classes : list, optional
+        The labels, and for ratings, from the lowest up. By default they are those of `y`, and a
+        label that is too rare to be an unordered class is refused as a slip.
+    ordered : bool
+        The classes are ratings. Numbers are their own order, and text needs `classes`. A `y` that
+        is an ordered Categorical needs neither parameter.
 
     Attributes
     ----------
-    classes_ : array of shape (2,)
+    classes_ : array of shape (n_classes,)
         The labels, sorted. The columns of `predict_proba` follow them.
     positive_class_ : label
+        For ratings it is the highest, and for over two unordered classes it is None.
+    outcome_ : OutcomeKind
+        Its `kind` is "binary", "unordered" or "ordered", and its `labels` are in their order.
 
     Examples
     --------
@@ -349,3 +384,64 @@ class MultiscaleClassifier(Classifier[MultiscaleState], MultiscaleEstimator):
     >>> model.positive_class_, model.findings()["region"].tolist()
     ('patient', ['A'])
     """
+
+    classes: Any = None
+    ordered: bool = False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self._inference() == JOINT and self.link == "logit"
+        return tags
+
+    def _scale_outcome(self, y: Any, n_subjects: int) -> ScaledOutcome:
+        order = rating_order(y)
+        labels = check_target(y, n_subjects)
+        named = order if self.classes is None and len(order or ()) > 2 else self.classes
+        is_ordered = bool(self.ordered) or order is not None
+        scaled = class_outcome(labels, self.link, self.positive_class, named, is_ordered)
+        if scaled.n_classes > 2 and self._inference() == MODULAR:
+            raise InputError(
+                f"Only binary classification is supported by the modular posterior, and y has "
+                f"{scaled.n_classes} classes. Give it two of them, or use the joint posterior."
+            )
+        return scaled
+
+    def _stored_parameters(self) -> dict[str, Any]:
+        classes = None if self.classes is None else np.asarray(self.classes).tolist()
+        return super()._stored_parameters() | {"classes": classes}
+
+    def for_encoded(self, y: Any) -> Self:
+        kind, labels = self.describe_outcome(y)
+        numbers = list(range(len(labels))) if len(labels) > 2 else None
+        return super().for_encoded(y).set_params(classes=numbers, ordered=kind == ORDERED)
+
+    def companions(self) -> dict[str, Self]:
+        labels = getattr(self, "classes_", ()) if self.classes is None else self.classes
+        return {} if len(labels) > 2 else super().companions()
+
+    def by_class(self) -> dict[Any, Self]:
+        check_is_fitted(self)
+        if CLASS not in self.posterior_.dims:
+            return {}
+        fits = zip(self.outcome_.labels, class_fits(self.posterior_, self._state), strict=True)
+        return {label: clone(self).restore(*fit) for label, fit in fits}
+
+    def thresholds(self) -> pd.DataFrame:
+        """Summarise where the latent scale passes from one rating to the next.
+
+        Returns
+        -------
+        DataFrame of shape (n_classes - 1, 6)
+            The ratings `below` and `above` each threshold, and its posterior `mean`, `sd`, `lower`
+            and `upper`. It is the log odds, or the probit, that the average training subject has
+            the rating below it or a lower one.
+        """
+        check_is_fitted(self)
+        kind, labels = self.outcome_
+        if kind != ORDERED:
+            raise InputError(
+                "Only over two ordered ratings have thresholds. Fit with ordered=True."
+            )
+        table = pd.DataFrame({"below": labels[:-1], "above": labels[1:]})
+        summary = summarise(pooled(self.posterior_["threshold"])[:, -1])
+        return table.assign(**{name: summary[name] for name in ("mean", "sd", "lower", "upper")})

@@ -1,18 +1,22 @@
 """The joint posterior on a known hierarchy: its priors, and its design in an eigenbasis."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 from scipy import linalg
 
-from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.core.outcomes import ORDERED, UNORDERED, ScaledOutcome
 from neuromultiscale.models.inference.modules import fixed_precisions
 from neuromultiscale.models.multiscale.candidates import Candidates, list_candidates
-from neuromultiscale.models.multiscale.levels import ParcelDesign
-from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.models.multiscale.levels import HierarchyLevel, ParcelDesign
+from neuromultiscale.samplers.core.runner import Draws, Sampler
 from neuromultiscale.samplers.multiscale.focal import FocalPrior
 from neuromultiscale.samplers.multiscale.joint import JointSampler
-from neuromultiscale.samplers.multiscale.joint_state import JointState, build_model
+from neuromultiscale.samplers.multiscale.joint_state import JointModel, build_model
 from neuromultiscale.samplers.multiscale.latents import ERRORS
+from neuromultiscale.samplers.multiscale.multinomial import MultinomialSampler
+from neuromultiscale.samplers.multiscale.ordered import OrderedSampler
 from neuromultiscale.samplers.multiscale.spectrum import build_spectrum
 
 # Variances are relative to that of the noise, or of a link's error.
@@ -69,11 +73,33 @@ def focal_prior(candidates: Candidates, unit: float) -> FocalPrior:
     return FocalPrior(growth, starts, levels, SIDE_CONCENTRATION, *slabs)
 
 
+def _background_scale(level: HierarchyLevel, shares: np.ndarray) -> np.ndarray:
+    """Return what each region's sum is divided by, so that the maps have their shares."""
+    if len(np.unique(level.map_number)) < 2:
+        return level.sd
+    weights = shares[level.map_number] / np.bincount(level.map_number)[level.map_number]
+    return level.sd / np.sqrt(weights / weights.mean())
+
+
+def _sampler_for(y: ScaledOutcome, model: JointModel, n_sweeps: int) -> Sampler:
+    if y.kind == ORDERED:
+        return OrderedSampler(model, y.n_classes, n_sweeps)
+    if y.kind == UNORDERED:
+        return MultinomialSampler(model, y.n_classes, n_sweeps)
+    return JointSampler(model, n_sweeps)
+
+
+def _less_common(values: np.ndarray) -> np.ndarray:
+    """Take out of (draws, classes, columns) what the classes share, which no data could inform."""
+    return values - values.mean(axis=1, keepdims=True) if values.ndim == 3 else values
+
+
 class JointRegression:
     """A `Sampler` of the model of the first `n_levels` levels, with the background on the last.
 
     Its draws are for a standardised outcome. `regions` has the coefficient of each region's sum,
     and `parts` the variance of each level's focal effects, of the background, and of them all.
+    Unordered classes add an axis after that of the draws.
 
     Attributes
     ----------
@@ -83,23 +109,26 @@ class JointRegression:
         It is the SD of each candidate's sum, given the covariates.
     """
 
-    batch = 125
-
     def __init__(
-        self, parcels: ParcelDesign, y: ScaledOutcome, n_levels: int, n_sweeps: int
+        self,
+        parcels: ParcelDesign,
+        y: ScaledOutcome,
+        shares: np.ndarray,
+        n_levels: int,
+        n_sweeps: int,
     ) -> None:
         levels = parcels.levels[:n_levels]
         self.n_levels = n_levels
         n_regions = sum(len(level.regions) for level in levels)
         sums = parcels.adjusted @ parcels.membership[:, :n_regions]
-        self.candidates = list_candidates(levels, sums)
+        self.candidates = list_candidates(levels, sums, bool(parcels.maps))
         self._n_subjects = len(sums)
-        self._finest_sd = levels[-1].sd if levels else np.zeros(0)
-        self._first_finest = n_regions - len(self._finest_sd)
-        finest = sums[:, self._first_finest :] / self._finest_sd
+        self._finest_scale = _background_scale(levels[-1], shares) if levels else np.zeros(0)
+        self._first_finest = n_regions - len(self._finest_scale)
+        finest = sums[:, self._first_finest :] / self._finest_scale
         basis, self._sizes, self._axes = _principal_axes(finest)
         coarser = sums[:, : self._first_finest].T @ basis
-        along = np.vstack([coarser, self._finest_sd[:, None] * self._axes * self._sizes])
+        along = np.vstack([coarser, self._finest_scale[:, None] * self._axes * self._sizes])
         columns = self.candidates.regions.T @ along
         self.sd = np.linalg.norm(columns, axis=1) / np.sqrt(self._n_subjects)
         self.columns = columns / self.sd[:, None]
@@ -107,7 +136,7 @@ class JointRegression:
         errors = ERRORS[y.outcome.family]
         noise = errors.variances[0]
         unit = np.dot(*errors) / noise
-        n_finest = max(len(self._finest_sd), 1)
+        n_finest = max(len(self._finest_scale), 1)
         self._grid, probabilities = background_prior(self._sizes**2 / n_finest)
         self._variances = unit * self._grid / n_finest
         fixed = parcels.adjustment.fixed / np.sqrt(self._n_subjects)
@@ -117,35 +146,43 @@ class JointRegression:
         variances = of_fixed, self._sizes**2, self._variances, probabilities
         spectrum = build_spectrum(np.hstack([fixed, basis]), self.columns, *variances)
         model = build_model(y.outcome, spectrum, focal_prior(self.candidates, unit))
-        self._sampler = JointSampler(model, n_sweeps)
+        self._sampler = _sampler_for(y, model, n_sweeps)
+        self.batch = self._sampler.batch
 
-    def init(self, rng: Generator) -> JointState:
+    def init(self, rng: Generator) -> Any:
         return self._sampler.init(rng)
 
     def _background(self, along: np.ndarray, variance: np.ndarray, rng: Generator) -> np.ndarray:
         """Return the background's coefficients, from the prior where no subject informs them."""
         coef = (along / self._sizes) @ self._axes.T
         if len(self._sizes) < len(self._axes):
-            free = np.sqrt(variance)[:, None] * rng.standard_normal(coef.shape)
+            free = np.sqrt(variance)[..., None] * rng.standard_normal(coef.shape)
+            free = _less_common(free)
             coef += free - free @ self._axes @ self._axes.T
-        return coef / self._finest_sd
+        return coef / self._finest_scale
 
     def _parts(self, focal: np.ndarray, background: np.ndarray) -> np.ndarray:
-        """Return (draws, levels + 2) variances over the training subjects."""
+        """Return (draws, ..., levels + 2) variances over the training subjects."""
         parts = []
+        is_drawn = focal.any(axis=tuple(range(focal.ndim - 1)))
         for level in range(self.n_levels):
-            in_use = (self.candidates.level == level) & focal.any(axis=0)
-            parts.append(focal[:, in_use] @ self.columns[in_use])
+            in_use = (self.candidates.level == level) & is_drawn
+            parts.append(focal[..., in_use] @ self.columns[in_use])
         parts += [background, background + sum(parts)]
-        return np.square(parts).sum(axis=2).T / self._n_subjects
+        return np.moveaxis(np.square(parts).sum(axis=-1), 0, -1) / self._n_subjects
 
-    def step(self, state: JointState, n_draws: int, rng: Generator) -> Draws:
+    def step(self, state: Any, n_draws: int, rng: Generator) -> Draws:
         draws = self._sampler.step(state, n_draws, rng)
-        fixed, padded = np.split(draws.pop("background"), [self._n_fixed], axis=1)
-        along = padded[:, : len(self._sizes)]
-        regions = (draws["focal"] / self.sd) @ self.candidates.regions.T
+        fixed, padded = np.split(_less_common(draws.pop("background")), [self._n_fixed], axis=-1)
+        along = padded[..., : len(self._sizes)]
+        focal = draws["focal"] / self.sd
+        by_row = focal.reshape(draws["point"].size, len(self.sd)) @ self.candidates.regions.T
+        regions = by_row.reshape(*draws["point"].shape, by_row.shape[1])
         variance = draws["variance"] * self._variances[draws["point"]]
-        regions[:, self._first_finest :] += self._background(along, variance, rng)
+        regions[..., self._first_finest :] += self._background(along, variance, rng)
         draws["ratio"] = self._grid[draws.pop("point")]
         draws["fixed"] = fixed / np.sqrt(self._n_subjects)
+        if "thresholds" in draws:  # They are measured from the average subject.
+            draws["thresholds"] -= draws["fixed"][:, :1]
+            draws["fixed"][:, 0] = 0
         return draws | {"regions": regions, "parts": self._parts(draws["focal"], along)}

@@ -1,27 +1,27 @@
 """Runs the joint posterior and its coarser models, and restores the user's units."""
 
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from neuromultiscale.models.core.outcomes import ScaledOutcome
+from neuromultiscale.models.core.outcomes import CLASS, UNORDERED, ScaledOutcome
 from neuromultiscale.models.inference.chains import (
     ChainSample,
     SamplerSettings,
     run_chains,
 )
 from neuromultiscale.models.inference.modules import module_posterior
+from neuromultiscale.models.multiscale.backgrounds import background_shares
 from neuromultiscale.models.multiscale.candidates import Candidates
 from neuromultiscale.models.multiscale.findings import FindingRow, FocalDraws, find
 from neuromultiscale.models.multiscale.joint import JointRegression
 from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.models.multiscale.priors import SCHEDULE
 from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.several_maps import MAP_LEVEL
 from neuromultiscale.thresholds import SHARED_EFFECT
 
-_REGIONS = itemgetter("regions")
 _BY_MODULE = "fixed", "variance", "group_variance"
 
 
@@ -29,6 +29,7 @@ class JointFit(NamedTuple):
     sample: ChainSample
     posterior: xr.Dataset
     findings: list[FindingRow]
+    finding_class: list[int]
     twin: np.ndarray
 
 
@@ -71,7 +72,9 @@ def _on_last_level(coef: np.ndarray, parcels: ParcelDesign, n_levels: int) -> np
     return coef @ holds
 
 
-def _posterior(modules: list[Draws], parcels: ParcelDesign, y: ScaledOutcome) -> xr.Dataset:
+def _posterior(
+    modules: list[Draws], parcels: ParcelDesign, y: ScaledOutcome, class_number: int
+) -> xr.Dataset:
     """Each module is a fit of its own, and the last is the whole model."""
     coefs = [module["regions"] * y.scale for module in modules]
     coarser = enumerate(coefs[-len(parcels.levels) : -1], 1)
@@ -84,7 +87,14 @@ def _posterior(modules: list[Draws], parcels: ParcelDesign, y: ScaledOutcome) ->
     fixed, variance, of_groups = stacked
     names = [level.name for level in parcels.levels]
     posterior = module_posterior(
-        fixed, variance, np.stack(shifts, axis=2), parcels.adjustment, y, names, of_groups
+        fixed,
+        variance,
+        np.stack(shifts, axis=2),
+        parcels.adjustment,
+        y,
+        names,
+        of_groups,
+        class_number,
     )
 
     whole = modules[-1]
@@ -98,7 +108,36 @@ def _posterior(modules: list[Draws], parcels: ParcelDesign, y: ScaledOutcome) ->
     posterior["explained_variance"] = ("chain", "draw"), variances[..., -1]
     posterior["background_ratio"] = ("chain", "draw"), whole["ratio"]
     posterior["n_focal"] = ("chain", "draw"), np.count_nonzero(whole["focal"], axis=2)
+    if "thresholds" in whole:
+        thresholds = np.stack([module["thresholds"] for module in modules], axis=2)
+        posterior["threshold"] = ("chain", "draw", "module", "cut"), thresholds
     return posterior
+
+
+def _monitored(draws: Draws) -> np.ndarray:
+    """Return each region's coefficient, less the classes' mean if each has one, and thresholds."""
+    regions = draws["regions"]
+    if regions.ndim == 4:
+        return np.concatenate(np.moveaxis(regions - regions.mean(2, keepdims=True), 2, 0), axis=2)
+    if "thresholds" in draws:
+        return np.concatenate([regions, draws["thresholds"]], axis=2)
+    return regions
+
+
+def _split_classes(draws: Draws, y: ScaledOutcome) -> list[Draws]:
+    if y.kind != UNORDERED:
+        return [draws]
+    return [{name: each[:, :, k] for name, each in draws.items()} for k in range(y.n_classes)]
+
+
+def _numbered_together(of_classes: list[list[FindingRow]]) -> tuple[list[FindingRow], list[int]]:
+    """Number the findings of all the classes, surest first, and give each row's class."""
+    rows = [(row, k) for k, findings in enumerate(of_classes) for row in findings]
+    rows.sort(key=lambda pair: (-pair[0].probability, pair[1], pair[0].finding))
+    numbers: dict[tuple[int, int], int] = {}
+    for row, k in rows:
+        numbers.setdefault((k, row.finding), len(numbers) + 1)
+    return [row._replace(finding=numbers[k, row.finding]) for row, k in rows], [k for _, k in rows]
 
 
 def fit_joint(
@@ -110,16 +149,26 @@ def fit_joint(
     """
     settings = settings._replace(random_state=settings.seed())  # No model repeats another's stream.
     n_levels = len(parcels.levels)
-    regression = JointRegression(parcels, y, n_levels, n_sweeps)
-    sample = run_chains(regression, settings, SCHEDULE, _REGIONS)
-    findings = _finding_rows(regression, sample.draws, parcels, y.scale)
-    twin = _possible_twins(regression.candidates, sample.draws["focal"])
+    shares = background_shares(parcels, y)
+    regression = JointRegression(parcels, y, shares, n_levels, n_sweeps)
+    sample = run_chains(regression, settings, SCHEDULE, _monitored)
+    whole = _split_classes(sample.draws, y)
+    findings = [_finding_rows(regression, draws, parcels, y.scale) for draws in whole]
+    twin = [_possible_twins(regression.candidates, draws["focal"]) for draws in whole]
     del regression
 
     n_draws = sample.draws["regions"].shape[1]
     settings = settings._replace(n_draws=n_draws, progress=False, predict_only=True)
     modules = []
     for last in range(0 if parcels.adjustment.coding.covariates else 1, n_levels):
-        coarser = JointRegression(parcels, y, last, 1 if last else n_sweeps)
-        modules.append(run_chains(coarser, settings, SCHEDULE, _REGIONS).draws)
-    return JointFit(sample, _posterior([*modules, sample.draws], parcels, y), findings, twin)
+        coarser = JointRegression(parcels, y, shares, last, 1 if last else n_sweeps)
+        modules.append(_split_classes(run_chains(coarser, settings, SCHEDULE, _monitored).draws, y))
+    of_classes = enumerate(zip(*modules, whole, strict=True))
+    posterior, *others = (_posterior(list(draws), parcels, y, k) for k, draws in of_classes)
+    if y.classes and others:
+        posterior = xr.concat([posterior, *others], CLASS).transpose("chain", "draw", CLASS, ...)
+        posterior[CLASS] = np.array(y.classes.labels, str)
+    if parcels.maps:
+        ratio = posterior["background_ratio"]
+        posterior["map_background_ratio"] = ratio * xr.DataArray(shares, {MAP_LEVEL: parcels.maps})
+    return JointFit(sample, posterior, *_numbered_together(findings), np.concatenate(twin))

@@ -11,6 +11,7 @@ from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.models.design.centring import Centring, Features
 from neuromultiscale.models.design.columns import as_floats, as_subjects, column_names
 from neuromultiscale.models.design.groups import GroupedDesign
+from neuromultiscale.several_maps import MAP_LEVEL, maps_of
 
 # A sum this small, relative to its terms, is rounding: the maps were normalised over the region.
 _CANCELLED = 1e-5
@@ -21,6 +22,7 @@ class HierarchyLevel(NamedTuple):
     regions: np.ndarray
     membership: sparse.csc_array  # (parcels, regions): 1 where the parcel lies in the region.
     sd: np.ndarray  # Of each region's sum over subjects.
+    map_number: np.ndarray  # Of each region. With one map, all are 0.
 
 
 def _match_by_name(names: pd.Index, hierarchy: pd.DataFrame) -> pd.DataFrame:
@@ -45,13 +47,16 @@ def _one_level(names: pd.Index) -> pd.DataFrame:
     return pd.DataFrame({"parcel": names}, index=names)
 
 
-def match_hierarchy(
-    X: Any, hierarchy: Any, covariates: list[str], array_names: pd.Index | None = None
-) -> tuple[Features, pd.DataFrame]:
-    """Return the parcels of `X` in the hierarchy's order, and its row for each.
+def map_numbers(hierarchy: pd.DataFrame) -> np.ndarray:
+    """Say which of several maps each parcel is of, counting from 0."""
+    if not maps_of(hierarchy):
+        return np.zeros(len(hierarchy), int)
+    return pd.factorize(hierarchy[MAP_LEVEL])[0]
 
-    A DataFrame, or an array with `array_names`, is matched by name, and anything else by position.
-    """
+
+def _match(
+    X: Any, hierarchy: Any, covariates: list[str], array_names: pd.Index | None
+) -> tuple[Features, pd.DataFrame]:
     table = None if hierarchy is None else check_hierarchy(hierarchy)
     if isinstance(X, pd.DataFrame):
         names = column_names(X)
@@ -78,6 +83,17 @@ def match_hierarchy(
     return Features(X, positions, "parcel", table.index.to_numpy(str), names_from), table
 
 
+def match_hierarchy(
+    X: Any, hierarchy: Any, covariates: list[str], array_names: pd.Index | None = None
+) -> tuple[Features, pd.DataFrame]:
+    """Return the parcels of `X` in the hierarchy's order, and its row for each.
+
+    A DataFrame, or an array with `array_names`, is matched by name, and anything else by position.
+    """
+    features, table = _match(X, hierarchy, covariates, array_names)
+    return features._replace(maps=table[MAP_LEVEL].to_numpy(str) if maps_of(table) else None), table
+
+
 def membership(labels: np.ndarray, regions: np.ndarray, is_used: np.ndarray) -> sparse.csc_array:
     """Say which of `regions` each parcel lies in. Parcels that are not used lie in none."""
     region_of = pd.Index(regions).get_indexer(labels)
@@ -94,6 +110,7 @@ def build_levels(
     `adjusted` is (subjects, parcels), and `variance` is the parcels' before their adjustment.
     """
     levels = []
+    map_number = map_numbers(hierarchy)
     for name in hierarchy.columns:
         labels = hierarchy[name].to_numpy(str)
         regions = pd.unique(labels[is_used]).astype(str)
@@ -106,7 +123,9 @@ def build_levels(
                 f"have the same sum for everyone, given any covariates: "
                 f"{listing(regions[~varies])}."
             )
-        levels.append(HierarchyLevel(name, regions[varies], members[:, varies], sd[varies]))
+        members = members[:, varies]
+        of_regions = map_number[members.indices[members.indptr[:-1]]]
+        levels.append(HierarchyLevel(name, regions[varies], members, sd[varies], of_regions))
     if not any(len(level.regions) for level in levels):
         raise InputError("The covariates explain every parcel exactly. Use fewer covariates.")
     return levels
@@ -137,6 +156,7 @@ class ParcelDesign:
             self._subject_basis = subjects.adjustment.basis
             self._of_subjects = subjects.adjustment.residuals(centred)
             self._subject_slopes = subjects.adjustment.slopes(centred)
+        self.maps = maps_of(hierarchy)
         self.levels = build_levels(hierarchy, is_used, self.adjusted, rows.var(axis=0))
         self.membership = sparse.hstack([level.membership for level in self.levels], format="csc")
         self.region_level = np.array([lv.name for lv in self.levels for _ in lv.regions], str)

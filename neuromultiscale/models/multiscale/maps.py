@@ -17,7 +17,9 @@ from neuromultiscale.models.multiscale.levels import membership
 
 @dataclass(frozen=True)
 class MultiscaleState(BrainState):
-    diagnostics: ChainDiagnostics  # Of each region.
+    """If each class has a predictor, the regions' values come for one class after another."""
+
+    diagnostics: ChainDiagnostics  # Of each region, and then of any thresholds.
     parcel: np.ndarray  # The hierarchy's rows that `X` has, in the hierarchy's order.
     parcel_region: np.ndarray  # (parcels, levels): the hierarchy.
     region_level: np.ndarray  # This and the rest are for each region that has a coefficient.
@@ -25,6 +27,7 @@ class MultiscaleState(BrainState):
     pattern: np.ndarray
     inference: str
     findings: list[FindingRow]
+    finding_class: list[int]  # It is 0 unless each class has its own findings.
     twin: np.ndarray  # The region without which each is not selected. For most that is itself.
 
 
@@ -74,7 +77,10 @@ class HierarchyMap:
         table = pd.DataFrame({"level": state.region_level, "region": state.region_name})
         table = table.assign(**summaries.summarise(self._draws), pattern=state.pattern)
         table["selected"] &= table["selected"].to_numpy()[state.twin]
-        return table.assign(r_hat=state.diagnostics.r_hat, ess=state.diagnostics.ess)
+        regions = slice(len(table))
+        return table.assign(
+            r_hat=state.diagnostics.r_hat[regions], ess=state.diagnostics.ess[regions]
+        )
 
     def coef_summary(self, level: str | int) -> pd.DataFrame:
         """It has no `selected`: a coarse effect reaches every parcel, so it locates nothing."""

@@ -5,6 +5,7 @@ import pandas as pd
 
 from neuromultiscale.errors import counted, listing, report
 from neuromultiscale.models.design.centring import Centring
+from neuromultiscale.several_maps import MAP_LEVEL, maps_of
 
 # Two sets of parcels are in different units if their typical SDs differ by the first factor, and
 # their nearest SDs by the second. The smaller would be invisible in a sum.
@@ -23,16 +24,26 @@ def _cuts(log_sds: np.ndarray) -> list[float]:
     return []
 
 
-def split_by_unit(hierarchy: pd.DataFrame, centring: Centring) -> pd.DataFrame:
-    """At each level that has a region with parcels in several units, divide the regions by unit."""
+def _unit_numbers(centring: Centring) -> np.ndarray:
+    """Number the units within each map from 1."""
     log_sds = np.log(centring.sd)
     # A volume that is mostly zero has a small SD, so it sets no cut and joins the largest unit.
     is_sparse = centring.can_be_zero & (centring.mean < centring.sd)
-    cuts = _cuts(np.sort(log_sds[~is_sparse]))
-    numbers = np.where(is_sparse, len(cuts), np.searchsorted(cuts, log_sds, side="right")) + 1
-    units = pd.Series(numbers, centring.features)
+    numbers = np.zeros(len(log_sds), int)
+    for name in np.unique(centring.map_name):
+        inside = centring.map_name == name
+        cuts = _cuts(np.sort(log_sds[inside & ~is_sparse]))
+        above = np.searchsorted(cuts, log_sds[inside], side="right")
+        numbers[inside] = np.where(is_sparse[inside], len(cuts), above) + 1
+    return numbers
+
+
+def split_by_unit(hierarchy: pd.DataFrame, centring: Centring) -> pd.DataFrame:
+    """At each level that has a region with parcels in several units, divide the regions by unit."""
+    units = pd.Series(_unit_numbers(centring), centring.features)
     used = hierarchy.loc[units.index]
     mixed = [level for level in used if (units.groupby(used[level]).nunique() > 1).any()]
+    mixed = [level for level in mixed if level != MAP_LEVEL or not maps_of(hierarchy)]
     if not mixed:
         return hierarchy
     members = (

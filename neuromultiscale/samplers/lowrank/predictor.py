@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point
-from neuromultiscale.samplers.core.intercepts import start_intercepts
+from neuromultiscale.samplers.core.intercepts import start_intercepts, total_variance
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank import double_pareto, shrinkage, smoothness
@@ -257,7 +257,7 @@ class PredictorSampler:
             "fixed": np.array([state.alone.fixed, state.fit.fixed]),
             "variance": np.array([state.alone.variance, state.fit.variance]),
             "group_variance": np.append(
-                state.alone.intercepts.variance, state.fit.intercepts.variance
+                total_variance(state.alone.intercepts), total_variance(state.fit.intercepts)
             ),
         }
 

@@ -6,14 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.core.intercepts import log_ratio_of_rescaling, rescale
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
-from neuromultiscale.samplers.multiscale.latents import Latents, log_likelihood_ratio
 from neuromultiscale.samplers.multiscale.spectrum import Spectrum, gram_entry, weighted_inner
-from neuromultiscale.samplers.numerics.variates import accepts, draw_index, draw_step
-from neuromultiscale.samplers.numerics.vectors import add_scaled, clear, dot, multiply
+from neuromultiscale.samplers.numerics.variates import draw_index
+from neuromultiscale.samplers.numerics.vectors import add_scaled, clear, dot
 
 _OVERRELAXATION = -0.9
 _ROUNDING = 1e-6  # Of the outcome's sum of squares, in single precision.
@@ -121,38 +119,3 @@ def draw_coefficients(
         mean = share * (scale * work.projection[j] - fitted[j])
         state.background[j] = mean + scale * sd * math.sqrt(share) * work.deviation[j]
         fitted[j] += state.background[j]
-
-
-@kernel
-def propose_rescaling(
-    model: JointModel, state: JointState, latents: Latents, rng: Generator
-) -> None:
-    """Multiply the predictor of classes, and the SDs of its parts, by one factor, or stay.
-
-    The errors are integrated out, so this moves the overall size far more than they would allow.
-    """
-    spectrum = model.spectrum
-    point = proposed = state.point[0]
-    factor = math.exp(draw_step(rng))
-    if point:
-        proposed += 1 if rng.random() < 0.5 else -1
-        if not 0 < proposed < spectrum.grid.size:
-            return
-        factor = math.sqrt(spectrum.grid[proposed] / spectrum.grid[point])
-    count = state.effects.length[0]
-    squares = 0.0
-    for i in range(count):
-        squares += state.coef[i] ** 2 / model.prior.slab_variance[state.effects.slab[i]]
-    for j, shrinkage in enumerate(spectrum.shrinkage[point, : spectrum.n_fixed]):
-        squares += state.background[j] ** 2 * shrinkage / (1.0 - shrinkage)
-    log_ratio = log_likelihood_ratio(model.outcome.values, latents, factor)
-    log_ratio += spectrum.log_prior[proposed] - spectrum.log_prior[point]
-    log_ratio += (count + spectrum.n_fixed) * math.log(factor)
-    log_ratio -= 0.5 * (factor**2 - 1.0) * squares / model.errors.variances[0]
-    log_ratio += log_ratio_of_rescaling(state.intercepts, factor)
-    if accepts(log_ratio, rng):
-        rescale(state.intercepts, factor)
-        state.point[0] = proposed
-        multiply(latents.predictor, factor)
-        multiply(state.fitted, factor)
-        multiply(state.background, factor)

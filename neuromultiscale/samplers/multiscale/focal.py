@@ -150,7 +150,7 @@ def _remove(effects: FocalEffects, given: Conditionals, index: int) -> int:
 
 
 @kernel
-def _slab_prior(prior: FocalPrior, effects: FocalEffects, weight: np.ndarray) -> None:
+def slab_prior(prior: FocalPrior, effects: FocalEffects, weight: np.ndarray) -> None:
     """Weigh the slabs for one more effect, by Polya's urn."""
     for slab in range(weight.size):
         weight[slab] = prior.slab_concentration[slab]
@@ -159,7 +159,7 @@ def _slab_prior(prior: FocalPrior, effects: FocalEffects, weight: np.ndarray) ->
 
 
 @kernel
-def _stratum_prior(prior: FocalPrior, members: np.ndarray, weight: np.ndarray) -> None:
+def stratum_prior(prior: FocalPrior, members: np.ndarray, weight: np.ndarray) -> None:
     """Find the probability of each stratum for one more effect, by Polya's urns."""
     starts = prior.starts
     n_bilateral = 0
@@ -195,7 +195,7 @@ def _weigh_candidates(
     for c in range(weight.size):
         weight[c] *= quick_decay(shift - exponent[c])
 
-    _stratum_prior(prior, members, given.stratum_weight)
+    stratum_prior(prior, members, given.stratum_weight)
     total = 0.0
     for stratum in range(given.stratum_weight.size):
         inside = weight[prior.starts[stratum] : prior.starts[stratum + 1]]
@@ -214,7 +214,7 @@ def _draw_effect(
     candidate = start + draw_index(given.weight[start : prior.starts[stratum + 1]], rng)
     precision = max(given.precision[candidate], 0.0)
     score = given.score[candidate]
-    _slab_prior(prior, effects, given.slab_weight)
+    slab_prior(prior, effects, given.slab_weight)
     widest = precision + 1.0 / prior.slab_variance[-1]
     for slab, slab_variance in enumerate(prior.slab_variance):
         total = precision + 1.0 / slab_variance
@@ -252,7 +252,7 @@ def update_effects(
         if is_jump and rng.random() < 0.5:
             if effects.length[0] == prior.growth.size:
                 continue
-            _slab_prior(prior, effects, given.slab_weight)
+            slab_prior(prior, effects, given.slab_weight)
             slab = draw_index(given.slab_weight, rng)
         elif effects.length[0]:
             slab = _remove(effects, given, draw_below(effects.length[0] - n_moved, rng))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
-from neuromultiscale.samplers.core.intercepts import prior_squares, rescale_values, with_intercepts
+from neuromultiscale.samplers.core.intercepts import prior_squares, total_variance, with_intercepts
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
@@ -15,13 +15,14 @@ from neuromultiscale.samplers.multiscale import background, focal, joint_state
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
 from neuromultiscale.samplers.multiscale.latents import draw_errors, draw_offsets, move_intercepts
+from neuromultiscale.samplers.multiscale.rescaling import propose_rescaling
 from neuromultiscale.samplers.multiscale.spectrum import inner
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot, multiply
 
 _JUMPS = 3  # Each time the focal effects are updated.
 # They are updated once in so many sweeps. Between those, only the latents of classes need sweeps.
 _GAUSSIAN_SPACING = 2
-_CLASS_SPACING = 5
+CLASS_SPACING = 5
 
 
 class JointDraws(NamedTuple):
@@ -46,19 +47,31 @@ class JointDraws(NamedTuple):
     point: np.ndarray
 
 
+def empty_draws(model: JointModel, *shape: int) -> JointDraws:
+    n_candidates, n_directions = model.spectrum.candidates.shape
+    coef, mean, sd = np.zeros((3, *shape, n_candidates), np.float32)
+    along = np.zeros((*shape, n_directions), np.float32)
+    variance, group_variance = np.zeros((2, *shape))
+    return JointDraws(coef, mean, sd, along, variance, group_variance, np.zeros(shape, int))
+
+
 @kernel
-def _draw_working_outcome(
+def fill_predictor(model: JointModel, state: JointState, predictor: np.ndarray) -> None:
+    """Work out each subject's predictor, with any groups' intercepts."""
+    basis = model.spectrum.basis
+    for i in range(len(basis)):
+        predictor[i] = inner(basis[i], state.fitted)
+    with_intercepts(state.intercepts, predictor, predictor)
+
+
+@kernel
+def project_latents(
     model: JointModel, state: JointState, work: JointWorkspace, rng: Generator
 ) -> tuple[float, int]:
-    """Project new latents. Return the squares outside the basis, and the number of latents."""
+    """Project new errors. Return the squares outside the basis, and the number of latents."""
     basis = model.spectrum.basis
     latents = work.latents
-    for i in range(len(basis)):
-        latents.predictor[i] = inner(basis[i], state.fitted)
     intercepts = state.intercepts
-    with_intercepts(intercepts, latents.predictor, latents.predictor)
-    background.propose_rescaling(model, state, latents, rng)
-    draw_errors(model.outcome.values, model.errors, latents, rng)
     move_intercepts(intercepts, latents, rng)
     squares, n_offsets = draw_offsets(model.errors, latents, rng)
     clear(work.projection)
@@ -90,20 +103,22 @@ def _condition(model: JointModel, point: int, effects: FocalEffects, work: Joint
 
 
 @kernel
-def _sweep(
-    model: JointModel, state: JointState, work: JointWorkspace, moves_effects: bool, rng: Generator
+def update_predictor(
+    model: JointModel,
+    state: JointState,
+    work: JointWorkspace,
+    remainder: float,
+    n_free: int,
+    moves_effects: bool,
+    rng: Generator,
 ) -> tuple[float, float]:
-    """Update everything once. Return the noise variance, and the factor that then rescaled it all.
+    """Update it given the outcome's projection. Return the noise variance, and a rescaling.
 
     For classes the variance is drawn too, and the rescaling restores its fixed value. This is
     parameter expansion (Liu and Wu 1999).
     """
     is_gaussian = model.outcome.family == GAUSSIAN
     effects = state.effects
-    remainder = model.remainder
-    n_free = model.outcome.n_subjects - model.spectrum.n_fixed
-    if not is_gaussian:
-        remainder, n_free = _draw_working_outcome(model, state, work, rng)
     background.draw_deviations(model, state, work, rng)
     point = state.point[0] = background.draw_point(model, effects, work, remainder, n_free, rng)
     variance = model.outcome.known_variance
@@ -121,8 +136,37 @@ def _sweep(
     background.draw_coefficients(
         model.spectrum, point, state, work, math.sqrt(variance), scale, rng
     )
-    rescale_values(state.intercepts, scale)
+    multiply(state.intercepts.values, scale)
     return variance, scale
+
+
+@kernel
+def _sweep(
+    model: JointModel, state: JointState, work: JointWorkspace, moves_effects: bool, rng: Generator
+) -> tuple[float, float]:
+    """Update everything once, for a number or two classes."""
+    remainder = model.remainder
+    n_free = model.outcome.n_subjects - model.spectrum.n_fixed
+    if model.outcome.family != GAUSSIAN:
+        fill_predictor(model, state, work.latents.predictor)
+        propose_rescaling(model, state, work.latents, rng)
+        draw_errors(model.outcome.values, model.errors, work.latents, rng)
+        remainder, n_free = project_latents(model, state, work, rng)
+    return update_predictor(model, state, work, remainder, n_free, moves_effects, rng)
+
+
+@kernel
+def record(state: JointState, variance: float, scale: float, draws: JointDraws, draw: int) -> None:
+    """Keep the state that a sweep left, which moved the effects and returned these two numbers."""
+    effects = state.effects
+    for i, candidate in enumerate(effects.candidate[: effects.length[0]]):
+        draws.focal[draw, candidate] = state.coef[i]
+        draws.focal_mean[draw, candidate] = scale * effects.mean[i]
+        draws.focal_sd[draw, candidate] = scale * effects.sd[i]
+    assign(draws.background[draw], state.background)
+    draws.variance[draw] = scale**2 * variance
+    draws.group_variance[draw] = total_variance(state.intercepts)
+    draws.point[draw] = state.point[0]
 
 
 @entry_point
@@ -138,21 +182,13 @@ def run_sweeps(
     stream: Any = Stream(np.empty(4, np.uint64), rng)
     stream.seed()
     is_gaussian = model.outcome.family == GAUSSIAN
-    spacing = _GAUSSIAN_SPACING if is_gaussian else _CLASS_SPACING
-    effects = state.effects
+    spacing = _GAUSSIAN_SPACING if is_gaussian else CLASS_SPACING
     variance = scale = 1.0
     for draw in range(len(draws.point)):
         for n_left in range(n_sweeps - 1, -1, -1):
             if n_left % spacing == 0 or not is_gaussian:
                 variance, scale = _sweep(model, state, work, n_left % spacing == 0, stream)
-        for i, candidate in enumerate(effects.candidate[: effects.length[0]]):
-            draws.focal[draw, candidate] = state.coef[i]
-            draws.focal_mean[draw, candidate] = scale * effects.mean[i]
-            draws.focal_sd[draw, candidate] = scale * effects.sd[i]
-        assign(draws.background[draw], state.background)
-        draws.variance[draw] = scale**2 * variance
-        draws.group_variance[draw] = state.intercepts.variance[0]
-        draws.point[draw] = state.point[0]
+        record(state, variance, scale, draws, draw)
 
 
 class JointSampler(NamedTuple):
@@ -166,11 +202,7 @@ class JointSampler(NamedTuple):
         return joint_state.initial_state(self.model, rng)
 
     def step(self, state: JointState, n_draws: int, rng: Generator) -> Draws:
-        n_candidates, n_directions = self.model.spectrum.candidates.shape
-        coef, mean, sd = np.zeros((3, n_draws, n_candidates), np.float32)
-        along = np.zeros((n_draws, n_directions), np.float32)
-        variance, group_variance = np.zeros((2, n_draws))
-        draws = JointDraws(coef, mean, sd, along, variance, group_variance, np.zeros(n_draws, int))
+        draws = empty_draws(self.model, n_draws)
         work = joint_state.empty_workspace(self.model, state)
         run_sweeps(self.model, state, work, self.n_sweeps, draws, rng)
         return draws._asdict()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.core.intercepts import Intercepts, draw_intercepts
+from neuromultiscale.samplers.core.intercepts import Intercepts, draw_intercepts, intercept_of
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, PROBIT
 from neuromultiscale.samplers.numerics.variates import draw_normal_above
 from neuromultiscale.samplers.numerics.vectors import quick_decay
@@ -51,13 +51,20 @@ def draw_errors(
         sd = math.sqrt(variance[i])
         error[i] = side * sd * draw_normal_above(-side * latents.predictor[i] / sd, rng)
         uniform[i] = rng.random()
+    choose_variances(mixture, latents)
+
+
+@kernel
+def choose_variances(mixture: ErrorMixture, latents: Latents) -> None:
+    """Draw which of the normals each error comes from, by the uniform variates in `working`."""
+    _, error, variance, uniform = latents
     narrow, middle, wide = mixture.variances
     heights = (
         mixture.weights[0] / math.sqrt(narrow),
         mixture.weights[1] / math.sqrt(middle),
         mixture.weights[2] / math.sqrt(wide),
     )
-    for i in range(classes.size):
+    for i in range(error.size):
         first = heights[0] * quick_decay(error[i] ** 2 * (0.5 / narrow - 0.5 / wide))
         second = first + heights[1] * quick_decay(error[i] ** 2 * (0.5 / middle - 0.5 / wide))
         drawn = uniform[i] * (second + heights[2])
@@ -69,12 +76,12 @@ def move_intercepts(intercepts: Intercepts, latents: Latents, rng: Generator) ->
     """Redraw any groups' intercepts given the latent outcome, and take them off the predictor."""
     weight = latents.working
     score = latents.error
-    for i in range(intercepts.group.size):
-        latents.predictor[i] -= intercepts.values[intercepts.group[i]]
+    for i in range(intercepts.predictor.size):
+        latents.predictor[i] -= intercept_of(intercepts, i)
         weight[i] = 1.0 / latents.variance[i]
         score[i] *= weight[i]
     draw_intercepts(intercepts, weight, score, rng)
-    for i in range(intercepts.group.size):
+    for i in range(intercepts.predictor.size):
         latents.error[i] = score[i] * latents.variance[i]
 
 

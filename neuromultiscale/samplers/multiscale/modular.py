@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
-from neuromultiscale.samplers.core.intercepts import start_intercepts
+from neuromultiscale.samplers.core.intercepts import start_intercepts, total_variance
 from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
@@ -98,7 +98,7 @@ def follow_offsets(
             sweep(outcome, module, state, done % 2 == 0, stream)
         assign(coefs[draw], state.coef)
         assign(scales[draw], state.scales)
-        group_variances[draw] = outcome.intercepts.variance[0]
+        group_variances[draw] = total_variance(outcome.intercepts)
         for column in range(module.n_fixed, state.coef.size):
             if state.coef[column] != 0.0:
                 add_scaled(offsets[draw], state.coef[column], module.design[column])

@@ -8,6 +8,8 @@ from numpy.random import Generator
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.vectors import add_up
 
+_LOGISTIC_TAIL = 30.0  # Beyond this, a logistic is an exponential.
+
 
 @kernel
 def draw_normal_above(bound: float, rng: Generator) -> float:
@@ -22,6 +24,39 @@ def draw_normal_above(bound: float, rng: Generator) -> float:
         value = bound + rng.standard_exponential() / rate
         if not 2.0 * rng.standard_exponential() < (value - rate) ** 2:
             return value
+
+
+@kernel
+def draw_normal_between(lower: float, upper: float, rng: Generator) -> float:
+    """Draw a standard normal given that it lies between two bounds, of which one is finite."""
+    side = 1.0 if lower + upper >= 0.0 else -1.0
+    near = min(side * lower, side * upper)
+    far = max(side * lower, side * upper)
+    least_square = max(near, 0.0) ** 2
+    is_narrow = far**2 - least_square < 2.0
+    while True:
+        if is_narrow:
+            value = near + (far - near) * rng.random()
+            if accepts(0.5 * (least_square - value**2), rng):
+                return side * value
+        else:
+            value = draw_normal_above(near, rng)
+            if not value > far:
+                return side * value
+
+
+@kernel
+def draw_logistic_between(lower: float, upper: float, rng: Generator) -> float:
+    """Draw a standard logistic given that it lies between two bounds, of which one is finite."""
+    side = 1.0 if lower + upper >= 0.0 else -1.0
+    near = min(side * lower, side * upper)
+    far = max(side * lower, side * upper)
+    if near > _LOGISTIC_TAIL:
+        return side * (near - math.log1p(rng.random() * math.expm1(near - far)))
+    beyond_near = 1.0 / (1.0 + math.exp(near))
+    beyond_far = 1.0 / (1.0 + math.exp(far))
+    beyond = beyond_near - rng.random() * (beyond_near - beyond_far)
+    return side * min(max(math.log(1.0 / beyond - 1.0), near), far)
 
 
 @kernel
