@@ -32,6 +32,8 @@ def test_short_fits_run_every_entry_point_and_give_finite_answers():
         (nms.MultiscaleClassifier(hierarchy, inference="modular"), X, y > 0),
         (nms.MultiscaleRegressor(hierarchy), X, y),
         (nms.MultiscaleClassifier(hierarchy), X, y > 0),
+        (nms.MultiscaleClassifier(hierarchy), X, np.digitize(y, [-1, 1])),
+        (nms.MultiscaleClassifier(hierarchy, ordered=True), X, np.digitize(y, [-1, 0, 1])),
         (nms.VoronoiRegressor(n_cells=(5, 110), n_moves=200), images, y),
         (nms.FunctionalClassifier(n_moves=200), X, y > 0),
         (nms.MonomerRegressor(n_moves=100), X[:, :1], y),
@@ -43,5 +45,7 @@ def test_short_fits_run_every_entry_point_and_give_finite_answers():
         model.set_params(n_draws=8, n_jobs=1, random_state=0).fit(predictors, outcome)
         assert np.isfinite(model.predict(predictors)).all()
     grouped = nms.MultiscaleClassifier(hierarchy, n_draws=8, random_state=0)
-    assert np.isfinite(grouped.fit(X, y > 0, np.arange(45) % 7).coef_).all()
+    sites_and_subjects = np.arange(45)[:, None] % [7, 21]
+    for classes in (y > 0, np.digitize(y, [-1, 1])):
+        assert np.isfinite(grouped.fit(X, classes, sites_and_subjects).coef_).all()
     assert [function for function in entry_points() if not function.signatures] == []

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, softmax
 
 import neuromultiscale as nms
 from neuromultiscale.models.multiscale import joint
@@ -96,6 +96,77 @@ def test_classes_match_the_weighted_prior(link, groups):
     if groups:
         drawn = model.posterior_["group_sd"].isel(module=-1)
         assert_allclose((drawn < 1).mean(), weights @ (group_sd < 1), atol=0.02)
+
+
+def cohort_without_age(n, seed):
+    """Return four parcels, their design, and a score that rises with the first."""
+    X, score = cohort(n, seed)
+    X = X.values[:, :4]
+    return X, exact_joint.tree_design(X - X.mean(axis=0)), score
+
+
+def moments(weights, values):
+    mean = np.tensordot(weights, values, 1)
+    return mean, np.sqrt(np.tensordot(weights, values**2, 1) - mean**2)
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_ratings_match_the_weighted_prior(link):
+    """Nobody has the third of four ratings. The intercept and the gaps have prior SDs of 10."""
+    cdf, unit = LINKS[link]
+    rng = np.random.default_rng(0)
+    X, design, score = cohort_without_age(8, 2)
+    y = np.array([0, 1, 0, 3, 1, 0, 3, 3])[score.argsort().argsort()]
+    settings = {"link": link, "classes": range(4), "ordered": True, "n_draws": 5000}
+    model = nms.MultiscaleClassifier(TREE, **settings, random_state=0).fit(X, y)
+
+    prior = exact_joint.prior_variances(MOST)
+    variances, predictor, coef = exact_joint.draw_prior(design, prior, unit, 800_000, rng)
+    scales = unit**0.5 * np.array([0.5, 0.6, 0.4])
+    proposals = stats.t(3, -scales[0], scales[0]), stats.foldcauchy(1, 0, scales[1])
+    proposals += (stats.halfcauchy(0, scales[2]),)
+    drawn = np.column_stack([proposal.rvs(len(coef), rng) for proposal in proposals])
+    thresholds = drawn.cumsum(axis=1)
+    edges = np.pad(thresholds, [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
+    weights = (cdf(edges[:, y + 1] - predictor) - cdf(edges[:, y] - predictor)).prod(axis=1)
+    for proposal, values in zip(proposals, drawn.T, strict=True):
+        weights *= stats.norm.pdf(values, scale=10) / proposal.pdf(values)
+    weights /= weights.sum()
+    assert 1 / (weights @ weights) > 5000
+    assert_same_posterior(model, variances, weights, *moments(weights, coef), tolerance=0.02)
+    mean, sd = moments(weights, thresholds)
+    assert_allclose(model.thresholds()["mean"] / sd, mean / sd, atol=0.05)
+    assert_allclose(model.thresholds()["sd"], sd, rtol=0.05)
+
+
+def test_three_classes_match_the_weighted_prior():
+    """Intercepts have a prior SD of 10. Only their two contrasts reach the likelihood."""
+    rng = np.random.default_rng(0)
+    X, design, score = cohort_without_age(5, 2)
+    y = np.array([0, 1, 0, 2, 2])[score.argsort().argsort()]
+    model = nms.MultiscaleClassifier(TREE, classes=range(3), n_draws=5000, random_state=0).fit(X, y)
+
+    prior = exact_joint.prior_variances(MOST)
+    size = 400_000
+    draws = [exact_joint.draw_prior(design, prior, LINKS["logit"][1], size, rng) for _ in range(3)]
+    proposal = stats.t(3, scale=1.2)
+    contrasts = proposal.rvs((size, 2), rng)
+    intercepts = contrasts @ np.linalg.svd(np.ones((1, 3)))[2][1:]
+    predictors = np.stack([predictor for _, predictor, _ in draws], axis=2) + intercepts[:, None]
+    probabilities = softmax(predictors, axis=2)
+    weights = probabilities[:, range(len(y)), y].prod(axis=1)
+    weights *= (stats.norm.pdf(contrasts, scale=10) / proposal.pdf(contrasts)).prod(axis=1)
+    weights /= weights.sum()
+    assert 1 / (weights @ weights) > 5000
+    assert_allclose(model.predict_proba(X), moments(weights, probabilities)[0], atol=0.01)
+    for (variances, _, coef), part in zip(draws, model.by_class().values(), strict=True):
+        counts = np.bincount(part.posterior_["n_focal"].values.ravel())
+        expected = np.bincount(np.count_nonzero(variances[:, :9], axis=1), weights)
+        assert_allclose(counts / counts.sum(), expected, atol=0.02)
+        has_background = (part.posterior_["background_ratio"] > 0).mean()
+        assert_allclose(has_background, weights @ (variances[:, -1] > 0), atol=0.02)
+        mean, sd = moments(weights, coef[:, :2])
+        assert_allclose(part.summary()["mean"][:2] / sd, mean / sd, atol=0.05)
 
 
 @pytest.mark.parametrize("link", [None, "logit"])

@@ -7,7 +7,11 @@ from polyagamma import polyagamma_cdf
 from scipy import stats
 
 from neuromultiscale.samplers.numerics.polya_gamma import draw_polya_gamma
-from neuromultiscale.samplers.numerics.variates import draw_normal_above
+from neuromultiscale.samplers.numerics.variates import (
+    draw_logistic_between,
+    draw_normal_above,
+    draw_normal_between,
+)
 
 N = 2_000_000
 LEVELS = np.array([1e-4, 1e-3, 0.01, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.99, 0.999, 0.9999])
@@ -21,6 +25,16 @@ def polya_gammas(predictor, rng):
 @numba.njit
 def normals_above(bound, rng):
     return np.array([draw_normal_above(bound, rng) for _ in range(N)])
+
+
+@numba.njit
+def normals_between(lower, upper, rng):
+    return np.array([draw_normal_between(lower, upper, rng) for _ in range(N)])
+
+
+@numba.njit
+def logistics_between(lower, upper, rng):
+    return np.array([draw_logistic_between(lower, upper, rng) for _ in range(N)])
 
 
 def assert_follows(draws, cdf):
@@ -45,4 +59,15 @@ def test_polya_gamma_mean_at_extremes(predictor):
 def test_truncated_normal(bound):
     assert_follows(
         normals_above(bound, np.random.default_rng(3)), stats.truncnorm(bound, np.inf).cdf
+    )
+
+
+@pytest.mark.parametrize("bounds", [(-np.inf, -2.0), (-0.5, 1.2), (-3.0, 1.0), (33.0, 33.5)])
+def test_variates_between_two_bounds(bounds):
+    rng = np.random.default_rng(4)
+    assert_follows(normals_between(*bounds, rng), stats.truncnorm(*bounds).cdf)
+    beyond_lower, beyond_upper = stats.logistic.sf(bounds)
+    assert_follows(
+        logistics_between(*bounds, rng),
+        lambda x: (beyond_lower - stats.logistic.sf(x)) / (beyond_lower - beyond_upper),
     )
