@@ -151,6 +151,8 @@ def test_no_display_and_nowhere_to_cache(fit, tmp_path):
         package.with_name("__pycache__").touch()
     (tmp_path / "home").touch()
     environment = {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(install), "PATH": os.defpath}
+    # These choose the kernels of linear algebra, which round differently.
+    environment |= {name: os.environ[name] for name in os.environ if name.startswith("OPENBLAS_")}
     arguments = "fit maps.csv --hierarchy levels.csv --phenotypes people.csv --target group"
     subprocess.run(
         [sys.executable, "-m", "neuromultiscale", *arguments.split(), "--out", "out", "--cv", "0"],
