@@ -26,7 +26,8 @@ _NAMES = {
     "models.additive.monomer": ["MonomerClassifier", "MonomerRegressor"],
     "models.core.loading": ["load_model"],
     "models.inference.diagnostics": ["ConvergenceWarning"],
-    "models.multiscale.estimators": ["MultiscaleClassifier", "MultiscaleRegressor"],
+    "models.multiscale.classifier": ["MultiscaleClassifier"],
+    "models.multiscale.estimators": ["MultiscaleRegressor"],
     "models.parafac.estimators": ["ParafacClassifier", "ParafacRegressor"],
     "models.partition.estimators": [
         "FunctionalClassifier",

@@ -21,7 +21,7 @@ each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 def test_every_estimator_is_stored_in_the_current_format():
     stored = (FOLDER / f"format-{FORMAT_VERSION}").glob("*.nc")
-    assert {path.stem for path in stored} == set(ESTIMATORS)
+    assert {path.stem.partition("-")[0] for path in stored} == set(ESTIMATORS)
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,13 @@ from sklearn.base import is_classifier
 
 import neuromultiscale as nms
 from neuromultiscale.models.core.storage import FORMAT_VERSION
+from neuromultiscale.several_maps import combine_hierarchies
 
 SHORT = {"n_chains": 2, "n_draws": 8, "random_state": 0}
 LEVELS = pd.DataFrame({"side": list("LLLRRR"), "parcel": list("abcdef")}, list("abcdef"))
 
 
-def inputs(name):
+def inputs(name, kind=None):
     """Its `X` and `y`. They come from no random generator, whose stream could change."""
     values = np.sin(np.arange(60 * 36).reshape(60, 36) ** 2.0 % 1009)
     table = pd.DataFrame(values[:, :8], columns=[*"abcdef", "age", "site"])
@@ -27,6 +28,13 @@ def inputs(name):
     if "Response" in name:
         Y = values.reshape(60, 6, 6) + values[:, 6, None, None] * np.outer(*[np.arange(6) < 3] * 2)
         return table[["age", "site"]], Y + Y.mT
+    if kind in ("ordered", "unordered"):
+        maps = {
+            "first": table[[*"abcdef"]],
+            "second": pd.DataFrame(values[:, 9:15], None, [*"abcdef"]),
+        }
+        X = nms.combine_maps(maps, LEVELS)[0].join(table[["age", "site"]])
+        return X, np.array(["low", "middle", "high"])[np.digitize(values[:, 0], [-0.4, 0.4])]
     X = table[["a"]] if name.startswith("FreeKnot") else table
     return X, np.where(y > 0, "patient", "control") if name.endswith("Classifier") else y
 
@@ -49,9 +57,19 @@ def estimators():
     yield nms.VaryingCoefficientRegressor(space=[*"cdef"], time="age", varying=["a"], **SHORT)
 
 
+def of_several_classes():
+    """These are fitted to two maps."""
+    hierarchy = combine_hierarchies(dict.fromkeys(["first", "second"], LEVELS))
+    settings = {"hierarchy": hierarchy, "covariates": ["age", "site"], **SHORT}
+    ratings = {"ordered": True, "classes": ["low", "middle", "high"]}
+    yield "unordered", nms.MultiscaleClassifier(**settings)
+    yield "ordered", nms.MultiscaleClassifier(**settings, **ratings)
+
+
 def answers(model):
     """Numbers that a later release must give too."""
-    X = inputs(type(model).__name__)[0][:3]
+    kind = model.outcome_.kind if is_classifier(model) else None
+    X = inputs(type(model).__name__, kind)[0][:3]
     bounds = model.proba_interval(X) if is_classifier(model) else model.predict_interval(X)
     found = {
         "predicted": model.predict_proba(X) if is_classifier(model) else model.predict(X),
@@ -63,6 +81,8 @@ def answers(model):
         found["findings"] = model.findings().select_dtypes("number")
         found["shares"] = model.variance_shares().select_dtypes("number")
         found["by module"] = list(model.predict_by_module(X).values())
+    if kind == "ordered":
+        found["thresholds"] = model.thresholds().select_dtypes("number")
     return {name: np.ravel(values).astype(float).tolist() for name, values in found.items()}
 
 
@@ -82,5 +102,8 @@ if __name__ == "__main__":
     models = {type(model).__name__: model for model in estimators()}
     for name, model in models.items():
         model.fit(*inputs(name)).save(folder / f"{name}.nc")
+    for kind, model in of_several_classes():
+        models[f"MultiscaleClassifier-{kind}"] = model.fit(*inputs("MultiscaleClassifier", kind))
+        model.save(folder / f"MultiscaleClassifier-{kind}.nc")
     write_json({name: answers(model) for name, model in models.items()}, folder / "answers.json")
     write_json({name: diagnostics(m) for name, m in models.items()}, folder / "diagnostics.json")

@@ -37,12 +37,15 @@ class Classes(NamedTuple):
         It is the index of the label that positive coefficients favour, unless each has its own.
     order
         For over two ordered classes, it has the labels' indices from the lowest rating up.
+    temperature
+        The posterior probabilities of unordered classes are raised to its inverse.
     """
 
     labels: list[Any]
     positive: int
     link: str
     order: list[int] | None = None
+    temperature: float = 1.0
 
     @property
     def kind(self) -> str:
@@ -158,3 +161,11 @@ def class_probabilities(
     upper = edges[1:, None] - predictor
     side = np.where(lower + upper > 0, -1, 1)  # The nearer tail keeps its digits.
     return abs(inverse_link(side * upper) - inverse_link(side * lower))
+
+
+def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    """Raise (subjects, classes) probabilities to the inverse of a temperature, and normalise."""
+    if temperature == 1:
+        return probabilities
+    powers = probabilities ** (1 / temperature)
+    return powers / powers.sum(axis=1, keepdims=True)

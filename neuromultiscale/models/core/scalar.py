@@ -214,7 +214,9 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
 
     def _probabilities(self, X: Any, module: int = -1) -> np.ndarray:
         """Return (subjects, classes), in the order of `outcome_`."""
-        return np.hstack([draws.mean(axis=2) for draws in self._probability_draws(X, module)]).T
+        means = np.hstack([draws.mean(axis=2) for draws in self._probability_draws(X, module)]).T
+        is_whole = module in (-1, self.posterior_.sizes["module"] - 1)
+        return outcomes.tempered(means, self._classes.temperature if is_whole else 1)
 
     def _as_in_classes(self, values: np.ndarray) -> np.ndarray:
         return values[:, np.argsort(self._classes.coded)]
@@ -320,13 +322,18 @@ class Classifier(ClassifierMixin, Estimator[ScalarStateT]):
         Returns
         -------
         lower, upper : ndarrays of shape (n_subjects,)
-            With over two classes, they are shaped like `predict_proba`.
+            With over two classes, they are shaped like `predict_proba`, and are widened to hold it
+            if it was calibrated.
         """
         self._check_units(X)
         batches = self._probability_draws(X)
         if self._classes.kind == outcomes.BINARY:
             return join_bounds(interval(draws[1].T, prob) for draws in batches)
         lower, upper = join_bounds(interval(draws.T, prob) for draws in batches)
+        if self._classes.temperature < 1:
+            calibrated = self._probabilities(X)
+            lower = np.minimum(lower, calibrated)
+            upper = np.maximum(upper, calibrated)
         return self._as_in_classes(lower), self._as_in_classes(upper)
 
     def decision_function(self, X: Any) -> np.ndarray:
