@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+from scipy.stats import chisquare
+
+from neuromultiscale.evaluation.exchange import Blocks, covariate_cells, exchange
+from neuromultiscale.models.core.nesting import Nesting
+
+
+def together(numbers):
+    return numbers[:, None] == numbers
+
+
+def test_families_subjects_and_cells_stay_together():
+    rng = np.random.default_rng(0)
+    subject = rng.permutation(np.repeat(np.arange(120), rng.integers(1, 3, 120)))
+    nesting = Nesting(pd.factorize(rng.integers(0, 70, 120)[subject])[0], subject)
+    cells = rng.integers(0, 2, len(subject))
+    source = exchange(nesting, cells, rng)
+    assert sorted(source) == list(range(len(subject)))
+    assert (cells[source] == cells).all()
+    for numbers in nesting:
+        assert (together(numbers[source]) == together(numbers)).all()
+        assert (numbers[source] != numbers).mean() > 0.2
+
+
+def test_every_nested_exchange_is_equally_likely():
+    """Two families trade (2), as do each one's two subjects (4), and a third's two visits (2)."""
+    nesting = Nesting(np.array([0, 0, 1, 1, 2, 2]), np.array([0, 1, 2, 3, 4, 4]))
+    blocks = Blocks(nesting, np.zeros(6, int))
+    rng = np.random.default_rng(0)
+    _, counts = np.unique([blocks.draw(rng) for _ in range(1600)], axis=0, return_counts=True)
+    assert len(counts) == 16
+    assert chisquare(counts).pvalue > 0.01
+
+
+def test_an_outcome_of_sites_that_all_differ_in_size_cannot_change():
+    sites = np.repeat([0, 1, 2], [2, 3, 4])
+    blocks = Blocks(Nesting(sites, np.arange(9)), np.zeros(9, int))
+    assert not blocks.can_change(sites)
+    assert blocks.can_change(np.arange(9))
+
+
+def test_cells_are_of_categories_alone():
+    X = pd.DataFrame({"age": [1, 2, 3, 4], "site": ["a", "a", None, "a"], "sex": list("FFFM")})
+    assert pd.factorize(covariate_cells(X, list(X)))[0].tolist() == [0, 0, 1, 2]
+    assert not covariate_cells(X, ["age"]).any()
