@@ -5,7 +5,7 @@ share every categorical covariate.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,53 @@ def _block_kinds(blocks: np.ndarray, members: np.ndarray) -> np.ndarray:
     return pd.factorize(np.array([make_up.tobytes() for make_up in make_ups], object))[0][blocks]
 
 
+class Tier(NamedTuple):
+    """The groups, the subjects or the rows, as units that trade places.
+
+    Attributes
+    ----------
+    units
+        It has each row's unit.
+    first_rows, parents, pools
+        They have each unit's first row, the unit that holds it in the tier above, and a number
+        that it shares with the units whose place it can take.
+    """
+
+    units: np.ndarray
+    first_rows: np.ndarray
+    parents: np.ndarray
+    pools: np.ndarray
+
+    def sources(self, row_sources: np.ndarray) -> np.ndarray:
+        """Turn (permutations, rows) into (permutations, units)."""
+        return self.units[row_sources[:, self.first_rows]]
+
+
+def _tier(units: np.ndarray, parents: np.ndarray, pools: np.ndarray) -> Tier:
+    first_rows = np.unique(units, return_index=True)[1]
+    return Tier(units, first_rows, parents[first_rows], pd.factorize(pools[first_rows])[0])
+
+
+def _repaired(
+    tier: Tier, parent_sources: np.ndarray, wished: np.ndarray, ranks: np.ndarray
+) -> np.ndarray:
+    """Grant each allowed wish for a source, and share out the other sources in order of `ranks`.
+
+    Both are (permutations, units), and a wish for a unit that is absent is -1.
+    """
+    n_pools = tier.pools.max() + 1
+    offered = tier.parents * n_pools + tier.pools
+    needed = parent_sources[:, tier.parents] * n_pools + tier.pools
+    sources = np.where(offered[wished] == needed, wished, -1)
+    is_free = np.ones((len(sources), len(offered) + 1), bool)  # The last column takes each -1.
+    np.put_along_axis(is_free, sources, False, axis=1)
+    permutation, place = np.nonzero(sources < 0)
+    places = np.lexsort((ranks[permutation, place], needed[permutation, place], permutation))
+    free = np.nonzero(is_free[:, :-1])[1]
+    sources[permutation, place[places]] = free[np.lexsort((offered[free], permutation))]
+    return sources
+
+
 class Blocks:
     """Which rows may trade places. It is worked out once, for any number of permutations.
 
@@ -41,29 +88,63 @@ class Blocks:
     ----------
     pools
         It gives each row a number, which it shares with the rows whose place it can take.
+    tiers
+        They are the groups, the subjects and the rows.
     """
 
     def __init__(self, nesting: Nesting, cells: np.ndarray) -> None:
-        self._nesting = nesting
+        self.nesting = nesting
         self._cells = cells
         self._subject_kinds = _block_kinds(nesting.subject, cells)
         self._group_kinds = _block_kinds(nesting.group, self._subject_kinds)
         self._places = self._sorted(nesting.group, nesting.subject, np.arange(len(cells)))
         kinds = np.column_stack([self._group_kinds, self._subject_kinds, cells])
         self.pools = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
+        group, subject = nesting
+        self.tiers = [
+            _tier(group, np.zeros_like(group), self._group_kinds),
+            _tier(subject, group, self._group_kinds * len(cells) + self._subject_kinds),
+            _tier(np.arange(len(cells)), subject, self.pools),
+        ]
 
     def _sorted(self, groups: np.ndarray, subjects: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Order the rows by kind, and among blocks of one kind by these ranks."""
-        return np.lexsort(
-            (rows, self._cells, subjects, self._subject_kinds, groups, self._group_kinds)
-        )
+        keys = rows, self._cells, subjects, self._subject_kinds, groups, self._group_kinds
+        largest = max(len(rows), self._cells.max())
+        return np.lexsort(np.array(keys, np.min_scalar_type(largest)))  # Short integers sort fast.
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """Say which row's values each row gets. Every allowed permutation is equally likely."""
-        groups, subjects = (rng.permutation(each.max() + 1)[each] for each in self._nesting)
+        groups, subjects = (rng.permutation(each.max() + 1)[each] for each in self.nesting)
         source = np.empty_like(self._places)
         source[self._places] = self._sorted(groups, subjects, rng.permutation(len(source)))
         return source
+
+    def draw_many(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Return (count, rows)."""
+        return np.array([self.draw(rng) for _ in range(count)], np.int32)
+
+    def take(self, rows: np.ndarray) -> "Blocks":
+        """Return the blocks of some of the rows, which `follow` these."""
+        return Blocks(self.nesting.take(rows), self.pools[rows])
+
+    def follow(self, whole: "Blocks", rows: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Adapt (permutations, all rows) of `whole` to these blocks, which are `whole.take(rows)`.
+
+        A unit keeps its source if that is present and allowed. Every allowed permutation of the
+        rows remains equally likely, since the repair treats the units of a pool alike.
+        """
+        adapted = np.zeros((len(sources), 1), int)
+        for tier, whole_tier in zip(self.tiers, whole.tiers, strict=True):
+            if len(tier.parents) == adapted.shape[1]:  # Each parent has one unit.
+                adapted = np.argsort(tier.parents)[adapted[:, tier.parents]]
+                continue
+            first_rows = rows[tier.first_rows]
+            renumbered = np.full(len(whole_tier.parents), -1)
+            renumbered[whole_tier.units[first_rows]] = np.arange(len(first_rows))
+            wished = whole_tier.units[sources[:, first_rows]]
+            adapted = _repaired(tier, adapted, renumbered[wished], wished)
+        return adapted
 
     def can_change(self, values: np.ndarray) -> bool:
         """Say whether any allowed permutation gives some row another of these (rows,) values."""

@@ -44,3 +44,29 @@ def test_cells_are_of_categories_alone():
     X = pd.DataFrame({"age": [1, 2, 3, 4], "site": ["a", "a", None, "a"], "sex": list("FFFM")})
     assert pd.factorize(covariate_cells(X, list(X)))[0].tolist() == [0, 0, 1, 2]
     assert not covariate_cells(X, ["age"]).any()
+
+
+def test_permutations_adapted_to_some_rows_are_allowed_and_equally_likely():
+    """Of five families of two, two lose a member: 3! x 2^3 ways for the rest, times 2 for those."""
+    whole = Blocks(Nesting(np.repeat(np.arange(5), 2), np.arange(10)), np.zeros(10, int))
+    rows = np.array([0, 1, 3, 4, 5, 6, 8, 9])
+    sources = whole.take(rows).follow(whole, rows, whole.draw_many(4800, np.random.default_rng(0)))
+    distinct, counts = np.unique(sources, axis=0, return_counts=True)
+    assert len(counts) == 96
+    assert chisquare(counts).pvalue > 0.01
+    assert all((together(rows[each] // 2) == together(rows // 2)).all() for each in distinct)
+
+
+def test_adapted_permutations_keep_most_sources_and_every_block():
+    rng = np.random.default_rng(0)
+    subject = rng.permutation(np.repeat(np.arange(200), 2))
+    whole = Blocks(Nesting(subject // 50, subject), subject // 100)
+    rows = np.flatnonzero(~np.isin(subject, [0, 50, 100, 150]))
+    sources = whole.draw_many(20, rng)
+    part = whole.take(rows)
+    adapted = part.follow(whole, rows, sources)
+    assert (rows[adapted] == sources[:, rows]).mean() > 0.95  # A source is absent for 2%.
+    for source in adapted:
+        assert sorted(source) == list(range(len(rows)))
+        assert (part.pools[source] == part.pools).all()
+        assert all((together(each[source]) == together(each)).all() for each in part.nesting)

@@ -1,0 +1,86 @@
+"""The held-out score of a screen: ridge regression, tuned inside each training set."""
+
+import numpy as np
+from sklearn.metrics import r2_score, roc_auc_score
+
+from neuromultiscale.evaluation.folds import Split
+from neuromultiscale.evaluation.samples import Sample
+from neuromultiscale.evaluation.strata import ROUNDING, orthonormal_basis
+
+# These are variances of the maps' effect, over that of the noise.
+_VARIANCES = np.array([0, *np.logspace(-2.5, 2, 10)])
+_UNPENALISED = 1 - 1e-6  # At 1, a group with a category of its own could not be left out.
+
+
+def principal_axes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positive eigenvalues and the (rows, rank) vectors of `columns @ columns.T`."""
+    is_tall = len(columns) > columns.shape[1]
+    values, vectors = np.linalg.eigh(columns.T @ columns if is_tall else columns @ columns.T)
+    kept = values > ROUNDING**1.5 * max(values[-1], 1)
+    values = values[kept]
+    return values, columns @ (vectors[:, kept] / np.sqrt(values)) if is_tall else vectors[:, kept]
+
+
+def leave_group_out_errors(
+    axes: np.ndarray, fitted_shares: np.ndarray, y: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    """Return the squared error of each of the (variances, axes) smoothers, in closed form."""
+    residuals = y - (fitted_shares * (y @ axes)) @ axes.T
+    sizes = np.bincount(groups)[groups]
+    alone = sizes == 1
+    errors = ((residuals[:, alone] / (1 - fitted_shares @ axes[alone].T ** 2)) ** 2).sum(axis=1)
+    order = np.argsort(groups, kind="stable")
+    for size in np.unique(sizes[~alone]):
+        members = order[sizes[order] == size].reshape(-1, size)
+        of_groups = axes[members]
+        for index, shares in enumerate(fitted_shares):
+            leverage = (of_groups * shares) @ of_groups.transpose(0, 2, 1)
+            left_out = np.linalg.solve(np.eye(size) - leverage, residuals[index, members, None])
+            errors[index] += (left_out**2).sum()
+    return errors
+
+
+def _predictions(sample: Sample, rows: np.ndarray, y: np.ndarray, split: Split) -> np.ndarray:
+    """Return (2, test rows): the predictions of the covariates alone, and with the maps."""
+    _, train, test = split
+    terms = np.hstack([sample.number_terms(rows, rows[train]), sample.categories[rows]])
+    fixed = np.column_stack([np.ones(len(rows)), terms - terms[train].mean(axis=0)])
+    basis = orthonormal_basis(fixed[train])
+    to_basis = np.linalg.pinv(basis.T @ fixed[train], rcond=0)
+    values = np.column_stack([y, sample.maps[rows]])
+    explained = fixed @ (to_basis @ (basis.T @ values[train]))
+    maps = (values - explained)[:, 1:]
+    sd = maps[train].std(axis=0)
+    maps /= np.where(sd > ROUNDING * sample.maps.std(axis=0), sd, np.inf) * np.sqrt(len(sd))
+
+    eigenvalues, axes = principal_axes(maps[train])
+    signals = np.outer(_VARIANCES, eigenvalues)
+    unpenalised = np.full((len(signals), basis.shape[1]), _UNPENALISED)
+    shares = np.hstack([unpenalised, signals / (1 + signals)])
+    groups = sample.blocks.nesting.group[rows[train]]
+    centred = y[train] - y[train].mean()
+    errors = leave_group_out_errors(np.hstack([basis, axes]), shares, centred, groups)
+    variance = _VARIANCES[errors.argmin()]
+    weights = axes @ (variance / (1 + variance * eigenvalues) * (centred @ axes))
+    alone = explained[test, 0]
+    return np.array([alone, alone + maps[test] @ (weights @ maps[train])])
+
+
+def _mean_auc(observed: list[np.ndarray], predicted: list[np.ndarray]) -> float:
+    """Pairs are compared within a fold, since the folds' models differ in their intercepts."""
+    n_pairs = np.array([each.sum() * (1 - each).sum() for each in observed])
+    folds = np.flatnonzero(n_pairs)
+    areas = [roc_auc_score(observed[fold], predicted[fold]) for fold in folds]
+    return float(np.average(areas, weights=n_pairs[folds]))
+
+
+def held_out_scores(
+    sample: Sample, rows: np.ndarray, y: np.ndarray, splits: list[Split], is_binary: bool
+) -> list[float]:
+    """Return the AUC or R2 of the covariates alone, and with the maps. `y` is of `rows`."""
+    observed = [y[split.test] for split in splits]
+    folds = [_predictions(sample, rows, y, split) for split in splits]
+    models = [[fold[model] for fold in folds] for model in range(2)]
+    if is_binary:
+        return [_mean_auc(observed, predicted) for predicted in models]
+    return [float(r2_score(np.hstack(observed), np.hstack(predicted))) for predicted in models]
