@@ -21,7 +21,7 @@ import neuromultiscale as nms
 
 N_COHORTS = int(os.environ.get("COHORTS", 200))
 N_PERMUTATIONS = 199
-N_TARGETS = 6
+N_TARGETS = 4
 
 
 class NullDesign(NamedTuple):
@@ -87,7 +87,7 @@ def sites(as_covariate=False):
         return shared(site, rng) + spread * rng.standard_normal(len(X))
 
     if as_covariate:
-        return NullDesign(X.assign(site=site), hierarchy, draw, {"covariates": "site"})
+        return NullDesign(X.join(site), hierarchy, draw, {"covariates": "site"})
     return NullDesign(X, hierarchy, draw, {"groups": site})
 
 
@@ -95,7 +95,7 @@ def curved(covariate_model="spline"):
     """The outcome is U-shaped in age, and so is a simulated part of the maps."""
     hierarchy, X, table = fcon1000()
     curve = scale((table["age"] - 45) ** 2)
-    X = (X + 0.3 * np.outer(curve, X.std())).assign(age=table["age"])
+    X = (X + 0.3 * np.outer(curve, X.std())).join(table["age"])
     settings = {"covariates": "age", "covariate_model": covariate_model}
     return NullDesign(X, hierarchy, lambda rng: curve + rng.standard_normal(len(X)), settings)
 
@@ -139,9 +139,8 @@ def _screen(design, seed):
     rng = np.random.default_rng(seed)
     common = design.draw(rng)
     Y = np.column_stack([common + 0.5 * design.draw(rng) for _ in range(N_TARGETS)])
-    if "covariate_model" not in design.settings:  # They would no longer be additive in age.
-        Y[:, 1] = np.exp(scale(Y[:, 1]) / 2)
-        Y[:, 2] = Y[:, 2] > np.quantile(Y[:, 2], 0.7)
+    Y[:, 1] = np.exp(scale(Y[:, 1]) / 2)
+    Y[:, 2] = Y[:, 2] > np.quantile(Y[:, 2], 0.7)
     Y[rng.random(Y.shape) < np.linspace(0, 0.6, N_TARGETS)] = np.nan
     settings = {"n_permutations": N_PERMUTATIONS, "random_state": seed, **design.settings}
     return nms.screen(design.X, Y, design.hierarchy, cv=0, n_jobs=1, progress=False, **settings)
@@ -153,7 +152,7 @@ def null_associations():
 
 
 def null_screens():
-    """The same, for six correlated targets with different missing rows."""
+    """The same, for four correlated targets with different missing rows."""
     error_rates(_screen)
 
 

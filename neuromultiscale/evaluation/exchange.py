@@ -5,6 +5,7 @@ share every categorical covariate.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +27,10 @@ def covariate_cells(X: Any, names: Sequence[str]) -> np.ndarray:
 
 def _block_kinds(blocks: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Give each row a number that is shared by all blocks with as many members of each kind."""
-    ordered = members[np.lexsort((members, blocks))]
-    make_ups = np.split(ordered, np.cumsum(np.bincount(blocks))[:-1])
-    return pd.factorize(np.array([make_up.tobytes() for make_up in make_ups], object))[0][blocks]
+    ordered = members[np.lexsort((members, blocks))].tolist()
+    bounds = [0, *np.bincount(blocks).cumsum().tolist()]
+    make_ups = pd.Series([tuple(ordered[start:stop]) for start, stop in pairwise(bounds)])
+    return pd.factorize(make_ups)[0][blocks]
 
 
 class Tier(NamedTuple):
@@ -72,9 +74,11 @@ def _repaired(
     is_free = np.ones((len(sources), len(offered) + 1), bool)  # The last column takes each -1.
     np.put_along_axis(is_free, sources, False, axis=1)
     permutation, place = np.nonzero(sources < 0)
-    places = np.lexsort((ranks[permutation, place], needed[permutation, place], permutation))
-    free = np.nonzero(is_free[:, :-1])[1]
-    sources[permutation, place[places]] = free[np.lexsort((offered[free], permutation))]
+    keys = permutation, needed[permutation, place], ranks[permutation, place]
+    sizes = len(sources), offered.max() + 1, ranks.max() + 1
+    places = np.ravel_multi_index(keys, sizes).argsort()  # It is much faster than lexsort.
+    by_offer = np.argsort(offered, kind="stable")
+    sources[permutation, place[places]] = by_offer[np.nonzero(is_free[:, by_offer])[1]]
     return sources
 
 

@@ -49,7 +49,7 @@ class Sample(NamedTuple):
     blocks: Blocks
 
     def number_terms(self, rows: np.ndarray, training: np.ndarray | None = None) -> np.ndarray:
-        """Return (rows, terms) of the numbers' splines, which are level beyond `training`."""
+        """Return (rows, terms) of the numbers' splines, with knots placed by `training`."""
         training = rows if training is None else training
         n_subjects = len(np.unique(self.blocks.nesting.subject[training]))
         room = n_subjects // (_SUBJECTS_PER_TERM * max(self.numbers.shape[1], 1))
@@ -58,13 +58,22 @@ class Sample(NamedTuple):
         return np.hstack([np.zeros((len(rows), 0)), *splines])
 
 
+def _curved_terms(z: np.ndarray, knots: np.ndarray, n_terms: int) -> np.ndarray:
+    """Return the square and the cube, and then a truncated cube for each knot."""
+    powers = z[:, None] ** np.arange(2, min(n_terms, 3) + 1)
+    return np.hstack([powers, (z[:, None] - knots).clip(0) ** 3])
+
+
 def _spline(values: np.ndarray, training: np.ndarray, n_terms: int) -> np.ndarray:
-    """Return powers up to the cube, and then a truncated cube for each knot."""
-    knots = np.quantile(training, np.linspace(0, 1, max(n_terms - 1, 2))[1:-1])
-    values = values.clip(training.min(), training.max())[:, None]
-    sd = training.std() if np.ptp(training) else np.inf
-    powers = ((values - training.mean()) / sd) ** np.arange(1, min(n_terms, 3) + 1)
-    return np.hstack([powers, ((values - knots) / sd).clip(0) ** 3])
+    """Return a line and the curved terms. Beyond the training range, only the best line goes on."""
+    if not np.ptp(training):
+        return np.zeros((len(values), 0))
+    z = (values - training.mean()) / training.std()
+    known = (training - training.mean()) / training.std()
+    knots = np.quantile(known, np.linspace(0, 1, max(n_terms - 1, 2))[1:-1])
+    slopes = known @ _curved_terms(known, knots, n_terms) / len(known)
+    inside = z.clip(known.min(), known.max())
+    return np.column_stack([z, _curved_terms(inside, knots, n_terms) - np.outer(inside, slopes)])
 
 
 def prepare_sample(

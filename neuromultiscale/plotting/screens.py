@@ -69,7 +69,7 @@ def plot_screen(
     >>> table = nms.screen(X, Y, n_permutations=999, n_jobs=1)
     >>> nms.plot_screen(table).savefig("screen.png")
     """
-    if not isinstance(table, pd.DataFrame) or not _NEEDED <= set(table) or table["p"].isna().all():
+    if not isinstance(table, pd.DataFrame) or not set(table) >= _NEEDED or table["p"].isna().all():
         raise InputError("plot_screen takes the result of screen, with at least one tested target.")
     check_count("top", top, 1, 200)
     check_between("alpha", alpha, 0, 1)
