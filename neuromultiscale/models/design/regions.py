@@ -10,6 +10,7 @@ from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.hierarchy import check_hierarchy
 from neuromultiscale.models.design.centring import Features
 from neuromultiscale.models.design.columns import as_floats, as_subjects, column_names
+from neuromultiscale.several_maps import MAP_LEVEL, maps_of
 
 
 def _match_by_name(names: pd.Index, hierarchy: pd.DataFrame) -> pd.DataFrame:
@@ -34,13 +35,16 @@ def _one_level(names: pd.Index) -> pd.DataFrame:
     return pd.DataFrame({"parcel": names}, index=names)
 
 
-def match_hierarchy(
-    X: Any, hierarchy: Any, covariates: list[str], array_names: pd.Index | None = None
-) -> tuple[Features, pd.DataFrame]:
-    """Return the parcels of `X` in the hierarchy's order, and its row for each.
+def map_numbers(hierarchy: pd.DataFrame) -> np.ndarray:
+    """Say which of several maps each parcel is of, counting from 0."""
+    if not maps_of(hierarchy):
+        return np.zeros(len(hierarchy), int)
+    return pd.factorize(hierarchy[MAP_LEVEL])[0]
 
-    A DataFrame, or an array with `array_names`, is matched by name, and anything else by position.
-    """
+
+def _match(
+    X: Any, hierarchy: Any, covariates: list[str], array_names: pd.Index | None
+) -> tuple[Features, pd.DataFrame]:
     table = None if hierarchy is None else check_hierarchy(hierarchy)
     if isinstance(X, pd.DataFrame):
         names = column_names(X)
@@ -65,6 +69,17 @@ def match_hierarchy(
             f"{counted(len(table), 'parcel')}. Pass a DataFrame to match them by name."
         )
     return Features(X, positions, "parcel", table.index.to_numpy(str), names_from), table
+
+
+def match_hierarchy(
+    X: Any, hierarchy: Any, covariates: list[str], array_names: pd.Index | None = None
+) -> tuple[Features, pd.DataFrame]:
+    """Return the parcels of `X` in the hierarchy's order, and its row for each.
+
+    A DataFrame, or an array with `array_names`, is matched by name, and anything else by position.
+    """
+    features, table = _match(X, hierarchy, covariates, array_names)
+    return features._replace(maps=table[MAP_LEVEL].to_numpy(str) if maps_of(table) else None), table
 
 
 def membership(labels: np.ndarray, regions: np.ndarray, is_used: np.ndarray) -> sparse.csc_array:
