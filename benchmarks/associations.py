@@ -1,7 +1,7 @@
 """Associations and screens: python benchmarks associations.
 
 The maps are real. The outcomes of the null and planted cohorts are simulated.
-`COHORTS=20 DESIGNS=families,sites` narrows a run.
+`SEEDS=0:20 DESIGNS=families,sites` narrows a run.
 """
 
 import os
@@ -19,7 +19,7 @@ from sklearn.preprocessing import scale
 
 import neuromultiscale as nms
 
-N_COHORTS = int(os.environ.get("COHORTS", 200))
+SEEDS = range(*map(int, os.environ.get("SEEDS", "0:200").split(":")))
 N_PERMUTATIONS = 199
 N_TARGETS = 4
 
@@ -117,8 +117,8 @@ CHOSEN = os.environ.get("DESIGNS", ",".join(DESIGNS)).split(",")
 def error_rates(test):
     for name in CHOSEN:
         design = DESIGNS[name]()
-        tables = [test(design, seed) for seed in range(N_COHORTS)]
-        errors = binomtest(sum(table["p_fwe"].min() <= 0.05 for table in tables), N_COHORTS)
+        tables = [test(design, seed) for seed in SEEDS]
+        errors = binomtest(sum(table["p_fwe"].min() <= 0.05 for table in tables), len(SEEDS))
         low, high = errors.proportion_ci()
         uncorrected = np.mean([(table["p"] <= 0.05).mean() for table in tables])
         print(
@@ -203,7 +203,7 @@ def power():
     maps = scale(design.X)
     for share in (0.01, 0.02, 0.04):
         rows = []
-        for seed in range(N_COHORTS // 5):
+        for seed in SEEDS[: len(SEEDS) // 5]:
             rng = np.random.default_rng(seed)
             parcel = rng.integers(maps.shape[1])
             noise = scale(np.column_stack([design.draw(rng) for _ in range(N_TARGETS)]))
@@ -216,7 +216,7 @@ def power():
             targets = nms.screen(design.X, noise, cv=0, n_jobs=1, progress=False, **settings)
             diffuse = targets.set_index("target").loc["0"]
             found = {"parcel": planted["p_fwe"] <= 0.05, "target": diffuse["p_fwe"] <= 0.05}
-            rows.append(found | {"effect": planted["effect"], "true effect": np.sqrt(share)})
+            rows.append(found | {"effect": planted["effect"], "overall r": np.sqrt(share)})
         show(f"{share:.0%} of the variance", rows)
 
 

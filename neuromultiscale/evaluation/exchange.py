@@ -5,6 +5,7 @@ share every categorical covariate.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ import pandas as pd
 from neuromultiscale.models.core.nesting import Nesting
 from neuromultiscale.models.design.categories import labels_of
 from neuromultiscale.models.design.columns import column_of, is_numeric
+
+_LARGE_GROUP = 10  # Such a group's rows have enough permutations among themselves.
 
 
 def covariate_cells(X: Any, names: Sequence[str]) -> np.ndarray:
@@ -149,6 +152,26 @@ class Blocks:
             wished = whole_tier.units[sources[:, first_rows]]
             adapted = _repaired(tier, adapted, renumbered[wished], wished)
         return adapted
+
+    @cached_property
+    def _layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the rows of large groups, where each row's group starts, and its place in that."""
+        rows = pd.DataFrame({"place": np.argsort(self._places), "pool": self.pools})
+        groups = rows.groupby(self.nesting.group)
+        starts = groups["place"].transform("min").to_numpy()
+        least = np.maximum(_LARGE_GROUP, 2 * groups["pool"].transform("nunique"))
+        large = np.flatnonzero(groups["place"].transform("size") >= least)
+        return large, starts, rows["place"].to_numpy() - starts
+
+    def within_large_groups(self, sources: np.ndarray) -> np.ndarray:
+        """Keep how (permutations, rows) shuffle each large group, but undo the trades of those.
+
+        Differences within one site cannot stand for another's, if the sites differ in spread.
+        """
+        large, starts, places = self._layout
+        kept = sources.copy()
+        kept[:, large] = self._places[starts[large] + places[sources[:, large]]]
+        return kept
 
     def can_change(self, values: np.ndarray) -> bool:
         """Say whether any allowed permutation gives some row another of these (rows,) values."""

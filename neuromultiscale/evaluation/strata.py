@@ -38,6 +38,7 @@ class Stratum(NamedTuple):
         It is (columns,): the stratum's share of what is known of each column's slope on the target.
     """
 
+    blocks: Blocks
     tier: Tier
     freedom: int
     basis: np.ndarray
@@ -50,6 +51,8 @@ class Stratum(NamedTuple):
 
         Their products with `maps` are the partial correlations of Freedman and Lane (1983).
         """
+        if self.tier is not self.blocks.tiers[0]:
+            row_sources = self.blocks.within_large_groups(row_sources)
         permuted = self.target[self.tier.sources(row_sources)]
         unexplained = 1 - ((permuted @ self.basis) ** 2).sum(axis=1, keepdims=True)
         permuted /= np.sqrt(unexplained.clip(ROUNDING))
@@ -86,7 +89,9 @@ def _stratum(blocks: Blocks, depth: int, terms: np.ndarray, values: np.ndarray) 
         return None
     residuals /= lengths
     information = freedom * (lengths[0] / lengths[1:]) ** 2
-    return Stratum(tier, int(freedom), basis, residuals[:, 0], residuals[:, 1:], information)
+    return Stratum(
+        blocks, tier, int(freedom), basis, residuals[:, 0], residuals[:, 1:], information
+    )
 
 
 def split_into_strata(

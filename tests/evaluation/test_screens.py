@@ -124,3 +124,12 @@ def test_the_plot_ranks_the_tested_targets(cohort):
     assert [axes.get_xlabel() for axes in figure.axes[:2]] == ["R\u00b2", "AUC"]
     with pytest.raises(nms.InputError, match="result of screen"):
         nms.plot_screen(Y)
+
+
+def test_sites_of_one_size_may_differ_in_spread():
+    rng = np.random.default_rng(0)
+    site = np.repeat(np.arange(6), 30)
+    spread = (1.0 + site)[:, None]
+    X = spread * rng.standard_normal((180, 40))
+    table = screen(X, spread * rng.standard_normal((180, 20)), groups=site, cv=0)
+    assert (table["p"] <= 0.05).sum() <= 3  # It is the 98th percentile of the binomial.
