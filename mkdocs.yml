@@ -63,6 +63,7 @@ nav:
       - Partition: methods/partition.md
       - Groups: methods/groups.md
       - Outliers: methods/outliers.md
+      - Associations and screens: methods/associations.md
       - Additive: methods/additive.md
       - PARAFAC and response: methods/lowrank.md
       - Varying coefficients: methods/varying.md

@@ -10,8 +10,10 @@ _NAMES = {
     "atlas.loading": ["load_atlas", "load_hierarchy"],
     "datasets.hcp": ["simulate_hcp"],
     "errors": ["DataWarning", "InputError"],
+    "evaluation.associations": ["associate"],
     "evaluation.cross_validation": ["evaluate"],
     "evaluation.permutations": ["permutation_test"],
+    "evaluation.screens": ["screen"],
     "features.arrangements": ["centroid_layout"],
     "features.export": ["save_parcel_maps"],
     "features.parcel_tables": ["find_atlas", "load_parcel_table"],
@@ -49,6 +51,7 @@ _NAMES = {
     "plotting.levels": ["plot_levels", "plot_regions"],
     "plotting.networks": ["plot_edges", "plot_network", "plot_nodes"],
     "plotting.scores": ["plot_permutations", "plot_predictions", "plot_scores"],
+    "plotting.screens": ["plot_screen"],
     "several_maps": ["combine_maps"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

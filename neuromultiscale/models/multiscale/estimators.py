@@ -17,11 +17,12 @@ from neuromultiscale.models.core.outcomes import CLASS, UNORDERED
 from neuromultiscale.models.core.scalar import Regressor
 from neuromultiscale.models.core.validation import check_choice, check_count
 from neuromultiscale.models.design.centring import Features
+from neuromultiscale.models.design.regions import match_hierarchy
 from neuromultiscale.models.inference.maps import MapPosterior
 from neuromultiscale.models.multiscale.class_maps import ClassMaps
 from neuromultiscale.models.multiscale.findings import FindingRow
 from neuromultiscale.models.multiscale.joint_fit import fit_joint
-from neuromultiscale.models.multiscale.levels import ParcelDesign, match_hierarchy
+from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.models.multiscale.maps import HierarchyMap, JointMap, MultiscaleState
 from neuromultiscale.models.multiscale.measures import split_by_unit
 from neuromultiscale.models.multiscale.modular import fit_modular

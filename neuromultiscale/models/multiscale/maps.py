@@ -9,10 +9,10 @@ from scipy import sparse
 
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.states import BrainState
+from neuromultiscale.models.design.regions import membership
 from neuromultiscale.models.inference import summaries
 from neuromultiscale.models.inference.diagnostics import ChainDiagnostics
 from neuromultiscale.models.multiscale.findings import FindingRow
-from neuromultiscale.models.multiscale.levels import membership
 
 
 @dataclass(frozen=True)
