@@ -38,9 +38,14 @@ def report(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=3)
 
 
+def name_row(row: object) -> str:
+    """`sub-01`, or for the pair of a subject and a session, `sub-01 session 2`."""
+    return f"{row[0]} session {row[1]}" if isinstance(row, tuple) and len(row) == 2 else str(row)
+
+
 def listing(items: Iterable[object], most: int = 6) -> str:
     """Name the first few items and count the rest."""
-    names = [str(item) for item in items]
+    names = [name_row(item) for item in items]
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
@@ -48,6 +53,15 @@ def listing(items: Iterable[object], most: int = 6) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 parcel`, `1,200 parcels`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def counted_rows(rows: Iterable[object]) -> str:
+    """`3 subjects`, or for pairs of a subject and a session, `5 rows of 3 subjects`."""
+    rows = list(rows)
+    subjects = {row[0] for row in rows if isinstance(row, tuple)}
+    if not subjects:
+        return counted(len(rows), "subject")
+    return f"{counted(len(rows), 'row')} of {counted(len(subjects), 'subject')}"
 
 
 def choose(wanted: str, choices: Collection[str], what: str) -> str:

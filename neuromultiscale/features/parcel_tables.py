@@ -15,19 +15,20 @@ from neuromultiscale.atlas.spelling import parcel_key
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.numbers import require_numbers
-from neuromultiscale.io.split_tables import SUBJECT_FIELD, JoinedTable, open_joined
+from neuromultiscale.io.session_tables import SUBJECT_FIELD
+from neuromultiscale.io.sessions import SESSION_FIELD, RowKey, plain_index
+from neuromultiscale.io.split_tables import JoinedTable, open_joined
 from neuromultiscale.io.subject_columns import IdColumn
 from neuromultiscale.io.subject_tables import TableReader, parse_rules
-from neuromultiscale.io.subjects import subject_index
 from neuromultiscale.io.tables import Table
 
 
 class ParcelTable(NamedTuple):
-    values: pd.DataFrame  # Its index has the files' spelling of the subject IDs.
+    values: pd.DataFrame  # Its index has the files' spelling of the subject IDs and any sessions.
     atlas: Atlas
     measures: list[str]  # Each part of the atlas has one, which is empty if no column names it.
     files: list[Path]
-    skipped: dict[str, str]  # Each subject who was left out has a reason.
+    skipped: dict[RowKey, str]  # Each row that was left out has a reason.
 
 
 def _merge_spellings(table: Table) -> Table:
@@ -45,18 +46,21 @@ def _merge_spellings(table: Table) -> Table:
 
 def _open(path: PathLike, reader: TableReader) -> JoinedTable:
     joined = open_joined(path, reader.rules)
-    if SUBJECT_FIELD in joined.table.cells:
+    if SUBJECT_FIELD in joined.table.cells or SESSION_FIELD in str(path):
         joined = joined._replace(table=_merge_spellings(joined.table))
     reader.parcel_table = joined.table
     reader.check_rules()
     return joined
 
 
-def _identify(table: Table, reader: TableReader, parcels: Collection[str]) -> IdColumn:
+def _identify(joined: JoinedTable, reader: TableReader, parcels: Collection[str]) -> IdColumn:
     """The subject column is the one that agrees with the reader's phenotypes, if it has any."""
+    table = joined.table
     if SUBJECT_FIELD in table.cells:
-        return IdColumn(str(table.path), SUBJECT_FIELD, table.cells[SUBJECT_FIELD])
-    return reader.identify(table, reader.phenotypes, parcels)
+        ids = IdColumn(str(table.path), SUBJECT_FIELD, table.cells[SUBJECT_FIELD])
+    else:
+        ids = reader.identify(table, reader.phenotypes, {*parcels, *filter(None, [joined.session])})
+    return reader.with_sessions(table, ids, joined.session) if joined.session else ids
 
 
 def _report_ignored(
@@ -90,15 +94,16 @@ def read_parcel_table(
 
     `fitted` has the measures that a model needs.
     """
-    table, files, skipped = _open(path, reader)
-    names = list(table.cells)
+    joined = _open(path, reader)
+    table = joined.table
+    names = [name for name in table.cells if name != joined.session]
     known: set[str] = set()
     if atlas is None:
         atlas, known = recognise_atlas(names, path, measure)
     columns = match_columns(names, atlas, path, measure, fitted)
     refuse_other_aparc(names, atlas, path)
     _refuse_absent_part(columns, atlas, path)
-    ids = _identify(table, reader, columns.parcels)
+    ids = _identify(joined, reader, columns.parcels)
     matched = {name: parcel for name, parcel in columns.parcels.items() if name != ids.name}
     reader.parcel_ids = ids
     reader.parcel_columns = matched
@@ -112,7 +117,7 @@ def read_parcel_table(
     for name in matched:
         require_numbers(values[name], path, "subject")
     values = values.rename(columns=matched).reindex(columns=atlas.parcels)
-    return ParcelTable(values, atlas, columns.measures, files, skipped)
+    return ParcelTable(values, atlas, columns.measures, joined.files, joined.skipped)
 
 
 def find_atlas(
@@ -121,6 +126,7 @@ def find_atlas(
     measure: str | None = None,
     subject_column: str | Sequence[str] | None = None,
     where: Mapping[str, object] | None = None,
+    session: str | None = None,
 ) -> Atlas:
     """Load the built-in atlas whose parcels the columns of a table name.
 
@@ -135,6 +141,8 @@ def find_atlas(
         The column by which the two files of a path with `{hemi}` are joined.
     where : dict, optional
         The rows of those files that are joined, if a subject has several.
+    session : str, optional
+        The column that tells those rows apart, if all are joined.
 
     Returns
     -------
@@ -152,7 +160,7 @@ def find_atlas(
         if not isinstance(table, Iterable):
             raise InputError(f"find_atlas takes a path or a list of names, but got {table!r}.")
         return recognise_atlas(map(str, table), "The table", measure)[0]
-    reader = TableReader(rules=parse_rules(subject_column, where, None))
+    reader = TableReader(rules=parse_rules(subject_column, where, None, session))
     return recognise_atlas(_open(table, reader).table.cells, table, measure)[0]
 
 
@@ -163,6 +171,7 @@ def load_parcel_table(
     measure: str | None = None,
     subject_column: str | Sequence[str] | None = None,
     where: Mapping[str, object] | None = None,
+    session: str | None = None,
     missing: object = None,
 ) -> pd.DataFrame:
     """Read a table of subjects by parcels from CSV, TSV, xlsx, Stata or SPSS.
@@ -172,7 +181,7 @@ def load_parcel_table(
     path : str or path
         The table, with a row for each subject and a column for each parcel. With `{hemi}` in it,
         two tables are joined by subject. With `{subject}`, each subject has a table of one row, or
-        a `.stats` file of FreeSurfer's.
+        a `.stats` file of FreeSurfer's. With `{session}`, each session has files of its own.
     atlas : Atlas, optional
         With an atlas, such as `find_atlas(path)`, the result has exactly its parcels, in its order
         and under its names. Other columns are ignored, and parcels that the table lacks are NaN.
@@ -185,14 +194,16 @@ def load_parcel_table(
     where : dict, optional
         Keep only the rows that have a value, or one of a list of values, in a column, as in
         `{"visit": "baseline"}`.
+    session : str, optional
+        The column that tells a subject's rows apart, such as visits, runs or conditions.
     missing : number, str or list of them, optional
         What else stands for a missing value, besides blanks, conventional codes such as -9999, and
         zeros far below a positive measure.
 
     Returns
     -------
-    pandas.DataFrame of shape (n_subjects, n_parcels)
-        It is indexed by subject, like the result of `load_phenotypes`.
+    pandas.DataFrame of shape (n_rows, n_parcels)
+        It is indexed by `subject`, and by any `session`, like the result of `load_phenotypes`.
 
     Examples
     --------
@@ -206,13 +217,14 @@ def load_parcel_table(
     >>> X["L_V1_ROI"].tolist()
     [1.9, 2.1]
     """
-    reader = TableReader(rules=parse_rules(subject_column, where, missing))
+    reader = TableReader(rules=parse_rules(subject_column, where, missing, session))
     if atlas is not None:
         values = read_parcel_table(path, atlas, reader, measure).values
     elif measure is None:
-        table = _open(path, reader).table
-        ids = _identify(table, reader, ())
-        values = reader.read(table, ids, list(table.cells.columns.drop(ids.name)))
+        joined = _open(path, reader)
+        ids = _identify(joined, reader, ())
+        names = [name for name in joined.table.cells if name not in (ids.name, joined.session)]
+        values = reader.read(joined.table, ids, names)
     else:
         raise InputError("measure= picks among an atlas's parcels. Give one, as from find_atlas.")
-    return values.set_axis(subject_index(values.index))
+    return values.set_axis(plain_index(values.index))

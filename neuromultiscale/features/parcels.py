@@ -79,8 +79,8 @@ def parcellate(maps: Maps, atlas: Atlas, *, progress: bool = True) -> pd.DataFra
 
     Returns
     -------
-    pandas.DataFrame of shape (n_subjects, n_parcels)
-        It is indexed by subject. A parcel with no data is NaN.
+    pandas.DataFrame of shape (n_maps, n_parcels)
+        It is indexed by `subject`, and by any `session`. A parcel with no data is NaN.
 
     Examples
     --------

@@ -145,6 +145,11 @@ def atlas_of_regions(
         return default
 
 
+def _refuse_session(path: PathLike, reader: TableReader) -> None:
+    if reader.rules.session:
+        raise InputError(f"--session is for tables of subjects, and {path} has a row a region.")
+
+
 def read_region_values(
     path: PathLike,
     atlas: Atlas,
@@ -157,11 +162,14 @@ def read_region_values(
     table = reader.apply_rules(_read(path, reader))
     cells = table.cells
     if _has_levels(cells) and measure is None:
+        _refuse_session(path, reader)
         return _by_level(table, column)
     names = max(cells.columns[:_FIRST_COLUMNS], key=lambda name: _best_match(cells[name], atlas))
     if _best_match(cells.columns, atlas)[0] > max(_best_match(cells[names], atlas)[0], 1):
-        subjects = read_parcel_table(path, atlas, reader, measure).values
+        rows = read_parcel_table(path, atlas, reader, measure).values
+        subjects = rows.groupby(level="subject").mean()  # Each counts once, however many rows.
         return {f"Mean of {counted(len(subjects), 'subject')}": subjects.mean()}
+    _refuse_session(path, reader)
     if _best_match([names], atlas)[0] and names.casefold() not in _NAME_COLUMNS:
         raise InputError(f"{path} has no header: it starts with {names}. Add a row of names.")
     typed = typed_columns(table._replace(cells=cells.drop(columns=names)))

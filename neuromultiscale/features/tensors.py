@@ -186,8 +186,9 @@ def tensorize(
 
     Returns
     -------
-    X : pandas.DataFrame of shape (n_subjects, n_points)
-        It is indexed by subject. `layout.to_tensor(X)` shapes it as images or volumes.
+    X : pandas.DataFrame of shape (n_maps, n_points)
+        It is indexed by `subject`, and by any `session`. `layout.to_tensor(X)` shapes it as images
+        or volumes.
     layout : Layout
         Its `coords` place the points, and `to_brain` and `save_maps` take values back.
 

@@ -13,7 +13,8 @@ from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io.arrays import ARRAY_SUFFIXES, describe_arrays, read_arrays, stored_nodes
 from neuromultiscale.io.matrices import Matrix, read_matrix
 from neuromultiscale.io.name_lists import SUBJECT_KEYS, Names, read_names
-from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
+from neuromultiscale.io.sessions import plain_index
+from neuromultiscale.io.subjects import check_distinct, subject_key
 from neuromultiscale.io.templates import expand
 from neuromultiscale.memory import require_memory
 from neuromultiscale.progress import progress_bar
@@ -182,4 +183,4 @@ def load_connectomes(
             matrices[index] = _aligned(matrix, first, sources[index], sources[0])
             advance(1)
     names = _renamed(first.names, nodes, size, "node")
-    return Connectomes(matrices, subject_index(ids), names, paths)
+    return Connectomes(matrices, plain_index(ids), names, paths)

@@ -6,7 +6,8 @@ from neuromultiscale.errors import InputError, choose, listing
 from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io import hcp_layout as layout
 from neuromultiscale.io.hcp_layout import FeatAnalysis
-from neuromultiscale.io.maps import Maps, check_maps
+from neuromultiscale.io.maps import MapFile, Maps, check_maps
+from neuromultiscale.io.sessions import RowKey
 
 
 def _subject_folders(root: Path) -> list[Path]:
@@ -110,9 +111,11 @@ def load_hcp(
         raise InputError(f"Name a contrast with --contrast (contrast=): {listing(seen, 30)}.")
     contrast = choose(contrast, seen, f"{task} contrast in {root}")
 
+    files: dict[RowKey, MapFile]
     files = {subject: named[contrast] for subject, named in maps.items() if contrast in named}
     lacking = f"no {task} {contrast} {statistic} for {analysis}"
     absent = [subject for subject in feats if subject not in files]
+    skipped: dict[RowKey, str]
     skipped = {subject: lacking if feats[subject] else f"no {task} task" for subject in absent}
     choices = {"task": task, "contrast": contrast, "statistic": statistic, **analysis._asdict()}
     return check_maps(Maps(files, skipped, choices), root)

@@ -1,4 +1,4 @@
-"""One map for each subject, found now and read later."""
+"""One map for each subject, or for each subject and session, found now and read later."""
 
 import os
 import re
@@ -10,15 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted_rows, listing, name_row, report
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.formats import image_format, is_image_name
 from neuromultiscale.io.images import image_paths, open_images, read_map, read_mask
 from neuromultiscale.io.name_lists import Names
 from neuromultiscale.io.reading import require_file
+from neuromultiscale.io.sessions import (
+    SESSION_FIELD,
+    RowKey,
+    as_row,
+    check_distinct_rows,
+    has_sessions,
+    plain_index,
+    row_key,
+    spell_sessions,
+    subject_of,
+)
 from neuromultiscale.io.stacks import MapStack
-from neuromultiscale.io.subjects import check_distinct, subject_index, subject_key
-from neuromultiscale.io.templates import expand
+from neuromultiscale.io.subjects import check_distinct
+from neuromultiscale.io.templates import expand_rows
 from neuromultiscale.spaces.fsaverage import without_wall_zeros
 from neuromultiscale.spaces.maps import BrainMap
 from neuromultiscale.spaces.voxels import VoxelGrid
@@ -75,15 +86,16 @@ class Maps:
     Attributes
     ----------
     files : dict
-        Each subject's file, by the ID as its path spells it.
+        Each subject's file, by the ID as its path spells it. With sessions, the keys are pairs of
+        an ID and a session.
     skipped : dict
         The subjects who were seen but have no map, with the reason.
     choices : dict
         For an HCP folder, the task, contrast, statistic, space, smoothing and registration.
     """
 
-    files: dict[str, MapFile]
-    skipped: dict[str, str] = field(default_factory=dict)
+    files: dict[RowKey, MapFile]
+    skipped: dict[RowKey, str] = field(default_factory=dict)
     choices: dict[str, object] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -91,12 +103,12 @@ class Maps:
 
     def __repr__(self) -> str:
         choices = "".join(f", {name}={value!r}" for name, value in self.choices.items())
-        return f"Maps({counted(len(self), 'subject')}{choices})"
+        return f"Maps({counted_rows(self.files)}{choices})"
 
     @property
     def subjects(self) -> pd.Index:
-        """The IDs, without `sub-` and leading zeros, as every loader gives them."""
-        return subject_index(self.files)
+        """The IDs and any sessions, without `sub-` and leading zeros, as all loaders give them."""
+        return plain_index(self.files)
 
     @property
     def first(self) -> MapFile:
@@ -109,25 +121,31 @@ class Maps:
         Parameters
         ----------
         subjects : iterable
-            The IDs to keep, in any spelling. Those that have no map are ignored.
+            The IDs to keep, in any spelling. Those that have no map are ignored. An ID keeps all
+            of that subject's sessions, and a pair of an ID and a session keeps one.
 
         Returns
         -------
         Maps
             It has the maps of these subjects, in their present order.
         """
-        keys = set(map(subject_key, subjects))
-        return replace(self, files={s: f for s, f in self.files.items() if subject_key(s) in keys})
+        keys = {row_key(as_row(subject)) for subject in subjects}
+        files = {
+            row: file
+            for row, file in self.files.items()
+            if row_key(row) in keys or row_key(subject_of(row)) in keys
+        }
+        return replace(self, files=files)
 
 
 def check_maps(maps: Maps, source: object) -> Maps:
     """Check and report what a loader found, and return it."""
-    check_distinct(maps.files, source)
+    check_distinct_rows(maps.files, source)
     if maps.skipped:
-        reasons = listing((f"{subject} ({why})" for subject, why in maps.skipped.items()), 3)
+        reasons = listing((f"{name_row(row)} ({why})" for row, why in maps.skipped.items()), 3)
         if not maps.files:
             raise InputError(f"No subject in {source} has a whole map: {reasons}.")
-        report(f"Left out {counted(len(maps.skipped), 'subject')} with no map: {reasons}.")
+        report(f"Left out {counted_rows(maps.skipped)} with no map: {reasons}.")
     return maps
 
 
@@ -148,7 +166,7 @@ def _as_paths(entry: Entry) -> tuple[Path, ...]:
     return (Path(entry),) if isinstance(entry, str | os.PathLike) else tuple(map(Path, entry))
 
 
-def _find(source: Entries) -> dict[str, tuple[Path, ...]]:
+def _find(source: Entries) -> dict[RowKey, tuple[Path, ...]]:
     if isinstance(source, str | os.PathLike):
         if "{subject}" not in str(source):
             if is_image_name(source) and Path(source).is_file():
@@ -158,16 +176,18 @@ def _find(source: Entries) -> dict[str, tuple[Path, ...]]:
                 "the ID goes, as in 'derivatives/sub-{subject}/tom.dscalar.nii'. If it holds a "
                 "map for each subject, list their IDs in order with --subjects FILE (subjects=)."
             )
-        return expand(str(source))
+        return expand_rows(str(source))
     if isinstance(source, Mapping):
-        return {str(subject): _as_paths(entry) for subject, entry in source.items()}
+        if len({isinstance(row, tuple) for row in source}) > 1:
+            raise InputError("Only some of the maps have a session. Give one to all, or to none.")
+        return {as_row(row): _as_paths(entry) for row, entry in source.items()}
     entries = [_as_paths(entry) for entry in source]
     subjects = _name_subjects([paths[0] for paths in entries])
     check_distinct(subjects, "the list of maps")
     return dict(zip(subjects, entries, strict=True))
 
 
-def _unstack(source: Entries, subjects: Names) -> dict[str, MapFile]:
+def _unstack(source: Entries, subjects: Names) -> dict[RowKey, MapFile]:
     if not isinstance(source, str | os.PathLike) or "{subject}" in str(source):
         problem = "A list of subjects is for one image that holds all their maps."
         raise InputError(f"{problem} Leave out --subjects (subjects=).")
@@ -176,6 +196,25 @@ def _unstack(source: Entries, subjects: Names) -> dict[str, MapFile]:
         subject: MapFile(stack.paths, stack=stack, position=position)
         for position, subject in enumerate(stack.subjects)
     }
+
+
+def _mask_of(row: RowKey, mask: PathLike) -> tuple[Path, ...]:
+    path = str(mask).replace("{subject}", subject_of(row))
+    if isinstance(row, tuple):
+        return image_paths(path.replace(SESSION_FIELD, row[1]))
+    if SESSION_FIELD in path:
+        raise InputError(f"The mask {mask} has {SESSION_FIELD}, and the maps have no sessions.")
+    return image_paths(path)
+
+
+def _spell_alike(maps: Maps) -> Maps:
+    """One subject's `ses-1` is another's `ses-01`."""
+    if not has_sessions(maps.files):
+        return maps
+    sessions = spell_sessions(row[1] for row in (*maps.files, *maps.skipped))
+    files: dict[RowKey, MapFile] = {(r[0], sessions[r[1]]): f for r, f in maps.files.items()}
+    skipped: dict[RowKey, str] = {(r[0], sessions[r[1]]): why for r, why in maps.skipped.items()}
+    return replace(maps, files=files, skipped=skipped)
 
 
 def load_maps(
@@ -192,19 +231,21 @@ def load_maps(
     source : str, list or dict
         A path with `{subject}` in it, and `{hemi}` if each hemisphere has a file; a list of paths
         or (left, right) pairs; or a dict from subject IDs to those. With `subjects`, it is the
-        path of one image that has a map for each subject, such as a 4D NIfTI.
+        path of one image that has a map for each subject, such as a 4D NIfTI. For several maps a
+        subject, put `{session}` in the path too, or key the dict by (ID, session).
     map_name : str or int, optional
         For files with several maps, the name of one, or its number counted from 1.
     mask : str or path, optional
-        For volumes, the voxels that hold data. It may have `{subject}` in it. Without a mask,
-        voxels that are exactly zero are taken to lie outside the brain.
+        For volumes, the voxels that hold data. It may have `{subject}` and `{session}` in it.
+        Without a mask, voxels that are exactly zero are taken to lie outside the brain.
     subjects : list of shape (n_subjects,) or path, optional
         The IDs, in the order of the maps of one image. A file has one on each line.
 
     Returns
     -------
     Maps
-        It has one file or pair for each subject, which `parcellate` or `tensorize` reads.
+        It has one file or pair for each subject, or for each subject and session, which
+        `parcellate` or `tensorize` reads.
 
     Examples
     --------
@@ -221,6 +262,9 @@ def load_maps(
     if subjects is None:
         name = None if map_name is None else str(map_name)
         found = {subject: MapFile(paths, name) for subject, paths in _find(source).items()}
+    elif SESSION_FIELD in template:
+        problem = f"--subjects (subjects=) is for one image, so {template} cannot have sessions."
+        raise InputError(f"{problem} Parcellate each image, and give {SESSION_FIELD} the tables.")
     elif map_name is None:
         found = _unstack(source, subjects)
     else:
@@ -231,10 +275,10 @@ def load_maps(
         if len(file.paths) == 1 and "{hemi}" in template:
             skipped[subject] = "only one hemisphere"
             continue
-        masks = None if mask is None else image_paths(str(mask).replace("{subject}", subject))
+        masks = None if mask is None else _mask_of(subject, mask)
         files[subject] = file._replace(mask=masks)
         for path in files[subject].inputs:
             require_file(path)
     if not files and not skipped:
         raise InputError("The list of maps is empty.")
-    return check_maps(Maps(files, skipped), template or "the maps")
+    return _spell_alike(check_maps(Maps(files, skipped), template or "the maps"))

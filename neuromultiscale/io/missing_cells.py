@@ -9,6 +9,7 @@ import pandas as pd
 
 from neuromultiscale.errors import counted, listing, report
 from neuromultiscale.io.numbers import as_numbers
+from neuromultiscale.io.sessions import RowKey
 from neuromultiscale.missing import CODES, find_codes
 
 _ID_NAME = re.compile(r"(?i)(.*[\W_])?(id|(fam(ily)?|site|cent(er|re)|scanner)[\W_]*(id|no|code)?)")
@@ -17,7 +18,7 @@ _SDS = np.linspace(-2.5, 2.5, 21)
 
 class MissingCell(NamedTuple):
     file: str
-    subject: str
+    subject: RowKey
     column: str
     code: str
 
@@ -96,7 +97,7 @@ def report_doubtful_zeros(table: pd.DataFrame, source: str) -> None:
 
 def report_missing_cells(cells: Sequence[MissingCell]) -> None:
     """Name the cells of one file, by column and code."""
-    subjects: dict[str, list[str]] = {}
+    subjects: dict[str, list[RowKey]] = {}
     for cell in cells:
         subjects.setdefault(f"{cell.code} in {cell.column}", []).append(cell.subject)
     if cells:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError
+from neuromultiscale.errors import InputError, name_row
 from neuromultiscale.io.tables import Table
 
 MISSING = frozenset(["", "na", "n/a", "nan", "null", "#n/a", "<na>", "."])
@@ -150,7 +150,8 @@ def require_numbers(column: pd.Series, source: object, row_noun: str) -> None:
     texts = cells[~np.isfinite(as_numbers(cells))]
     if len(texts):
         row, cell = next(iter(texts.items()))
-        problem = f"{column.name} in {source} must hold numbers, but {row_noun} {row} has {cell!r}."
+        found = f"{row_noun} {name_row(row)} has {cell!r}"
+        problem = f"{column.name} in {source} must hold numbers, but {found}."
         flag = ", or name it with --missing (missing=)," if row_noun == "subject" else ""
         remedy = f"Correct it, or leave the cell empty{flag} if the value is missing."
         raise InputError(f"{problem} {remedy}")
@@ -159,8 +160,9 @@ def require_numbers(column: pd.Series, source: object, row_noun: str) -> None:
     if marked.empty:
         raise InputError(f"{column.name} in {source} holds codes that are too long to be numbers.")
     row, cell = next(iter(marked.items()))
+    found = f"{row_noun} {name_row(row)} has {cell!r}"
     raise InputError(
-        f"The decimal mark of {column.name} in {source} is unclear: {row_noun} {row} has {cell!r}. "
+        f"The decimal mark of {column.name} in {source} is unclear: {found}. "
         "Save it with commas between cells, decimal points, and nothing between thousands."
     )
 

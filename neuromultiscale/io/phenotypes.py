@@ -1,4 +1,4 @@
-"""Phenotype tables, joined by subject."""
+"""Phenotype tables, joined by subject and by any session."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -6,18 +6,33 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from neuromultiscale.errors import InputError, choose, listing, report
+from neuromultiscale.errors import InputError, choose, counted_rows, listing, report
 from neuromultiscale.files import PathLike
+from neuromultiscale.io.session_phenotypes import (
+    add_sessions,
+    repeat_over_rows,
+    report_repeated,
+    varying_within_subjects,
+)
+from neuromultiscale.io.sessions import (
+    RowKey,
+    as_row,
+    has_sessions,
+    match_rows,
+    plain_index,
+    row_index,
+    subject_of,
+)
 from neuromultiscale.io.subject_columns import NAME_IT, USUAL_NAMES, IdColumn, numbers_rows
 from neuromultiscale.io.subject_tables import TableReader, as_list, parse_rules
-from neuromultiscale.io.subjects import match_ids, subject_index
 from neuromultiscale.io.tables import Table, header_name, meaning, unify_labels
 
 
 class Phenotypes(NamedTuple):
-    values: pd.DataFrame  # It has the columns in use, for the subjects whom `where` picks.
-    unpicked: list[str]  # These subjects have rows, but none that `where` picks.
+    values: pd.DataFrame  # It has the columns in use, for the rows that `where` picks.
+    unpicked: list[RowKey]  # These are subjects with no row that `where` picks, or single rows.
     unused: list[pd.DataFrame]  # Each table's other columns, as text.
+    without_sessions: list[str]  # Others have sessions, and no input gives these subjects one.
 
 
 def _find_columns(tables: Sequence[Table], wanted: Iterable[str]) -> list[str]:
@@ -54,7 +69,7 @@ def _identify(
     first = tables[0]
     if len(tables) == 1:
         is_named = any(header_name(name).casefold() in USUAL_NAMES for name in first.cells)
-        if not (needs_ids or is_named or reader.rules.subject_columns):
+        if not (needs_ids or is_named or reader.rules.subject_columns or reader.rules.session):
             lines = first.cells.index.to_series().map("line {}".format).astype(object)
             return [IdColumn(str(first.path), "", lines)]
     known = reader.identify(first, tables[1:], used)
@@ -96,6 +111,8 @@ def _from_parcel_table(reader: TableReader, wanted: Sequence[str]) -> list[Table
         return []
     given = {header_name(name).casefold() for other in reader.phenotypes for name in other.cells}
     given |= {name.casefold() for other in reader.phenotypes for name in other.cells}
+    # One value for a subject must not hide those of its sessions. They then have to agree.
+    given -= varying_within_subjects(reader, wanted)
     if reader.phenotypes and given >= {name.casefold() for name in wanted}:
         return []
     names = [name for name in table.cells if name.casefold() not in given]
@@ -111,6 +128,16 @@ def _refuse_parcels(names: Iterable[str], parcels: Mapping[str, str]) -> None:
             )
 
 
+def _every_row(id_columns: Sequence[IdColumn]) -> tuple[list[RowKey], list[str]]:
+    """List the inputs' rows. If they have sessions, list apart the subjects who have none."""
+    rows = list(dict.fromkeys(row for column in id_columns for row in column.rows))
+    if not has_sessions(rows):
+        return rows, []
+    pairs: list[RowKey] = [row for row in rows if isinstance(row, tuple)]
+    paired = set(map(subject_of, pairs))
+    return pairs, [row for row in rows if isinstance(row, str) and row not in paired]
+
+
 def read_phenotypes(
     reader: TableReader,
     columns: Iterable[str] | None = None,
@@ -124,7 +151,8 @@ def read_phenotypes(
 
     An ID is spelled as in `subjects`, who have brain data, or else as it first appears. Unless it
     `needs_ids`, one table with no usual name for them has its rows named by their lines. A column
-    that no table of phenotypes has is taken from the reader's parcel table.
+    that no table of phenotypes has is taken from the reader's parcel table. If there are
+    sessions, they index the result too, and a table that has none is repeated over them.
     """
     columns = None if columns is None else list(columns)
     borrowed = _from_parcel_table(reader, [*(columns or ()), *coded, *groups])
@@ -137,16 +165,26 @@ def read_phenotypes(
     used = [] if columns is None else _find_columns(tables, columns) + coded
     _refuse_parcels(used, reader.parcel_columns)
     id_columns = _identify(reader, set(used) - set(groups), subjects, needs_ids)
-    imaged = None if subjects is None else set(subjects.ids)
-    if subjects and id_columns and not any(column.ids.isin(imaged).any() for column in id_columns):
+    if subjects and id_columns and not any(c.ids.isin(subjects.ids).any() for c in id_columns):
         tried = " or ".join(f"{c} ({listing(c.ids.unique(), 3)})" for c in id_columns)
-        problem = f"No subject of {subjects.source} ({listing(subjects.ids, 3)}) is in {tried}."
+        known = listing(subjects.ids.unique(), 3)
+        problem = f"No subject of {subjects.source} ({known}) is in {tried}."
         raise InputError(f"{problem} Use the same IDs in both. {NAME_IT}")
+    id_columns = add_sessions(reader, id_columns, subjects)
+    imaged = None if subjects is None else {*subjects.ids, *subjects.rows}
 
     offered = [table.cells.columns for table in tables]
     if borrowed and reader.parcel_table and reader.parcel_ids:
         tables[-1] = reader.parcel_table  # Its other columns may pick its rows.
         id_columns.append(reader.parcel_ids)
+
+    inputs = list(zip(tables, id_columns, strict=True))
+    is_by_session = subjects is not None and subjects.sessions is not None
+    if is_by_session and reader.parcel_table and reader.parcel_ids:
+        inputs.append((reader.parcel_table, reader.parcel_ids))
+    everyone, lone = _every_row(
+        [*id_columns, subjects] if subjects and is_by_session else id_columns
+    )
 
     joined = pd.DataFrame()
     unused = []
@@ -154,19 +192,21 @@ def read_phenotypes(
         others = header.drop(column.name, errors="ignore")
         names = _all_columns(table, others) if columns is None else [n for n in others if n in used]
         values = reader.read(table, column, names, coded=coded, groups=groups, subjects=imaged)
-        joined = values if table is tables[0] else _join(joined, values)
-        rows = column.ids[column.ids.isin(values.index)].drop_duplicates()
+        rows = column.ids[column.ids.isin(values.index.unique(0))].drop_duplicates()
         unused.append(table.cells.loc[rows.index, others.drop(names)])
+        if column.sessions is None and has_sessions(everyone):
+            report_repeated(table, [n for n in names if n not in groups], reader.rules.session_name)
+            values = repeat_over_rows(values, everyone)
+        joined = values if table is tables[0] else _join(joined, values)
     for name in used:
         if name not in joined:
             raise InputError(f"{name} holds the subject IDs, so it cannot be used as a phenotype.")
-    everyone = dict.fromkeys(subject for column in id_columns for subject in column.ids)
-    picked = reader.picked_subjects(everyone, list(zip(tables, id_columns, strict=True)))
-    joined = joined[joined.index.isin(picked)].copy()
+    picked = reader.picked_rows(everyone, inputs)
+    joined = joined.loc[[row in picked for row in joined.index]].copy()
     for name in joined.select_dtypes(exclude="number"):
         joined[name] = unify_labels(joined[name])
-    unpicked = [subject for subject in everyone if subject not in picked]
-    return Phenotypes(joined.rename_axis("subject"), unpicked, unused)
+    unpicked = [row for row in everyone if row not in picked]
+    return Phenotypes(joined.set_axis(row_index(joined.index)), unpicked, unused, lone)
 
 
 def load_phenotypes(
@@ -176,6 +216,7 @@ def load_phenotypes(
     columns: str | Sequence[str] | None = None,
     subject_column: str | Sequence[str] | None = None,
     where: Mapping[str, object] | None = None,
+    session: str | None = None,
     missing: object = None,
 ) -> pd.DataFrame:
     """Read one or more tables of phenotypes, and join them by subject.
@@ -189,7 +230,8 @@ def load_phenotypes(
         Further tables.
     subjects : list of str, optional
         The IDs of the brain data, such as `X.index`. The subject column is then the one that
-        matches them, and the result has exactly these rows, in this order and spelling.
+        matches them, and the result has exactly these rows, in this order and spelling. It may have
+        sessions, as a MultiIndex or as pairs of an ID and a session.
     columns : str or list of str, optional
         The columns to read, by default all. The others cannot cause an error or a warning.
     subject_column : str or list of str, optional
@@ -198,13 +240,18 @@ def load_phenotypes(
     where : dict, optional
         Keep only the rows that have a value, or one of a list of values, in a column, as in
         `{"visit": "baseline"}`.
+    session : str, optional
+        The column that tells a subject's rows apart. A table that has it is matched by subject and
+        session, and one that lacks it is repeated over each subject's rows, with a warning. If
+        `subjects` has sessions, the default is a column named `session` or `session_id`.
     missing : number, str or list of them, optional
         What else stands for a missing value, besides blanks and conventional codes such as -9999.
 
     Returns
     -------
-    pandas.DataFrame of shape (n_subjects, n_columns)
+    pandas.DataFrame of shape (n_rows, n_columns)
         The index holds IDs as text, without `sub-` and leading zeros, like that of `parcellate`.
+        With sessions, it is a MultiIndex of `subject` and `session`, without `ses-` either.
         Columns of numbers are floats, and missing cells are NaN.
 
     Examples
@@ -217,13 +264,16 @@ def load_phenotypes(
     {'1': 34.0, '2': nan}
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    reader = TableReader([*listed, *more], parse_rules(subject_column, where, missing))
+    reader = TableReader([*listed, *more], parse_rules(subject_column, where, missing, session))
     wanted = None if columns is None else as_list(columns)
     if subjects is None:
-        table = read_phenotypes(reader, wanted).values
-        return table.set_axis(subject_index(table.index))
-    index = pd.Index(list(subjects), name="subject")
-    known = IdColumn("the given subjects", "", pd.Series(index.map(str), dtype=object))
-    table = read_phenotypes(reader, wanted, known).values
-    spellings = match_ids(known.ids, table.index)
-    return table.reindex(known.ids.map(spellings)).set_axis(index)
+        found = read_phenotypes(reader, wanted)
+        if found.without_sessions:
+            lone = found.without_sessions
+            report(f"Left out {counted_rows(lone)} with no {session}: {listing(lone, 3)}.")
+        return found.values.set_axis(plain_index(found.values.index))
+    index = row_index(subjects)  # type: ignore[arg-type]
+    rows = list(map(as_row, index))
+    table = read_phenotypes(reader, wanted, IdColumn.from_rows("the given subjects", rows)).values
+    spellings = match_rows(rows, table.index)
+    return table.reindex([spellings.get(row, row) for row in rows]).set_axis(index)

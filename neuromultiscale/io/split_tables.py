@@ -1,6 +1,5 @@
-"""A table of subjects that comes as a file for each hemisphere, for each subject, or both."""
+"""A table of subjects that comes as a file for each hemisphere, subject or session."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,19 +7,32 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted, counted_rows, listing, report
 from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.hierarchy import SIDE_NAMES, named_side
 from neuromultiscale.io.freesurfer_stats import HEMISPHERES, read_stats
 from neuromultiscale.io.numbers import as_numbers, is_blank
 from neuromultiscale.io.repeated_rows import drop_repeated_rows
+from neuromultiscale.io.session_tables import (
+    SUBJECT_FIELD,
+    find_sessions,
+    refuse_other_kind,
+    stack_sessions,
+    with_session_of_path,
+)
+from neuromultiscale.io.sessions import (
+    SESSION_FIELD,
+    RowKey,
+    check_distinct_rows,
+    row_index,
+    subject_of,
+)
 from neuromultiscale.io.subject_columns import NAME_IT, IdColumn
 from neuromultiscale.io.subject_tables import TableReader, TableRules, open_table
 from neuromultiscale.io.subjects import check_distinct
 from neuromultiscale.io.tables import Table, header_name, read_rows
-from neuromultiscale.io.templates import expand
+from neuromultiscale.io.templates import expand_rows
 
-SUBJECT_FIELD = "{subject}"  # It also names the column of the IDs that paths give.
 ONE_HEMISPHERE = "only one hemisphere"
 
 # A subject may lack a small parcel or two. Desikan's and the DKT atlas differ by more than this.
@@ -30,7 +42,8 @@ _MOST_DIFFERENCE = 0.07
 class JoinedTable(NamedTuple):
     table: Table
     files: list[Path]
-    skipped: dict[str, str]  # Each subject who was left out has a reason.
+    skipped: dict[RowKey, str]  # Each row that was left out has a reason.
+    session: str | None  # This column tells a subject's rows apart.
 
 
 def is_template(path: PathLike) -> bool:
@@ -59,9 +72,8 @@ def _read_row(path: Path, side: str) -> tuple[dict[str, str], str]:
     return cells, separator
 
 
-def _stack(files: Mapping[str, Path], side: str) -> tuple[pd.DataFrame, str]:
+def _stack(paths: Sequence[Path], side: str) -> tuple[pd.DataFrame, str]:
     """Return a row for each subject's file, and the separator of the first."""
-    paths = list(files.values())
     rows, separators = zip(*(_read_row(path, side) for path in paths), strict=True)
     widths = np.array([len(row) for row in rows])
     usual = np.argsort(widths)[len(widths) // 2]
@@ -74,7 +86,7 @@ def _stack(files: Mapping[str, Path], side: str) -> tuple[pd.DataFrame, str]:
         )
     names = list({name: None for row in rows for name in row})
     grid = [[row.get(name, "") for name in names] for row in rows]
-    return pd.DataFrame(grid, list(files), names, dtype=object), separators[0]
+    return pd.DataFrame(grid, columns=names, dtype=object), separators[0]
 
 
 def _refuse_other_side(names: Sequence[str], side: str, path: Path) -> None:
@@ -109,79 +121,114 @@ def _side_by_side(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     return joined
 
 
-def _report_halves(subjects: Sequence[str], template: str) -> dict[str, str]:
-    if subjects:
-        who = counted(len(subjects), "subject")
-        report(f"Left out {who} of {template} with {ONE_HEMISPHERE}: {listing(subjects)}.")
-    return dict.fromkeys(subjects, ONE_HEMISPHERE)
+def _report_halves(rows: Sequence[RowKey], template: str) -> dict[RowKey, str]:
+    if rows:
+        who = counted_rows(rows)
+        report(f"Left out {who} of {template} with {ONE_HEMISPHERE}: {listing(rows)}.")
+    return dict.fromkeys(rows, ONE_HEMISPHERE)
 
 
-def _join_subjects(template: str, found: Mapping[str, tuple[Path, ...]]) -> JoinedTable:
+def _join_subjects(
+    template: str, found: Mapping[RowKey, tuple[Path, ...]], rules: TableRules
+) -> JoinedTable:
     sides = list(SIDE_NAMES) if "{hemi}" in template else [""]
-    whole = {subject: paths for subject, paths in found.items() if len(paths) == len(sides)}
+    whole = {row: paths for row, paths in found.items() if len(paths) == len(sides)}
     if not whole:
         raise InputError(f"No subject has a file for each hemisphere at {template}. Add them.")
-    check_distinct(found, template)
+    check_distinct_rows(found, template)
     halves = []
     for index, side in enumerate(sides):
-        files = {subject: paths[index] for subject, paths in whole.items()}
+        files = [paths[index] for paths in whole.values()]
         half, separator = _stack(files, side)
         if side:
-            _refuse_other_side(list(half), side, next(iter(files.values())))
+            _refuse_other_side(list(half), side, files[0])
         halves.append(half)
     cells = _side_by_side(*halves) if len(halves) > 1 else halves[0]
-    cells = cells.drop(columns=SUBJECT_FIELD, errors="ignore").reset_index(names=SUBJECT_FIELD)
+    cells = cells.drop(columns=SUBJECT_FIELD, errors="ignore")
+    cells.insert(0, SUBJECT_FIELD, list(map(subject_of, whole)))
     table = Table(cells.astype(object), separator, Path(template))
-    skipped = _report_halves([subject for subject in found if subject not in whole], template)
-    return JoinedTable(table, [path for paths in whole.values() for path in paths], skipped)
+    if SESSION_FIELD in template:
+        session: str | None = rules.session_name
+        table = with_session_of_path(table, (row[1] for row in whole), rules.session_name)
+    else:
+        table, session = find_sessions(table, rules)
+    skipped = _report_halves([row for row in found if row not in whole], template)
+    files = [path for paths in whole.values() for path in paths]
+    return JoinedTable(table, files, skipped, session)
 
 
-def _by_subject(table: Table, column: IdColumn, reader: TableReader) -> pd.DataFrame:
-    """Return the rows that are picked, indexed by their IDs."""
+def _by_row(table: Table, column: IdColumn, reader: TableReader) -> pd.DataFrame:
+    """Return the rows that are picked, indexed by their IDs and any sessions."""
     table = reader.rows_with_ids(reader.pick_rows(table), column, list(table.cells))
+    table = reader.rows_with_sessions(table, column, list(table.cells))
     named = [name for name in table.cells if not header_name(name).startswith("Unnamed")]
-    rows = drop_repeated_rows(table.cells[named], column, table).index
-    return table.cells.loc[rows].set_axis(column.ids[rows].to_numpy())
+    rows = drop_repeated_rows(table.cells[named], column, table, reader.rules.takes_sessions).index
+    return table.cells.loc[rows].set_axis(row_index(column.rows[rows]))
 
 
-def _join_hemispheres(template: str, paths: Sequence[Path], rules: TableRules) -> JoinedTable:
-    if len(paths) != 2:
-        problem = f"{template} matches only {listing(paths)}."
-        raise InputError(f"{problem} Add the other hemisphere's file, or give that one's path.")
-    tables = [open_table(path) for path in paths]
-    for table, side in zip(tables, SIDE_NAMES, strict=True):
-        _refuse_other_side(list(table.cells), side, table.path)
+def _join_hemispheres(
+    template: str, left: JoinedTable, right: JoinedTable, rules: TableRules
+) -> JoinedTable:
     reader = TableReader(rules=rules, say=lambda sentence: None)
-    left_ids = reader.identify(tables[0], tables[1:], ())
-    right_ids = reader.match(tables[1], left_ids, ())
+    left_ids = reader.identify(left.table, [right.table], list(filter(None, [left.session])))
+    right_ids = reader.match(right.table, left_ids, list(filter(None, [right.session])))
     check_distinct(left_ids.ids.unique(), left_ids)
-    kinds = {re.sub(r"^[lr]h\.", "", ids.name) for ids in (left_ids, right_ids)}
-    if len(kinds) > 1 and all(kind.startswith("aparc") for kind in kinds):
-        problem = f"{paths[0]} holds {left_ids.name}, and {paths[1]} holds {right_ids.name}."
-        raise InputError(f"{problem} Make both with the same atlas and measure.")
-    left = _by_subject(tables[0], left_ids, reader)
-    right = _by_subject(tables[1], right_ids, reader).drop(columns=right_ids.name)
-    both = left.index.intersection(right.index, sort=False)
+    refuse_other_kind(left_ids, right_ids)
+    shared = [left_ids.name, right_ids.name]
+    session = left.session if right.session else None
+    if session and right.session:
+        left_ids = reader.with_sessions(left.table, left_ids, session)
+        known = left.table.cells[session]
+        right_ids = reader.with_sessions(right.table, right_ids, right.session, known)
+        shared.append(right.session)
+    lefts = _by_row(left.table, left_ids, reader)
+    rights = _by_row(right.table, right_ids, reader).drop(columns=shared, errors="ignore")
+    both = lefts.index.intersection(rights.index, sort=False)
     if both.empty:
-        raise InputError(f"No subject is in both {left_ids} and {right_ids}. {NAME_IT}")
-    right = right.drop(columns=left_ids.name, errors="ignore")
-    cells = _side_by_side(left.loc[both], right.loc[both]).reset_index(drop=True)
-    skipped = _report_halves(list(left.index.symmetric_difference(right.index)), template)
-    return JoinedTable(Table(cells, tables[0].separator, Path(template)), list(paths), skipped)
+        what = f"subject and {session}" if session else "subject"
+        raise InputError(f"No {what} is in both {left_ids} and {right_ids}. {NAME_IT}")
+    cells = _side_by_side(lefts.loc[both], rights.loc[both]).reset_index(drop=True)
+    skipped = _report_halves(list(lefts.index.symmetric_difference(rights.index)), template)
+    table = Table(cells, left.table.separator, Path(template))
+    files = [path for pair in zip(left.files, right.files, strict=True) for path in pair]
+    return JoinedTable(table, files, skipped, session)
+
+
+def _join_sessions(
+    template: str, paths: Mapping[RowKey, Path], side: str, rules: TableRules
+) -> JoinedTable:
+    """Read one table of all subjects, or one for each session."""
+    tables = {row: open_table(path) for row, path in paths.items()}
+    for table in tables.values() if side else ():
+        _refuse_other_side(list(table.cells), side, table.path)
+    if "" in tables:
+        table, session = find_sessions(tables[""], rules)
+        return JoinedTable(table, list(paths.values()), {}, session)
+    table = stack_sessions({row[1]: table for row, table in tables.items()}, template, rules)
+    return JoinedTable(table, list(paths.values()), {}, rules.session_name)
 
 
 def open_joined(path: PathLike, rules: TableRules) -> JoinedTable:
-    """Read a table, or join by subject the files at a path with `{hemi}` or `{subject}` in it."""
+    """Read a table, or join the files at a path with `{hemi}`, `{subject}` or `{session}` in it."""
     template = str(path)
-    found = expand(template) if is_template(path) else {"": (user_path(path),)}
-    if "" not in found:
-        return _join_subjects(template, found)
-    paths = found[""]
-    if _is_stats(paths[0]):
-        raise InputError(
-            f"{path} is one subject's file. Put {SUBJECT_FIELD} in place of the ID, as in "
-            "'subjects/{subject}/stats/{hemi}.aparc.stats'."
-        )
-    if is_template(path) and "{hemi}" in template:
-        return _join_hemispheres(template, paths, rules)
-    return JoinedTable(open_table(paths[0]), list(paths), {})
+    found: dict[RowKey, tuple[Path, ...]]
+    found = expand_rows(template) if is_template(path) else {"": (user_path(path),)}
+    if any(map(subject_of, found)):
+        return _join_subjects(template, found, rules)
+    sides = list(SIDE_NAMES) if is_template(path) and "{hemi}" in template else [""]
+    for paths in found.values():
+        if _is_stats(paths[0]):
+            raise InputError(
+                f"{path} is one subject's file. Put {SUBJECT_FIELD} in place of the ID, as in "
+                "'subjects/{subject}/stats/{hemi}.aparc.stats'."
+            )
+        if len(paths) != len(sides):
+            problem = f"{template} matches only {listing(paths)}."
+            raise InputError(f"{problem} Add the other hemisphere's file, or give that one's path.")
+    halves = [
+        _join_sessions(template, {row: paths[index] for row, paths in found.items()}, side, rules)
+        for index, side in enumerate(sides)
+    ]
+    return (
+        halves[0] if len(halves) == 1 else _join_hemispheres(template, halves[0], halves[1], rules)
+    )

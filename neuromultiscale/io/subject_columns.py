@@ -10,6 +10,7 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, report
 from neuromultiscale.io.numbers import counts_from, is_blank, is_number
+from neuromultiscale.io.sessions import RowKey, has_sessions, subject_of
 from neuromultiscale.io.subjects import has_digit, id_pattern, match_ids, subject_key
 from neuromultiscale.io.tables import Table, header_name
 
@@ -49,6 +50,22 @@ class IdColumn(NamedTuple):
     name: str  # It is empty for maps.
     ids: pd.Series  # Rows that have no ID are left out.
     weight: int = _SUBJECT
+    sessions: pd.Series | None = None  # They bear their column's name, and are empty if missing.
+
+    @classmethod
+    def from_rows(cls, source: str, rows: Sequence[RowKey]) -> "IdColumn":
+        """Take the rows of something that is not a table."""
+        ids = pd.Series(list(map(subject_of, rows)), dtype=object)
+        sessions = pd.Series([row[1] for row in rows], dtype=object) if has_sessions(rows) else None
+        return cls(source, "", ids, sessions=sessions)
+
+    @property
+    def rows(self) -> pd.Series:
+        """Each line's ID, or its ID and session. Lines that lack one of them are left out."""
+        if self.sessions is None:
+            return self.ids
+        pairs = list(zip(self.ids, self.sessions, strict=True))
+        return pd.Series(pairs, self.ids.index, dtype=object)[self.sessions != ""]
 
     def __str__(self) -> str:
         return f"column {self.name} of {self.source}" if self.name else self.source

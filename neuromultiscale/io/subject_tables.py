@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,15 @@ from neuromultiscale.io.missing_cells import (
 )
 from neuromultiscale.io.numbers import as_numbers, is_blank, typed_columns
 from neuromultiscale.io.repeated_rows import drop_repeated_rows
+from neuromultiscale.io.sessions import (
+    SESSION,
+    RowKey,
+    has_sessions,
+    is_among,
+    row_index,
+    session_key,
+    spell_sessions,
+)
 from neuromultiscale.io.subject_columns import USUAL_NAMES, IdColumn
 from neuromultiscale.io.subjects import WHOLE_NUMBER, check_distinct, match_ids
 from neuromultiscale.io.tables import Table, meaning, read_table, refuse_lines
@@ -32,6 +42,14 @@ class TableRules(NamedTuple):
     subject_columns: Sequence[str] = ()
     where: Mapping[str, Sequence[str]] = {}  # A row must have one of each column's values.
     missing: Sequence[str] = ()
+    session: str | None = None
+    fitted_session: str | None = None  # It serves as `session` if the brain data have it.
+    takes_sessions: bool = True  # Messages offer --session only where it can be given.
+
+    @property
+    def session_name(self) -> str:
+        """What the column of sessions is called, if there is one."""
+        return self.session or self.fitted_session or SESSION
 
     def describe_where(self) -> str:
         return " and ".join(f"{name}={' or '.join(values)}" for name, values in self.where.items())
@@ -54,14 +72,20 @@ def as_list(given: object) -> list[str]:
     return [str(item).strip() for item in (given if is_several else [given])]  # type: ignore[attr-defined]
 
 
-def parse_rules(subject_column: object, where: object, missing: object) -> TableRules:
+def parse_rules(
+    subject_column: object, where: object, missing: object, session: object = None
+) -> TableRules:
     """Check the keywords of a public function."""
+    if not isinstance(session, str | None) or (session is not None and not session.strip()):
+        raise InputError(f"--session (session=) must name one column, but it is {session!r}.")
     if not isinstance(where, Mapping | None):
         raise InputError(f"where must be a dict, as in {{'visit': 1}}, but it is {where!r}.")
     if isinstance(missing, Mapping):
         raise InputError("missing must be a code or a list of codes, which count in every column.")
     conditions = {str(name): as_list(values) or [""] for name, values in (where or {}).items()}
-    return TableRules(as_list(subject_column), conditions, as_list(missing))
+    return TableRules(
+        as_list(subject_column), conditions, as_list(missing), session and session.strip()
+    )
 
 
 def open_table(path: PathLike) -> Table:
@@ -72,7 +96,7 @@ def open_table(path: PathLike) -> Table:
     return table
 
 
-def _find(table: Table, name: str) -> str | None:
+def find_name(table: Table, name: str) -> str | None:
     """Return the table's spelling of a column's name, if it has that column."""
     is_present = name.casefold() in table.cells.columns.str.casefold()
     return choose(name, list(table.cells), f"column in {table.path}") if is_present else None
@@ -140,26 +164,56 @@ class TableReader:
         """The tables of phenotypes, or without any the parcel table, which then has them."""
         return self.paths or ([self.parcel_table.path] if self.parcel_table else [])
 
+    def require_column(self, flag: str, name: str) -> None:
+        """Refuse a column that no table has."""
+        tables = [*filter(None, [self.parcel_table]), *self.phenotypes]
+        if not tables:
+            raise InputError(f"{flag} is for tables, and none is given. Leave it out.")
+        if not any(find_name(table, name) for table in tables):
+            names = dict.fromkeys(column for table in tables for column in table.cells)
+            choose(name, names, f"column in {listing(table.path for table in tables)}")
+
     def check_rules(self) -> None:
         """Refuse a column that the user named and no table has."""
         flags = {"--subject-column": self.rules.subject_columns, "--where": self.rules.where}
         for flag, wanted in flags.items():
             for name in wanted:
-                tables = [*filter(None, [self.parcel_table]), *self.phenotypes]
-                if not tables:
-                    raise InputError(f"{flag} is for tables, and none is given. Leave it out.")
-                if not any(_find(table, name) for table in tables):
-                    names = dict.fromkeys(column for table in tables for column in table.cells)
-                    choose(name, names, f"column in {listing(table.path for table in tables)}")
+                self.require_column(flag, name)
+
+    def session_column(self, table: Table) -> str | None:
+        """Return the column that has the sessions, if the analysis has any. BIDS adds `_id`."""
+        name = self.rules.session_name
+        spellings = [name, f"{name}_id"] if name == SESSION else [name]
+        return next(filter(None, (find_name(table, spelling) for spelling in spellings)), None)
+
+    def with_sessions(
+        self, table: Table, column: IdColumn, name: str, known: Iterable[str] = ()
+    ) -> IdColumn:
+        """Add the sessions in column `name` to a table's IDs, spelled like the `known` ones."""
+        if name == column.name:
+            raise InputError(
+                f"{name} holds the subject IDs of {table.path}. Give --session (session=) the "
+                "column that tells a subject's rows apart."
+            )
+        cells = table.cells[name]
+        is_missing = cells.map(subject_columns.lacks_id) | self._named_missing(table, [name])[name]
+        sessions = cells.map(spell_sessions(cells, known)).astype(object).mask(is_missing, "")
+        return column._replace(sessions=sessions.loc[column.ids.index])
+
+    def _not_ids(self, table: Table, measures: Collection[str]) -> Collection[str]:
+        """The session is no subject ID, unless the column only happens to have the usual name."""
+        is_in_use = self.rules.session or (self.parcel_ids and self.parcel_ids.sessions is not None)
+        name = self.session_column(table) if is_in_use else None
+        return {*measures, name} if name else measures
 
     def _candidates(
         self, table: Table, measures: Collection[str], everywhere: bool = False
     ) -> list[IdColumn]:
         for wanted in self.rules.subject_columns:
-            name = _find(table, wanted)
+            name = find_name(table, wanted)
             if name is not None:
                 return [subject_columns.id_column(table, name)]
-        return subject_columns.find_candidates(table, measures, everywhere)
+        return subject_columns.find_candidates(table, self._not_ids(table, measures), everywhere)
 
     def _link(
         self, known: Table | IdColumn, table: Table, measures: Collection[str]
@@ -174,9 +228,9 @@ class TableReader:
             link = subject_columns.choose_link(ours, self._candidates(table, measures, everywhere))
             if link is not None and link.matches_most:
                 break
-        is_named = any(_find(table, name) for name in self.rules.subject_columns)
+        is_named = any(find_name(table, name) for name in self.rules.subject_columns)
         if link is not None and not is_named:
-            subject_columns.check_other_columns(link, table, measures)
+            subject_columns.check_other_columns(link, table, self._not_ids(table, measures))
         return link
 
     def _note(self, column: IdColumn, known: IdColumn | None, is_obvious: bool) -> None:
@@ -221,9 +275,11 @@ class TableReader:
     def pick_rows(self, table: Table) -> Table:
         """Keep the rows that meet each condition whose column the table has."""
         for wanted, values in self.rules.where.items():
-            name = _find(table, wanted)
+            name = find_name(table, wanted)
             if name is not None:
                 is_picked = _holds(table, name, values)
+                if name == self.session_column(table):
+                    is_picked |= table.cells[name].map(session_key).isin(map(session_key, values))
                 if not is_picked.any():
                     raise InputError(
                         f"No row of {table.path} has {self.rules.describe_where()}. Choose {name} "
@@ -232,20 +288,20 @@ class TableReader:
                 table = table._replace(cells=table.cells[is_picked])
         return table
 
-    def picked_subjects(
-        self, subjects: Iterable[str], tables: Sequence[tuple[Table, IdColumn]]
-    ) -> set[str]:
-        """Return the subjects who meet each condition, in one of the tables that has its column."""
-        picked = set(subjects)
+    def picked_rows(
+        self, rows: Sequence[RowKey], tables: Sequence[tuple[Table, IdColumn]]
+    ) -> set[RowKey]:
+        """Return the rows that meet each condition, in one of the tables that has its column."""
+        is_picked = np.ones(len(rows), bool)
         for wanted in self.rules.where:
             found = [
-                column.ids[column.ids.index.isin(self.pick_rows(table).cells.index)]
+                column.rows.filter(self.pick_rows(table).cells.index)
                 for table, column in tables
-                if _find(table, wanted)
+                if find_name(table, wanted)
             ]
             if found:
-                picked &= set(pd.concat(found))
-        return picked
+                is_picked &= is_among(rows, set(pd.concat(found)))
+        return set(compress(rows, is_picked))
 
     def _named_missing(self, table: Table, names: Sequence[str]) -> pd.DataFrame:
         """Say which cells of some columns hold what the user said is missing."""
@@ -279,6 +335,35 @@ class TableReader:
             raise InputError(f"There is no ID in {column}. {subject_columns.NAME_IT}")
         return table._replace(cells=cells)
 
+    def rows_with_sessions(
+        self,
+        table: Table,
+        column: IdColumn,
+        names: Sequence[str],
+        subjects: Collection[RowKey] | None = None,
+    ) -> Table:
+        """A row that is needed may lack its session only if a named code says so."""
+        if column.sessions is None:
+            return table
+        name = str(column.sessions.name)
+        sessions = column.sessions.loc[table.cells.index]
+        lacking = table.cells[sessions == ""]
+        lacking = lacking[[not all(map(is_blank, row)) for row in lacking[list(names)].to_numpy()]]
+        if subjects is not None:
+            lacking = lacking[is_among(column.ids.loc[lacking.index], subjects)]
+        if len(lacking.index):
+            ids = column.ids.loc[lacking.index]
+            slips = ids[~self._named_missing(table, [name]).loc[ids.index, name]]
+            if len(slips):
+                problem = f"A row of {listing(slips.unique())} in {table.path} has no {name}."
+                raise InputError(f"{problem} Fill it in, or delete the row.")
+            rows = counted(len(ids), "row")
+            report(f"Left out {rows} of {table.path} with a missing {name}: {listing(ids, 3)}.")
+        cells = table.cells.assign(**{name: sessions})[sessions != ""]
+        if cells.empty:
+            raise InputError(f"Column {name} of {table.path} has no session. Fill it in.")
+        return table._replace(cells=cells)
+
     def read(
         self,
         table: Table,
@@ -287,24 +372,28 @@ class TableReader:
         *,
         coded: Collection[str] = (),
         groups: Collection[str] = (),
-        subjects: Collection[str] | None = None,
+        subjects: Collection[RowKey] | None = None,
         training: TrainingColumns | None = None,
         most_zeros: float = MOST_ZEROS,
     ) -> pd.DataFrame:
-        """Return the typed columns `names`, with a row for each subject and no missing codes.
+        """Return the typed columns `names` with no missing codes, by subject and any session.
 
         If only some `subjects` are needed, the rows of the others are neither checked nor listed.
+        They are IDs, and also pairs of an ID and a session if the brain data have sessions.
         """
         table = self.rows_with_ids(self.pick_rows(table), column, names)
-        ids = column.ids.loc[table.cells.index]
-        check_distinct(ids.unique(), column)
-        is_needed = ids.isin(ids if subjects is None else subjects)
+        table = self.rows_with_sessions(table, column, names, subjects)
+        check_distinct(column.ids.loc[table.cells.index].unique(), column)
+        ids = column.rows.loc[table.cells.index]
+        is_needed = pd.Series([subjects is None or row in subjects for row in ids], ids.index)
         data = table._replace(cells=table.cells.drop(columns=column.name, errors="ignore"))
         is_named = self._named_missing(data, names)
         data = _blank(data, is_named)
         values = _typed(data, names, coded)
 
-        needed = drop_repeated_rows(values[is_needed], column, table).index
+        # Phenotypes can have sessions only if the brain data have them.
+        offers_session = self.rules.takes_sessions and (subjects is None or has_sessions(subjects))
+        needed = drop_repeated_rows(values[is_needed], column, table, offers_session).index
         values = values[values.index.isin(needed) | ~(is_needed | ids.duplicated())]
         training = training or self.training.rename(_spell(self.training, names))
         is_code = find_missing_cells(values, groups, training, most_zeros)
@@ -320,7 +409,7 @@ class TableReader:
         report_missing_cells(cells)
         report_doubtful_zeros(values, column.source)
         self.missing_cells += cells
-        return values.set_axis(pd.Index(ids[values.index].tolist(), name="subject"))
+        return values.set_axis(row_index(ids[values.index]))
 
 
 def _spell(training: TrainingColumns, names: Iterable[str]) -> dict[str, str]:

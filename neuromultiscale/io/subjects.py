@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-import pandas as pd
-
 from neuromultiscale.errors import InputError
 
 WHOLE_NUMBER = re.compile(r"^0*(\d+)(?:[.,]0+)?$")  # Its group has only the digits that count.
@@ -85,10 +83,6 @@ def _divisions(spelling: str) -> set[str]:
     """Return what follows each punctuation mark."""
     parts = _parts(spelling)
     return {"".join(parts[index:]) for index in range(1, len(parts))}
-
-
-def subject_index(spellings: Iterable[object]) -> pd.Index:
-    return pd.Index([plain_id(spelling) for spelling in spellings], name="subject")
 
 
 def check_distinct(spellings: Iterable[str], source: object) -> None:

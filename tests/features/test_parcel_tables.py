@@ -5,6 +5,8 @@ import pytest
 from builders import tiny_atlas
 
 import neuromultiscale as nms
+from neuromultiscale.features.region_values import read_region_values
+from neuromultiscale.io.subject_tables import TableReader, TableRules
 
 
 def load(tmp_path, text, atlas=None):
@@ -53,3 +55,11 @@ def test_schaefer_names_of_another_release_are_refused(prefix, tmp_path):
         load(
             tmp_path, f"id,{','.join(new)}\n1,1,2,3,4\n", nms.load_atlas(tmp_path / "atlas.nii.gz")
         )
+
+
+def test_each_subject_counts_once_in_a_mean_map(tmp_path, glasser):
+    path = tmp_path / "visits.csv"
+    path.write_text("subject,visit,L_V1,R_V1\n1,1,1.5,1\n1,2,2.5,1\n2,1,6,1\n")
+    reader = TableReader(rules=TableRules(session="visit"))
+    means = read_region_values(path, glasser, None, reader)
+    assert means["Mean of 2 subjects"]["L_V1_ROI"] == 4

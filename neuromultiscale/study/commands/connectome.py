@@ -12,7 +12,7 @@ from neuromultiscale.study.inputs.covariates import kinds_of
 from neuromultiscale.study.inputs.estimators import configure
 from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.options import ConnectomeOptions
-from neuromultiscale.study.inputs.tables import open_tables, table_entries
+from neuromultiscale.study.inputs.tables import open_tables_without_sessions, table_entries
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.report.credits import figure_credits
 from neuromultiscale.study.report.page import write_page
@@ -29,7 +29,7 @@ def run_connectome(options: ConnectomeOptions, say: Say) -> None:
         # Read the phenotypes and the matrices.
         inputs = [*options.phenotypes, *filter(None, [options.subjects, options.nodes])]
         check_folder(options.folder, inputs)
-        reader = open_tables(options.tables, options.phenotypes, say)
+        reader = open_tables_without_sessions(options.tables, options.phenotypes, say, "connectome")
         reader.check_rules()
         atlas = load_atlas(options.atlas) if options.atlas else None
         found = load_connectomes(options.matrices, subjects=options.subjects, nodes=options.nodes)

@@ -1,6 +1,7 @@
 """The `parcellate` command."""
 
-from neuromultiscale.errors import counted
+from neuromultiscale.errors import counted, counted_rows
+from neuromultiscale.io.sessions import with_row_columns
 from neuromultiscale.study.inputs.options import ParcellateOptions
 from neuromultiscale.study.inputs.sources import open_source
 from neuromultiscale.study.inputs.tables import open_tables
@@ -21,5 +22,5 @@ def run_parcellate(options: ParcellateOptions, say: Say) -> None:
         check_file(out, TABLE_SUFFIXES, filter(None, inputs), options.overwrite, may_hold_parcels)
         say(source.describe())
         table = source.parcel_means(source.subjects)
-        write_parcel_table(table.rename_axis("subject").reset_index(), out, options.overwrite)
-    say(f"Wrote {counted(len(table), 'subject')} by {counted(table.shape[1], 'parcel')} to {out}.")
+        write_parcel_table(with_row_columns(table), out, options.overwrite)
+    say(f"Wrote {counted_rows(table.index)} by {counted(table.shape[1], 'parcel')} to {out}.")

@@ -9,7 +9,7 @@ from neuromultiscale.study.inputs.covariates import kinds_of
 from neuromultiscale.study.inputs.estimators import build_estimator, flag_parameters
 from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.options import ModelOptions, PhenotypesOptions
-from neuromultiscale.study.inputs.tables import open_tables, table_entries
+from neuromultiscale.study.inputs.tables import open_tables_without_sessions, table_entries
 from neuromultiscale.study.notes import Say, noting
 from neuromultiscale.study.results import record as records
 from neuromultiscale.study.results.folder import check_folder, checkpoint_folder, publishing
@@ -28,7 +28,9 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
         if not options.cohort.covariates and not options.cohort.categorical:
             remedy = "Give one or more, as in --covariates A,B."
             raise InputError(f"--covariates names no column. {remedy}")
-        reader = open_tables(options.tables, options.cohort.phenotypes, say)
+        reader = open_tables_without_sessions(
+            options.tables, options.cohort.phenotypes, say, "phenotypes"
+        )
         cohort = read_cohort(options.cohort, reader, imaged=None, is_scored=options.scores.cv != 0)
         cohort = cohort._replace(X=cohort.covariates, covariates=cohort.covariates[[]])
 

@@ -6,12 +6,19 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted, counted_rows, listing, report
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.io.phenotypes import read_phenotypes
+from neuromultiscale.io.sessions import (
+    RowKey,
+    count_subjects,
+    is_among,
+    row_index,
+    row_key,
+    subject_of,
+)
 from neuromultiscale.io.subject_columns import IdColumn
 from neuromultiscale.io.subject_tables import TableReader
-from neuromultiscale.io.subjects import subject_key
 from neuromultiscale.study.inputs import covariates as columns
 from neuromultiscale.study.inputs.options import CohortOptions
 from neuromultiscale.study.inputs.target import TargetColumn, read_target
@@ -23,45 +30,50 @@ _LEAST_IN_CLASS = 2
 class ImagedSubjects(NamedTuple):
     """The subjects for whom brain data were found at a path."""
 
-    subjects: list[str]
+    subjects: list[RowKey]  # With sessions, each is a pair of an ID and a session.
     path: str
     noun: str  # What each has: a map or a matrix.
-    skipped: Mapping[str, str]  # Why others at that path have none.
+    skipped: Mapping[RowKey, str]  # Why others at that path have none.
 
     def id_column(self, reader: TableReader) -> IdColumn:
         """Return the IDs that the phenotypes must match. A parcel table's have a name too."""
-        ids = pd.Series([*self.subjects, *self.skipped], dtype=object)
-        return reader.parcel_ids or IdColumn(self.path, "", ids)
+        return reader.parcel_ids or IdColumn.from_rows(self.path, [*self.subjects, *self.skipped])
 
 
 class CohortBuilder:
     """Narrow candidates down to a cohort. Each exclusion is reported, with its first reason."""
 
-    def __init__(self, candidates: Iterable[str], exclusions: Mapping[str, str] | None = None):
-        self._candidates = pd.Index(candidates)
+    def __init__(
+        self, candidates: Iterable[RowKey], exclusions: Mapping[RowKey, str] | None = None
+    ):
+        self._candidates = row_index(candidates)
         self.exclusions = dict(exclusions or {})
 
     @property
     def subjects(self) -> pd.Index:
         """The candidates who are left, in their order."""
-        return self._candidates.drop(list(self.exclusions), errors="ignore")
+        return self._candidates[~is_among(self._candidates, self.exclusions)]
 
-    def exclude(self, subjects: Iterable[str], reason: str) -> None:
-        new = [subject for subject in subjects if subject not in self.exclusions]
+    def exclude(self, rows: Iterable[RowKey], reason: str) -> None:
+        """Leave out whole subjects, or pairs of a subject and a session."""
+        new = [row for row in rows if row not in self.exclusions]
         if new:
             self.exclusions |= dict.fromkeys(new, reason)
-            report(f"Left out {counted(len(new), 'subject')} with {reason}: {listing(new, 3)}.")
+            report(f"Left out {counted_rows(new)} with {reason}: {listing(new, 3)}.")
 
-    def require_picked(self, unpicked: Iterable[str], reader: TableReader) -> None:
-        """Leave out those who have no row that `--where` picks."""
-        self.exclude(unpicked, f"no row where {reader.rules.describe_where()}")
+    def require_picked(self, unpicked: Iterable[RowKey], reader: TableReader) -> None:
+        """Leave out those who have no row that `--where` picks, or with sessions those rows."""
+        has_sessions = isinstance(self._candidates, pd.MultiIndex)
+        lack = "no match for" if has_sessions else "no row where"
+        self.exclude(unpicked, f"{lack} {reader.rules.describe_where()}")
 
-    def require_images(self, imaged: ImagedSubjects) -> None:
+    def require_images(self, imaged: ImagedSubjects, without_sessions: Iterable[str] = ()) -> None:
         """Keep those who have both a row of phenotypes and brain data."""
         absent = f"no {imaged.noun}"
         self.exclusions |= {subject: f"{absent}: {why}" for subject, why in imaged.skipped.items()}
-        self.exclude(self._candidates.difference(imaged.subjects), absent)
-        self.exclude(pd.Index(imaged.subjects).difference(self._candidates), "no phenotype row")
+        self.exclude(sorted(set(without_sessions) - set(map(subject_of, imaged.skipped))), absent)
+        self.exclude(sorted(set(self._candidates) - set(imaged.subjects)), absent)
+        self.exclude(sorted(set(imaged.subjects) - set(self._candidates)), "no phenotype row")
 
     def require_values(self, table: pd.DataFrame, reason: str = "a missing") -> None:
         for name, column in table.items():
@@ -77,28 +89,37 @@ class CohortBuilder:
 
 
 class Cohort(NamedTuple):
-    """The subjects of a study of a target. Every table has them in one fixed order."""
+    """The subjects of a study of a target. Every table has them in one fixed order.
+
+    If subjects have several rows, every table is indexed by `subject` and `session`.
+    """
 
     X: pd.DataFrame
     target: TargetColumn
     covariates: pd.DataFrame
     groups: pd.Series | None
-    exclusions: dict[str, str]  # Each subject who was left out has a reason.
+    exclusions: dict[RowKey, str]  # Each subject or row that was left out has a reason.
     layout: Layout | None = None  # There is one if the columns of X are points in space.
 
     @property
     def predictors(self) -> pd.DataFrame:
         return pd.concat([self.X, self.covariates], axis=1)
 
-    def without(self, exclusions: dict[str, str]) -> "Cohort":
+    def without(self, exclusions: dict[RowKey, str]) -> "Cohort":
         """Drop the excluded subjects, and refuse to go on if too few are left."""
-        X = self.X[~self.X.index.isin(list(exclusions))]
+        X = self.X[~is_among(self.X.index, exclusions)]
         target = self.target._replace(values=self.target.values.loc[X.index])
-        sizes = [(target.values == label).sum() for label in target.classes]
-        if len(X) < _LEAST_SUBJECTS or any(size < _LEAST_IN_CLASS for size in sizes):
-            reasons = (f"{n:,} with {why}" for why, n in Counter(exclusions.values()).items())
+        n_subjects = count_subjects(X.index)
+        sizes = [count_subjects(X.index[target.values == label]) for label in target.classes]
+        if n_subjects < _LEAST_SUBJECTS or any(size < _LEAST_IN_CLASS for size in sizes):
+            counts = Counter((why, isinstance(row, tuple)) for row, why in exclusions.items())
+            reasons = (
+                f"{counted(n, 'row') if are_rows else f'{n:,}'} with {why}"
+                for (why, are_rows), n in counts.items()
+            )
+            left = counted_rows(X.index) if n_subjects < len(X) else n_subjects
             raise InputError(
-                f"Too few subjects are left: {len(X)}. A fit needs {_LEAST_SUBJECTS}, and "
+                f"Too few subjects are left: {left}. A fit needs {_LEAST_SUBJECTS}, and "
                 f"{_LEAST_IN_CLASS} in each class. {target.describe() if len(X) > 1 else ''} "
                 f"Left out: {listing(reasons) or 'none'}."
             )
@@ -106,6 +127,7 @@ class Cohort(NamedTuple):
         return Cohort(X, target, self.covariates.loc[X.index], groups, exclusions, self.layout)
 
     def with_maps(self, X: pd.DataFrame, layout: Layout | None) -> "Cohort":
+        X = X.set_axis(row_index(X.index))
         builder = CohortBuilder(X.index, self.exclusions)
         builder.require_usable_maps(X)
         if layout is None:
@@ -136,7 +158,7 @@ def read_cohort(
     table = phenotypes.values
     eligible = table.index
     if imaged:
-        table = table.loc[sorted(table.index, key=subject_key)]
+        table = table.loc[sorted(table.index, key=row_key)]
         eligible = table.index[table.index.isin(imaged.subjects)]
     if eligible.empty and reader.rules.where:
         raise InputError(f"No subject is left where {reader.rules.describe_where()}.")
@@ -152,13 +174,14 @@ def read_cohort(
     covariates = columns.read_columns(table, adjusted + coded, coded + grouping, files)
     groups = table[grouping[0]] if grouping else None
     if is_scored and not grouping:
-        for part in (table, *phenotypes.unused):
+        first_rows = table[~table.index.get_level_values("subject").duplicated()]
+        for part in (first_rows, *phenotypes.unused):
             columns.suggest_groups(part)
 
     builder = CohortBuilder(table.index)
     builder.require_picked(phenotypes.unpicked, reader)
     if imaged:
-        builder.require_images(imaged)
+        builder.require_images(imaged, phenotypes.without_sessions)
     builder.require_values(table[[name]])
     builder.exclude(eligible.difference(target.values.index), f"another {name} class")
     if imaged:

@@ -8,6 +8,7 @@ from neuromultiscale.errors import InputError, counted, listing
 from neuromultiscale.features.nodes import parcel_centres, parcels_of_nodes
 from neuromultiscale.io.connectomes import Connectomes
 from neuromultiscale.io.phenotypes import read_phenotypes
+from neuromultiscale.io.sessions import RowKey
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.io.subjects import subject_key
 from neuromultiscale.study.inputs.cohort import CohortBuilder, ImagedSubjects
@@ -53,7 +54,7 @@ def name_nodes(connectomes: Connectomes, atlas: Atlas) -> list[str]:
 
 def select_subjects(
     table: pd.DataFrame, builder: CohortBuilder, connectomes: Connectomes
-) -> tuple[pd.DataFrame, np.ndarray, dict[str, str]]:
+) -> tuple[pd.DataFrame, np.ndarray, dict[RowKey, str]]:
     """Return the phenotypes and matrices of those who have both, and why others are left out."""
     subjects = connectomes.subjects
     gaps = (~np.isfinite(connectomes.matrices)).mean(axis=(1, 2))
