@@ -122,7 +122,9 @@ def pick_maps(maps: Maps, path: str, reader: TableReader) -> Maps:
     rows: list[RowKey] = [*maps.files, *maps.skipped]
     table = Table(pd.DataFrame(rows, columns=[SUBJECT_FIELD, name], dtype=object), "", Path(path))
     reader.parcel_table = table
-    reader.parcel_ids = IdColumn(path, "", table.cells[SUBJECT_FIELD], sessions=table.cells[name])
+    reader.parcel_ids = reader.with_sessions(
+        table, IdColumn(path, SUBJECT_FIELD, table.cells[SUBJECT_FIELD]), name
+    )
     reader.check_rules()
     picked = {rows[line] for line in reader.pick_rows(table).cells.index}
     files = {row: file for row, file in maps.files.items() if row in picked}

@@ -162,7 +162,7 @@ def _by_row(table: Table, column: IdColumn, reader: TableReader) -> pd.DataFrame
     table = reader.rows_with_ids(reader.pick_rows(table), column, list(table.cells))
     table = reader.rows_with_sessions(table, column, list(table.cells))
     named = [name for name in table.cells if not header_name(name).startswith("Unnamed")]
-    rows = drop_repeated_rows(table.cells[named], column, table, reader.rules.takes_sessions).index
+    rows = drop_repeated_rows(table.cells[named], column, table, reader.rules.offers_session).index
     return table.cells.loc[rows].set_axis(row_index(column.rows[rows]))
 
 

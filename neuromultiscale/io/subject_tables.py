@@ -51,6 +51,10 @@ class TableRules(NamedTuple):
         """What the column of sessions is called, if there is one."""
         return self.session or self.fitted_session or SESSION
 
+    @property
+    def offers_session(self) -> bool:
+        return self.takes_sessions and self.session is None
+
     def describe_where(self) -> str:
         return " and ".join(f"{name}={' or '.join(values)}" for name, values in self.where.items())
 
@@ -392,7 +396,8 @@ class TableReader:
         values = _typed(data, names, coded)
 
         # Phenotypes can have sessions only if the brain data have them.
-        offers_session = self.rules.takes_sessions and (subjects is None or has_sessions(subjects))
+        can_have_sessions = subjects is None or has_sessions(subjects)
+        offers_session = self.rules.offers_session and can_have_sessions
         needed = drop_repeated_rows(values[is_needed], column, table, offers_session).index
         values = values[values.index.isin(needed) | ~(is_needed | ids.duplicated())]
         training = training or self.training.rename(_spell(self.training, names))

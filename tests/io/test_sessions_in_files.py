@@ -93,6 +93,15 @@ def test_hemispheres_are_joined_by_subject_and_session(template):
     assert X.loc[ROWS, ["lh_a", "rh_a"]].to_numpy().tolist() == [[1.5, 5.5], [2.5, 6.5], [3.5, 7.5]]
 
 
+def test_stats_files_take_a_session():
+    for volume, (subject, session) in enumerate(ROWS, 4001):
+        lines = ["# ColHeaders Index Volume_mm3 StructName", f"1 {volume} Left-Putamen"]
+        write(f"sub-{subject}_ses-{session}/stats/aseg.stats", *lines)
+    X = nms.load_parcel_table("sub-{subject}_ses-{session}/stats/aseg.stats")
+    expected = pd.DataFrame({"Left-Putamen_volume": [4001.0, 4002, 4003]}, INDEX)
+    pd.testing.assert_frame_equal(X, expected)
+
+
 def test_phenotypes_are_matched_by_session_or_repeated_with_a_note():
     write("visits.csv", "subject,session_id,mood", "2,ses-01,30", "1,ses-02,20", "1,ses-01,10")
     write("people.csv", "subject,age,age_ses02", "2,50,", "1,40,41")

@@ -107,7 +107,10 @@ def test_the_session_of_a_path_to_images_is_a_column(cli):
     images = {"maps": "{subject}_{session}.nii", "map_flags": {"atlas": "atlas.nii"}}
     cohort, _, _ = read(flags=flags, target="session", **images)
     assert cohort.target.values.tolist() == ["left", "right"] * 4
+    assert cohort.predictors.index.names == ["subject", "session"]
     np.testing.assert_allclose(cohort.X, BRAIN.loc[list(cohort.X.index)])
+    with pytest.raises(nms.InputError, match="Give the table that has sex"):
+        read(target="sex", **images)
     with pytest.raises(nms.InputError, match="gives one map a subject"):
         read(target="sex", **images | {"maps": "{subject}_left.nii"})
 

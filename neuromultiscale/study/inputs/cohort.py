@@ -127,7 +127,6 @@ class Cohort(NamedTuple):
         return Cohort(X, target, self.covariates.loc[X.index], groups, exclusions, self.layout)
 
     def with_maps(self, X: pd.DataFrame, layout: Layout | None) -> "Cohort":
-        X = X.set_axis(row_index(X.index))
         builder = CohortBuilder(X.index, self.exclusions)
         builder.require_usable_maps(X)
         if layout is None:
@@ -143,7 +142,9 @@ def read_cohort(
     `X` has no columns yet. Without brain data a missing covariate leaves nobody out, since the
     model takes it as a category.
     """
-    if not reader.sources:
+    # The paths of images give no column but their session.
+    is_session = options.target.casefold() == reader.rules.session_name.casefold()
+    if not reader.sources or not (reader.paths or reader.parcel_columns or is_session):
         raise InputError(f"Give the table that has {options.target} with --phenotypes.")
     files = listing(reader.sources)
     grouping = [] if options.groups is None else [options.groups]
