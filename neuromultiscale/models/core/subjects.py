@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import counted, listing, report
+from neuromultiscale.errors import counted_rows, listing, report
 from neuromultiscale.missing import find_codes
 from neuromultiscale.models.design.outliers import MOST_LISTED, subject_names
 
@@ -30,7 +30,7 @@ def without_codes(columns: Mapping[str, Any], subjects: pd.Index) -> np.ndarray:
         is_kept &= ~is_code
         if is_code.any():
             report(
-                f"Left out {counted(is_code.sum(), 'subject')} whose {name} is a code such as -999 "
+                f"Left out {counted_rows(subjects[is_code])} whose {name} is a code such as -999 "
                 f"or a zero far from the other values: {listing(subjects[is_code], MOST_LISTED)}."
             )
     return is_kept

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array, column_or_1d
 
-from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.errors import InputError, counted, counted_rows, listing
 from neuromultiscale.limits import MOST_MAGNITUDE, MOST_ROWS, check_limit
 
 NO_TARGET = "This estimator requires y to be passed, but the target y is None."
@@ -52,6 +52,11 @@ def check_subjects(X: Any, y: Any, name: str = "y") -> None:
     outcomes = y.index.map(str)
     both_named = not any(isinstance(index, pd.RangeIndex) for index in (X.index, y.index))
     if not rows.equals(outcomes) and (both_named or rows.isin(outcomes).any()):
+        if X.index.nlevels > y.index.nlevels and "subject" in X.index.names:
+            raise InputError(
+                f"X has a row for each subject and session, and {name} has no sessions. Pass "
+                f"{name}.reindex(X.index, level='subject') to repeat each subject's value."
+            )
         raise InputError(
             f"X and {name} list their subjects differently. Pass {name}.loc[X.index] to match them "
             f"by subject, or {name}.to_numpy() to match them by position."
@@ -65,7 +70,7 @@ def check_target(y: Any, n_subjects: int) -> np.ndarray:
     missing = np.flatnonzero(pd.isna(np.asarray(y, dtype=object)))
     if missing.size:
         subjects = y.index[missing] if isinstance(y, pd.Series) else missing
-        problem = f"y is missing (NaN) for {counted(missing.size, 'subject')}: {listing(subjects)}."
+        problem = f"y is missing (NaN) for {counted_rows(subjects)}: {listing(subjects)}."
         raise InputError(f"{problem} Leave them out of X and y.")
     values = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
     if len(values) != n_subjects:

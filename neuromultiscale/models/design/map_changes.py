@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import counted, listing, report
+from neuromultiscale.errors import counted, counted_rows, listing, name_row, report
 from neuromultiscale.models.design.outliers import Limits, report_codes, report_outliers
 from neuromultiscale.models.design.whole_maps import report_outlying_maps
 
@@ -49,7 +49,7 @@ class MapChanges:
 
     def _named(self, cells: list[tuple[int, int]], names: np.ndarray) -> Sequence[str]:
         subjects = self._subjects.tolist()
-        return [f"{subjects[row]} at {names[column]}" for row, column in sorted(cells)]
+        return [f"{name_row(subjects[row])} at {names[column]}" for row, column in sorted(cells)]
 
     def report(self, names: np.ndarray, noun: str) -> None:
         report_outlying_maps(self._subjects[self._is_outlying])
@@ -60,6 +60,6 @@ class MapChanges:
             where = f", in {counted(len(incomplete), 'parcel')}: {listing(incomplete)}"
             report(
                 f"Filled {counted(self._n_missing.sum(), 'missing value')} of "
-                f"{counted((self._n_missing > 0).sum(), 'subject')} with the training mean"
+                f"{counted_rows(self._subjects[self._n_missing > 0])} with the training mean"
                 f"{where if noun == 'parcel' else ''}."
             )

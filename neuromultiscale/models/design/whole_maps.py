@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted, listing, name_row, report
 from neuromultiscale.models.design.outliers import MOST_LISTED, learn_limits
 
 # These are distances of a map, in SDs. In the training subjects it must also stand apart.
@@ -83,7 +83,8 @@ def refuse_copies(values: np.ndarray, subjects: pd.Index, groups: np.ndarray) ->
         return
     is_distinctive = (rows[copies] != np.median(rows, axis=0)) & (rows[copies] != 0)
     copies = copies[is_distinctive.sum(axis=1) >= _LEAST_DISTINCTIVE]
-    pairs = listing((f"{subjects[first[n]]} and {subjects[n]}" for n in copies), MOST_LISTED)
+    named = (f"{name_row(subjects[first[n]])} and {name_row(subjects[n])}" for n in copies)
+    pairs = listing(named, MOST_LISTED)
     problem = f"The same map is under two IDs for {counted(len(copies), 'pair')}: {pairs}."
     if len(copies) > _MOST_COPIES * len(rows):
         raise InputError(f"{problem} Keep one of each, or give the person as the group.")

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted, counted_rows, listing, report
 from neuromultiscale.evaluation.names import model_label
 from neuromultiscale.evaluation.tasks import Execution
 from neuromultiscale.io.subject_tables import TableReader
@@ -35,7 +35,7 @@ def _open(maps: MapOptions, spec: ModelSpec, reader: TableReader) -> MapSource:
 
 
 def _announce(cohort: Cohort, say: Say) -> None:
-    size = counted(len(cohort.X), "subject")
+    size = counted_rows(cohort.X.index)
     if cohort.layout:
         size += f" by {counted(len(cohort.layout), 'point')} ({cohort.layout.name})"
     say(f"Fitting {size}. {cohort.target.describe()}")

@@ -7,8 +7,9 @@ import pandas as pd
 
 from neuromultiscale import load_model
 from neuromultiscale.atlas.atlas import Atlas
-from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.errors import InputError, counted_rows, listing
 from neuromultiscale.io.phenotypes import Phenotypes, read_phenotypes
+from neuromultiscale.io.sessions import row_index, with_row_columns
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, ScalarModel, require
@@ -51,7 +52,7 @@ def _open_as_in_training(
     if maps.mask or not record["mask"] or kind != sources.PATH_TEMPLATE:
         return source
     try:
-        return sources.open_source(replace(maps, mask=record["mask"]), atlas)
+        return sources.open_source(replace(maps, mask=record["mask"]), atlas, reader)
     except InputError as error:
         message = f"The model was fitted with the mask {record['mask']}. {error} Give --mask."
         raise InputError(message) from error
@@ -78,11 +79,11 @@ def _read_maps(
     model: MapModel, source: sources.MapSource, reader: TableReader, layout: Record | None
 ) -> pd.DataFrame:
     """Read the maps and covariates of the subjects who can be predicted."""
-    covariates = pd.DataFrame(index=source.subjects)
+    covariates = pd.DataFrame(index=row_index(source.subjects))
     builder = CohortBuilder(source.subjects)
     if model.covariate_categories_ or (reader.paths and reader.rules.where):
         found = _read_covariates(model, reader, source.imaged)
-        covariates = found.values.reindex(source.subjects)
+        covariates = found.values.reindex(covariates.index)
         if reader.rules.where:
             builder.require_picked(covariates.index.difference(found.values.index), reader)
     builder.require_values(covariates, reason="no")
@@ -131,8 +132,8 @@ def run_predict(options: PredictOptions, say: Say) -> None:
             reader = open_tables_as_in_training(options.tables, paths, record, known, say)
             X = _read_covariates(model, reader, imaged=None).values
             compatibility.check_ranges(model, X)
-        write_table(model.predict_table(X).rename_axis("subject").reset_index(), out)
+        write_table(with_row_columns(model.predict_table(X)), out)
     what = record["target"]
     if record["positive_class"] is not None:
         what = f"the probability that {what} is {record['positive_class']}"
-    say(f"Wrote {what}, with {INTERVAL} intervals, for {counted(len(X), 'subject')} to {out}.")
+    say(f"Wrote {what}, with {INTERVAL} intervals, for {counted_rows(X.index)} to {out}.")

@@ -6,7 +6,7 @@ import pandas as pd
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import is_builtin
 from neuromultiscale.atlas.loading import load_atlas
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted_rows, listing, report
 from neuromultiscale.features.export import space_of
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel
 from neuromultiscale.models.design.whole_maps import LEAST_NEW_DISTANCE
@@ -108,7 +108,7 @@ def check_values(model: MapModel, X: pd.DataFrame, source: str) -> pd.DataFrame:
         unusual = X.index[(distance > _WARN_AT) & ~is_outlying]
         if len(unusual):
             report(
-                f"For {counted(len(unusual), 'subject')}, the {what} lie over {_WARN_AT:g} SDs "
+                f"For {counted_rows(unusual)}, the {what} lie over {_WARN_AT:g} SDs "
                 f"from those of the fit, so the prediction is an extrapolation: {listing(unusual)}."
             )
     builder = CohortBuilder(X.index)
@@ -128,6 +128,6 @@ def check_ranges(model: MonomerModel, X: pd.DataFrame) -> None:
             raise InputError(f"Every {name} lies outside {span}. Give it in the same units.")
         if len(outside):
             report(
-                f"For {counted(len(outside), 'subject')}, {name} lies well outside {span}, where "
+                f"For {counted_rows(outside)}, {name} lies well outside {span}, where "
                 f"its curve is taken to be flat: {listing(outside)}."
             )

@@ -8,6 +8,7 @@ from neuromultiscale.errors import InputError, counted
 from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.tensors import count_points, lay_out, plan_layout
+from neuromultiscale.io.sessions import RowKey, row_index
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.study.inputs.options import LayoutOptions, MapOptions
@@ -76,7 +77,7 @@ def check_memory(
 
 
 def read_features(
-    source: MapSource, subjects: list[str], layout: Layout | None
+    source: MapSource, subjects: list[RowKey], layout: Layout | None
 ) -> tuple[pd.DataFrame, Layout | None]:
     """Read the subjects' points, or without a layout their parcel means.
 
@@ -88,4 +89,4 @@ def read_features(
         return source.parcel_means(subjects)[layout.points], layout
     maps = replace(source.maps, files={subject: source.maps.files[subject] for subject in subjects})
     X, layout = lay_out(maps, layout, trim=True, progress=True)
-    return X.set_axis(subjects), layout
+    return X.set_axis(row_index(subjects)), layout

@@ -26,7 +26,7 @@ _SCORES = "Scores and tests"
 _MAPS = argument(
     "An HCP folder; a path with {subject} in it, and {hemi} if each hemisphere has a file; one "
     "image of all subjects, with --subjects; or a table of subjects by parcels. Tables, and "
-    "FreeSurfer's .stats files, take {subject} and {hemi} too.",
+    "FreeSurfer's .stats files, take {subject} and {hemi} too. Any path may have {session}.",
     "MAPS",
 )
 _ATLAS = flag(

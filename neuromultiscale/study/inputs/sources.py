@@ -9,7 +9,7 @@ import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
-from neuromultiscale.errors import InputError, counted, listing
+from neuromultiscale.errors import InputError, counted_rows, listing
 from neuromultiscale.features.parcel_tables import ParcelTable, read_parcel_table
 from neuromultiscale.features.parcels import parcellate
 from neuromultiscale.files import user_path
@@ -17,6 +17,8 @@ from neuromultiscale.io.formats import is_image_name, uncompressed
 from neuromultiscale.io.hcp import load_hcp
 from neuromultiscale.io.labelled import PROGRAMS
 from neuromultiscale.io.maps import Maps, load_maps
+from neuromultiscale.io.session_tables import pick_maps
+from neuromultiscale.io.sessions import RowKey, row_index
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.study.inputs.cohort import ImagedSubjects
 from neuromultiscale.study.inputs.options import MapOptions
@@ -49,7 +51,7 @@ class MapSource(NamedTuple):
         return self.content if isinstance(self.content, Maps) else None
 
     @property
-    def subjects(self) -> list[str]:
+    def subjects(self) -> list[RowKey]:
         content = self.content
         return list(content.files if isinstance(content, Maps) else content.values.index)
 
@@ -71,7 +73,7 @@ class MapSource(NamedTuple):
     def describe(self) -> str:
         choices = self.maps.choices if self.maps else {}
         details = "".join(f", {name} {value}" for name, value in choices.items())
-        sentences = [f"Found {counted(len(self.subjects), 'subject')}{details}."]
+        sentences = [f"Found {counted_rows(self.subjects)}{details}."]
         if self.atlas is not NO_ATLAS:
             origin = ", which the columns name" if self.is_recognised else ""
             sentences.append(f"Atlas: {self.atlas.name}{origin}.")
@@ -79,13 +81,13 @@ class MapSource(NamedTuple):
             sentences.append(f"Measure: {self.describe_measures()}.")
         return " ".join(sentences)
 
-    def parcel_means(self, subjects: list[str]) -> pd.DataFrame:
+    def parcel_means(self, subjects: list[RowKey]) -> pd.DataFrame:
         if not isinstance(self.content, Maps):
             return self.content.values.loc[subjects]
         maps = self.content.select(subjects)
-        return parcellate(maps, self.atlas).set_axis(list(maps.files)).loc[subjects]
+        return parcellate(maps, self.atlas).set_axis(row_index(maps.files)).loc[subjects]
 
-    def files(self, subjects: list[str]) -> list[Path]:
+    def files(self, subjects: list[RowKey]) -> list[Path]:
         if not isinstance(self.content, Maps):
             return self.content.files
         files = self.content.select(subjects).files.values()
@@ -147,10 +149,8 @@ def open_source(
         return _open_table(options, atlas, reader or TableReader(), fitted)
 
     atlas = atlas or load_atlas(options.atlas or DEFAULT_ATLAS, options.hierarchy)
-    if reader:
-        reader.check_rules()
-    if kind == PATH_TEMPLATE:
-        return MapSource(atlas, load_maps(options.maps, **given), options.maps)
-    if list(atlas.sources) == ["volume"]:
+    if kind == HCP_FOLDER and list(atlas.sources) == ["volume"]:
         given.setdefault("space", "volume")
-    return MapSource(atlas, load_hcp(options.maps, **given), options.maps)
+    load = load_maps if kind == PATH_TEMPLATE else load_hcp
+    maps = pick_maps(load(options.maps, **given), options.maps, reader or TableReader())
+    return MapSource(atlas, maps, options.maps)

@@ -102,7 +102,9 @@ def _describe_outcome(study: Study, predictors: str) -> str:
     if target.classes:
         outcome += f" ({target.positive_class} against {target.negative_class})"
     noun = "simulated subject" if study.record["simulated"] else "subject"
-    who = counted(len(study.cohort.X), noun)
+    who = counted(study.record["n_subjects"], noun)
+    if study.record["session"]:
+        who = f"{counted(len(study.cohort.X), 'observation')} of {who}"
     return f"We predicted {outcome} in {who} from {predictors}. {OUTLIER_RULE}"
 
 

@@ -7,6 +7,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
+from neuromultiscale.errors import name_row
 from neuromultiscale.plotting.canvas import as_png
 from neuromultiscale.study.results.record import Record
 from neuromultiscale.thresholds import INTERVAL, SELECTION_THRESHOLD
@@ -34,8 +35,10 @@ def write_page(
     )
     environment.filters["number"] = _number
     environment.globals |= {"interval": INTERVAL, "threshold": SELECTION_THRESHOLD}
-    left_out = pd.DataFrame(record.get("exclusions"), columns=["subject", "reason"])
-    by_reason = {reason: list(rows["subject"]) for reason, rows in left_out.groupby("reason")}
+    by_reason: dict[str, list[str]] = {}
+    for entry in sorted(record.get("exclusions", ()), key=lambda entry: entry["reason"]):
+        row = (entry["subject"], entry["session"]) if "session" in entry else entry["subject"]
+        by_reason.setdefault(entry["reason"], []).append(name_row(row))
     figures = {path.stem: embed(path) for path in sorted(folder.glob("*.png"))}
     common = {"record": record, "notes": notes, "exclusions": by_reason, "figures": figures}
     page = environment.get_template(template).render(common | content)

@@ -16,6 +16,7 @@ from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.tensors import RESOLUTION
 from neuromultiscale.files import check_format, user_path
+from neuromultiscale.io.sessions import RowKey, count_subjects, row_entry
 from neuromultiscale.models.core.interfaces import FindingsModel, Model
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.cohort import Cohort
@@ -58,8 +59,8 @@ def start_record(options: dict[str, Any], simulated: bool = False) -> Record:
     }
 
 
-def subject_entries(n_subjects: int, exclusions: dict[str, str]) -> Record:
-    listed = [{"subject": subject, "reason": reason} for subject, reason in exclusions.items()]
+def subject_entries(n_subjects: int, exclusions: dict[RowKey, str]) -> Record:
+    listed = [row_entry(row) | {"reason": reason} for row, reason in exclusions.items()]
     return {"n_subjects": n_subjects, "exclusions": listed}
 
 
@@ -71,7 +72,8 @@ def cohort_entries(cohort: Cohort) -> Record:
         "covariates": kinds_of(cohort.covariates),
         "groups": None if cohort.groups is None else cohort.groups.name,
         "n_groups": None if cohort.groups is None else cohort.groups.nunique(),
-        **subject_entries(len(cohort.X), cohort.exclusions),
+        "n_rows": len(cohort.X),
+        **subject_entries(count_subjects(cohort.X.index), cohort.exclusions),
     }
 
 

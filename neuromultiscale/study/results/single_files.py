@@ -23,7 +23,7 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 _PREDICTED = re.compile(
-    rb"subject([,\t])predicted\1lower\1upper(\1positive_class\1likelier_class)?\n"
+    rb"subject([,\t])(session\1)?predicted\1lower\1upper(\1positive_class\1likelier_class)?\n"
 )
 # A figure's metadata holds a checksum of the rest, so one that was edited is no longer ours.
 _CREATOR = "neuromultiscale plot "

@@ -8,8 +8,10 @@ from typing import Generic, TypeVar
 import pandas as pd
 
 from neuromultiscale.atlas.atlas import Atlas
+from neuromultiscale.errors import counted_rows
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.locations import Locations, locate_regions
+from neuromultiscale.io.sessions import with_row_columns
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import MapModel, ScalarModel
 from neuromultiscale.study.inputs.cohort import Cohort
@@ -41,6 +43,8 @@ class Study(Generic[Fitted]):
             title += f": {target.positive_class} (+) against {target.negative_class} (\u2212)"
         if self.record["covariates"]:
             title += ", adjusted"
+        if self.record["session"]:
+            return f"{title}, {counted_rows(self.cohort.X.index)}"
         return f"{title}, n = {len(self.cohort.X):,}"
 
 
@@ -73,7 +77,7 @@ def _write_scores(study: Study, scores: Scores, folder: Path) -> None:
     predicted = evaluation.predictions[evaluation.model]
     observed = study.cohort.target.values[predicted.index]
     predictions = pd.DataFrame({"observed": observed, "predicted": predicted})
-    write_table(predictions.rename_axis("subject").reset_index(), folder / "predictions.tsv")
+    write_table(with_row_columns(predictions), folder / "predictions.tsv")
     positive = study.cohort.target.positive_class
     meaning = study.target if positive is None else f"The probability of {positive}"
     about = {"positive_class": positive, "predicted": f"{meaning}, out of fold."}
