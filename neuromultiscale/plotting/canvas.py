@@ -5,15 +5,21 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 RED = "#b2182b"
 BLUE = "#2166ac"
 # These are in inches.
 WIDTH = 10.0
 CAPTION_LINE = 0.17
+FACET_HEADING = 0.4
+# A figure of many maps gets fewer dots an inch, so that a report stays small enough to open.
+_HEIGHTS = (20, 40, 150, 600)
+_DPIS = (220, 150, 110, 25)
 
 
 class BrainFigure(Figure):
@@ -40,13 +46,23 @@ def wrap_caption(caption: str) -> list[str]:
 
 def new_figure(height: float, title: str | None, caption: list[str]) -> Figure:
     """Make a figure with the title at its top edge and the caption's lines at its bottom edge."""
-    figure = BrainFigure((WIDTH, height), dpi=220, facecolor="white")
+    figure = BrainFigure(
+        (WIDTH, height), dpi=float(np.interp(height, _HEIGHTS, _DPIS)), facecolor="white"
+    )
     FigureCanvasAgg(figure)
     if title:
         figure.suptitle(plain(title), y=1 - 0.1 / height, fontsize=12, fontweight="bold")
     if caption:
         figure.text(0.02, 0.08 / height, "\n".join(caption), fontsize=8, color="0.25", va="bottom")
     return figure
+
+
+def add_facet_heading(figure: Figure, text: str, top: float) -> None:
+    """Name a map or a class over a rule. `top` is in inches from the top of the figure."""
+    rule = 1 - (top + FACET_HEADING - 0.1) / figure.get_figheight()
+    above = rule + 0.05 / figure.get_figheight()
+    figure.text(0.02, above, plain(text), fontsize=11, fontweight="bold", va="bottom")
+    figure.add_artist(Line2D([0.02, 0.98], [rule, rule], color="0.7", linewidth=0.8))
 
 
 def captioned_figure(height: float, title: str | None, caption: str) -> Figure:

@@ -1,5 +1,6 @@
 """Findings and shares of variance, in the words that figures, the console and reports share."""
 
+from collections.abc import Hashable
 from functools import cache
 from typing import NamedTuple
 
@@ -8,7 +9,12 @@ import pandas as pd
 from neuromultiscale.atlas.builtin import BUILTIN, read_hierarchy
 from neuromultiscale.hierarchy import SIDE_NAMES, named_sides, side_of_word
 from neuromultiscale.models.core.interfaces import FindingsModel, has_findings
+from neuromultiscale.models.core.outcomes import CLASS
+from neuromultiscale.plotting.tables import maps_of_regions, without_map
+from neuromultiscale.several_maps import MAP_LEVEL
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL, SELECTION_THRESHOLD
+
+OWN_UNITS = "Each map keeps its own unit, so the sizes of coefficients do not compare across maps."
 
 # The prior already favours some signal, so under noise its probability can come near 0.95.
 _SURE_OF_SIGNAL = 0.99
@@ -28,6 +34,8 @@ class NamedCandidate(NamedTuple):
     lower: float
     upper: float
     borrows_level: bool = False  # As the basal ganglia do, which are at the level of the lobes.
+    map_name: str = ""  # It is empty if the model has one map.
+    label: Hashable = None  # Of the class, if each has its own findings.
 
     @property
     def name(self) -> str:
@@ -37,6 +45,8 @@ class NamedCandidate(NamedTuple):
     def place(self) -> str:
         """Its name, with its level and its side."""
         level = f"{self.level} level" if self.borrows_level else self.level
+        if self.map_name and self.level == MAP_LEVEL:
+            level = "whole map"
         return f"{self.name} ({', '.join(filter(None, [level, self.side]))})"
 
     @property
@@ -51,11 +61,14 @@ class NamedCandidate(NamedTuple):
         return f"{effect} ({INTERVAL} interval {lower} to {upper})"
 
 
-def _side(hierarchy: pd.DataFrame, level: str, regions: list[str]) -> str:
+def _side(hierarchy: pd.DataFrame, level: str, regions: list[str], has_maps: bool) -> str:
     if len(regions) > 1:
         return "both sides"
-    coarsest = str(hierarchy.loc[hierarchy[level] == regions[0]].iloc[0, 0])
-    side = side_of_word(coarsest) or named_sides(hierarchy.iloc[:, 0]).get(coarsest, "")
+    if has_maps and level == MAP_LEVEL:
+        return ""
+    sides = hierarchy.iloc[:, 1].map(without_map) if has_maps else hierarchy.iloc[:, 0]
+    coarsest = str(sides[hierarchy[level] == regions[0]].iloc[0])
+    side = side_of_word(coarsest) or named_sides(sides).get(coarsest, "")
     return SIDE_NAMES.get(side, "")
 
 
@@ -68,19 +81,27 @@ def subcortical_regions() -> frozenset[str]:
 
 def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
     """List each finding's candidates, the leading one first. Twins become one candidate."""
+    maps = maps_of_regions(model)
     findings = []
     for _, table in model.findings().groupby("finding"):
         rows = iter(table.to_dict("records"))
         candidates = []
         for row in rows:
             regions = [row["region"], next(rows)["region"]] if row["bilateral"] else [row["region"]]
-            side = _side(model.hierarchy_, row["level"], regions)
-            numbers = {name: row[name] for name in NamedCandidate._fields[3:-1]}
+            side = _side(model.hierarchy_, row["level"], regions, bool(maps))
+            numbers = {name: row[name] for name in NamedCandidate._fields[3:9]}
             is_finest = row["level"] == model.hierarchy_.columns[-1]
-            borrows = not is_finest and regions[0] in subcortical_regions()
-            candidates.append(
-                NamedCandidate(row["level"], regions, side, **numbers, borrows_level=borrows)
+            in_atlas = without_map(regions[0]) if maps else regions[0]
+            candidate = NamedCandidate(
+                row["level"],
+                regions,
+                side,
+                **numbers,
+                borrows_level=not is_finest and in_atlas in subcortical_regions(),
+                map_name=maps.get(regions[0], ""),
+                label=row.get(CLASS),
             )
+            candidates.append(candidate)
         findings.append(candidates)
     return findings
 
@@ -99,6 +120,8 @@ def selection_rule(model: object) -> str:
 
 def has_signal(model: FindingsModel) -> bool:
     """Say whether the maps surely explain something. If not, the shares only repeat the prior."""
+    if model.by_class():
+        return any(map(has_signal, model.by_class().values()))
     probability = float((model.posterior_["explained_variance"] > 0).mean())
     return probability >= _SURE_OF_SIGNAL or not model.findings().empty
 
@@ -107,6 +130,9 @@ def describe_signal(model: FindingsModel) -> str:
     """Say whether there is a signal, and whether it is spread out."""
     if not has_signal(model):
         return "There is no clear sign of a signal in the maps, either focal or diffuse."
+    by_class = model.by_class()
+    if by_class:
+        return " ".join(f"Class {label}: {describe_signal(of)}" for label, of in by_class.items())
     diffuse = model.variance_shares().set_index("part").loc["diffuse"]
     is_spread = diffuse["share"] > 0.5 and diffuse["probability"] >= SELECTION_THRESHOLD
     if model.findings().empty:

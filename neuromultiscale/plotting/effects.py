@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, NoiseCurveModel, require
+from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.plotting.bands import draw_band, draw_subjects, label_axis, x_positions
 from neuromultiscale.plotting.canvas import BLUE, RED, captioned_figure, despine, plain
 from neuromultiscale.thresholds import INTERVAL, INTERVAL_PROBABILITY
@@ -176,7 +177,8 @@ def plot_covariates(model: MapModel, *, title: str | None = None) -> Figure:
     Returns
     -------
     Figure
-        A panel for each numeric covariate, with its curve alone and beside the brain.
+        A panel for each numeric covariate, with its curve alone and beside the brain. Each
+        unordered class has its own.
 
     Examples
     --------
@@ -196,7 +198,10 @@ def plot_covariates(model: MapModel, *, title: str | None = None) -> Figure:
     curves = model.covariate_curves()
     if curves.empty:
         raise InputError(f"{needed}.")
-    by_name = list(curves.assign(ordered=True).groupby("covariate", sort=False))
+    names = curves["covariate"]
+    if CLASS in curves:
+        names = names + ", for class " + curves[CLASS].astype(str)
+    by_name = list(curves.assign(ordered=True).groupby(names, sort=False))
     n_columns = min(len(by_name), 4)
     n_rows = math.ceil(len(by_name) / n_columns)
     caption = (

@@ -1,6 +1,8 @@
 """The joint posterior's findings on the brain, beside their effects."""
 
 import textwrap
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,9 +22,10 @@ from neuromultiscale.plotting.descriptions import (
     finding_unit,
     list_findings,
 )
+from neuromultiscale.plotting.facets import Atlases, Facet, list_facets
 from neuromultiscale.plotting.panels import NO_DATA, Panel, show_panel
-from neuromultiscale.plotting.tables import align_levels
-from neuromultiscale.plotting.views import atlas_views, is_drawable
+from neuromultiscale.plotting.tables import without_map
+from neuromultiscale.plotting.views import Views, atlas_views, is_drawable
 from neuromultiscale.thresholds import INTERVAL, SELECTION_THRESHOLD
 
 _LEADING = {1: canvas.RED, -1: canvas.BLUE}
@@ -37,6 +40,23 @@ _HEADING = 0.4
 _ROW = 1.25
 _GAP = 0.12
 _AXIS = 0.55
+_MAP_NAME = 0.18
+
+
+class _Brain(NamedTuple):
+    """A finding's candidates in one map."""
+
+    name: str  # Of the map, if the finding's candidates lie in several.
+    views: Views
+    colours: np.ndarray
+    regions: np.ndarray
+
+
+class _FindingRow(NamedTuple):
+    facet_heading: str  # Only the first row of a facet has one.
+    heading: str
+    finding: list[NamedCandidate]  # A facet with no finding has one row, in which this is empty.
+    brains: list[_Brain]
 
 
 def _add_axes(figure: Figure, left: float, top: float, width: float, height: float = _ROW) -> Axes:
@@ -79,31 +99,46 @@ def _line_height(panels: list[Panel], span: float) -> float:
     return _ROW
 
 
-def _draw_panels(
-    figure: Figure,
-    top: float,
-    span: float,
-    lines: list[list[Panel]],
-    colours: np.ndarray,
-    regions: np.ndarray,
-) -> None:
-    for panels in lines:
+def _brain_height(brain: _Brain, span: float) -> float:
+    lines = sum(_line_height(panels, span) + _GAP for panels in brain.views.lines)
+    return lines + (_MAP_NAME if brain.name else 0)
+
+
+def _row_height(row: _FindingRow, span: float) -> float:
+    brains = sum(_brain_height(brain, span) for brain in row.brains)
+    above = _HEADING + (canvas.FACET_HEADING if row.facet_heading else 0)
+    return above + max(brains, _ROW + _GAP if row.finding else 0)
+
+
+def _write(figure: Figure, top: float, text: str, size: float) -> None:
+    place = _MARGIN / canvas.WIDTH, 1 - top / figure.get_figheight()
+    figure.text(*place, canvas.plain(text), fontsize=size, fontweight="bold")
+
+
+def _draw_brain(figure: Figure, top: float, span: float, brain: _Brain) -> None:
+    if brain.name:
+        _write(figure, top + 0.03, brain.name, 8)
+        top += _MAP_NAME
+    for panels in brain.views.lines:
         width = span / len(panels)
         height = _line_height(panels, span)
         for column, panel in enumerate(panels):
             axes = _add_axes(figure, _MARGIN + column * width, top, 0.98 * width, height)
-            show_panel(axes, panel, colours, regions)
+            show_panel(axes, panel, brain.colours, brain.regions)
             axes.set_title(panel.title, fontsize=7, color="0.35", pad=1)
         top += height + _GAP
 
 
 def _draw_effects(axes: Axes, finding: list[NamedCandidate], limit: float) -> None:
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    is_in_one_map = all(each.map_name == finding[0].map_name != "" for each in finding)
     for rank, candidate in enumerate(finding[:_MOST_INTERVALS]):
         colour = (_RIVAL if rank else _LEADING)[candidate.sign]
         axes.hlines(rank, candidate.lower, candidate.upper, colour, linewidth=1.8)
         axes.scatter(candidate.effect, rank, 18, colour, zorder=3)
-        name = textwrap.wrap(candidate.name, 44)[0]
+        regions = map(without_map, candidate.regions) if is_in_one_map else candidate.regions
+        name = textwrap.wrap(" and ".join(regions), 44)[0]
+        name += " twin" if name.endswith(" and") else ""
         label = f"{name}, {candidate.percent}" if len(finding) > 1 else candidate.estimate
         axes.text(-limit, rank - 0.24, canvas.plain(label), fontsize=7, bbox=backing)
     axes.axvline(0, color="0.5", linewidth=0.6, zorder=0)
@@ -118,6 +153,47 @@ def _draw_effects(axes: Axes, finding: list[NamedCandidate], limit: float) -> No
 def _heading(number: int, finding: list[NamedCandidate]) -> str:
     rivals = f", or {counted(len(finding) - 1, 'rival')}" if len(finding) > 1 else ""
     return f"{number}. {finding[0].place}{rivals}"
+
+
+def _holds(facet: Facet, candidate: NamedCandidate) -> bool:
+    return (candidate.label, candidate.map_name) == (facet.label, facet.map_name)
+
+
+def _brains(
+    facets: list[Facet], finding: list[NamedCandidate], surface: str | None
+) -> list[_Brain]:
+    """Colour a finding on each of these facets that can be drawn."""
+    brains = []
+    for facet in facets:
+        if facet.where is not None and (surface or is_drawable(facet.atlas)):
+            colours, regions, focus = _colour_parcels(finding, facet.tables())
+            views = atlas_views(facet.atlas, surface, focus if finding else None)
+            brains.append(
+                _Brain(facet.map_name if len(facets) > 1 else "", views, colours, regions)
+            )
+    return brains
+
+
+def _plan_rows(model: FindingsModel, facets: list[Facet], surface: str | None) -> list[_FindingRow]:
+    """Put each finding under the facet of its leading candidate, with its rivals in other maps."""
+    findings = list_findings(model)
+    surest = sorted(enumerate(findings, 1), key=lambda entry: -entry[1][0].probability)
+    shown = sorted(surest[:_MOST_FINDINGS], key=lambda entry: entry[0])
+    rows = []
+    for facet in facets:
+        own = []
+        for number, finding in shown:
+            if _holds(facet, finding[0]):
+                others = [other for other in facets if other is not facet]
+                rivals = [other for other in others if any(_holds(other, c) for c in finding)]
+                brains = _brains([facet, *rivals], finding, surface)
+                own.append(_FindingRow("", _heading(number, finding), finding, brains))
+        if not any(_holds(facet, candidate) for finding in findings for candidate in finding):
+            signal = "" if facet.heading else f" {describe_signal(model)}"
+            own.append(_FindingRow("", f"No findings.{signal}", [], _brains([facet], [], surface)))
+        if own:
+            rows += [own[0]._replace(facet_heading=facet.heading), *own[1:]]
+    return rows
 
 
 def _caption(model: FindingsModel, findings: list[list[NamedCandidate]]) -> str:
@@ -141,7 +217,7 @@ def _caption(model: FindingsModel, findings: list[list[NamedCandidate]]) -> str:
 
 def plot_findings(
     model: FindingsModel,
-    atlas: Atlas | None = None,
+    atlas: Atlases | None = None,
     *,
     surface: str | None = None,
     title: str | None = None,
@@ -156,8 +232,9 @@ def plot_findings(
     ----------
     model : fitted multiscale estimator
         It must have the joint posterior, as by default.
-    atlas : Atlas, optional
-        Without one, or if it has no geometry that can be drawn, the effects are drawn alone.
+    atlas : Atlas or dict of Atlases, optional
+        A dict gives each of several maps its own. Without an atlas, or if it has no geometry that
+        can be drawn, the effects are drawn alone.
     surface : {"inflated", "flat", "slices"}, optional
         The default is inflated, or slices if there is only a volume.
     title : str, optional
@@ -168,7 +245,8 @@ def plot_findings(
     Returns
     -------
     Figure
-        A row for each finding, up to the surest twelve.
+        A row for each finding, up to the surest twelve. They are sorted under a heading for each
+        of several maps, and for each unordered class.
 
     Examples
     --------
@@ -183,43 +261,43 @@ def plot_findings(
     >>> figure = nms.plot_findings(model, atlas)
     """
     require(model, FindingsModel, "plot_findings takes a fitted multiscale model")
-    if not isinstance(atlas, Atlas | None):
-        raise InputError("plot_findings takes an atlas from load_atlas, or none.")
+    atlases = atlas.values() if isinstance(atlas, Mapping) else [atlas]
+    if not all(isinstance(each, Atlas | None) for each in atlases):
+        raise InputError("plot_findings takes an atlas from load_atlas, a dict of them, or none.")
     findings = list_findings(model)
-    shown = findings[:_MOST_FINDINGS]
+    rows = _plan_rows(model, list_facets(model, atlas), surface)
+    brains = [brain for row in rows for brain in row.brains]
     text = _caption(model, findings)
-    span = _BRAINS if shown else canvas.WIDTH - 2 * _MARGIN
-    height = _ROW + _GAP if shown else 0
-    brains = []
-    if atlas is not None and (surface or is_drawable(atlas)):
-        tables = align_levels(model, atlas)
-        for finding in shown or [[]]:
-            colours, regions, focus = _colour_parcels(finding, tables)
-            views = atlas_views(atlas, surface, focus if finding else None)
-            brains.append((views.lines, colours, regions))
-        text += f" Grey: no data. {views.note}"
-        height = max(height, sum(_line_height(panels, span) + _GAP for panels in views.lines))
+    if not findings and rows[0].facet_heading:
+        text += f" {describe_signal(model)}"
+    if brains:
+        text += " ".join([" Grey: no data.", *dict.fromkeys(brain.views.note for brain in brains)])
 
     lines = canvas.wrap_caption(text) if caption else []
-    headings = [_heading(number, finding) for number, finding in enumerate(shown, 1)]
-    headings = headings or [f"No findings. {describe_signal(model)}"]
-    step = _HEADING + height
-    tops = (0.45 if title else 0.1) + _HEADING + step * np.arange(len(headings))
-    below = (_AXIS if shown else 0.1) + canvas.CAPTION_LINE * len(lines)
-    total = tops[-1] + step - _HEADING + below
-    figure = canvas.new_figure(total, title, lines)
-    for top, heading in zip(tops, headings, strict=True):
-        place = _MARGIN / canvas.WIDTH, 1 - (top - 0.2) / total
-        figure.text(*place, canvas.plain(heading), fontsize=10, fontweight="bold")
-    for top, brain in zip(tops, brains, strict=False):
-        _draw_panels(figure, top, span, *brain)
+    span = _BRAINS if findings else canvas.WIDTH - 2 * _MARGIN
+    heights = [_row_height(row, span) for row in rows]
+    last = max((index for index, row in enumerate(rows) if row.finding), default=-1)
+    heights[last] += _AXIS if findings else 0.1  # The last finding has the label of the axis.
+    tops = np.cumsum([0.45 if title else 0.1, *heights])
+    figure = canvas.new_figure(tops[-1] + canvas.CAPTION_LINE * len(lines), title, lines)
+    effects = []
+    for row, top in zip(rows, tops, strict=False):
+        if row.facet_heading:
+            canvas.add_facet_heading(figure, row.facet_heading, top)
+            top += canvas.FACET_HEADING
+        top += _HEADING
+        _write(figure, top - 0.2, row.heading, 10)
+        effects += [(top, row.finding)] if row.finding else []
+        for brain in row.brains:
+            _draw_brain(figure, top, span, brain)
+            top += _brain_height(brain, span)
 
     left = 2 * _MARGIN + (_BRAINS if brains else 0)
-    drawn = [candidate for finding in shown for candidate in finding[:_MOST_INTERVALS]]
+    drawn = [candidate for _, finding in effects for candidate in finding[:_MOST_INTERVALS]]
     limit = 1.08 * max((max(-each.lower, each.upper) for each in drawn), default=1)
-    for top, finding in zip(tops, shown, strict=False):
+    for top, finding in effects:
         _draw_effects(_add_axes(figure, left, top, canvas.WIDTH - _MARGIN - left), finding, limit)
-    if shown:
+    if effects:
         unit = textwrap.fill(finding_unit(model), 44 if brains else 120, max_lines=3)
         figure.axes[-1].set_xlabel(canvas.plain(unit), fontsize=8, labelpad=2)
     return figure

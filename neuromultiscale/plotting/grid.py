@@ -12,7 +12,15 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
 from neuromultiscale.errors import InputError
-from neuromultiscale.plotting.canvas import CAPTION_LINE, WIDTH, new_figure, plain, wrap_caption
+from neuromultiscale.plotting.canvas import (
+    CAPTION_LINE,
+    FACET_HEADING,
+    WIDTH,
+    add_facet_heading,
+    new_figure,
+    plain,
+    wrap_caption,
+)
 from neuromultiscale.plotting.panels import NO_DATA, Panel, show_panel
 from neuromultiscale.plotting.scales import Limits, SplitLimits, colour_scale
 from neuromultiscale.plotting.views import Views
@@ -25,6 +33,7 @@ _LEFT = 0.5
 _RIGHT = 1.15
 _GAP = 0.08
 _TITLE = 0.2
+_VIEW_TITLES = 0.25
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 _TWO_SCALES = (
     "Where cortex and subcortex differ over tenfold, as in different units, each has its own scale."
@@ -40,6 +49,24 @@ class MapRow(NamedTuple):
     limits: Limits | SplitLimits
     unit: str
     highlighted: np.ndarray | bool = False  # These get a bold outline.
+
+
+class RowGroup(NamedTuple):
+    """Maps that have the same views, under a heading if the figure has several such groups."""
+
+    heading: str
+    rows: Sequence[MapRow]
+    views: Views
+
+
+class _RowShape(NamedTuple):
+    """Where the lines of views lie within one row, in inches."""
+
+    heights: np.ndarray
+    offsets: np.ndarray
+    is_titled: np.ndarray  # For each line after the first.
+    height: float
+    step: float  # From one row to the next.
 
 
 def show_matrix(
@@ -95,33 +122,22 @@ def _draw_bars(figure: Figure, row: MapRow, top: float, height: float) -> None:
     figure.text(1 - 0.12 / WIDTH, middle, plain(row.unit), rotation=90, size=8, **_CENTRED)
 
 
-def draw_rows(
-    rows: Sequence[MapRow], views: Views, title: str | None, caption: str | None
-) -> Figure:
-    """Draw each map on each view. A `caption` of None leaves out even the note on the views."""
-    if not 0 < len(rows) <= _MOST_ROWS:
-        raise InputError(
-            f"A figure holds 1 to {_MOST_ROWS} maps, not {len(rows):,}. Pick columns. Parcels go "
-            "in the rows of the values, so for subjects by parcels, pass X.mean()."
-        )
-    note = views.note
-    if any(isinstance(row.limits, SplitLimits) for row in rows):
-        note += f" {_TWO_SCALES}"
-    text = [] if caption is None else wrap_caption(f"{caption} Grey: no data. {note}".strip())
+def _row_shape(views: Views) -> _RowShape:
     heights = np.array([_line_height(panels) for panels in views.lines])
     titles = [[panel.title for panel in panels] for panels in views.lines]
     # A line has titles only if its views are not those of the line above.
     is_titled = np.array([titles[i] != titles[i - 1] for i in range(1, len(titles))], bool)
     offsets = np.append(0, np.cumsum(heights[:-1] + _TITLE * is_titled))
     height = offsets[-1] + heights[-1]
-    step = height + _GAP * len(heights) ** 2
-    first = 0.35 + (0.3 if title else 0)
-    figure = new_figure(first + len(rows) * step + 0.12 + CAPTION_LINE * len(text), title, text)
+    return _RowShape(heights, offsets, is_titled, height, height + _GAP * len(heights) ** 2)
 
-    for index, row in enumerate(rows):
+
+def _draw_group(figure: Figure, group: RowGroup, first: float) -> None:
+    heights, offsets, is_titled, height, step = _row_shape(group.views)
+    for index, row in enumerate(group.rows):
         top = first + index * step
-        colours = _colours(row, views)
-        for line, panels in enumerate(views.lines):
+        colours = _colours(row, group.views)
+        for line, panels in enumerate(group.views.lines):
             width = (WIDTH - _LEFT - _RIGHT) / len(panels)
             for column, panel in enumerate(panels):
                 left = _LEFT + column * width
@@ -133,4 +149,33 @@ def draw_rows(
         middle = 1 - (top + height / 2) / figure.get_figheight()
         figure.text(0.26 / WIDTH, middle, name, rotation=90, size=10, **_CENTRED)
         _draw_bars(figure, row, top, height)
+
+
+def draw_groups(groups: Sequence[RowGroup], title: str | None, caption: str | None) -> Figure:
+    """Draw each map on each view. A `caption` of None leaves out even the note on the views."""
+    for n_rows in [len(group.rows) for group in groups] or [0]:
+        if not 0 < n_rows <= _MOST_ROWS:
+            raise InputError(
+                f"A figure holds 1 to {_MOST_ROWS} maps, not {n_rows:,}. Pick columns. Parcels go "
+                "in the rows of the values, so for subjects by parcels, pass X.mean()."
+            )
+    note = " ".join(dict.fromkeys(group.views.note for group in groups if group.views.note))
+    if any(isinstance(row.limits, SplitLimits) for group in groups for row in group.rows):
+        note += f" {_TWO_SCALES}"
+    text = [] if caption is None else wrap_caption(f"{caption} Grey: no data. {note}".strip())
+    above = [_VIEW_TITLES + (FACET_HEADING if group.heading else 0) for group in groups]
+    heights = [len(group.rows) * _row_shape(group.views).step for group in groups]
+    tops = np.cumsum([0.1 + (0.3 if title else 0), *np.add(above, heights)])
+    figure = new_figure(tops[-1] + 0.12 + CAPTION_LINE * len(text), title, text)
+    for group, top, gap in zip(groups, tops, above, strict=False):
+        if group.heading:
+            add_facet_heading(figure, group.heading, top)
+        _draw_group(figure, group, top + gap)
     return figure
+
+
+def draw_rows(
+    rows: Sequence[MapRow], views: Views, title: str | None, caption: str | None
+) -> Figure:
+    """Draw maps that all have the same views."""
+    return draw_groups([RowGroup("", rows, views)], title, caption)

@@ -8,8 +8,10 @@ from matplotlib.figure import Figure
 
 from neuromultiscale.models.core.interfaces import MapModel, require
 from neuromultiscale.plotting import canvas
-from neuromultiscale.plotting.descriptions import selection_rule, subcortical_regions
+from neuromultiscale.plotting.descriptions import OWN_UNITS, selection_rule, subcortical_regions
+from neuromultiscale.plotting.facets import Facet, list_facets
 from neuromultiscale.plotting.scales import SplitLimits, brain_limits
+from neuromultiscale.plotting.tables import without_map
 from neuromultiscale.thresholds import INTERVAL
 
 # These are in inches.
@@ -23,17 +25,21 @@ def surest_first(summary: pd.DataFrame) -> pd.DataFrame:
     return ranked.sort_values(["sign_probability", "z"], ascending=False).drop(columns="z")
 
 
-def _panels(summary: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _panels(facet: Facet) -> dict[str, pd.DataFrame]:
     """A level has one panel, or two if one axis would hide its cortex or its subcortex."""
+    summary = facet.summary()
+    if facet.map_name:
+        summary = summary.assign(region=summary["region"].map(without_map))
     panels = {}
-    for level, table in summary.groupby("level", sort=False):
+    for name, table in summary.groupby("level", sort=False):
+        level = ": ".join(filter(None, [facet.heading, facet.describe_level(str(name))]))
         is_subcortical = table["region"].isin(subcortical_regions()).to_numpy()
         sizes = table[["lower", "mean", "upper"]].abs().max(axis=1).to_numpy()
         if isinstance(brain_limits(sizes, is_subcortical), SplitLimits):
             panels[f"{level}, cortex"] = table[~is_subcortical]
             panels[f"{level}, subcortex"] = table[is_subcortical]
         else:
-            panels[str(level)] = table
+            panels[level] = table
     return panels
 
 
@@ -52,7 +58,8 @@ def plot_intervals(model: MapModel, *, most: int = 20, title: str | None = None)
     -------
     Figure
         A panel for each level, with a row for each region. The subcortex has its own panel if its
-        coefficients and those of the cortex differ more than tenfold.
+        coefficients and those of the cortex differ more than tenfold. Each of several maps, and
+        each unordered class, has its own panels.
 
     Examples
     --------
@@ -67,11 +74,12 @@ def plot_intervals(model: MapModel, *, most: int = 20, title: str | None = None)
     2
     """
     require(model, MapModel, "plot_intervals takes a fitted model of maps")
-    levels = _panels(model.summary())
+    facets = list_facets(model)
+    levels = {name: table for facet in facets for name, table in _panels(facet).items()}
     meaning = model.interpretation()
     lines = canvas.wrap_caption(
         f"Posterior means and {INTERVAL} intervals. {meaning.sign} {meaning.regions} In colour: "
-        f"{selection_rule(model)}."
+        f"{selection_rule(model)}. {OWN_UNITS if facets[0].map_name else ''}"
     )
     heights = [_ROW_HEIGHT * (min(len(table), most) + 1) for table in levels.values()]
     top = 0.35 + (0.3 if title else 0)

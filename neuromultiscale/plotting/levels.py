@@ -1,6 +1,7 @@
 """Values on the brain: each resolution's share of a fitted model, or any values of regions."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -11,10 +12,12 @@ from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.region_values import region_values
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, require
-from neuromultiscale.plotting.descriptions import selection_rule
-from neuromultiscale.plotting.grid import MapRow, draw_rows
+from neuromultiscale.plotting.combined_values import split_by_map
+from neuromultiscale.plotting.descriptions import OWN_UNITS, selection_rule
+from neuromultiscale.plotting.facets import Atlases, Facet, list_facets
+from neuromultiscale.plotting.grid import MapRow, RowGroup, draw_groups
 from neuromultiscale.plotting.scales import Limits, SplitLimits, brain_limits
-from neuromultiscale.plotting.tables import align_levels, coefficient_sizes
+from neuromultiscale.plotting.tables import coefficient_sizes
 from neuromultiscale.plotting.views import atlas_views, layout_views
 
 # Each probability has a label for the colour bar, and a sentence for the caption.
@@ -32,9 +35,67 @@ _PROBABILITIES = {
 }
 
 
+class RegionMaps(NamedTuple):
+    """Values that are drawn on one atlas, under one heading."""
+
+    heading: str
+    values: Any
+    atlas: Atlas
+
+
+def _level_rows(facet: Facet, statistic: str, surface: str | None, shared_scale: bool) -> RowGroup:
+    tables = facet.tables()
+    if isinstance(facet.where, Layout):
+        views = layout_views(facet.where, surface, tables[TOTAL]["mean"].fillna(0).to_numpy(float))
+    else:
+        views = atlas_views(facet.atlas, surface)
+    tables = {level: table for level, table in tables.items() if statistic in table}
+    unit = (
+        facet.model.interpretation().unit if statistic == "mean" else _PROBABILITIES[statistic][0]
+    )
+    rows = []
+    for level, table in tables.items():
+        limits: Limits | SplitLimits = (0.0, 1.0)
+        if statistic == "mean":
+            on_scale = list(tables.values()) if shared_scale else [table]
+            sizes = coefficient_sizes(on_scale, views.is_subcortical)
+            limits = brain_limits(sizes, views.is_subcortical)
+        name = facet.describe_level(level)
+        name = name[:1].upper() + name[1:]
+        regions = pd.factorize(table["region"])[0]
+        selected = table["selected"].eq(True).to_numpy() & (statistic != "boundary")
+        rows.append(MapRow(name, table[statistic].to_numpy(float), regions, limits, unit, selected))
+    return RowGroup(facet.heading, rows, views)
+
+
+def draw_levels(
+    model: MapModel,
+    facets: Sequence[Facet],
+    statistic: str = "mean",
+    *,
+    surface: str | None = None,
+    shared_scale: bool = False,
+    title: str | None = None,
+    caption: bool = True,
+) -> Figure:
+    """Draw some of a model's facets, as `plot_levels` draws them all."""
+    coarsest = next(iter(facets[0].tables().values()))
+    on_offer = [name for name in _PROBABILITIES if name in coarsest]
+    statistic = choose(statistic, ["mean", *on_offer], "statistic")
+    groups = [_level_rows(facet, statistic, surface, shared_scale) for facet in facets]
+    meaning = model.interpretation()
+    about = "Posterior means." if statistic == "mean" else _PROBABILITIES[statistic][1]
+    text = f"{about} {meaning.sign} {meaning.levels}"
+    if statistic == "mean" and facets[0].map_name:
+        text += f" {OWN_UNITS}"
+    if statistic != "boundary":
+        text += f" Bold outline: {selection_rule(model)}."
+    return draw_groups(groups, title, text if caption else None)
+
+
 def plot_levels(
     model: MapModel,
-    atlas: Atlas | Layout,
+    atlas: Atlases | Layout,
     statistic: str = "mean",
     *,
     surface: str | None = None,
@@ -51,15 +112,17 @@ def plot_levels(
     Parameters
     ----------
     model : fitted multiscale, Voronoi or PARAFAC estimator
-    atlas : Atlas or Layout
-        The atlas of a multiscale model. For any other, the layout that came with `X`.
+    atlas : Atlas, dict of Atlases or Layout
+        The atlas of a multiscale model, or if its maps differ in that, each map's by its name. For
+        any other model, the layout that came with `X`.
     statistic : {"mean", "inclusion", "sign_probability", "boundary"}
         What to draw. Only a Voronoi model has boundaries.
     surface : {"inflated", "flat", "slices"}, optional
         The default is inflated, or slices if there is only a volume.
     shared_scale : bool
         Whether all rows have one colour scale. By default each has its own, since a coarse
-        coefficient applies to many parcels and is therefore small.
+        coefficient applies to many parcels and is therefore small. Maps and classes never
+        share one.
     title : str, optional
         The text above the figure.
     caption : bool
@@ -68,7 +131,8 @@ def plot_levels(
     Returns
     -------
     Figure
-        A row of views for each level, and one for their total.
+        A row of views for each level, and one for their total. Each of several maps, and each
+        unordered class, has its own rows.
 
     Examples
     --------
@@ -83,37 +147,39 @@ def plot_levels(
     >>> figure = nms.plot_levels(model, atlas)
     """
     require(model, MapModel, "plot_levels takes a fitted model of maps")
-    tables = align_levels(model, atlas)
-    on_offer = [name for name in _PROBABILITIES if name in next(iter(tables.values()))]
-    statistic = choose(statistic, ["mean", *on_offer], "statistic")
-    if isinstance(atlas, Layout):
-        views = layout_views(atlas, surface, tables[TOTAL]["mean"].fillna(0).to_numpy(float))
-    else:
+    return draw_levels(
+        model,
+        list_facets(model, atlas),
+        statistic,
+        surface=surface,
+        shared_scale=shared_scale,
+        title=title,
+        caption=caption,
+    )
+
+
+def draw_regions(
+    facets: Sequence[RegionMaps],
+    surface: str | None,
+    limits: Limits | None,
+    label: str,
+    title: str | None,
+) -> Figure:
+    """Draw values as `plot_regions` does, once they are sorted by map and class."""
+    groups = []
+    for heading, values, atlas in facets:
         views = atlas_views(atlas, surface)
-    tables = {level: table for level, table in tables.items() if statistic in table}
-    meaning = model.interpretation()
-    unit, about = _PROBABILITIES.get(statistic, (meaning.unit, "Posterior means."))
-    is_outlined = statistic != "boundary"
-    rows = []
-    for level, table in tables.items():
-        limits: Limits | SplitLimits = (0.0, 1.0)
-        if statistic == "mean":
-            on_scale = list(tables.values()) if shared_scale else [table]
-            sizes = coefficient_sizes(on_scale, views.is_subcortical)
-            limits = brain_limits(sizes, views.is_subcortical)
-        name = level[:1].upper() + level[1:]
-        regions = pd.factorize(table["region"])[0]
-        selected = table["selected"].eq(True).to_numpy() & is_outlined
-        rows.append(MapRow(name, table[statistic].to_numpy(float), regions, limits, unit, selected))
-    text = f"{about} {meaning.sign} {meaning.levels}"
-    if is_outlined:
-        text += f" Bold outline: {selection_rule(model)}."
-    return draw_rows(rows, views, title, text if caption else None)
+        rows = []
+        for name, (means, regions) in region_values(values, atlas).items():
+            scale = limits or brain_limits(means, views.is_subcortical)
+            rows.append(MapRow(name, means, regions, scale, label))
+        groups.append(RowGroup(heading, rows, views))
+    return draw_groups(groups, title, "")
 
 
 def plot_regions(
     values: Any,
-    atlas: Atlas,
+    atlas: Atlases,
     *,
     surface: str | None = None,
     limits: tuple[float, float] | None = None,
@@ -127,9 +193,10 @@ def plot_regions(
     values : Series, DataFrame, dict or array of shape (n_parcels,)
         Indexed by the names of parcels, or of the regions of one level. Each column of a
         DataFrame, or entry of a dict of Series, is a map. An array follows `atlas.hierarchy`.
-        Parcels that are absent or NaN are grey.
-    atlas : Atlas
-        The atlas whose parcels or regions the values belong to.
+        Parcels that are absent or NaN are grey. Names from `combine_maps`, such as
+        `thickness:L_V1_ROI`, are sorted by their map.
+    atlas : Atlas or dict of Atlases
+        The atlas whose parcels or regions the values belong to, or each map's by its name.
     surface : {"inflated", "flat", "slices"}, optional
         The default is inflated, or slices for an atlas that has only a volume.
     limits : (low, high), optional
@@ -152,9 +219,5 @@ def plot_regions(
     >>> figure = nms.plot_regions({"L_V1_ROI": 1.0, "R_V1_ROI": -0.5}, atlas)
     >>> figure.savefig("regions.png")
     """
-    views = atlas_views(atlas, surface)
-    rows = []
-    for name, (means, regions) in region_values(values, atlas).items():
-        scale = limits or brain_limits(means, views.is_subcortical)
-        rows.append(MapRow(name, means, regions, scale, label))
-    return draw_rows(rows, views, title, "")
+    facets = [RegionMaps(name, *part) for name, part in split_by_map(values, atlas).items()]
+    return draw_regions(facets, surface, limits, label, title)

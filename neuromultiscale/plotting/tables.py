@@ -12,11 +12,40 @@ from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, ParcelModel
 from neuromultiscale.plotting.scales import Limits, centred_limits
+from neuromultiscale.several_maps import MAP_LEVEL, split_name
 
 
 def atlas_of(where: Atlas | Layout) -> Atlas | None:
     """Return the atlas whose parcels are drawn, or None if vertices, pixels or voxels are."""
     return where.atlas if isinstance(where, Layout) else where
+
+
+def maps_of_regions(model: object) -> dict[str, str]:
+    """Say which of several maps each region of a fit is in. With one map, nothing is listed."""
+    hierarchy = getattr(model, "hierarchy_", None)
+    if hierarchy is None or hierarchy.shape[1] < 2 or hierarchy.columns[0] != MAP_LEVEL:
+        return {}
+    maps = [split_name(parcel)[0] for parcel in hierarchy.index]
+    if not all(map(str.startswith, hierarchy[MAP_LEVEL], maps)):
+        return {}
+    return {
+        region: name for name, row in zip(maps, hierarchy.values, strict=True) for region in row
+    }
+
+
+def without_map(region: str) -> str:
+    """Name a region as its atlas does. A whole map keeps its name."""
+    return split_name(region)[1] or region
+
+
+def _rows_of_map(table: pd.DataFrame, map_name: str) -> pd.DataFrame:
+    is_inside = [split_name(parcel)[0] == map_name for parcel in table.index]
+    return table[is_inside].rename(index=without_map)
+
+
+def hierarchy_of_map(hierarchy: pd.DataFrame, map_name: str) -> pd.DataFrame:
+    """Take one map's levels out of a combined hierarchy, under its atlas's names."""
+    return _rows_of_map(hierarchy, map_name).drop(columns=MAP_LEVEL).map(without_map)
 
 
 def _rows_of_points(model: MapModel, layout: Layout) -> np.ndarray:
@@ -29,17 +58,25 @@ def _rows_of_points(model: MapModel, layout: Layout) -> np.ndarray:
     return layout.by_point(entries)
 
 
-def align_levels(model: MapModel, where: Atlas | Layout) -> dict[str, pd.DataFrame]:
+def align_levels(
+    model: MapModel, where: Atlas | Layout, map_name: str = ""
+) -> dict[str, pd.DataFrame]:
     """Give each level, and the total, a row for each parcel or point that is drawn.
 
     What the model left out is NaN at every level. Outlines run between rows whose `region` differs.
+    Of a model with several maps, one is taken.
     """
     tables = model.level_tables()
     atlas = atlas_of(where)
     if "region" in tables[TOTAL]:
         if not isinstance(atlas, Atlas):
             raise InputError("A multiscale model is drawn on its atlas. Give that, not a layout.")
-        names = match_parcels(cast(ParcelModel, model).hierarchy_.index, atlas, "The model")
+        hierarchy = cast(ParcelModel, model).hierarchy_
+        if map_name:
+            hierarchy = _rows_of_map(hierarchy, map_name)
+            tables = {level: _rows_of_map(table, map_name) for level, table in tables.items()}
+        source = f"The model's map {map_name}" if map_name else "The model"
+        names = match_parcels(hierarchy.index, atlas, source)
         known = {level: table[table.index.isin(list(names))] for level, table in tables.items()}
         return {level: known[level].rename(index=names).reindex(atlas.parcels) for level in known}
     if not isinstance(where, Layout):
