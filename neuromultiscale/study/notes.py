@@ -3,10 +3,16 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from neuromultiscale.errors import DataWarning
 
 Say = Callable[[str], None]
+
+
+def once_each(say: Say) -> Say:
+    """Do not repeat a sentence, as reading two measures from one table would."""
+    return cache(say)
 
 
 @contextmanager

@@ -50,6 +50,8 @@ class ModelSpec:
     features : {"parcels", "points", "grid", "covariates"}
         What the estimators are given. Parcel means come with `hierarchy=`. Points come with
         `regions=` and their coordinates as `coords=`. A grid is points whose `coords=` are indices.
+    takes_many_classes : bool
+        Whether its classifier has `classes=` and `ordered=`, for over two classes.
     flags : tuple of ModelFlag
         The flags that not every model takes.
     figures : tuple of str
@@ -74,6 +76,7 @@ class ModelSpec:
     purpose: str = ""
     method: str = "regression"
     features: Literal["parcels", "points", "grid", "covariates"] = "parcels"
+    takes_many_classes: bool = False
     flags: tuple[ModelFlag, ...] = ()
     figures: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -121,6 +124,7 @@ BRAIN_MODELS = (
         classifier="MultiscaleClassifier",
         purpose="use the atlas's regions",
         method=_MODULAR,
+        takes_many_classes=True,
         flags=(
             ModelFlag("inference", "inference", Literal["joint", "modular"], _INFERENCE_HELP),
             ModelFlag("prior", "prior", _PRIORS, _PRIOR_HELP),

@@ -70,9 +70,11 @@ def test_effects_in_different_units_both_show(model, joined):
 
 def test_the_viewer_has_the_subcortex_in_under_a_megabyte(model, joined):
     data = viewer_data(model, joined)
-    assert [side["viewer"] for side in data["sides"]] == [-1, 1, -1, 1]
-    assert len(json.dumps(data["sides"][2:])) < 1e6
-    assert data["levels"][-1]["limits"] == pytest.approx([2 / 0.15, 2 / 400], rel=0.2)
+    (brain,) = data["brains"]
+    assert [side["viewer"] for side in brain["sides"]] == [-1, 1, -1, 1]
+    assert len(json.dumps(brain["sides"][2:])) < 1e6
+    total = data["facets"][0]["levels"][-1]
+    assert total["limits"] == pytest.approx([2 / 0.15, 2 / 400], rel=0.2)
 
 
 def test_a_buried_parcel_is_counted_and_sliced(tmp_path):

@@ -1,5 +1,8 @@
+import shutil
+
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 from toy import HIERARCHY, toy
 
 
@@ -22,3 +25,15 @@ def fit(cli, files):
         return cli("fit", *inputs, "--target", target, "--out", out, "--jobs", 1, *cv, *more)
 
     return run
+
+
+@pytest.fixture
+def page():
+    chromium = shutil.which("chromium")
+    if not chromium:
+        pytest.skip("Needs Chromium.")
+    flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        yield browser.new_context(offline=True, viewport={"width": 1200, "height": 900}).new_page()
+        browser.close()

@@ -1,25 +1,9 @@
 """The report in a real browser, offline."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
-import pytest
-from playwright.sync_api import sync_playwright
 
 HOSTILE = "=</script><img src=x onerror=alert(1)>$x^"
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium")
-    if not chromium:
-        pytest.skip("Needs Chromium.")
-    flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        yield browser.new_context(offline=True, viewport={"width": 1200, "height": 900}).new_page()
-        browser.close()
 
 
 def test_report_works_offline_and_names_stay_text(page, cli, glasser, tmp_path, monkeypatch):

@@ -37,8 +37,11 @@ def run_demo(options: groups.DemoOptions, say: Say) -> None:
             say("\n".join(["", *describe_planted(comparison), ""]))
 
         fit = groups.FitOptions(
-            maps=groups.MapOptions(
-                maps=str(cohort.root), atlas=options.atlas, task="social", contrast="TOM-RANDOM"
+            maps=groups.StudyMapOptions(
+                maps=[str(cohort.root)],
+                atlas=[options.atlas],
+                task=["social"],
+                contrast=["TOM-RANDOM"],
             ),
             cohort=groups.CohortOptions(phenotypes=(cohort.phenotypes,), target="Score"),
             sampling=groups.SamplingOptions(seed=options.seed),

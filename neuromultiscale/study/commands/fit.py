@@ -4,20 +4,21 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from neuromultiscale.errors import InputError, counted, counted_rows, listing, report
+from neuromultiscale.errors import counted, counted_rows, listing, report
 from neuromultiscale.evaluation.names import model_label
 from neuromultiscale.evaluation.tasks import Execution
-from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.study import scoring
 from neuromultiscale.study.inputs import estimators, layouts
 from neuromultiscale.study.inputs.cohort import Cohort, read_cohort
 from neuromultiscale.study.inputs.covariates import kinds_of
 from neuromultiscale.study.inputs.flags import flatten
-from neuromultiscale.study.inputs.options import FitOptions, MapOptions
-from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource, open_source
+from neuromultiscale.study.inputs.map_names import request_maps
+from neuromultiscale.study.inputs.options import FitOptions
+from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.inputs.study_maps import open_maps
 from neuromultiscale.study.inputs.tables import open_tables, table_entries
-from neuromultiscale.study.notes import Say, noting
+from neuromultiscale.study.notes import Say, noting, once_each
 from neuromultiscale.study.results import record as records
 from neuromultiscale.study.results.brain import output_kind
 from neuromultiscale.study.results.folder import check_folder, checkpoint_folder, publishing
@@ -25,13 +26,15 @@ from neuromultiscale.study.results.study import MapStudy, write_study
 from neuromultiscale.study.specs import BRAIN_MODELS, ModelSpec, resolve
 
 
-def _open(maps: MapOptions, spec: ModelSpec, reader: TableReader) -> MapSource:
-    if (maps.atlas or "").casefold() != NO_ATLAS.name:
-        return open_source(maps, reader=reader)
-    if not spec.needs_layout or maps.hierarchy:
-        names = " or ".join(other.name for other in BRAIN_MODELS if other.needs_layout)
-        raise InputError(f"--atlas none is for --model {names}, without a --hierarchy.")
-    return open_source(maps, NO_ATLAS, reader)
+def _read_points(
+    cohort: Cohort, source: MapSource, spec: ModelSpec, options: FitOptions, unfitted: MapModel
+) -> Cohort:
+    """Read the maps as points, if the fit will have room for them."""
+    layout = layouts.choose_layout(source, spec, options.model.points)
+    n_folds = scoring.folds_at_once(options.scores, options.sampling.jobs)
+    n_local = 0 if options.sampling.scheduler else n_folds
+    layouts.check_memory(unfitted, source, layout, len(cohort.X), n_local)
+    return cohort.with_maps(*layouts.read_features(source, list(cohort.X.index), layout))
 
 
 def _announce(cohort: Cohort, say: Say) -> None:
@@ -76,40 +79,39 @@ def run_fit(
     with noting(say) as notes:
         # Find the inputs.
         check_folder(options.folder)
-        parameters = estimators.flag_parameters(spec, flatten(options.model))
-        maps = layouts.in_space_of_layout(options.maps, points.layout)
-        reader = open_tables(options.tables, options.cohort.phenotypes, say)
-        reader.wanted = options.cohort.columns
-        source = _open(maps, spec, reader)
-        tables = [*options.cohort.phenotypes, *filter(None, [maps.hierarchy])]
-        inputs = [*tables, *source.files(source.subjects), *source.atlas_files()]
-        check_folder(options.folder, inputs)
-        say(source.describe())
-        kind = output_kind(source)
+        flags = estimators.flag_parameters(spec, flatten(options.model))
+        requests = request_maps(options.maps)
+        requests = [layouts.in_space_of_layout(request, points.layout) for request in requests]
+        estimators.check_maps(spec, requests)
+        phenotypes = options.cohort.phenotypes
+        reader = open_tables(options.tables, phenotypes, once_each(say))
+        maps = open_maps(requests, reader, options.cohort.columns)
+        check_folder(options.folder, [*phenotypes, *maps.files(), *maps.atlas_files()])
+        say(maps.describe())
+        kinds = {name: output_kind(source) for name, source in maps.sources.items()}
 
         # Read the phenotypes, and then the maps of those who have them.
-        cohort = read_cohort(options.cohort, reader, source.imaged, options.scores.cv != 0)
-        layout = layouts.choose_layout(source, spec, points) if spec.needs_layout else None
-        if layout:
-            n_folds = scoring.folds_at_once(options.scores, sampling.jobs)
-            n_local = 0 if sampling.scheduler else n_folds
-            unfitted = resolve(spec.regressor)(**parameters)
-            layouts.check_memory(unfitted, source, layout, len(cohort.X), n_local)
-        X, layout = layouts.read_features(source, list(cohort.X.index), layout)
-        cohort = cohort.with_maps(X, layout)
-        del X  # The cohort has its own copy, which can be large.
+        cohort = read_cohort(options.cohort, maps.reader, maps.imaged, options.scores.cv != 0)
+        parameters = flags | {"link": options.model.link}
+        estimators.check_target(spec, cohort.target, parameters)
+        if spec.needs_layout:
+            unfitted = resolve(spec.regressor)(**flags)
+            cohort = _read_points(cohort, maps.first, spec, options, unfitted)
+        else:
+            cohort = maps.add_to(cohort)
 
         # Check the model and the splits before the first draw.
-        parameters |= estimators.cohort_parameters(spec, cohort, source.atlas)
-        parameters |= {"covariate_model": options.model.covariate_model, "link": options.model.link}
+        parameters |= estimators.cohort_parameters(spec, cohort, maps)
+        parameters |= {"covariate_model": options.model.covariate_model}
         model: MapModel = estimators.build_estimator(spec, cohort.target, sampling, parameters)
         plan = scoring.plan_scores(model, cohort, options.scores, sampling.seed)
-        record = records.start_record(flatten(options) | flatten(maps), write_truth is not None)
+        record = records.start_record(flatten(options), write_truth is not None)
         record |= records.cohort_entries(cohort)
-        record |= table_entries(reader, cohort.covariates if layout else cohort.predictors)
-        record |= records.map_entries(source, maps, layout, points.resolution)
-        record["inputs_sha256"] = records.checksums([*tables, *source.files(list(cohort.X.index))])
-        record["inputs_sha256"] |= records.checksums(source.atlas.lookups)
+        record |= table_entries(reader, cohort.covariates if cohort.layout else cohort.predictors)
+        record = records.add_maps(record, maps, cohort.layout, points.resolution)
+        lookups = [path for atlas in maps.atlases.values() for path in atlas.lookups]
+        inputs = [*phenotypes, *maps.files(cohort.X.index), *lookups]
+        record["inputs_sha256"] = records.checksums(inputs)
 
         # Fit and score.
         _announce(cohort, say)
@@ -124,7 +126,7 @@ def run_fit(
 
         # Write the results.
         record |= records.fit_entries(model, scores)
-        study = MapStudy(spec, cohort, model, scores, record, source, kind, companions)
+        study = MapStudy(spec, cohort, model, scores, record, maps, kinds, companions)
         with publishing(options.folder, say) as folder:
             if write_truth:
                 write_truth(study, folder)

@@ -1,5 +1,7 @@
 """Whether new maps are like those that a model was fitted on."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -10,18 +12,23 @@ from neuromultiscale.errors import InputError, counted_rows, listing, report
 from neuromultiscale.features.export import space_of
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel
 from neuromultiscale.models.design.whole_maps import LEAST_NEW_DISTANCE
+from neuromultiscale.plotting.tables import hierarchy_of_map
+from neuromultiscale.several_maps import split_name
 from neuromultiscale.spaces.fsaverage import standard_mesh
 from neuromultiscale.spaces.standard import fs_lr_32k
 from neuromultiscale.spaces.voxels import VoxelGrid
-from neuromultiscale.study.inputs.cohort import CohortBuilder
+from neuromultiscale.study.inputs.map_names import ONLY_MAP
 from neuromultiscale.study.inputs.sources import NO_ATLAS, MapSource
+from neuromultiscale.study.inputs.study_maps import BuilderOfMap, StudyMaps
 from neuromultiscale.study.results.record import Record, atlas_checksums, describe_space
 
 _WARN_AT = 3.0  # In training SDs from the mean.
 _MOST_ABSENT = 0.1
 
 
-def training_atlas(record: Record, model: MapModel, moved_to: str | None) -> Atlas:
+def training_atlas(
+    record: Record, model: MapModel, moved_to: str | None, map_name: str = ONLY_MAP
+) -> Atlas:
     """Load the atlas of the fit, with its hierarchy. A label file must have the same content."""
     name = record["atlas"]["name"]
     source = record["atlas"]["source"]
@@ -31,6 +38,8 @@ def training_atlas(record: Record, model: MapModel, moved_to: str | None) -> Atl
             raise InputError(f"The {layout['name']} layout needs no atlas. Leave out --atlas.")
         return NO_ATLAS
     hierarchy = model.get_params()["regions" if layout else "hierarchy"]
+    if map_name:
+        hierarchy = hierarchy_of_map(hierarchy, map_name)
     if source is None:
         if moved_to:
             raise InputError("The model was fitted on a table with no atlas. Leave out --atlas.")
@@ -88,32 +97,61 @@ def check_space(record: Record, source: MapSource) -> None:
             )
 
 
-def check_values(model: MapModel, X: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Refuse another measure or other units, and return the subjects whose maps can be used."""
-    used = model.features_in_use_
-    absent = model.absent_features(X)
+def _check_coverage(model: MapModel, used: pd.Index, absent: pd.Index, source: str) -> None:
+    absent = absent.intersection(used, sort=False)
     if len(absent) > _MOST_ABSENT * len(used):
         raise InputError(
             f"{source} has no data in {len(absent):,} of the model's {len(used):,} "
             f"{model.feature_noun}s ({listing(absent, 3)}). Give maps of the same atlas and "
             "coverage."
         )
+
+
+def _check_distance(distance: pd.Series, what: str, is_outlying: pd.Series) -> None:
+    if distance.median() > LEAST_NEW_DISTANCE:
+        problem = f"The {what} lie typically {distance.median():.3g} SDs from those of the fit."
+        raise InputError(f"{problem} Give the same measure, in the same units.")
+    unusual = distance.index[(distance > _WARN_AT) & ~is_outlying]
+    if len(unusual):
+        report(
+            f"For {counted_rows(unusual)}, the {what} lie over {_WARN_AT:g} SDs "
+            f"from those of the fit, so the prediction is an extrapolation: {listing(unusual)}."
+        )
+
+
+def _distance_of_map(model: MapModel, X: pd.DataFrame, others: pd.Index) -> pd.Series:
+    """Judge one of several maps alone, by hiding the parcels of the others."""
+    with warnings.catch_warnings(action="ignore"):  # They would be reported as missing.
+        alone = X.drop(columns=others).reindex(columns=X.columns)
+        return model.distance_from_training(alone)["maps"]
+
+
+def check_values(model: MapModel, X: pd.DataFrame, maps: StudyMaps) -> pd.DataFrame:
+    """Refuse another measure or other units, and return the subjects whose maps can be used."""
+    in_use = model.features_in_use_
+    absent = model.absent_features(X)
+    labels = {}
+    by_map = {}
+    for name, source in maps.sources.items():
+        labels[name] = f"{name} ({source.path})" if name else source.path
+        used = in_use[[split_name(each)[0] == name for each in in_use]] if name else in_use
+        _check_coverage(model, used, absent, labels[name])
+        if name:
+            by_map[name] = _distance_of_map(model, X, in_use.difference(used))
     distances = model.distance_from_training(X)
-    is_outlying = distances["maps"] > LEAST_NEW_DISTANCE
-    for name, distance in distances.items():
-        what = f"values in {source}" if name == "maps" else f"values of {name}"
-        if distance.median() > LEAST_NEW_DISTANCE:
-            problem = f"The {what} lie typically {distance.median():.3g} SDs from those of the fit."
-            raise InputError(f"{problem} Give the same measure, in the same units.")
-        unusual = X.index[(distance > _WARN_AT) & ~is_outlying]
-        if len(unusual):
-            report(
-                f"For {counted_rows(unusual)}, the {what} lie over {_WARN_AT:g} SDs "
-                f"from those of the fit, so the prediction is an extrapolation: {listing(unusual)}."
-            )
-    builder = CohortBuilder(X.index)
-    builder.exclude(X.index[is_outlying], "a map far from those of the fit")
-    return X.loc[builder.subjects]
+    by_map = by_map or {ONLY_MAP: distances["maps"]}
+
+    is_outlying = pd.DataFrame(by_map).gt(LEAST_NEW_DISTANCE).any(axis=1)
+    for name, distance in by_map.items():
+        _check_distance(distance, f"values in {labels[name]}", is_outlying)
+    for covariate, distance in distances.drop(columns="maps").items():
+        _check_distance(distance, f"values of {covariate}", is_outlying)
+    for name, distance in by_map.items():
+        far = X.index[distance > LEAST_NEW_DISTANCE]
+        BuilderOfMap(name, X.index, {}).exclude(far, "a map far from those of the fit")
+    if is_outlying.all():
+        raise InputError("No subject is left to predict: each has a map far from those of the fit.")
+    return X[~is_outlying]
 
 
 def check_ranges(model: MonomerModel, X: pd.DataFrame) -> None:

@@ -1,12 +1,14 @@
 """From flags to an estimator."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.study.inputs.cohort import Cohort
+from neuromultiscale.study.inputs.map_names import MapRequest
 from neuromultiscale.study.inputs.options import SamplingOptions
+from neuromultiscale.study.inputs.sources import NO_ATLAS
+from neuromultiscale.study.inputs.study_maps import StudyMaps
 from neuromultiscale.study.inputs.target import TargetColumn
 from neuromultiscale.study.specs import BRAIN_MODELS, ModelSpec, resolve
 
@@ -24,7 +26,41 @@ def flag_parameters(spec: ModelSpec, flags: Mapping[str, object]) -> dict[str, o
     return {flag.parameter: flags[flag.name] for flag in spec.flags if flag.name in given}
 
 
-def cohort_parameters(spec: ModelSpec, cohort: Cohort, atlas: Atlas) -> dict[str, object]:
+def check_maps(spec: ModelSpec, requests: Sequence[MapRequest]) -> None:
+    """Refuse maps that a model cannot take, before any is opened."""
+    if spec.needs_layout and len(requests) > 1:
+        names = listing(request.name for request in requests)
+        problem = f"The {spec.name} model takes one map, and there are {len(requests)}: {names}."
+        raise InputError(f"{problem} Give one of them, or use --model multiscale.")
+    for options in (request.options for request in requests):
+        has_no_atlas = (options.atlas or "").casefold() == NO_ATLAS.name
+        if has_no_atlas and (not spec.needs_layout or options.hierarchy):
+            names = " or ".join(other.name for other in BRAIN_MODELS if other.needs_layout)
+            raise InputError(f"--atlas none is for --model {names}, without a --hierarchy.")
+
+
+def check_target(spec: ModelSpec, target: TargetColumn, parameters: Mapping[str, object]) -> None:
+    """Refuse a target that a model cannot fit with these parameters."""
+    name = target.values.name
+    if parameters["link"] and not target.classes:
+        raise InputError(f"--link is for two classes, but {name} is a number. Leave it out.")
+    if not target.has_many_classes:
+        return
+    problem = f"fits a number or two classes, and {name} has {target.describe_classes()}."
+    remedy = f"Pick two, as in --classes {target.classes[0]},{target.classes[-1]}"
+    if not spec.takes_many_classes:
+        raise InputError(
+            f"The {spec.name} model {problem} {remedy}, or use fit --model multiscale."
+        )
+    if parameters.get("inference") == "modular" or parameters.get("prior"):
+        raise InputError(
+            f"The modular posterior {problem} {remedy}, or leave out --inference and --prior."
+        )
+    if parameters["link"] == "probit" and not target.is_ordered:
+        raise InputError(f"--link probit is not for the unordered classes of {name}. Leave it out.")
+
+
+def cohort_parameters(spec: ModelSpec, cohort: Cohort, maps: StudyMaps) -> dict[str, object]:
     """Return the parameters that tell a brain model what each of its columns is."""
     both = cohort.X.columns.intersection(cohort.covariates.columns)
     if len(both):
@@ -32,7 +68,8 @@ def cohort_parameters(spec: ModelSpec, cohort: Cohort, atlas: Atlas) -> dict[str
     covariates = list(cohort.covariates) or None
     layout = cohort.layout
     if layout is None:
-        return {"covariates": covariates, "hierarchy": atlas.hierarchy}
+        return {"covariates": covariates, "hierarchy": maps.hierarchy}
+    atlas = maps.first.atlas
     coords = layout.indices if spec.features == "grid" else layout.coords
     regions = layout.regions(atlas if atlas.sources else None)
     return {"covariates": covariates, "coords": coords, "regions": regions}
@@ -51,8 +88,8 @@ def build_estimator(
     spec: ModelSpec, target: TargetColumn, sampling: SamplingOptions, parameters: dict[str, object]
 ) -> Any:
     """Make the model's regressor or its classifier, whichever suits the target."""
-    if parameters["link"] and not target.classes:
-        name = target.values.name
-        raise InputError(f"--link is for two classes, but {name} is a number. Leave it out.")
+    check_target(spec, target, parameters)
+    if target.has_many_classes:
+        parameters = parameters | {"classes": list(target.classes), "ordered": target.is_ordered}
     estimator = resolve(spec.classifier if target.classes else spec.regressor)
     return configure(estimator, sampling, positive_class=target.positive_class, **parameters)

@@ -11,7 +11,8 @@ from neuromultiscale.features.tensors import count_points, lay_out, plan_layout
 from neuromultiscale.io.sessions import RowKey, row_index
 from neuromultiscale.memory import FEWER_POINTS, require_memory
 from neuromultiscale.models.core.interfaces import MapModel
-from neuromultiscale.study.inputs.options import LayoutOptions, MapOptions
+from neuromultiscale.study.inputs.map_names import MapRequest
+from neuromultiscale.study.inputs.options import LayoutOptions
 from neuromultiscale.study.inputs.sources import HCP_FOLDER, MapSource, source_kind
 from neuromultiscale.study.specs import ModelSpec
 
@@ -22,11 +23,12 @@ _COPIES_HELD = 3
 _COPIES_A_FOLD = 4
 
 
-def in_space_of_layout(maps: MapOptions, layout: str | None) -> MapOptions:
+def in_space_of_layout(request: MapRequest, layout: str | None) -> MapRequest:
     """Let the layout choose between an HCP folder's surfaces and its volumes."""
+    maps = request.options
     if maps.space is None and source_kind(maps.maps) == HCP_FOLDER:
-        return replace(maps, space=_SPACES.get(layout or ""))
-    return maps
+        return request._replace(options=replace(maps, space=_SPACES.get(layout or "")))
+    return request
 
 
 def make_layout(

@@ -12,6 +12,7 @@ from neuromultiscale.thresholds import INTERVAL
 
 Names = tuple[str, ...]
 Paths = tuple[Path, ...]
+Repeated = list[str] | None
 Link = Literal["logit", "probit"]
 ModelName: Any = Literal[tuple(spec.name for spec in BRAIN_MODELS)]
 BrainModelFlags: Any = model_flags(BRAIN_MODELS)
@@ -23,28 +24,30 @@ _TABLES = "Tables"
 _SCORES = "Scores and tests"
 
 # Several groups have each of these flags.
-_MAPS = argument(
+_PATH_HELP = (
     "An HCP folder; a path with {subject} in it, and {hemi} if each hemisphere has a file; one "
     "image of all subjects, with --subjects; or a table of subjects by parcels. Tables, and "
-    "FreeSurfer's .stats files, take {subject} and {hemi} too. Any path may have {session}.",
-    "MAPS",
+    "FreeSurfer's .stats files, take {subject} and {hemi} too. Any path may have {session}."
 )
-_ATLAS = flag(
+_ATLAS_HELP = (
     "A name that `atlases` lists, two joined as in desikan+aseg, a label file, or for models of "
-    "points, none. By default a table gets the one that it names, and images gordon333.",
-    "NAME|FILE",
+    "points, none. By default a table gets the one that it names, and images gordon333."
 )
-_HIERARCHY = flag("A column per level, coarse to fine, the last naming the parcels.", "FILE")
-_MAP_NAME = flag(
-    "One of a table's measures, such as thickness, or of a file's maps, by name or number from 1.",
-    "NAME",
-    spelling="--map",
+_HIERARCHY_HELP = "A column per level, coarse to fine, the last naming the parcels."
+_MAP_HELP = (
+    "One of a table's measures, such as thickness, or of a file's maps, by name or number from 1."
 )
-_MASK = flag("The voxels that hold data. It may have {subject} in it.", "FILE", _TEMPLATES)
-_SUBJECTS = flag("For one image with a map for each subject, their IDs.", "FILE", _TEMPLATES)
+_MASK_HELP = "The voxels that hold data. It may have {subject} in it."
+_SUBJECTS_HELP = "For one image with a map for each subject, their IDs."
+_FOR_ONE = "After NAME=, it is for that map alone."
+_MAPS = argument(f"{_PATH_HELP} Several may be given, and NAME=PATH names one.", "MAPS...")
+_ATLAS = flag(_ATLAS_HELP, "NAME|FILE")
+_HIERARCHY = flag(_HIERARCHY_HELP, "FILE")
+_MASKS = flag(f"{_MASK_HELP} {_FOR_ONE}", "FILE", _TEMPLATES)
+_SUBJECT_LISTS = flag(f"{_SUBJECTS_HELP} {_FOR_ONE}", "FILE", _TEMPLATES)
 _PHENOTYPES = required("CSV, TSV, xlsx, Stata or SPSS. Repeat it to join tables.", "FILE")
 _CATEGORICAL = flag("Phenotypes whose numbers are codes.", "A,B", MODEL, ())
-_LINK = flag("For two classes; logit by default.", panel=MODEL)
+_LINK = flag("For two classes or ratings; logit by default.", panel=MODEL)
 _SEED = flag("Fixes the result.", "N", default=0, min=0)
 _OVERWRITE = flag("Replace an earlier result folder.", default=False)
 _REPLACE = flag("Replace a file that this command did not write.", default=False)
@@ -57,21 +60,39 @@ def _describe_models() -> str:
     return text[0].upper() + text[1:]
 
 
-class MapOptions(Options):
-    """Where the maps are, and which atlas divides them."""
+class AnalysisOptions(Options):
+    """Which of an HCP folder's analyses to read."""
 
-    maps: str = _MAPS
-    atlas: str | None = _ATLAS
-    hierarchy: Path | None = _HIERARCHY
-    task: str | None = flag("Such as social.", "NAME", _HCP)
-    contrast: str | None = flag("Such as TOM-RANDOM.", "NAME", _HCP)
     statistic: str | None = flag("zstat (the default), cope, tstat or varcope.", "NAME", _HCP)
     space: str | None = flag("surface (the default, if there is one) or volume.", "NAME", _HCP)
     smoothing: int | None = flag("By default the least present.", "MM", _HCP)
     registration: str | None = flag("MSMAll (the default, if present) or MSMSulc.", "NAME", _HCP)
-    map_name: str | None = _MAP_NAME
-    mask: str | None = _MASK
-    subjects: Path | None = _SUBJECTS
+
+
+class MapOptions(AnalysisOptions):
+    """Where one map of each subject is, and which atlas divides it."""
+
+    maps: str = argument(_PATH_HELP, "MAPS")
+    atlas: str | None = _ATLAS
+    hierarchy: Path | None = _HIERARCHY
+    task: str | None = flag("Such as social.", "NAME", _HCP)
+    contrast: str | None = flag("Such as TOM-RANDOM.", "NAME", _HCP)
+    map_name: str | None = flag(_MAP_HELP, "NAME", spelling="--map")
+    mask: str | None = flag(_MASK_HELP, "FILE", _TEMPLATES)
+    subjects: Path | None = flag(_SUBJECTS_HELP, "FILE", _TEMPLATES)
+
+
+class StudyMapOptions(AnalysisOptions):
+    """The same for one map or several."""
+
+    maps: list[str] = _MAPS
+    atlas: Repeated = flag(f"{_ATLAS_HELP} {_FOR_ONE}", "NAME|FILE")
+    hierarchy: Repeated = flag(f"{_HIERARCHY_HELP} {_FOR_ONE}", "FILE")
+    task: Repeated = flag("Such as social. Give one, or one for each --contrast.", "NAME", _HCP)
+    contrast: Repeated = flag("Such as TOM-RANDOM. Repeat it for several maps.", "NAME", _HCP)
+    map_name: Repeated = flag(f"{_MAP_HELP} Repeat it for several.", "NAME", spelling="--map")
+    mask: Repeated = _MASKS
+    subjects: Repeated = _SUBJECT_LISTS
 
 
 class TableOptions(Options):
@@ -94,9 +115,14 @@ class CohortOptions(Options):
         "FILE",
         default=(),
     )
-    target: str = required("A number, or two classes.", "COLUMN")
+    target: str = required("A number, classes or ratings.", "COLUMN")
     classes: Names | None = flag(
-        "By default the later label in sorted order is positive.", "NEG,POS"
+        "The labels to keep. Of two, the second is positive: by default the later in sorted order.",
+        "A,B,C",
+    )
+    ordered: bool = flag(
+        "The target is a rating. Labels that are text need --classes, from the lowest up.",
+        default=False,
     )
     covariates: Names = flag("Phenotypes to adjust for.", "A,B", MODEL, ())
     categorical: Names = _CATEGORICAL
@@ -160,7 +186,7 @@ class FolderOptions(Options):
 class FitOptions(Options):
     """Fit and cross-validate a model of a phenotype, and write a result folder with a report."""
 
-    maps: MapOptions
+    maps: StudyMapOptions
     cohort: CohortOptions
     tables: TableOptions = TableOptions()
     scores: ScoreOptions = ScoreOptions()
@@ -247,14 +273,14 @@ class PredictOptions(Options):
     __doc__ = f"Predict new subjects from a result folder, with {INTERVAL} intervals."
 
     folder: Path = argument("A result folder of fit or phenotypes.", "DIR")
-    maps: str = _MAPS
+    maps: list[str] = _MAPS
     out: Path = _OUT_TABLE
     phenotypes: Paths = flag("The covariates that a parcel table lacks.", "FILE", default=())
     tables: TableOptions = TableOptions()
-    atlas: str | None = flag("The label file of the fit, if it has moved.", "FILE")
-    map_name: str | None = _MAP_NAME
-    mask: str | None = _MASK
-    subjects: Path | None = _SUBJECTS
+    atlas: Repeated = flag(f"The label file of the fit, if it has moved. {_FOR_ONE}", "FILE")
+    map_name: Repeated = flag(f"{_MAP_HELP} {_FOR_ONE}", "NAME", spelling="--map")
+    mask: Repeated = _MASKS
+    subjects: Repeated = _SUBJECT_LISTS
     overwrite: bool = _REPLACE
 
 
@@ -275,7 +301,7 @@ class PlotOptions(Options):
     atlas: str | None = _ATLAS
     hierarchy: Path | None = _HIERARCHY
     column: str | None = flag("Draw only this column.", "NAME")
-    map_name: str | None = flag("One of a table's measures.", "NAME", spelling="--map")
+    map_name: str | None = flag("One of a table's measures or maps.", "NAME", spelling="--map")
     tables: TableOptions = TableOptions()
     surface: Literal["inflated", "flat", "slices"] | None = flag(
         "By default inflated, or slices for a volume atlas."

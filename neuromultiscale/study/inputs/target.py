@@ -1,4 +1,4 @@
-"""The phenotype to predict: a number, or one of two classes."""
+"""The phenotype to predict: a number, classes or ratings."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -9,6 +9,8 @@ import pandas as pd
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.io.numbers import is_number, require_numbers
 from neuromultiscale.io.tables import meaning
+from neuromultiscale.limits import MOST_CLASSES, check_limit
+from neuromultiscale.models.core.classes import stray_labels
 
 # A column of so few numbers may well be codes for groups.
 _FEW_VALUES = 5
@@ -17,21 +19,39 @@ _FEW_VALUES = 5
 class TargetColumn(NamedTuple):
     values: pd.Series  # Only of subjects who have one, in one of the classes if there are any.
     classes: tuple[Hashable, ...] = ()  # A continuous target has none.
+    is_ordered: bool = False  # There are over two classes, which run from the lowest rating up.
+
+    @property
+    def has_many_classes(self) -> bool:
+        return len(self.classes) > 2
 
     @property
     def negative_class(self) -> Hashable:
-        return self.classes[0] if self.classes else None
+        return self.classes[0] if len(self.classes) == 2 else None
 
     @property
     def positive_class(self) -> Hashable:
-        return self.classes[-1] if self.classes else None
+        return self.classes[1] if len(self.classes) == 2 else None
+
+    def describe_classes(self) -> str:
+        """`M against F`, `3 classes: A, B, C`, or `ratings from low to high`."""
+        if self.is_ordered:
+            return f"{len(self.classes)} ordered ratings, {self.classes[0]} to {self.classes[-1]}"
+        if self.has_many_classes:
+            return f"{len(self.classes)} classes"
+        return f"{self.positive_class} against {self.negative_class}"
 
     def describe(self) -> str:
         values = self.values
         if not self.classes:
             return f"Outcome: {values.name} (continuous; {_mean_and_sd(values)})."
-        counts = " or ".join(f"{label} ({(values == label).sum():,})" for label in self.classes)
-        return f"{values.name} is {counts}. The positive class is {self.positive_class}."
+        counts = [f"{label} ({(values == label).sum():,})" for label in self.classes]
+        if self.is_ordered:
+            return f"{values.name} is a rating: from the lowest up, {', '.join(counts)}."
+        if self.has_many_classes:
+            return f"{values.name} has {len(counts)} classes, in no order: {', '.join(counts)}."
+        positive = f"The positive class is {self.positive_class}."
+        return f"{values.name} is {' or '.join(counts)}. {positive}"
 
 
 def _mean_and_sd(values: pd.Series) -> str:
@@ -55,20 +75,42 @@ def same_label(label: Hashable, wanted: str) -> bool:
     return meaning(label) == meaning(wanted)
 
 
-def _pick_classes(values: pd.Series, wanted: tuple[str, ...]) -> TargetColumn:
-    if len(wanted) != 2:
-        raise InputError(f"--classes takes NEGATIVE,POSITIVE, but it has {listing(wanted)}.")
+def _with_classes(values: pd.Series, labels: list[Hashable], is_ordered: bool) -> TargetColumn:
+    remedy = "Pick some with --classes, or if it is a number, leave out --ordered."
+    check_limit(len(labels), MOST_CLASSES, str(values.name), "different values", remedy)
+    return TargetColumn(values, tuple(labels), is_ordered and len(labels) > 2)
+
+
+def _pick_classes(values: pd.Series, wanted: tuple[str, ...], is_ordered: bool) -> TargetColumn:
+    if len(wanted) < 2:
+        raise InputError(f"--classes takes two or more labels, but it has {listing(wanted)}.")
     labels = values.drop_duplicates().tolist()
     picked = []
     for name in wanted:
         alike = [name] if name in labels else [label for label in labels if same_label(label, name)]
         if not alike or alike[0] in picked:
             raise InputError(
-                f"--classes must name two labels of {values.name}, but it has {listing(wanted)}. "
-                f"The subjects with maps have {_counts(values)}."
+                f"--classes must name two labels of {values.name} or more, each once, but it has "
+                f"{listing(wanted)}. The subjects with maps have {_counts(values)}."
             )
         picked.append(alike[0])
-    return TargetColumn(values[values.isin(picked)], tuple(picked))
+    return _with_classes(values[values.isin(picked)], picked, is_ordered)
+
+
+def _refuse_doubtful_labels(values: pd.Series, source: str, is_ordered: bool) -> None:
+    """Text does not say its order, and a very rare label is more likely a slip than a class."""
+    counts = values.value_counts()
+    found = f"{values.name} in {source} has {len(counts):,} labels: {_counts(values)}."
+    if is_ordered:
+        raise InputError(f"{found} List them from the lowest rating up, with --classes A,B,C.")
+    stray = stray_labels(counts.to_dict())
+    if stray:
+        usual = counts.index.drop(stray)
+        example = sorted(usual[:6] if len(usual) > 1 else counts.index[:2], key=str.casefold)
+        raise InputError(
+            f"{found} Too few have {listing(stray)} to make a class. Correct that, or name the "
+            f"classes, as in --classes {','.join(example)}; other subjects are then left out."
+        )
 
 
 def refuse_stray_text(column: pd.Series, source: str) -> None:
@@ -80,9 +122,13 @@ def refuse_stray_text(column: pd.Series, source: str) -> None:
 
 
 def read_target(
-    column: pd.Series, subjects: pd.Index, classes: tuple[str, ...] | None, source: str
+    column: pd.Series,
+    subjects: pd.Index,
+    classes: tuple[str, ...] | None,
+    source: str,
+    is_ordered: bool = False,
 ) -> TargetColumn:
-    """Two distinct values are classes. More must be numbers, unless `classes` picks two."""
+    """Text, or two distinct values, are classes. So are other numbers, if the user says so."""
     if classes is None:
         refuse_stray_text(column, source)
     values = column.loc[subjects].dropna()
@@ -94,20 +140,20 @@ def read_target(
     if is_whole and values.nunique() <= 10 * _FEW_VALUES:
         values = values.astype(int)
     if classes is not None:
-        return _pick_classes(values, classes)
+        return _pick_classes(values, classes, is_ordered)
     labels = sorted(values.drop_duplicates().tolist(), key=None if is_numeric else str.casefold)
     if len(labels) == 1:
         raise InputError(f"{name} is {labels[0]} for every subject. Pick another target.")
     if len(labels) == 2:
         return TargetColumn(values, tuple(labels))
-    if is_numeric:
-        if len(labels) <= _FEW_VALUES:
-            problem = f"Took {name} as a number, though it has only {len(labels)} distinct values."
-            report(f"{problem} If they are codes for groups, pick two with --classes.")
-        return TargetColumn(values)
-    commonest = sorted(values.value_counts().index[:2], key=str.casefold)
-    raise InputError(
-        f"{name} in {source} has {len(labels):,} labels: {_counts(values)}. Pick two with "
-        f"--classes NEGATIVE,POSITIVE, as in --classes {','.join(commonest)}; other subjects are "
-        "then left out."
-    )
+    if not is_numeric:
+        _refuse_doubtful_labels(values, source, is_ordered)
+    if is_ordered or not is_numeric:
+        return _with_classes(values, labels, is_ordered)
+    if len(labels) <= _FEW_VALUES:
+        report(
+            f"Took {name} as a number, though it has only {len(labels)} distinct values. If they "
+            f"are codes for groups, give --classes {','.join(map(str, labels))}. If they are "
+            "ratings, give --ordered."
+        )
+    return TargetColumn(values)

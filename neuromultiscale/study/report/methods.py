@@ -10,6 +10,7 @@ from neuromultiscale.evaluation.names import BMMS, METRICS
 from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel, has_findings
 from neuromultiscale.models.multiscale.findings import LEAST_CORRELATION
 from neuromultiscale.models.multiscale.priors import KAPPA
+from neuromultiscale.study.inputs.sources import MapSource
 from neuromultiscale.study.results.record import has_maps
 from neuromultiscale.study.results.study import MapStudy, Study
 from neuromultiscale.study.specs import resolve
@@ -99,8 +100,12 @@ def describe_diagnostics(sampling: dict[str, float]) -> str:
 def _describe_outcome(study: Study, predictors: str) -> str:
     target = study.cohort.target
     outcome = study.target
-    if target.classes:
-        outcome += f" ({target.positive_class} against {target.negative_class})"
+    if target.is_ordered:
+        outcome += f" (ordered ratings: {' < '.join(map(str, target.classes))})"
+    elif target.has_many_classes:
+        outcome += f" (unordered classes: {', '.join(map(str, target.classes))})"
+    elif target.classes:
+        outcome += f" ({target.describe_classes()})"
     noun = "simulated subject" if study.record["simulated"] else "subject"
     who = counted(study.record["n_subjects"], noun)
     if study.record["session"]:
@@ -108,37 +113,80 @@ def _describe_outcome(study: Study, predictors: str) -> str:
     return f"We predicted {outcome} in {who} from {predictors}. {OUTLIER_RULE}"
 
 
-def _describe_features(study: MapStudy) -> str:
-    if study.source.maps is None:
-        measures = study.source.describe_measures()
+def describe_content(source: MapSource, what: str = "the parcel means") -> str:
+    """Say what the predictors from one map are."""
+    if source.maps is None:
+        measures = source.describe_measures()
         return f"the parcels' {measures}" if measures else "parcel values"
-    layout = study.record["layout"]
-    what = _POINTS[layout["name"]].format(**layout) if layout else "the parcel means"
-    if not study.record["maps"]:
+    if not source.maps.choices:
         return f"{what} of their maps"
     maps = "{task} {contrast} {statistic} maps ({space}, {registration}, {smoothing} mm smoothing)"
-    return f"{what} of their {maps.format(**study.record['maps'])}"
+    return f"{what} of their {maps.format(**source.maps.choices)}"
+
+
+def _in_prose(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _needs_words(name: str, source: MapSource) -> bool:
+    """Say whether more is known of a map than its name tells."""
+    return (
+        bool(source.maps.choices) if source.maps else source.describe_measures() not in ("", name)
+    )
+
+
+def _describe_features(study: MapStudy) -> str:
+    sources = study.maps.sources
+    if study.maps.are_several:
+        named = [
+            f"{name} ({describe_content(source)})" if _needs_words(name, source) else name
+            for name, source in sources.items()
+        ]
+        return f"the parcel values of {len(sources)} maps: {_in_prose(named)}"
+    layout = study.record["layout"]
+    if layout:
+        return describe_content(study.maps.first, _POINTS[layout["name"]].format(**layout))
+    return describe_content(study.maps.first)
 
 
 def _cited(atlas: Atlas) -> str:
     return f"{atlas.name} ({BUILTIN[atlas.name].citation})" if atlas.is_builtin else atlas.name
 
 
+def _cited_parts(atlas: Atlas) -> str:
+    return " and ".join(map(_cited, atlas.parts or [atlas]))
+
+
+def _describe_hierarchies(study: MapStudy) -> list[str]:
+    """Maps that have the same atlas share a sentence."""
+    users: dict[str, list[str]] = {}
+    for name, atlas in study.maps.atlases.items():
+        levels = listing((f"{level} ({n})" for level, n in atlas.hierarchy.nunique().items()), 20)
+        nested = f"parcels of {_cited_parts(atlas)} were nested in the levels {levels}."
+        users.setdefault(nested, []).append(name)
+    if not study.maps.are_several:
+        return [f"The {nested}" for nested in users]
+    return [
+        *(f"For {_in_prose(names)}, the {nested}" for nested, names in users.items()),
+        "Each whole map was a region of a further, coarsest level, and no region held parcels of "
+        "two maps. Only subjects who had every map were included.",
+    ]
+
+
 def _describe_maps(study: MapStudy) -> list[str]:
-    atlas = study.source.atlas
+    atlas = study.maps.first.atlas
     layout = study.cohort.layout
-    cited = " and ".join(map(_cited, atlas.parts or [atlas]))
+    cited = _cited_parts(atlas)
     sentences = [_describe_outcome(study, _describe_features(study))]
     if layout is None:
-        levels = listing((f"{level} ({n})" for level, n in atlas.hierarchy.nunique().items()), 20)
-        sentences.append(f"The parcels of {cited} were nested in the levels {levels}.")
+        sentences += _describe_hierarchies(study)
     elif layout.atlas:
         sentences.append(f"Each parcel of {cited} was placed at its centroid.")
     elif atlas.sources:
         sentences.append(f"The atlas {cited} served only to summarise the learned map.")
     noun = study.model.feature_noun
     in_use = study.model.features_in_use_
-    n_dropped = len(layout or atlas.parcels) - len(in_use)
+    n_dropped = len(layout or study.maps.hierarchy) - len(in_use)
     if n_dropped:
         sentences.append(f"We left out {counted(n_dropped, noun)} for being missing or constant.")
     sentences.append("Any map that was an outlier in much of the brain was shrunk likewise.")
@@ -211,7 +259,14 @@ def _describe_joint(study: MapStudy) -> list[str]:
         "level, or of a region and its twin in the other hemisphere. The number, levels and sizes "
         "of the focal effects, and the variance of the background, were learned."
     )
+    if study.maps.are_several:
+        prior += " Each map had its own background variance."
     likelihood = _JOINT_LIKELIHOODS[study.model.likelihood_]
+    if study.cohort.target.is_ordered:
+        likelihood = f"one latent scale that was cut at learned thresholds, and {likelihood}"
+    elif study.cohort.target.has_many_classes:
+        likelihood = "a multinomial logit likelihood"
+        prior += " Each class had its own coefficients and findings, against the other classes."
     sentences = _describe_fit(study, "multiscale regression", likelihood, prior)
     sentences.append(
         f"A finding was a set of regions, all correlated at {LEAST_CORRELATION:g} or more, of "

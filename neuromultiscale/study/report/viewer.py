@@ -11,11 +11,12 @@ from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.plotting.cortex import sulcal_light, vertex_parts
+from neuromultiscale.plotting.facets import Atlases, Facet, list_facets
 from neuromultiscale.plotting.panels import NO_DATA
 from neuromultiscale.plotting.scales import DIVERGING, SplitLimits, brain_limits
 from neuromultiscale.plotting.structures import structure_parcels, subcortical_parcels
 from neuromultiscale.plotting.subcortex import arrange
-from neuromultiscale.plotting.tables import align_levels, atlas_of, coefficient_sizes
+from neuromultiscale.plotting.tables import atlas_of, coefficient_sizes
 from neuromultiscale.plotting.views import is_drawable, mesh_of
 from neuromultiscale.spaces.standard import Mesh
 
@@ -89,8 +90,8 @@ def _level(
     }
 
 
-def viewer_data(model: MapModel, where: Atlas | Layout) -> dict[str, object] | None:
-    """Return what the page draws, or None if nothing lies on a mesh."""
+def _brain(where: Atlas | Layout) -> dict[str, Any] | None:
+    """Return the meshes of an atlas or a layout, or None if nothing lies on one."""
     atlas = atlas_of(where)
     mesh = mesh_of(where)
     bands = [_cortex(atlas or where, mesh)] if mesh else []
@@ -98,25 +99,52 @@ def viewer_data(model: MapModel, where: Atlas | Layout) -> dict[str, object] | N
         bands += filter(None, [_subcortex(atlas)])
     if not bands:
         return None
-    is_subcortical = subcortical_parcels(atlas) if atlas else None
-    data: dict[str, object] = {
-        "stepsPerMm": _STEPS_PER_MM,
-        "pixelsPerMm": _BAND_PIXELS / _BAND_MM,
+    return {
         "height": _BAND_PIXELS * len(bands),
         "sides": [
             side | {"middle": _BAND_PIXELS * (index + 0.5)}
             for index, band in enumerate(bands)
             for side in band
         ],
-        "isSubcortical": None if is_subcortical is None else _packed(is_subcortical, "u1"),
-        "levels": [
-            _level(name, table, is_subcortical, name == TOTAL and isinstance(where, Atlas))
-            for name, table in align_levels(model, where).items()
-        ],
+        "isSubcortical": _packed(subcortical_parcels(atlas), "u1") if atlas else None,
+    }
+
+
+def _levels(facet: Facet) -> list[dict[str, object]]:
+    atlas = atlas_of(facet.place)
+    is_subcortical = subcortical_parcels(atlas) if atlas else None
+    are_sums = isinstance(facet.where, Atlas)
+    return [
+        _level(facet.describe_level(name), table, is_subcortical, name == TOTAL and are_sums)
+        for name, table in facet.tables().items()
+    ]
+
+
+def viewer_data(model: MapModel, where: Atlases | Layout) -> dict[str, Any] | None:
+    """Return what the page draws, or None if nothing lies on a mesh."""
+    brains: list[dict[str, Any]] = []  # Facets share theirs where they can, since it is large.
+    facets = []
+    for facet in list_facets(model, where):
+        brain = _brain(facet.place)
+        if brain is None:
+            continue
+        if brain not in brains:
+            brains.append(brain)
+        facets.append(
+            {"name": facet.heading, "brain": brains.index(brain), "levels": _levels(facet)}
+        )
+    if not facets:
+        return None
+    data = {
+        "stepsPerMm": _STEPS_PER_MM,
+        "pixelsPerMm": _BAND_PIXELS / _BAND_MM,
+        "height": max(brain["height"] for brain in brains),
+        "brains": brains,
+        "facets": facets,
         "noData": [round(255 * channel) for channel in NO_DATA],
         "palette": DIVERGING(np.arange(DIVERGING.N), bytes=True)[:, :3].tolist(),
     }
-    if atlas is None:
+    if isinstance(where, Layout) and where.atlas is None:
         codes, names = pd.factorize(model.get_params()["regions"].iloc[:, -1])
         data |= {"names": list(map(str, names)), "nameOf": _packed(codes, "<i4")}
     return data

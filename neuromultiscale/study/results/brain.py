@@ -1,5 +1,7 @@
 """A fitted model of maps as tables, maps and figures."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -8,14 +10,17 @@ import pandas as pd
 from neuromultiscale.features.export import result_paths, save_parcel_maps, space_of
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.io.tables import write_table
-from neuromultiscale.models.core.interfaces import PartitionModel, has_findings
+from neuromultiscale.models.core.interfaces import PartitionModel, RatingModel, has_findings
+from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.plotting.effects import plot_covariates
+from neuromultiscale.plotting.facets import Facet
 from neuromultiscale.plotting.intervals import plot_intervals
-from neuromultiscale.plotting.levels import plot_levels
-from neuromultiscale.plotting.tables import align_levels, atlas_of
+from neuromultiscale.plotting.levels import draw_levels
+from neuromultiscale.plotting.tables import atlas_of
 from neuromultiscale.plotting.views import hidden_parcels, is_drawable, mesh_of
+from neuromultiscale.several_maps import MAP_LEVEL
 from neuromultiscale.study.inputs.sources import MapSource
-from neuromultiscale.study.results.record import write_json
+from neuromultiscale.study.results.record import class_entries, write_json
 from neuromultiscale.study.results.study import MapStudy
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL
 
@@ -45,11 +50,22 @@ _JOINT_COLUMNS = {
     "while the two may share an effect.",
 }
 _UNCERTAINTY = ("sd", "lower", "upper", "sign_probability", "pattern")
+_LONGEST_NAME = 60
+
+
+def facet_columns(study: MapStudy) -> dict[str, str]:
+    """Say what the columns mean that tell classes and maps apart, if a table has any."""
+    columns = {}
+    if study.facets[0].label is not None:
+        columns[CLASS] = "The class that a positive effect favours over the others."
+    if study.maps.are_several:
+        columns[MAP_LEVEL] = "The map that the region is in. Each keeps its own unit."
+    return columns
 
 
 def region_columns(study: MapStudy) -> dict[str, str]:
     """Say what each column of `regions.tsv` means."""
-    columns = _COLUMNS | (_POINT_COLUMNS if study.cohort.layout else {})
+    columns = facet_columns(study) | _COLUMNS | (_POINT_COLUMNS if study.cohort.layout else {})
     columns |= _JOINT_COLUMNS if has_findings(study.model) else {}
     columns |= study.locations.columns() if study.locations else {}
     return {**columns, **study.spec.columns}
@@ -71,7 +87,7 @@ def _write_tables(study: MapStudy, folder: Path) -> None:
     meaning = model.interpretation()
     about = {
         "target": study.target,
-        "positive_class": study.cohort.target.positive_class,
+        **class_entries(study.cohort.target),
         "adjusted_for": list(study.cohort.covariates),
         "unit": meaning.unit,
         "how_to_read": f"{meaning.sign} {meaning.regions}",
@@ -80,66 +96,97 @@ def _write_tables(study: MapStudy, folder: Path) -> None:
     write_json(about, folder / "regions.json")
     if about["adjusted_for"]:
         write_table(model.covariate_summary(), folder / "covariates.tsv")
+    if study.cohort.target.is_ordered:
+        write_table(cast(RatingModel, model).thresholds(), folder / "thresholds.tsv")
     curves = model.covariate_curves()
     if len(curves):
         write_table(curves, folder / "curves.tsv")
         plot_covariates(model, title=study.title).savefig(folder / "covariates.png")
 
 
-def _save_maps(study: MapStudy, maps: dict[str, pd.Series], about: str, stem: Path) -> None:
-    source = study.source
+def _file_names(facets: Sequence[Facet]) -> list[str]:
+    """Return what each facet adds to a file's name. They are safe, and differ, on any system."""
+    names: list[str] = []
+    for facet in facets:
+        parts = ["" if facet.label is None else f"class-{facet.label}", facet.map_name]
+        words = (re.sub(r"[^A-Za-z0-9_-]+", "-", part)[:_LONGEST_NAME] for part in parts if part)
+        name = "".join(f"_{word}" for word in words)
+        while name.casefold() in map(str.casefold, names):
+            name += f"_{len(names) + 1}"
+        names.append(name)
+    return names
+
+
+def _save_maps(
+    study: MapStudy, facet: Facet, maps: dict[str, pd.Series], about: str, stem: Path
+) -> None:
+    source = study.maps.sources[facet.map_name]
+    kind = study.kinds[facet.map_name]
     layout = study.cohort.layout
     space = space_of(source.maps)
-    paths = result_paths(stem, str(study.kind), space)
-    description = f"{study.target}. {about}"
+    paths = result_paths(stem, str(kind), space)
+    description = ". ".join(filter(None, [study.target, facet.heading, about]))
     for path in paths:
         if layout and not layout.atlas:
             layout.save_maps(maps, path, space=space, description=description)
         else:
             save_parcel_maps(maps, source.atlas, path, like=source.maps, description=description)
-    if study.kind == "volume" or len(paths) > 1:  # NIfTI and MGH cannot name their maps.
+    if kind == "volume" or len(paths) > 1:  # NIfTI and MGH cannot name their maps.
         write_json({"maps": list(maps), "description": description}, stem.with_suffix(".json"))
 
 
-def _write_maps(study: MapStudy, folder: Path) -> None:
-    tables = align_levels(study.model, study.where)
+def _write_maps(study: MapStudy, facet: Facet, ending: str, folder: Path) -> None:
+    tables = facet.tables()
     means = {level: table["mean"] for level, table in tables.items()}
-    meaning = study.model.interpretation()
+    meaning = facet.model.interpretation()
     about = f"{meaning.unit}. {meaning.sign} {meaning.levels}"
-    _save_maps(study, means, about, folder / "coefficients")
+    _save_maps(study, facet, means, about, folder / f"coefficients{ending}")
     if study.cohort.layout:
         learned = [level for level in tables if "boundary" in tables[level]]
         boundaries = {f"{level} boundary": tables[level]["boundary"] for level in learned}
         maps = {name: tables[TOTAL][name] for name in _UNCERTAINTY} | boundaries
         about = f"The total's SD, {INTERVAL} interval, sign probability and pattern"
         about += "; each level's boundaries." if boundaries else "."
-        _save_maps(study, maps, about, folder / "uncertainty")
+        _save_maps(study, facet, maps, about, folder / f"uncertainty{ending}")
+
+
+def _has_geometry(study: MapStudy, facet: Facet) -> bool:
+    atlas = atlas_of(facet.place)
+    if atlas:
+        return is_drawable(atlas)
+    return study.kinds[facet.map_name] == "volume" or bool(mesh_of(facet.place))
+
+
+def _needs_slices(study: MapStudy, facet: Facet) -> bool:
+    atlas = atlas_of(facet.place)
+    is_volume = study.kinds[facet.map_name] == "volume"
+    return atlas is not None and (is_volume or bool(hidden_parcels(atlas).any()))
 
 
 def _write_figures(study: MapStudy, folder: Path) -> None:
     model = study.model
-    where = study.where
-    atlas = atlas_of(where)
-    has_geometry = is_drawable(atlas) if atlas else study.kind == "volume" or bool(mesh_of(where))
-    name = "intervals" if has_geometry else "levels"
+    drawn = [facet for facet in study.facets if _has_geometry(study, facet)]
+    name = "intervals" if drawn else "levels"
     plot_intervals(model, title=study.title).savefig(folder / f"{name}.png")
-    if not has_geometry:
+    if not drawn:
         return
-    if atlas and (study.kind == "volume" or hidden_parcels(atlas).any()):
-        figure = plot_levels(model, where, surface="slices", title=study.title)
+    sliced = [facet for facet in drawn if _needs_slices(study, facet)]
+    if sliced:
+        figure = draw_levels(model, sliced, surface="slices", title=study.title)
         figure.savefig(folder / "slices.png")
     statistics = ["mean", "sign_probability", *study.spec.figures]
     if has_findings(model):  # A background gives every parcel about the same inclusion.
         statistics = [statistic for statistic in statistics if statistic != "inclusion"]
     for statistic in statistics:
         name = "levels" if statistic == "mean" else statistic
-        plot_levels(model, where, statistic, title=study.title).savefig(folder / f"{name}.png")
+        draw_levels(model, drawn, statistic, title=study.title).savefig(folder / f"{name}.png")
 
 
 def write_map_results(study: MapStudy, folder: Path) -> None:
     _write_tables(study, folder)
-    if study.kind:
-        _write_maps(study, folder)
+    for facet, ending in zip(study.facets, _file_names(study.facets), strict=True):
+        if study.kinds[facet.map_name]:
+            _write_maps(study, facet, ending, folder)
     _write_figures(study, folder)
 
 

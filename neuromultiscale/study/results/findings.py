@@ -48,7 +48,8 @@ def findings_heading(model: FindingsModel) -> str:
 def describe_finding(finding: list[NamedCandidate]) -> list[str]:
     """Return a sentence on the leading candidate, and one on its likeliest rivals if it has any."""
     leading, *rivals = finding
-    sentences = [f"{leading.place}: {leading.estimate}."]
+    of_class = "" if leading.label is None else f"Class {leading.label}, "
+    sentences = [f"{of_class}{leading.place}: {leading.estimate}."]
     if rivals:
         named = listing((f"{rival.place} {rival.percent}" for rival in rivals), _MOST_RIVALS)
         sentences.append(f"It is the one with probability {leading.percent}. Rivals: {named}.")
@@ -59,6 +60,9 @@ def describe_shares(model: FindingsModel) -> list[str]:
     """Say whether the signal is spread out. Without one, the shares would only repeat the prior."""
     if not has_signal(model):
         return [describe_signal(model)]
+    by_class = model.by_class()
+    if by_class:
+        return [f"Class {label}: {' '.join(describe_shares(of))}" for label, of in by_class.items()]
     *focal, diffuse = model.variance_shares().itertuples()
     levels = ", ".join(f"{row.level} {row.share:.0%}" for row in focal)
     return [

@@ -54,7 +54,8 @@ def _unfinished_folder(out: Path) -> Path:
 def checkpoint_folder(record: dict[str, Any], out: Path) -> Path:
     """Name a folder for this run's inputs and options, and remove any that is for others."""
     options = {k: v for k, v in record["options"].items() if k not in _NO_BEARING_ON_RESULTS}
-    identity = json.dumps([options, record["inputs_sha256"], record.get("atlas")], default=str)
+    atlases = record.get("atlas") or record.get("several_maps")
+    identity = json.dumps([options, record["inputs_sha256"], atlases], default=str)
     folder = _unfinished_folder(out) / hashlib.sha256(identity.encode()).hexdigest()[:16]
     if not folder.exists():
         shutil.rmtree(folder.parent, ignore_errors=True)

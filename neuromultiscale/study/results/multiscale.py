@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from neuromultiscale.evaluation.names import BMMS
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import FindingsModel, has_findings
+from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.plotting.coarse_to_fine import plot_coarse_to_fine
 from neuromultiscale.plotting.descriptions import describe_signal, finding_unit, has_signal
 from neuromultiscale.plotting.findings import plot_findings
-from neuromultiscale.study.results.brain import write_map_results
-from neuromultiscale.study.results.record import write_json
+from neuromultiscale.study.results.brain import facet_columns, write_map_results
+from neuromultiscale.study.results.record import class_entries, write_json
 from neuromultiscale.study.results.study import MapStudy
 from neuromultiscale.thresholds import INTERVAL
 
@@ -27,22 +30,30 @@ _COLUMNS = {
 }
 
 
+def known_shares(model: FindingsModel) -> pd.DataFrame:
+    """Return the shares of variance, without the numbers that only repeat the prior."""
+    shares = model.variance_shares()
+    for label, of_class in (model.by_class() or {None: model}).items():
+        if not has_signal(of_class):
+            rows = shares.index if label is None else shares[CLASS] == label
+            shares.loc[rows, ["share", "lower", "upper"]] = float("nan")
+    return shares
+
+
 def _write_findings(study: MapStudy, model: FindingsModel, folder: Path) -> None:
     write_table(study.with_locations(model.findings()), folder / "findings.tsv")
+    places = study.locations.columns() if study.locations else {}
     about = {
         "target": study.target,
-        "positive_class": study.cohort.target.positive_class,
+        **class_entries(study.cohort.target),
         "adjusted_for": list(study.cohort.covariates),
         "unit": finding_unit(model),
         "signal": describe_signal(model),
-        "columns": _COLUMNS | (study.locations.columns() if study.locations else {}),
+        "columns": facet_columns(study) | _COLUMNS | places,
     }
     write_json(about, folder / "findings.json")
-    shares = model.variance_shares()
-    if not has_signal(model):
-        shares[["share", "lower", "upper"]] = float("nan")
-    write_table(shares, folder / "variance_shares.tsv")
-    plot_findings(model, study.source.atlas, title=study.title).savefig(folder / "findings.png")
+    write_table(known_shares(model), folder / "variance_shares.tsv")
+    plot_findings(model, study.maps.atlases, title=study.title).savefig(folder / "findings.png")
 
 
 def write_multiscale_results(study: MapStudy, folder: Path) -> None:
@@ -50,5 +61,6 @@ def write_multiscale_results(study: MapStudy, folder: Path) -> None:
     if has_findings(study.model):
         _write_findings(study, study.model, folder)
     modular = study.companions.get(BMMS, study.model)
-    figure = plot_coarse_to_fine(modular, study.source.atlas, study.title)
-    figure.savefig(folder / "coarse_to_fine.png")
+    if not has_findings(modular):  # Over two classes have no modular fit.
+        figure = plot_coarse_to_fine(modular, study.maps.atlases, study.title)
+        figure.savefig(folder / "coarse_to_fine.png")

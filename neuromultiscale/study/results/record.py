@@ -21,8 +21,12 @@ from neuromultiscale.models.core.interfaces import FindingsModel, Model
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.cohort import Cohort
 from neuromultiscale.study.inputs.covariates import kinds_of
+from neuromultiscale.study.inputs.flags import flatten
+from neuromultiscale.study.inputs.map_names import ONLY_MAP
 from neuromultiscale.study.inputs.options import MapOptions
 from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.inputs.study_maps import StudyMaps
+from neuromultiscale.study.inputs.target import TargetColumn
 from neuromultiscale.study.results.contents import RECORD
 from neuromultiscale.study.results.folder import is_result_folder
 from neuromultiscale.study.scoring import Scores
@@ -35,6 +39,9 @@ Record = dict[str, Any]
 _ENTRIES: Record = {"format_version": int, "target": str, "positive_class": object}
 _ENTRIES_OF_MAPS: Record = dict.fromkeys(["options", "maps", "space", "atlas"], dict)
 _ENTRIES_OF_MAPS |= {"mask": str | None, "layout": dict | None}
+_SEVERAL = "several_maps"  # Under it, each map has the entries that an only map has at the top.
+_ENTRIES_OF_SEVERAL: Record = {_SEVERAL: dict, "layout": type(None)}
+_ENTRIES_OF_EACH: Record = _ENTRIES_OF_MAPS | {"argument": str, "measures": list}
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "nibabel")
 
 
@@ -64,11 +71,19 @@ def subject_entries(n_subjects: int, exclusions: dict[RowKey, str]) -> Record:
     return {"n_subjects": n_subjects, "exclusions": listed}
 
 
+def class_entries(target: TargetColumn) -> Record:
+    """Name the positive class, or over two classes, all of them."""
+    entries: Record = {"positive_class": target.positive_class}
+    if target.has_many_classes:
+        entries |= {"classes": list(target.classes), "ordered": target.is_ordered}
+    return entries
+
+
 def cohort_entries(cohort: Cohort) -> Record:
     return {
         "target": cohort.target.values.name,
         "negative_class": cohort.target.negative_class,
-        "positive_class": cohort.target.positive_class,
+        **class_entries(cohort.target),
         "covariates": kinds_of(cohort.covariates),
         "groups": None if cohort.groups is None else cohort.groups.name,
         "n_groups": None if cohort.groups is None else cohort.groups.nunique(),
@@ -131,6 +146,27 @@ def map_entries(
     }
 
 
+def add_maps(
+    record: Record, maps: StudyMaps, layout: Layout | None, resolution: float | None
+) -> Record:
+    """Add the entries of a study's only map, or of each of its maps."""
+    if not maps.are_several:
+        source, options, _ = maps.maps[ONLY_MAP]
+        entries = {"options": record["options"] | flatten(options)}
+        return record | entries | map_entries(source, options, layout, resolution)
+    by_map: dict[str, Record] = {}
+    for name, (source, options, argument) in maps.maps.items():
+        by_map[name] = {"argument": argument, "options": flatten(options)}
+        by_map[name] |= map_entries(source, options, None, None)
+        by_map[name]["lacking"] = list(map(row_entry, maps.lacking[name]))
+    return record | {"layout": None, _SEVERAL: by_map}
+
+
+def records_by_map(record: Record) -> dict[str, Record]:
+    """Return the entries that describe each map of a fit."""
+    return record.get(_SEVERAL) or {ONLY_MAP: record}
+
+
 def fit_entries(model: Model, scores: Scores | None) -> Record:
     """Say how the sampling, the cross-validation and the permutation test went."""
     sizes = model.posterior_.sizes
@@ -160,6 +196,24 @@ def has_maps(record: Record) -> bool:
     return "predictors" not in record
 
 
+def _damaged_entries(record: object, needed: Record) -> list[str]:
+    entries = record if isinstance(record, dict) else {}
+    return [
+        key for key in needed if key not in entries or not isinstance(entries[key], needed[key])
+    ]
+
+
+def _damaged_maps(record: Record) -> list[str]:
+    are_several = _SEVERAL in record
+    damaged = _damaged_entries(record, _ENTRIES_OF_SEVERAL) if are_several else []
+    for entries in () if damaged else records_by_map(record).values():
+        damaged += _damaged_entries(entries, _ENTRIES_OF_EACH if are_several else _ENTRIES_OF_MAPS)
+        measures = [] if damaged else entries.get("measures", [])
+        if not isinstance(measures, list) or not all(isinstance(name, str) for name in measures):
+            damaged.append("measures")
+    return damaged
+
+
 def read_record(folder: Path) -> Record:
     """Read the record of a study that predicts a phenotype."""
     path = folder / RECORD
@@ -171,12 +225,9 @@ def read_record(folder: Path) -> Record:
     if not has_maps(record) and "target" not in record:
         problem = f"{folder} holds a model of the brain's response, which predicts no phenotype."
         raise InputError(f"{problem} Give the --out folder of fit or phenotypes.")
-    needed = _ENTRIES | _ENTRIES_OF_MAPS if has_maps(record) else _ENTRIES
-    valid = {key for key in needed if key in record and isinstance(record[key], needed[key])}
-    damaged = [key for key in needed if key not in valid]
-    measures = record.get("measures", [])
-    if not isinstance(measures, list) or not all(isinstance(name, str) for name in measures):
-        damaged.append("measures")
+    damaged = _damaged_entries(record, _ENTRIES) + (
+        _damaged_maps(record) if has_maps(record) else []
+    )
     if damaged:
         raise InputError(f"{path} is damaged at {damaged[0]!r}. Copy it again, or repeat the fit.")
     return record

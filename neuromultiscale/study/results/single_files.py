@@ -23,7 +23,9 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 _PREDICTED = re.compile(
-    rb"subject([,\t])(session\1)?predicted\1lower\1upper(\1positive_class\1likelier_class)?\n"
+    rb"subject([,\t])(session\1)?predicted"
+    rb"(\1lower\1upper(\1positive_class\1likelier_class)?"
+    rb'|(\1"?probability_([^\t]+?)\1"?lower_\6\1"?upper_\6){3,})\n'
 )
 # A figure's metadata holds a checksum of the rest, so one that was edited is no longer ours.
 _CREATOR = "neuromultiscale plot "
@@ -58,7 +60,7 @@ def check_file(
 
 def _first_line(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.readline(1000)
+        return file.readline(10_000)
 
 
 def holds_predictions(path: Path) -> bool:

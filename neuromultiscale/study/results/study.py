@@ -1,21 +1,23 @@
 """A finished study of a target, and the writing of its folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import pandas as pd
 
-from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.errors import counted_rows
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.locations import Locations, locate_regions
 from neuromultiscale.io.sessions import with_row_columns
 from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import MapModel, ScalarModel
+from neuromultiscale.plotting.facets import Atlases, Facet, list_facets
+from neuromultiscale.plotting.tables import maps_of_regions
+from neuromultiscale.several_maps import MAP_LEVEL
 from neuromultiscale.study.inputs.cohort import Cohort
-from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.inputs.study_maps import StudyMaps
 from neuromultiscale.study.results.record import Record, write_json, write_record
 from neuromultiscale.study.scoring import Scores
 from neuromultiscale.study.specs import ModelSpec, resolve
@@ -39,7 +41,9 @@ class Study(Generic[Fitted]):
     def title(self) -> str:
         target = self.cohort.target
         title = f"Simulated {self.target}" if self.record["simulated"] else self.target
-        if target.classes:
+        if target.has_many_classes:
+            title += f": {target.describe_classes()}"
+        elif target.classes:
             title += f": {target.positive_class} (+) against {target.negative_class} (\u2212)"
         if self.record["covariates"]:
             title += ", adjusted"
@@ -48,27 +52,58 @@ class Study(Generic[Fitted]):
         return f"{title}, n = {len(self.cohort.X):,}"
 
 
+def _for_each_map(texts: dict[str, str]) -> str:
+    if len(set(texts.values())) == 1:
+        return next(iter(texts.values()))
+    return "; ".join(f"{text} for {name}" for name, text in texts.items())
+
+
 @dataclass(frozen=True)
 class MapStudy(Study[MapModel]):
-    source: MapSource
-    kind: str | None  # Maps are written as a `surface` or a `volume`, or without geometry, not.
+    maps: StudyMaps
+    kinds: dict[str, str | None]  # Each map is written as a `surface`, a `volume`, or not at all.
     companions: dict[str, MapModel]  # They were fitted to the same subjects.
 
     @property
-    def where(self) -> Atlas | Layout:
+    def where(self) -> Atlases | Layout:
         """What the model is drawn on."""
-        return self.cohort.layout or self.source.atlas
+        return self.cohort.layout or self.maps.atlases
+
+    @cached_property
+    def facets(self) -> list[Facet]:
+        return list_facets(self.model, self.where)
+
+    def _locate(self, name: str) -> Locations:
+        """Measure one map's regions, under the model's names for them and for their levels."""
+        atlas = self.maps.atlases[name]
+        if name:
+            hierarchy = self.maps.hierarchy
+            own = hierarchy[hierarchy[MAP_LEVEL] == name]
+            atlas = replace(atlas, hierarchy=own.set_axis(atlas.parcels))
+        return locate_regions(atlas, self.kinds[name])
 
     @cached_property
     def locations(self) -> Locations | None:
-        atlas = self.source.atlas
-        return locate_regions(atlas, self.kind) if atlas.sources else None
+        atlases = self.maps.atlases
+        found = {name: self._locate(name) for name, atlas in atlases.items() if atlas.sources}
+        if not found:
+            return None
+        return Locations(
+            pd.concat([each.table for each in found.values()], ignore_index=True),
+            _for_each_map({name: each.unit for name, each in found.items()}),
+            _for_each_map({name: each.space for name, each in found.items()}),
+        )
 
     def with_locations(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Add each region's size and position, if the atlas has geometry."""
+        """Add each region's map if there are several, and its size and position if it has any."""
+        if self.maps.are_several:
+            table = table.copy()
+            maps = table["region"].map(maps_of_regions(self.model))
+            table.insert(list(table).index("level"), MAP_LEVEL, maps)
         if self.locations is None:
             return table
-        return table.merge(self.locations.table, "left", ["level", "region"])
+        table = table.merge(self.locations.table, "left", ["level", "region"])
+        return table.astype({"size": "Int64"})
 
 
 def _write_scores(study: Study, scores: Scores, folder: Path) -> None:

@@ -28,7 +28,8 @@
   document.getElementById("region-filter").addEventListener("input", (event) => {
     const wanted = event.target.value.trim().toLowerCase();
     for (const row of body.rows) {
-      const name = `${row.cells[0].textContent} ${row.cells[1].textContent}`;
+      const texts = [...row.cells].filter((cell) => !("value" in cell.dataset));
+      const name = texts.map((cell) => cell.textContent).join(" ");
       row.hidden = !name.toLowerCase().includes(wanted);
     }
   });

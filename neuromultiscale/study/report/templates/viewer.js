@@ -4,6 +4,7 @@
   const data = JSON.parse(element("viewer-data").textContent);
   const canvas = element("viewer");
   const chooser = element("viewer-level");
+  const facetChooser = element("viewer-facet");
   const scales = document.querySelectorAll("#maps .scale");
   const { width, height } = canvas;
   const context = canvas.getContext("2d");
@@ -18,17 +19,20 @@
   let pending = false;
 
   const unpack = (text, Kind) => new Kind(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
-  const sides = data.sides.map((side) => ({
-    ...side,
-    points: unpack(side.points, Int16Array),
-    faces: unpack(side.faces, Uint16Array),
-    parcels: unpack(side.parcels, Int32Array),
-    light: unpack(side.light, Uint8Array),
-  }));
+  for (const brain of data.brains) {
+    brain.isSubcortical = unpack(brain.isSubcortical ?? "", Uint8Array);
+    for (const side of brain.sides) {
+      side.points = unpack(side.points, Int16Array);
+      side.faces = unpack(side.faces, Uint16Array);
+      side.parcels = unpack(side.parcels, Int32Array);
+      side.light = unpack(side.light, Uint8Array);
+    }
+  }
 
+  // A facet is one of several maps, for one class.
+  let facet = data.facets[0];
   const nameOf = unpack(data.nameOf ?? "", Int32Array);
-  const isSubcortical = unpack(data.isSubcortical ?? "", Uint8Array);
-  for (const level of data.levels) {
+  for (const level of data.facets.flatMap((each) => each.levels)) {
     level.means = unpack(level.means, Float32Array);
     level.percents = unpack(level.percents, Uint8Array);
     level.selected = unpack(level.selected, Uint8Array);
@@ -36,6 +40,7 @@
   }
 
   function colourOf(level, parcel) {
+    const { isSubcortical } = data.brains[facet.brain];
     const limit = level.limits[isSubcortical[parcel] ? level.limits.length - 1 : 0];
     const share = Math.max(0, Math.min(1, (level.means[parcel] / limit + 1) / 2));
     return data.palette[Math.round(share * (data.palette.length - 1))] ?? data.noData;
@@ -114,13 +119,13 @@
     pending = false;
     depth.fill(-Infinity);
     parcelAt.fill(BACKGROUND);
-    sides.forEach((side) => {
+    data.brains[facet.brain].sides.forEach((side) => {
       const screen = project(side);
       for (let i = 0; i < side.faces.length; i += 3) {
         fillTriangle(side, screen, side.faces[i], side.faces[i + 1], side.faces[i + 2]);
       }
     });
-    const level = data.levels[chooser.selectedIndex];
+    const level = facet.levels[chooser.selectedIndex];
     colourPixels(level);
     scales.forEach((scale, index) => {
       const part = level.limits.length > 1 ? ["Cortex ", "Subcortex "][index] : "";
@@ -128,6 +133,13 @@
       scale.children[0].textContent = `${part}\u2212${level.limits[index]}`;
       scale.children[2].textContent = level.limits[index];
     });
+  }
+
+  function showFacet(levelIndex) {
+    facet = data.facets[facetChooser.selectedIndex];
+    chooser.replaceChildren(...facet.levels.map((level) => new Option(level.name)));
+    chooser.selectedIndex = levelIndex;
+    draw();
   }
 
   function rotate(across, down) {
@@ -142,7 +154,7 @@
     if (event.buttons) return rotate(event.movementX / 120, event.movementY / 120);
     const zoom = width / canvas.clientWidth;
     const pixel = Math.floor(event.offsetY * zoom) * width + Math.floor(event.offsetX * zoom);
-    element("viewer-label").textContent = labelOf(data.levels[chooser.selectedIndex], parcelAt[pixel]);
+    element("viewer-label").textContent = labelOf(facet.levels[chooser.selectedIndex], parcelAt[pixel]);
   });
   canvas.addEventListener("keydown", (event) => {
     const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
@@ -152,10 +164,10 @@
   });
   element("viewer-reset").addEventListener("click", () => rotate(-turn, -tilt));
   chooser.addEventListener("change", draw);
-  chooser.append(...data.levels.map((level) => new Option(level.name)));
-  chooser.selectedIndex = data.levels.length - 1;
+  facetChooser.addEventListener("change", () => showFacet(chooser.selectedIndex));
+  facetChooser.append(...data.facets.map((each) => new Option(each.name)));
   for (const scale of scales) {
     scale.children[1].style.background = `linear-gradient(to right, ${data.palette.map((rgb) => `rgb(${rgb})`).join()})`;
   }
-  draw();
+  showFacet(facet.levels.length - 1);
 })();
