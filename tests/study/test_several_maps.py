@@ -146,6 +146,17 @@ def test_one_table_gives_several_measures_and_the_target(paths, flags):
     np.testing.assert_allclose(cohort.target.values, SCORE[cohort.X.index])
 
 
+def test_a_map_of_two_measures_is_refused():
+    cortex = nms.load_atlas("desikan").parcels
+    volumes = nms.load_atlas("aseg").parcels + "_volume"
+    names = [*(cortex + "_thickness"), *(cortex + "_area"), *volumes]
+    values = np.random.default_rng(0).normal(9, 1, (60, len(names)))
+    pd.DataFrame(values, SCORE.index, names).to_csv("all.csv", index_label="subject")
+    atlases = ["desikan", "thickness=desikan+aseg"]
+    with pytest.raises(nms.InputError, match="thickness has cortical thickness and subcortical"):
+        study("all.csv", map_name=["thickness", "area"], atlas=atlases, hierarchy=None)
+
+
 def test_rows_are_matched_by_subject_and_session():
     rows = pd.MultiIndex.from_product([THICKNESS.index[:30], ["1", "2"]], names=["id", "visit"])
     THICKNESS.set_axis(rows).to_csv("old_thickness.csv")

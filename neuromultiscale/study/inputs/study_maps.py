@@ -231,6 +231,16 @@ def _final_names(requests: Sequence[MapRequest], found: Sequence[OpenMap]) -> li
     ]
 
 
+def _refuse_two_measures(maps: Mapping[str, OpenMap]) -> None:
+    """Among several maps each is also one region, whose sum must not mix thickness and volume."""
+    for name, each in maps.items():
+        if len(set(each.source.measures)) > 1:
+            raise InputError(
+                f"{name} has {each.source.describe_measures()}, and each of several maps must be "
+                "one measure. Give the two as maps of their own, each with one of the two atlases."
+            )
+
+
 def open_maps(
     requests: Sequence[MapRequest], reader: TableReader, wanted: Sequence[str]
 ) -> StudyMaps:
@@ -244,4 +254,5 @@ def open_maps(
     readers = [reader_for_one_map(reader) for _ in requests]
     found = list(map(_open_one, requests, readers))
     maps = dict(zip(_final_names(requests, found), found, strict=True))
+    _refuse_two_measures(maps)
     return StudyMaps(maps, join_readers(reader, readers, wanted))
