@@ -45,6 +45,7 @@ nav:
   - Guide:
       - inputs.md
       - atlases.md
+      - studies.md
       - results.md
       - figures.md
       - evaluation.md

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from neuromultiscale import load_model
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.loading import load_atlas, load_hierarchy
@@ -13,7 +15,8 @@ from neuromultiscale.features.region_values import (
 )
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.models.core.interfaces import FindingsModel
-from neuromultiscale.plotting.levels import plot_regions
+from neuromultiscale.plotting.levels import draw_regions, plot_regions
+from neuromultiscale.study.inputs.combined_regions import is_combined, read_combined
 from neuromultiscale.study.inputs.options import PlotOptions
 from neuromultiscale.study.inputs.sources import DEFAULT_ATLAS
 from neuromultiscale.study.inputs.tables import open_tables
@@ -49,21 +52,27 @@ def _with_levels_of_fit(name: str, values: Path) -> Atlas:
     return load_atlas(name, model.hierarchy_.loc[list(drawn)])
 
 
+def _draw(options: PlotOptions, say: Say) -> Figure:
+    label = options.label or options.column or "Value"
+    surface = options.surface
+    if is_combined(options.values):
+        return draw_regions(read_combined(options), surface, options.limits, label, options.title)
+    reader = open_tables(options.tables, (), say)
+    name = options.atlas or _recognise(options, reader, say)
+    if options.hierarchy:
+        atlas = load_atlas(name, options.hierarchy)
+    else:
+        atlas = _with_levels_of_fit(name, Path(options.values).absolute())
+    values = read_region_values(options.values, atlas, options.column, reader, options.map_name)
+    return plot_regions(
+        values, atlas, surface=surface, limits=options.limits, label=label, title=options.title
+    )
+
+
 def run_plot(options: PlotOptions, say: Say) -> None:
     inputs = filter(None, [options.values, options.hierarchy])
     check_file(options.out, FIGURE_SUFFIXES, inputs, options.overwrite, holds_our_figure)
     with noting(say):
-        reader = open_tables(options.tables, (), say)
-        name = options.atlas or _recognise(options, reader, say)
-        if options.hierarchy:
-            atlas = load_atlas(name, options.hierarchy)
-        else:
-            atlas = _with_levels_of_fit(name, Path(options.values).absolute())
-        values = read_region_values(options.values, atlas, options.column, reader, options.map_name)
-        label = options.label or options.column or "Value"
-        surface = options.surface
-        figure = plot_regions(
-            values, atlas, surface=surface, limits=options.limits, label=label, title=options.title
-        )
+        figure = _draw(options, say)
     write_figure(figure, options.out)
     say(f"Wrote {options.out}.")

@@ -165,7 +165,7 @@ def read_cohort(
         raise InputError(f"No subject is left where {reader.rules.describe_where()}.")
 
     name = columns.find_column(table, options.target, files)
-    target = read_target(table[name], eligible, options.classes, files)
+    target = read_target(table[name], eligible, options.classes, files, options.ordered)
     coded = columns.find_columns(table, options.categorical, files)
     adjusted = columns.find_columns(table, options.covariates, files)
     grouping = columns.find_columns(table, grouping, files)
