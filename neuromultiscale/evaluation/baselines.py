@@ -5,9 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge, lasso_path
 from sklearn.model_selection import GroupKFold, KFold
 
+from neuromultiscale.evaluation import multinomial
+from neuromultiscale.models.core.nesting import Nesting
 from neuromultiscale.models.design.centring import Design
 
 _INNER_FOLDS = 5
@@ -16,6 +19,7 @@ _NEWCOMERS = 100
 _PATIENCE = 4  # So many smaller penalties, down to 0.4 of the best, must do worse than it.
 
 PenaltyPath = Callable[[np.ndarray, np.ndarray], np.ndarray]  # To (columns, penalties).
+InnerFolds = list[tuple[np.ndarray, np.ndarray]]  # The rows to train on, and those to test.
 
 
 def _ridge(Z: np.ndarray, y: np.ndarray) -> list[PenaltyPath]:
@@ -72,7 +76,7 @@ def _rotated(Z: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _held_out_scores(
-    path: PenaltyPath, Z: np.ndarray, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
+    path: PenaltyPath, Z: np.ndarray, y: np.ndarray, folds: InnerFolds
 ) -> np.ndarray:
     """Return (subjects, penalties)."""
     scores = []
@@ -83,18 +87,22 @@ def _held_out_scores(
     return np.vstack(scores)[np.argsort(np.concatenate([test for _, test in folds]))]
 
 
+def _inner_folds(nesting: Nesting) -> InnerFolds:
+    """Keep each group together, or if there is only one, each subject."""
+    units = nesting.group if nesting.group.any() else nesting.subject
+    n_units = len(np.unique(units))
+    if n_units < len(units):
+        return list(GroupKFold(min(_INNER_FOLDS, n_units)).split(units, groups=units))
+    return list(KFold(_INNER_FOLDS, shuffle=True, random_state=0).split(units))
+
+
 def _tune(
-    paths: list[PenaltyPath], Z: np.ndarray, y: np.ndarray, groups: np.ndarray
+    paths: list[PenaltyPath], Z: np.ndarray, y: np.ndarray, folds: InnerFolds
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the coefficients with the least cross-validated error, and their held-out scores.
 
     The next path is tried only if the best penalty is among the last few of this one.
     """
-    n_groups = len(np.unique(groups))
-    if 1 < n_groups < len(y):
-        folds = list(GroupKFold(min(_INNER_FOLDS, n_groups)).split(Z, y, groups))
-    else:
-        folds = list(KFold(_INNER_FOLDS, shuffle=True, random_state=0).split(Z))
     for path in paths:
         scores = _held_out_scores(path, Z, y, folds)
         best = ((scores - y[:, None]) ** 2).sum(axis=0).argmin()
@@ -108,30 +116,55 @@ def _probabilities(
 ) -> np.ndarray:
     """Predict by a logistic fit to the covariates and the held-out scores, unless those mislead."""
     scale = 1 / held_out.std() if held_out @ (y - y.mean()) > 0 else 0.0
-    logistic = LogisticRegression(C=25, max_iter=1000).fit(np.c_[basis, held_out * scale], y)
+    logistic = LogisticRegression(C=multinomial.FIXED_PRIOR_VARIANCE, max_iter=1000)
+    logistic.fit(np.c_[basis, held_out * scale], y)
     return logistic.predict_proba(np.c_[new_basis, new * scale])[:, 1]
 
 
-def baseline_predictions(
-    design: Design, y: np.ndarray, groups: np.ndarray, X_test: Any, is_binary: bool
+def _multinomial_predictions(
+    fixed: np.ndarray, Z: np.ndarray, new: np.ndarray, indicators: np.ndarray, folds: InnerFolds
 ) -> dict[str, np.ndarray]:
-    """Predict by least squares on standardised columns, with the covariates unpenalised."""
+    """`fixed` has the intercept and the covariates of the training rows, and then of the new."""
+    problems = {
+        "ridge": (multinomial.ridge_path, _rotated(Z, new)),
+        "lasso": (multinomial.lasso_path, (Z, new)),
+    }
+    predictions = {}
+    for name, (path, columns) in problems.items():
+        train, test = np.split(np.c_[fixed, np.vstack(columns)], [len(Z)])
+        coef = multinomial.tuned_coefficients(path, train, indicators, fixed.shape[1], folds)
+        predictions[name] = softmax(test @ coef, axis=1)
+    return predictions
+
+
+def baseline_predictions(
+    design: Design, y: np.ndarray, nesting: Nesting, X_test: Any, n_classes: int
+) -> dict[str, np.ndarray]:
+    """Predict from standardised columns, with the covariates unpenalised.
+
+    A number, which has no classes, and two classes are fitted by least squares. More classes are
+    fitted by multinomial logistic regression, whether they are ordered or not.
+    """
     Z, adjustment, _, centre = design
     new_basis = adjustment.coding.encode(X_test)[0] @ adjustment.to_terms
     new = centre(X_test) - new_basis.astype(Z.dtype) @ adjustment.slopes(Z)
     least_sd = 1e-5 * Z.std(axis=0) + ~Z.any(axis=0)
     Z = adjustment.residuals(Z)
     sd = np.maximum(Z.std(axis=0), least_sd)
-    residual = adjustment.residuals(y - y.mean())
     Z /= sd
     new /= sd
+    folds = _inner_folds(nesting)
+    if n_classes > 2:
+        fixed = np.vstack([adjustment.fixed, np.c_[np.ones(len(new)), new_basis]])
+        return _multinomial_predictions(fixed, Z, new, np.eye(n_classes)[y.astype(int)], folds)
 
+    residual = adjustment.residuals(y - y.mean())
     rotated = _rotated(Z, new) if Z.shape[1] > max(_WIDE, len(Z)) else (Z, new)
     predictions = {}
     for name, penalty, (train, test) in [("ridge", _ridge, rotated), ("lasso", _lasso, (Z, new))]:
-        coef, held_out = _tune(penalty(train, residual), train, residual, groups)
+        coef, held_out = _tune(penalty(train, residual), train, residual, folds)
         score = test @ coef
-        if is_binary:
+        if n_classes:
             predictions[name] = _probabilities(y, adjustment.basis, held_out, new_basis, score)
         else:
             predictions[name] = y.mean() + new_basis @ adjustment.slopes(y - y.mean()) + score

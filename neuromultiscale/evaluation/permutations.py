@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError
+from neuromultiscale.evaluation.exchange import Blocks, covariate_cells
 from neuromultiscale.evaluation.metrics import HeldOut, score
-from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation
+from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation, training_mean
 from neuromultiscale.evaluation.tasks import Execution, Result, run_tasks
 from neuromultiscale.files import PathLike
 from neuromultiscale.models.core.interfaces import Evaluable
 from neuromultiscale.models.core.validation import check_count
-from neuromultiscale.models.design.covariates import CovariateCoding
 
 MOST_PERMUTATIONS = 100_000
 _RESAMPLES_USED = 5
@@ -33,41 +33,15 @@ class PermutationTest(NamedTuple):
     n_resumed: int
 
 
-def _kinds(groups: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Give each subject a number that is shared by all groups with as many members in each cell."""
-    make_up = pd.Series(cells).groupby(groups).agg(lambda members: tuple(sorted(members)))
-    return pd.factorize(make_up)[0][groups]
-
-
-def exchange(groups: np.ndarray, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Say whose map each subject gets: whole groups of one size trade places, and shuffle inside.
-
-    See Winkler et al. (2015). No map leaves its cell. `groups` are numbered from 0.
-    """
-    kind = _kinds(groups, cells)
-    group_order = rng.permutation(groups.max() + 1)[groups]
-    shuffled = np.lexsort((rng.random(len(groups)), cells, group_order, kind))
-    source = np.empty_like(groups)
-    source[np.lexsort((cells, groups, kind))] = shuffled
-    return source
-
-
-def _cells(plan: EvaluationPlan) -> np.ndarray:
-    """Number those who share every categorical covariate, since sites differ in spread too."""
-    coding = CovariateCoding.learn(plan.X, plan.model.covariate_names())
-    names = [each.name for each in coding.covariates if each.categories is not None]
-    if not names:
-        return np.zeros_like(plan.groups)
-    cells = plan.X.rename(columns=str).groupby(names, dropna=False, observed=True)
-    return cells.ngroup().to_numpy()
+def _blocks(plan: EvaluationPlan) -> Blocks:
+    return Blocks(plan.nesting, covariate_cells(plan.X, plan.model.covariate_names()))
 
 
 def check_exchangeable(plan: EvaluationPlan, n_permutations: int) -> None:
     check_count("n_permutations", n_permutations, 1)
     if n_permutations > MOST_PERMUTATIONS:
         raise InputError(f"At most {MOST_PERMUTATIONS:,} permutations can be run. Ask for fewer.")
-    cells = _cells(plan)
-    if pd.Series(plan.y).groupby([_kinds(plan.groups, cells), cells]).nunique().max() == 1:
+    if not _blocks(plan).can_change(plan.y):
         raise InputError(
             "Subjects who may trade maps all have the same outcome, so no permutation that "
             "respects the groups and categorical covariates changes anything. Leave out the test."
@@ -89,7 +63,7 @@ def permuted_maps(plan: EvaluationPlan, source: np.ndarray) -> Any:
 def _permutation(plan: EvaluationPlan, number: int) -> Result:
     """Number 0 is the data as it is."""
     if number:
-        source = exchange(plan.groups, _cells(plan), np.random.default_rng([plan.seed, 1, number]))
+        source = _blocks(plan).draw(np.random.default_rng([plan.seed, 1, number]))
         plan = replace(plan, X=permuted_maps(plan, source))
     folds = [split for split in plan.splits if split.repeat == 0]
     held_out = []
@@ -98,8 +72,9 @@ def _permutation(plan: EvaluationPlan, number: int) -> Result:
         model = plan.fitted(plan.model.brief(), split, 2, number, index)
         predicted = model.predict_expected(plan.rows(test))
         weights = np.ones((1, len(test)))
-        held_out.append(HeldOut(plan.y[test], predicted, plan.y[train].mean(), weights))
-    metric, value = next(iter(score(held_out, plan.is_binary).items()))
+        mean = training_mean(plan.y[train], plan.outcome)
+        held_out.append(HeldOut(plan.y[test], predicted, mean, weights))
+    metric, value = next(iter(score(held_out, plan.outcome.kind).items()))
     return {"metric": np.array(metric), "score": value}
 
 
@@ -128,10 +103,10 @@ def permutation_test(
 ) -> PermutationTest:
     """Test whether the brain adds anything to the model's covariates, or to chance.
 
-    The statistic is the cross-validated AUC or R2 of a brief fit, and the p value is
-    `(1 + permutations that score at least as well) / (1 + n_permutations)`. Maps move within
-    groups, and between whole groups of the same size, and never between the categories of a
-    covariate.
+    The statistic is the cross-validated AUC, concordance or R2 of a brief fit, and the p value is
+    `(1 + permutations that score at least as well) / (1 + n_permutations)`. Maps move among a
+    subject's rows, between whole subjects of a group, and between whole groups of the same make-up.
+    They never move between the categories of a covariate.
 
     Parameters
     ----------

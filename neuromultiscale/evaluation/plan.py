@@ -9,10 +9,13 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from neuromultiscale.errors import InputError, counted
+from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.evaluation.folds import Split, make_splits
+from neuromultiscale.evaluation.intervals import ScoredSample
+from neuromultiscale.models.core.classes import rating_order
 from neuromultiscale.models.core.interfaces import Evaluable, ScalarModel
-from neuromultiscale.models.core.nesting import check_nesting
+from neuromultiscale.models.core.nesting import Nesting, check_nesting
+from neuromultiscale.models.core.outcomes import OutcomeKind
 from neuromultiscale.models.core.subjects import ScreenedOutcome, drop_coded_outcomes, outcome_name
 from neuromultiscale.models.core.validation import (
     check_count,
@@ -24,27 +27,45 @@ from neuromultiscale.models.design.outliers import subject_names
 from neuromultiscale.models.design.whole_maps import refuse_copies, sample_columns
 
 RESAMPLES = 50  # Of the training set, when only its size is given.
+Columns = np.ndarray | slice  # Positions in `X`.
+_ALL = slice(None)
+
+
+def training_mean(y: np.ndarray, outcome: OutcomeKind) -> float | np.ndarray:
+    """Return the mean outcome, or for over two classes, the share of each."""
+    n_classes = len(outcome.labels)
+    return np.bincount(y.astype(int), minlength=n_classes) / len(y) if n_classes > 2 else y.mean()
+
+
+def chance_predictions(y: np.ndarray, outcome: OutcomeKind, n_rows: int) -> np.ndarray:
+    """Predict the mean of `y`. A class that it lacks counts half a row, for a finite log loss."""
+    mean = training_mean(y, outcome)
+    if len(outcome.labels) <= 2:
+        return np.full(n_rows, mean)
+    shares = np.maximum(mean, 0.5 / len(y))
+    return np.tile(shares / shares.sum(), (n_rows, 1))
 
 
 @dataclass(frozen=True)
 class EvaluationPlan:
     model: Evaluable  # Unfitted, and set to one core.
     X: Any
-    y: np.ndarray  # Numbers; 1 for the positive class, and 0 for the other.
-    groups: np.ndarray  # Numbered from 0. Without groups, each subject is one.
+    y: np.ndarray  # Numbers, or the positions of the classes among the outcome's labels.
+    outcome: OutcomeKind
+    nesting: Nesting
     splits: list[Split]
     seed: int
     subjects: pd.Index  # Their IDs, or their rows in the `X` that was given.
 
-    @property
-    def is_binary(self) -> bool:
-        return is_classifier(self.model)
+    def sample(self) -> ScoredSample:
+        means = [training_mean(self.y[split.train], self.outcome) for split in self.splits]
+        return ScoredSample(self.y, self.outcome, self.nesting, self.splits, means, self.seed)
 
-    def rows(self, subjects: np.ndarray) -> Any:
-        """Return these subjects without their IDs, which have been checked for the whole plan."""
+    def rows(self, rows: np.ndarray, columns: Columns = _ALL) -> Any:
+        """Return these rows without their IDs, which have been checked for the whole plan."""
         if isinstance(self.X, pd.DataFrame):
-            return self.X.iloc[subjects].reset_index(drop=True)
-        return self.X[subjects]
+            return self.X.iloc[rows, columns].reset_index(drop=True)
+        return self.X[rows][:, columns]
 
     def report_on_data(self) -> None:
         """List what the folds, which are silent, will fill in or move. A study's fit does this."""
@@ -55,12 +76,14 @@ class EvaluationPlan:
         seed = int(np.random.SeedSequence([self.seed, *task]).generate_state(1)[0])
         return clone(model).set_params(random_state=seed)
 
-    def fitted(self, model: Evaluable, split: Split, *task: int) -> ScalarModel:
+    def fitted(
+        self, model: Evaluable, split: Split, *task: int, columns: Columns = _ALL
+    ) -> ScalarModel:
         """Fit a seeded copy of the model to the split's training subjects, with their groups."""
-        takes_groups = has_fit_parameter(model, "groups")
-        groups = {"groups": self.groups[split.train]} if takes_groups else {}
+        nested = self.nesting.take(split.train).as_groups()
+        groups = {"groups": nested} if has_fit_parameter(model, "groups") else {}
         y = self.y[split.train].view(ScreenedOutcome)
-        return self.seeded(model, *task).fit(self.rows(split.train), y, **groups)
+        return self.seeded(model, *task).fit(self.rows(split.train, columns), y, **groups)
 
 
 def _check_covariates(X: Any, names: list[str]) -> None:
@@ -69,6 +92,21 @@ def _check_covariates(X: Any, names: list[str]) -> None:
             Adjustment.learn(X, CovariateCoding.learn(X, names))
     except InputError as error:
         raise InputError(f"In a training set of {counted(len(X), 'subject')}: {error}") from error
+
+
+def _report_untrained_classes(plan: EvaluationPlan) -> None:
+    lacking = [
+        label
+        for number, label in enumerate(plan.outcome.labels)
+        if any(
+            number in plan.y[test] and number not in plan.y[train] for _, train, test in plan.splits
+        )
+    ]
+    if lacking:
+        report(
+            f"One split tests every subject of the class {listing(lacking)}, so no model has "
+            "learned it there, and all scores are the lower for it."
+        )
 
 
 def plan_evaluation(
@@ -90,23 +128,25 @@ def plan_evaluation(
     check_count("random_state", seed, 0)
     check_subjects(X, y)
     X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
-    numbers = check_nesting(X, groups).group
-    y = pd.Series(check_target(y, len(X)), subject_names(X), name=outcome_name(y))
+    nesting = check_nesting(X, groups)
+    labels = check_target(y, len(X))
+    dtype = y.dtype if is_classifier(model) and rating_order(y) else None
+    y = pd.Series(labels, subject_names(X), dtype, outcome_name(y))
     if not is_classifier(model):
-        X, y, numbers = drop_coded_outcomes(X, y, numbers)
-        numbers = pd.factorize(numbers)[0]
+        X, y, kept = drop_coded_outcomes(X, y, np.arange(len(y)))
+        nesting = nesting.take(kept)
     values = model.encode_outcome(y)
+    outcome = model.describe_outcome(y)
     if isinstance(X, pd.DataFrame):
         maps = X.loc[:, ~X.columns.map(str).isin(model.covariate_names())].select_dtypes("number")
         sample = maps.iloc[:, sample_columns(maps.shape[1])]
-        refuse_copies(sample.to_numpy(float, na_value=np.nan), X.index, numbers)
-    model = clone(model).set_params(n_jobs=1, progress=False, random_state=None)
-    if is_classifier(model):
-        model.set_params(positive_class=None)
+        refuse_copies(sample.to_numpy(float, na_value=np.nan), X.index, nesting.group)
+    model = model.for_encoded(y).set_params(n_jobs=1, progress=False, random_state=None)
     if repeats is None:
         repeats = 1 if train_size is None else RESAMPLES
-    splits = make_splits(values, is_classifier(model), numbers, cv, repeats, train_size, seed)
-    plan = EvaluationPlan(model, X, values, numbers, splits, int(seed), y.index)
+    splits = make_splits(values, outcome.kind, nesting, cv, repeats, train_size, seed)
+    plan = EvaluationPlan(model, X, values, outcome, nesting, splits, int(seed), y.index)
+    _report_untrained_classes(plan)
     for split in splits if model.covariate_names() else []:
         _check_covariates(plan.rows(split.train), model.covariate_names())
     return plan

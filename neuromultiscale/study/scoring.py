@@ -11,11 +11,12 @@ from neuromultiscale.evaluation.cross_validation import Evaluation, run_folds
 from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation
 from neuromultiscale.evaluation.tasks import Execution
 from neuromultiscale.models.core.interfaces import ScalarModel
+from neuromultiscale.models.core.nesting import check_nesting
 from neuromultiscale.parallel import cluster
 from neuromultiscale.study.inputs.cohort import Cohort
 from neuromultiscale.study.inputs.options import ScoreOptions
 from neuromultiscale.study.notes import Say
-from neuromultiscale.study.results.findings import describe_scores
+from neuromultiscale.study.results.scores import describe_scores
 from neuromultiscale.study.specs import ModelSpec
 
 _FOLDS = 5
@@ -58,7 +59,8 @@ def plan_scores(
         return None
     if options.cv and options.train_size:
         raise InputError("--train-size takes the place of folds. Leave out --cv.")
-    if len(y) < _LEAST_SUBJECTS and options.cv is None and not _asks_for_more(options):
+    n_subjects = check_nesting(y, None).subject.max() + 1
+    if n_subjects < _LEAST_SUBJECTS and options.cv is None and not _asks_for_more(options):
         report(f"Skipped cross-validation, which needs {_LEAST_SUBJECTS} subjects.")
         return None
     design = (options.cv or _FOLDS, options.repeats, options.train_size, seed)

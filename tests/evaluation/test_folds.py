@@ -4,10 +4,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuromultiscale as nms
-from neuromultiscale.evaluation.folds import make_splits
-from neuromultiscale.evaluation.permutations import exchange
+from neuromultiscale.evaluation import folds
+from neuromultiscale.evaluation.exchange import exchange
+from neuromultiscale.models.core.nesting import Nesting
 
 SIZES = st.lists(st.integers(1, 5), min_size=25, max_size=40)
+
+
+def one_row_each(groups):
+    return Nesting(groups, np.arange(len(groups)))
+
+
+def make_splits(y, is_binary, groups, *design):
+    kind = "binary" if is_binary else "continuous"
+    return folds.make_splits(y, kind, one_row_each(groups), *design)
 
 
 def cohort(sizes, seed):
@@ -38,6 +48,25 @@ def test_splits_are_stratified_and_repeatable():
     assert {(len(split.train), y[split.train].sum()) for split in resamples} == {(100, 20)}
 
 
+def test_a_training_size_counts_subjects_and_not_their_rows():
+    subject = np.arange(20).repeat(3)
+    design = np.arange(60.0), "continuous", Nesting(subject, subject), 5, 3
+    assert {len(split.train) for split in folds.make_splits(*design, 8, 0)} == {24}
+    few = Nesting(subject % 6, subject % 6)
+    with pytest.raises(nms.InputError, match="train on 3 subjects and test on 3,"):
+        folds.make_splits(np.arange(60.0), "continuous", few, 2, 1, None, 0)
+
+
+def test_more_classes_are_stratified_and_small_ones_are_not_refused():
+    y = np.repeat([0.0, 1, 2], [50, 20, 10])
+    splits = folds.make_splits(y, "unordered", one_row_each(np.arange(80)), 5, 1, None, 0)
+    assert {tuple(np.bincount(y[split.test].astype(int))) for split in splits} == {(10, 4, 2)}
+    ratings = np.arange(40.0) % 10
+    assert (
+        len(folds.make_splits(ratings, "ordered", one_row_each(np.arange(40)), 5, 1, None, 0)) == 5
+    )
+
+
 def test_few_groups_are_a_fold_each():
     with pytest.warns(nms.DataWarning, match="only 3 groups"):
         splits = make_splits(np.arange(30.0), False, np.arange(30) % 3, 5, 1, None, 0)
@@ -63,7 +92,7 @@ def test_impossible_designs_are_refused(groups, cv, train_size, message):
 def test_whole_groups_of_one_size_trade_places(sizes, seed):
     _, groups = cohort(sizes, seed)
     cells = np.random.default_rng(seed).integers(0, 1 + seed % 3, len(groups))
-    source = exchange(groups, cells, np.random.default_rng(seed))
+    source = exchange(one_row_each(groups), cells, np.random.default_rng(seed))
     assert np.array_equal(cells[source], cells)
     assert sorted(source) == list(range(len(groups)))
     for group, size in enumerate(sizes):
@@ -74,7 +103,9 @@ def test_whole_groups_of_one_size_trade_places(sizes, seed):
 def test_every_allowed_exchange_is_equally_likely():
     rng, groups = np.random.default_rng(0), np.array([0, 1, 0, 1, 2, 3, 4, 4, 4])
     _, counts = np.unique(
-        [exchange(groups, 0 * groups, rng) for _ in range(9600)], axis=0, return_counts=True
+        [exchange(one_row_each(groups), 0 * groups, rng) for _ in range(9600)],
+        axis=0,
+        return_counts=True,
     )
     assert len(counts) == (2 * 2 * 2) * 2 * 6
     assert 60 < counts.min() < counts.max() < 145

@@ -16,6 +16,7 @@ from neuromultiscale.evaluation.baselines import baseline_predictions
 from neuromultiscale.evaluation.intervals import estimate, replicates
 from neuromultiscale.evaluation.metrics import HeldOut, score
 from neuromultiscale.evaluation.plan import plan_evaluation
+from neuromultiscale.models.core.nesting import check_nesting
 
 X, SCORE, GROUP = toy()
 
@@ -26,13 +27,15 @@ def test_metrics_equal_scikit_learns(seed):
     y, p, weight = np.arange(30) % 2, rng.integers(1, 9, 30) / 10, rng.integers(1, 4, 30)
     split, weighted = [HeldOut(y, p, 0.35, weight[None] * 1.0)], {"sample_weight": weight}
     assert {
-        name: value[0] for name, value in (score(split, True) | score(split, False)).items()
+        name: value[0]
+        for name, value in (score(split, "binary") | score(split, "continuous")).items()
     } == pytest.approx(
         {
             "auc": metrics.roc_auc_score(y, p, **weighted),
             "balanced_accuracy": metrics.balanced_accuracy_score(y, p > 0.35, **weighted),
             "log_loss": metrics.log_loss(y, p, **weighted),
             "r2": metrics.r2_score(y, p, **weighted),
+            "r": np.corrcoef(y.repeat(weight), p.repeat(weight))[0, 1],
             "mae": metrics.mean_absolute_error(y, p, **weighted),
         }
     )
@@ -40,9 +43,9 @@ def test_metrics_equal_scikit_learns(seed):
 
 def interval(model, y, predicted, metric, groups=None):
     plan = plan_evaluation(model, np.zeros((len(y), 1)), y, groups, 5, None, None, 0)
-    return estimate(
-        metric, replicates(plan, [predicted[s.test] for s in plan.splits])[metric], plan
-    )
+    sample = plan.sample()
+    values = replicates(sample, [predicted[split.test] for split in plan.splits])
+    return estimate(metric, values[metric], sample)
 
 
 def test_interval_is_the_doubled_standard_error_and_copies_do_not_narrow_it():
@@ -54,6 +57,27 @@ def test_interval_is_the_doubled_standard_error_and_copies_do_not_narrow_it():
     family = np.arange(100).repeat(3)
     tripled = interval(nms.MultiscaleRegressor(), y[family], (y + errors)[family], "mae", family)
     assert_allclose(tripled, (mean, lower, upper))
+
+
+def test_r_is_not_biased_by_the_folds_intercepts():
+    rng = np.random.default_rng(0)
+    within = []
+    pooled = []
+    for y in rng.standard_normal((200, 5, 10)):
+        means = (y.sum() - y.sum(axis=1, keepdims=True)) / 40
+        predicted = means + 0.02 * rng.standard_normal((5, 10))
+        splits = [HeldOut(*fold, 0, np.ones((1, 10))) for fold in zip(y, predicted, strict=True)]
+        within.append(score(splits, "continuous")["r"][0])
+        pooled.append(np.corrcoef(y.ravel(), predicted.ravel())[0, 1])
+    assert np.mean(pooled) < -0.2
+    assert abs(np.mean(within)) < 0.03
+
+
+def test_constant_predictions_have_an_r_of_zero_and_single_subjects_have_none():
+    y = SCORE.to_numpy()
+    assert interval(nms.MultiscaleRegressor(), y, np.full(150, 0.1), "r") == (0, 0, 0)
+    singles = [HeldOut(y[[n]], y[[n]], 0, np.ones((1, 1))) for n in range(20)]
+    assert np.isnan(score(singles, "continuous")["r"]).all()
 
 
 def test_perfect_auc_of_few_subjects_is_not_certain():
@@ -100,7 +124,9 @@ def test_baselines_are_tuned_ridge_and_lasso_with_free_covariates():
     y = 5 * score + data["parcel3"].to_numpy() * 3
     train, test = data[:300], data[300:]
     model = nms.MultiscaleRegressor(LEVELS, covariates="confound")
-    ours = baseline_predictions(model.design(train, y[:300]), y[:300], np.arange(300), test, False)
+    ours = baseline_predictions(
+        model.design(train, y[:300]), y[:300], check_nesting(train, None), test, 0
+    )
     rest = data - LinearRegression().fit(train[["confound"]], train).predict(data[["confound"]])
     rest = rest[LEVELS.index] / rest[LEVELS.index][:300].std()
     alone = LinearRegression().fit(train[["confound"]], y[:300]).predict(data[["confound"]])
@@ -198,7 +224,7 @@ def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(monkeypatch):
     monkeypatch.setattr(baselines, "lasso_path", lambda *a, **k: solve(*a, **k | {"tol": 1e-6}))
     for wide in (10**6, 150):
         monkeypatch.setattr(baselines, "_WIDE", wide)
-        arguments = y[:80], np.arange(80), X[80:], False
+        arguments = y[:80], check_nesting(X[:80], None), X[80:], 0
         with warnings.catch_warnings(action="ignore"):
             results.append(
                 baselines.baseline_predictions(

@@ -57,6 +57,13 @@ def test_complete_result_folder(fit, people):
     assert scores.set_index(["model", "metric"]).loc[
         ("multiscale", "log_loss"), "mean"
     ] == pytest.approx(expected)
+    confusion = table("confusion").set_index(["observed", "predicted"])["count"]
+    is_called = predictions["predicted"] > 0.5
+    assert (
+        confusion["control", "patient"]
+        == (is_called & (predictions["observed"] == "control")).sum()
+    )
+    assert Path("out/confusion.png").exists()
     record = json.loads(Path("out/run.json").read_text())
     assert [entry["reason"] for entry in record["exclusions"]] == [
         "a missing age",
@@ -80,7 +87,8 @@ def test_says_so_when_ridge_wins_and_when_families_are_ignored(fit, files, peopl
     run = fit("--prior", "g", "--draws", 50, target="score", cv=())
     r2 = table("scores").query("metric == 'r2'").set_index("model")["mean"]
     assert r2["ridge"] > r2["multiscale"]
-    assert "Ridge wins" in Path("out/report.html").read_text()
+    assert f"R² is {r2['ridge'] - r2['multiscale']:.3f} lower than ridge regression's" in run.out
+    assert "lower than ridge regression" in Path("out/report.html").read_text()
     assert "Add --groups family" in run.out
 
 
