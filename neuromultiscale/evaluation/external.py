@@ -1,16 +1,16 @@
 """A fitted model's scores on a cohort that it has never seen."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
 from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.evaluation.folds import Split
 from neuromultiscale.evaluation.intervals import Estimate, ScoredSample, estimate
-from neuromultiscale.evaluation.metrics import by_class
+from neuromultiscale.evaluation.metrics import by_class, cross_products
 from neuromultiscale.evaluation.plan import chance_predictions, training_mean
 from neuromultiscale.evaluation.tables import ScoreTables, tabulate
 from neuromultiscale.hierarchy import COVARIATES
@@ -36,20 +36,11 @@ class Validation(ScoreTables):
     calibration : DataFrame
         `metric, mean, lower, upper`. The `mean_error` is predicted minus observed. For classes it
         is the mean probability minus the observed share, and a first column names the `class`. For
-        a number, `coverage` is the share of outcomes within their 95% prediction intervals.
+        a number, `slope` is that of the outcome on the prediction, which should be 1, and
+        `coverage` is the share of outcomes within their 95% prediction intervals.
     """
 
     calibration: pd.DataFrame
-
-
-def _fitted_outcome(model: Any) -> OutcomeKind:
-    if not is_classifier(model):
-        return OutcomeKind(CONTINUOUS, [])
-    if len(model.classes_) > 2:
-        return model.outcome_
-    return OutcomeKind(
-        BINARY, sorted(model.classes_.tolist(), key=lambda label: label == model.positive_class_)
-    )
 
 
 def _class_number(label: Any, classes: list[Any]) -> float:
@@ -109,8 +100,10 @@ def _encoded(X: Any, y: Any, outcome: OutcomeKind) -> np.ndarray:
 
 
 def _calibration(sample: ScoredSample, predicted: np.ndarray, table: pd.DataFrame) -> pd.DataFrame:
+    weights = sample.weights
+
     def mean_of(metric: str, values: np.ndarray) -> tuple[Any, ...]:
-        means = sample.weights @ values / sample.weights.sum(axis=1)
+        means = weights @ values / weights.sum(axis=1)
         return metric, *estimate(metric, means[None], sample)
 
     columns = ["metric", *Estimate._fields]
@@ -118,7 +111,15 @@ def _calibration(sample: ScoredSample, predicted: np.ndarray, table: pd.DataFram
     kind, labels = sample.outcome
     if kind == CONTINUOUS:
         is_covered = (table["lower"].to_numpy() <= y) & (y <= table["upper"].to_numpy())
-        rows = [mean_of("mean_error", predicted - y), mean_of("coverage", is_covered)]
+        with np.errstate(invalid="ignore", divide="ignore"):  # The predictions may be constant.
+            slopes = cross_products(y, predicted, weights) / cross_products(
+                predicted, predicted, weights
+            )
+        rows = [
+            mean_of("mean_error", predicted - y),
+            ("slope", *estimate("slope", slopes[None], sample)),
+            mean_of("coverage", is_covered),
+        ]
         return pd.DataFrame(rows, columns=columns)
     probabilities = by_class(predicted, kind == BINARY)
     rows = [
@@ -168,12 +169,12 @@ def validate(model: ScalarModel, X: Any, y: Any, groups: Any = None) -> Validati
     >>> (r2 > 0.5).to_dict()
     {'multiscale': True, 'chance': False}
     >>> result.calibration["metric"].tolist()
-    ['mean_error', 'coverage']
+    ['mean_error', 'slope', 'coverage']
     """
     require(model, Evaluable, "validate takes a fitted model of one outcome for each subject")
     check_subjects(X, y)
     X = X if isinstance(X, pd.DataFrame) else np.asarray(X)
-    outcome = _fitted_outcome(model)
+    outcome = model.outcome_
     values = _encoded(X, y, outcome)
     is_scored = ~np.isnan(values)
     check_subjects(X, groups, "groups")
@@ -189,12 +190,13 @@ def validate(model: ScalarModel, X: Any, y: Any, groups: Any = None) -> Validati
             "Add subjects, or predict without scoring."
         )
 
-    table = model.predict_table(X)  # It also refuses maps that are in other units.
-    predicted = model.predict_expected(X)
-    chance = chance_predictions(values, outcome, len(values))
-    predictions = {model.model_name: [predicted], "chance": [chance]}
-    if model.covariate_names():
-        predictions[COVARIATES] = [model.predict_by_module(X)[COVARIATES]]
+    table = model.predict_table(X)  # It refuses maps in other units, and reports on the data.
+    with warnings.catch_warnings(action="ignore"):
+        predicted = model.predict_expected(X)
+        chance = chance_predictions(values, outcome, len(values))
+        predictions = {model.model_name: [predicted], "chance": [chance]}
+        if model.covariate_names():
+            predictions[COVARIATES] = [model.predict_by_module(X)[COVARIATES]]
 
     # A model does not keep its classes' shares in training. Equal ones call the likeliest class.
     reference = np.arange(len(outcome.labels)) if outcome.labels else values

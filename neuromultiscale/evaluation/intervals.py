@@ -24,6 +24,7 @@ _TRAINING_FACTOR = 2.0
 # With fewer subjects of a class, the jackknife's variance is too often near zero by luck.
 LEAST_IN_CLASS = 10
 _PROPORTIONS = {"auc", "balanced_accuracy", "concordance", "coverage"}
+_UNBOUNDED = {"mean_error", "slope"}
 
 
 class Estimate(NamedTuple):
@@ -121,7 +122,7 @@ def _fisher(r: float, half: float) -> tuple[float, float]:
 def estimate(metric: str, values: np.ndarray, sample: ScoredSample) -> Estimate:
     """Return a score with its interval, which stays within the metric's range."""
     mean, half = _half_width(metric, values, sample)
-    if np.isnan(half) or metric == "mean_error":
+    if np.isnan(half) or metric in _UNBOUNDED:
         return Estimate(mean, mean - half, mean + half)
     if metric in _PROPORTIONS:
         return Estimate(mean, *_wilson(mean, half, sample.n_limiting(metric)))

@@ -124,7 +124,7 @@ def _rating_scores(splits: Sequence[HeldOut]) -> dict[str, np.ndarray]:
     }
 
 
-def _cross_products(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def cross_products(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Sum the products of the deviations from each weighting's means."""
     first = first - first.mean()
     second = second - second.mean()
@@ -140,9 +140,9 @@ def _correlation(splits: Sequence[HeldOut]) -> np.ndarray:
     least_spread = _ROUNDING * np.concatenate([split.observed for split in splits]).var()
     total = degrees = np.zeros(len(splits[0].weights))
     for y, predicted, _, weights in splits:
-        spread = _cross_products(y, y, weights)
-        predicted_spread = _cross_products(predicted, predicted, weights)
-        r = _cross_products(y, predicted, weights) / np.sqrt(spread * predicted_spread)
+        spread = cross_products(y, y, weights)
+        predicted_spread = cross_products(predicted, predicted, weights)
+        r = cross_products(y, predicted, weights) / np.sqrt(spread * predicted_spread)
         varies = spread > least_spread
         weight = varies * np.maximum(weights.sum(axis=1) - 2, 0)
         total = total + weight * np.where(varies & (predicted_spread > least_spread), r, 0)
@@ -154,7 +154,7 @@ def _continuous_scores(splits: Sequence[HeldOut]) -> dict[str, np.ndarray]:
     y, predicted, _, weights = map(np.hstack, zip(*splits, strict=True))
     errors = y - predicted
     return {
-        "r2": 1 - weights @ errors**2 / _cross_products(y, y, weights),
+        "r2": 1 - weights @ errors**2 / cross_products(y, y, weights),
         "r": _correlation(splits),
         "mae": _pooled_mean(splits, [np.abs(errors)]),
     }

@@ -23,6 +23,7 @@ _COLOURS = {"ridge": BLUE, "lasso": "#4dac26", "covariates": "0.45"}
 _STEP_COLOUR = "#e08214"  # Of the coarser levels, and of a companion.
 _SUBSET_COLOUR = "#7b3294"  # Of the fits to some of several maps.
 _MOST_ANNOTATED = 12  # Classes whose counts fit into a confusion matrix.
+_MOST_UPRIGHT = 28  # Characters that fit side by side below it.
 
 
 def _panels(height: float, count: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
@@ -111,8 +112,9 @@ def _confusion_matrix(axes: Axes, evaluation: ScoreTables, is_balanced: bool) ->
         colour = "white" if shares[row, place] > 0.55 else "black"
         text = f"{count:,.1f}".removesuffix(".0")
         axes.text(place, row, text, color=colour, ha="center", va="center", fontsize=9)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(range(len(labels)), labels, **(slant if len("".join(labels)) > 24 else {}))
+    axes.set_xticks(range(len(labels)), labels)
+    if len(labels) * max(map(len, labels)) > _MOST_UPRIGHT:
+        axes.set_xticklabels(labels, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(labels)), labels)
     axes.tick_params(length=0, labelsize=10 if is_small else 7)
     axes.spines[:].set_visible(False)

@@ -65,3 +65,62 @@ def test_baselines_leave_covariates_unpenalised_and_predict_a_class_that_trainin
     for probabilities in ours.values():
         assert np.abs(probabilities[:, :3] - free).mean() < 0.02
         assert 0 < probabilities[:, 3].min() < probabilities[:, 3].max() < 0.01
+
+
+RATINGS = ["none", "mild", "severe"]
+RATING = pd.qcut(SCORE, [0, 0.5, 0.8, 1], RATINGS)
+QUICK = {"cv": 2, "n_jobs": 1}
+
+
+def classifier(**parameters):
+    return nms.MultiscaleClassifier(n_chains=1, n_draws=100, random_state=0, **parameters)
+
+
+def test_evaluation_of_unordered_classes():
+    y = RATING.astype(str)
+    result = nms.evaluate(classifier(hierarchy=HIERARCHY), X, y, **QUICK)
+    scores = result.scores.set_index(["metric", "model"])
+    assert result.predictions["observed"].idxmax(axis=1).tolist() == y.tolist()
+    for name in result.model_labels:
+        loss = metrics.log_loss(y, result.predictions[name])
+        assert scores.loc[("log_loss", name), "mean"] == pytest.approx(loss)
+    assert (scores.loc["auc"].loc[["multiscale", "ridge", "lasso"], "lower"] > 0.65).all()
+    assert_allclose(scores.xs("chance", level="model")["mean"].iloc[:2], [1 / 2, 1 / 3])
+    assert result.model_labels["multiscale_to_lobe"] == "Multiscale, down to lobe"
+
+    likeliest = result.predictions["multiscale"].idxmax(axis=1)
+    assert result.confusion["count"].tolist() == [*metrics.confusion_matrix(y, likeliest).flat]
+    calls = result.confusion["balanced_count"].to_numpy().reshape(3, 3)
+    recall = np.mean(calls.diagonal() / calls.sum(axis=1))
+    assert scores.loc[("balanced_accuracy", "multiscale"), "mean"] == pytest.approx(recall)
+    drawn = nms.plot_predictions(result).axes[1].images[0].get_array()
+    assert drawn.diagonal().mean() == pytest.approx(recall)
+
+    p7 = result.stability.query("region == 'p7'").set_index("class")
+    assert p7.loc["none", "positive"] == p7.loc["severe", "negative"] == 1
+
+
+def test_ordered_ratings_keep_their_order_in_folds_permutations_and_a_new_cohort():
+    result = nms.evaluate(classifier(), X, RATING, **QUICK)
+    assert result.outcome == ("ordered", RATINGS)
+    assert result.predictions["multiscale"].columns.tolist() == RATINGS
+    assert result.scores["lower"].iloc[0] > 0.8
+    assert nms.plot_predictions(result).axes[1].get_title() == "Expected rating"
+    test = nms.permutation_test(classifier(), X, RATING, n_permutations=4, **QUICK)
+    assert (test.metric, test.p_value) == ("concordance", 0.2)
+
+    model = classifier().fit(X[:75], RATING[:75])
+    external = nms.validate(model, X[75:], RATING[75:].astype(str))
+    loss = metrics.log_loss(RATING[75:].astype(str), model.predict_proba(X[75:]))
+    assert external.scores["mean"].iloc[2] == pytest.approx(loss)
+    assert external.calibration["class"].tolist() == RATINGS
+
+
+def test_a_class_of_one_site_is_reported_and_scored():
+    y = RATING.astype(str).to_numpy(object)
+    site = np.arange(150) % 2
+    y[:12:2] = "other"
+    with pytest.warns(nms.DataWarning, match="every subject of the class other"):
+        result = nms.evaluate(classifier(), X, y, groups=site, **QUICK)
+    assert result.scores.query("metric == 'log_loss'")["mean"].max() < 1.5
+    assert result.scores.query("metric == 'balanced_accuracy'")["lower"].isna().all()

@@ -38,6 +38,7 @@ def test_a_loaded_regressor_is_scored_against_the_new_cohorts_mean(regressor, tm
     assert_allclose(ours(result).loc[["r2", "r"], "mean"], expected)
     calibration = result.calibration.set_index("metric")
     assert calibration.loc["coverage", "mean"] == pytest.approx(y.between(lower, upper).mean())
+    assert calibration.loc["slope", "mean"] == pytest.approx(np.polyfit(predicted, y, 1)[0])
     plain = stats.ttest_1samp(predicted - y, 0).confidence_interval()
     assert_allclose(calibration.loc["mean_error", ["lower", "upper"]], plain)
     assert "further from the outcomes than that mean" in " ".join(describe_validation(result))

@@ -14,6 +14,8 @@ import pytest
 from sklearn.metrics import log_loss
 
 import neuromultiscale as nms
+from neuromultiscale.study.results.score_files import write_scores
+from neuromultiscale.study.scoring import Scores
 
 
 def table(name, folder="out"):
@@ -168,3 +170,18 @@ def test_sites_held_out_lower_the_score_in_a_real_cohort(data):
     )
     assert mixed > 0.55
     assert apart < mixed - 0.1
+
+
+def test_predictions_of_more_classes_name_each_session(files, tmp_path):
+    X, people = files
+    index = pd.MultiIndex.from_product([range(75), ["a", "b"]], names=["subject", "session"])
+    y = pd.qcut(people["score"], 3, ["low", "middle", "high"]).astype(str).set_axis(index)
+    model = nms.MultiscaleClassifier(n_chains=1, n_draws=50)
+    evaluation = nms.evaluate(model, X.set_axis(index), y, cv=2, n_jobs=1)
+    write_scores(Scores(evaluation, None), y, tmp_path)
+    predictions = table("predictions", tmp_path)
+    assert list(predictions)[:4] == ["subject", "session", "observed", "predicted"]
+    likeliest = predictions.iloc[:, 4:].idxmax(axis=1)
+    assert likeliest.tolist() == ("probability_" + predictions["predicted"]).tolist()
+    counts = pd.crosstab(predictions["observed"], predictions["predicted"])
+    assert table("confusion", tmp_path)["count"].tolist() == [*counts.to_numpy().flat]

@@ -126,8 +126,10 @@ def _describe_calibration(validation: Validation) -> list[str]:
     if not validation.outcome.labels:
         rows = validation.calibration.set_index("metric")
         error = _with_interval(rows.loc["mean_error"], ".3g")
+        slope = _with_interval(rows.loc["slope"], ".2f")
         return [
             f"The mean error, predicted minus observed, is {error}.",
+            f"The calibration slope, which should be 1, is {slope}.",
             f"The {INTERVAL} prediction intervals hold "
             f"{_with_interval(rows.loc['coverage'], '.1%')} of the outcomes.",
         ]
