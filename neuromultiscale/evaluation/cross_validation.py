@@ -13,6 +13,7 @@ from neuromultiscale.evaluation.tasks import Execution, Result, run_tasks
 from neuromultiscale.files import PathLike
 from neuromultiscale.hierarchy import COVARIATES
 from neuromultiscale.models.core.interfaces import Evaluable
+from neuromultiscale.models.core.outcomes import CLASS
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +89,7 @@ def _fold(plan: EvaluationPlan, number: int) -> Result:
     return {
         "models": np.array(list(predictions)),
         "predictions": np.array(list(predictions.values())),
-        "classes": np.array(summary.get("class", []), int),
+        "classes": np.array(summary.get(CLASS, []), int),
         "regions": summary[["level", "region"]].to_numpy(str),
         "effects": np.c_[summary["selected"], summary["mean"] > 0, summary["mean"] < 0],
         "unconverged": np.array(not model.converged_),
@@ -99,7 +100,7 @@ def _stability(folds: list[Result], labels: list[Any]) -> pd.DataFrame:
     names = np.vstack([fold["regions"] for fold in folds])
     regions = pd.DataFrame(names, columns=["level", "region"])
     if len(folds[0]["classes"]):
-        regions.insert(0, "class", [labels[number] for fold in folds for number in fold["classes"]])
+        regions.insert(0, CLASS, [labels[number] for fold in folds for number in fold["classes"]])
     keys = list(regions)
     regions[["selected", "positive", "negative"]] = np.vstack([fold["effects"] for fold in folds])
     return (regions.groupby(keys, sort=False).sum() / len(folds)).reset_index()

@@ -18,7 +18,7 @@ from neuromultiscale.missing import CODES
 from neuromultiscale.models.core.classes import stray_labels
 from neuromultiscale.models.core.interfaces import Evaluable, ScalarModel, require
 from neuromultiscale.models.core.nesting import check_nesting
-from neuromultiscale.models.core.outcomes import BINARY, CONTINUOUS, OutcomeKind
+from neuromultiscale.models.core.outcomes import BINARY, CLASS, CONTINUOUS, OutcomeKind
 from neuromultiscale.models.core.subjects import outcome_name, take_rows, without_codes
 from neuromultiscale.models.core.validation import check_numbers, check_subjects, check_target
 from neuromultiscale.models.design.categories import labels_of
@@ -54,7 +54,8 @@ def _class_number(label: Any, classes: list[Any]) -> float:
 def _numbered_classes(y: pd.Series, classes: list[Any]) -> np.ndarray:
     """Number the labels as the model does. Codes and stray labels become NaN.
 
-    Any other unknown label may mean that this cohort codes all its classes differently.
+    More unknown labels than one stray class would have may mean that this cohort codes all its
+    classes differently.
     """
     counts = y.value_counts(sort=False).to_dict()
     numbers = {label: _class_number(label, classes) for label in counts}
@@ -62,7 +63,9 @@ def _numbered_classes(y: pd.Series, classes: list[Any]) -> np.ndarray:
     codes = [label for label in unknown if pd.to_numeric(label, errors="coerce") in CODES]
     described = listing(f"{label!r} ({counts[label]:,})" for label in unknown)
     known = f"the model's classes are {listing(map(repr, classes), 30)}"
-    if set(unknown) - {*codes, *stray_labels(counts)}:
+    n_unexplained = sum(counts[label] for label in unknown if label not in codes)
+    totals = {"unexplained": n_unexplained, "others": len(y) - n_unexplained}
+    if "unexplained" not in stray_labels(totals):
         raise InputError(
             f"{y.name} has {described}, but {known}. Recode the labels, or leave out the subjects "
             "of other classes."
@@ -126,7 +129,7 @@ def _calibration(sample: ScoredSample, predicted: np.ndarray, table: pd.DataFram
         (labels[number], *mean_of("mean_error", probabilities[:, number] - (y == number)))
         for number in ([1] if kind == BINARY else range(len(labels)))
     ]
-    return pd.DataFrame(rows, columns=["class", *columns])
+    return pd.DataFrame(rows, columns=[CLASS, *columns])
 
 
 def validate(model: ScalarModel, X: Any, y: Any, groups: Any = None) -> Validation:

@@ -65,7 +65,7 @@ class EvaluationPlan:
         """Return these rows without their IDs, which have been checked for the whole plan."""
         if isinstance(self.X, pd.DataFrame):
             return self.X.iloc[rows, columns].reset_index(drop=True)
-        return self.X[rows][:, columns]
+        return self.X[rows][..., columns]
 
     def report_on_data(self) -> None:
         """List what the folds, which are silent, will fill in or move. A study's fit does this."""

@@ -12,7 +12,7 @@ from neuromultiscale.evaluation import intervals
 from neuromultiscale.evaluation.intervals import LEAST_IN_CLASS, Estimate, ScoredSample
 from neuromultiscale.evaluation.metrics import balanced_calls, by_class
 from neuromultiscale.evaluation.names import model_label
-from neuromultiscale.models.core.outcomes import BINARY, OutcomeKind
+from neuromultiscale.models.core.outcomes import BINARY, CLASS, OutcomeKind
 
 # Each model's predictions for each split. Our model comes first.
 Predictions = Mapping[str, Sequence[np.ndarray]]
@@ -98,7 +98,7 @@ def _held_out(sample: ScoredSample, predictions: Predictions, rows: np.ndarray) 
     columns = pd.Index(["observed", *predictions])
     if len(labels) > 2:
         observed = np.eye(len(labels))[observed.astype(int)]
-        columns = pd.MultiIndex.from_product([columns, labels], names=["model", "class"])
+        columns = pd.MultiIndex.from_product([columns, labels], names=["model", CLASS])
     values = np.column_stack([observed, *map(np.concatenate, predictions.values())])
     places = [(split.repeat, n) for n, split in enumerate(sample.splits) for _ in split.test]
     return pd.DataFrame(

@@ -132,6 +132,7 @@ def _confusion_figure(evaluation: ScoreTables, rules: list[bool], n_panels: int)
     figure.set_layout_engine("compressed" if len(rules) == n_panels else "constrained")
     for axes, is_balanced in zip(panels, rules, strict=False):
         image = _confusion_matrix(axes, evaluation, is_balanced)
+        axes.label_outer()
     figure.colorbar(image, ax=axes, label="Share of the observed class")
     if n_panels == 1:
         figure.set_figwidth(figure.get_figheight() + 1.4)

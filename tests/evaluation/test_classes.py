@@ -109,7 +109,7 @@ def test_ordered_ratings_keep_their_order_in_folds_permutations_and_a_new_cohort
     test = nms.permutation_test(classifier(), X, RATING, n_permutations=4, **QUICK)
     assert (test.metric, test.p_value) == ("concordance", 0.2)
 
-    model = classifier().fit(X[:75], RATING[:75])
+    model = nms.MultiscaleClassifier(random_state=0, n_jobs=1).fit(X[:75], RATING[:75])
     external = nms.validate(model, X[75:], RATING[75:].astype(str))
     loss = metrics.log_loss(RATING[75:].astype(str), model.predict_proba(X[75:]))
     assert external.scores["mean"].iloc[2] == pytest.approx(loss)

@@ -104,6 +104,7 @@ def test_the_covariates_alone_are_compared():
     ("y", "message"),
     [
         (NEW_GROUP.replace("patient", "case"), "Recode the labels"),
+        (NEW_SCORE, "Recode the labels"),
         (["patient"] * 100, "with 1 outcome"),
         ([None] * 100, "missing for everyone"),
         (NEW_GROUP.to_numpy()[:50], "each of the 100 rows"),
