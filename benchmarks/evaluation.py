@@ -55,12 +55,12 @@ def _covered(seed, n, signal, is_binary, size, train_size) -> dict[str, bool]:
             for Z in (X[test], X_new)
         )
         held_out.append(own)
-        truths.append(
-            score([HeldOut(y_new, new, y[train].mean(), np.ones((1, len(new))))], is_binary)
-        )
+        truth = HeldOut(y_new, new, y[train].mean(), np.ones((1, len(new))))
+        truths.append(score([truth], plan.outcome.kind))
     covered = {}
-    for metric, values in replicates(plan, held_out).items():
-        _, lower, upper = estimate(metric, values, plan)
+    sample = plan.sample()
+    for metric, values in replicates(sample, held_out).items():
+        _, lower, upper = estimate(metric, values, sample)
         covered[metric] = lower <= np.mean([truth[metric] for truth in truths]) <= upper
     return covered
 

@@ -12,6 +12,7 @@ _NAMES = {
     "errors": ["DataWarning", "InputError"],
     "evaluation.associations": ["associate"],
     "evaluation.cross_validation": ["evaluate"],
+    "evaluation.external": ["validate"],
     "evaluation.permutations": ["permutation_test"],
     "evaluation.screens": ["screen"],
     "features.arrangements": ["centroid_layout"],
@@ -50,7 +51,7 @@ _NAMES = {
     "plotting.intervals": ["plot_intervals"],
     "plotting.levels": ["plot_levels", "plot_regions"],
     "plotting.networks": ["plot_edges", "plot_network", "plot_nodes"],
-    "plotting.scores": ["plot_permutations", "plot_predictions", "plot_scores"],
+    "plotting.scores": ["plot_confusion", "plot_permutations", "plot_predictions", "plot_scores"],
     "plotting.screens": ["plot_screen"],
     "several_maps": ["combine_maps"],
 }

@@ -6,12 +6,12 @@ from neuromultiscale import __version__
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.errors import counted, listing
-from neuromultiscale.evaluation.names import BMMS, METRICS
+from neuromultiscale.evaluation.names import BMMS
 from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel, has_findings
 from neuromultiscale.models.multiscale.findings import LEAST_CORRELATION
 from neuromultiscale.models.multiscale.priors import KAPPA
 from neuromultiscale.study.inputs.sources import MapSource
-from neuromultiscale.study.results.record import has_maps
+from neuromultiscale.study.report.scores import describe_assessment
 from neuromultiscale.study.results.study import MapStudy, Study
 from neuromultiscale.study.specs import resolve
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL
@@ -337,52 +337,6 @@ def describe_monomer(study: Study[MonomerModel]) -> list[str]:
     ]
 
 
-def _describe_validation(study: Study) -> list[str]:
-    if study.scores is None:
-        return ["Predictive performance was not assessed."]
-    evaluation, test = study.scores
-    record = study.record
-    groups = record["groups"]
-    n_groups = record["n_groups"]
-    repeats = evaluation.n_repeats
-    size = record["options"]["train_size"]
-    design = f"stratified {evaluation.n_splits // repeats}-fold cross-validation"
-    if evaluation.n_splits == (n_groups or record["n_subjects"]):
-        design = f"leave-one-{groups or 'subject'}-out cross-validation"
-    design += f", repeated {repeats} times" if repeats > 1 else ""
-    if size:
-        least = "at least " if groups else ""
-        design = f"{counted(repeats, 'resample')}, training on {least}{size:,} subjects"
-        design += " and testing on the rest"
-    together = "Subjects were treated as independent."
-    if groups:
-        together = f"Subjects who shared a {groups} ({n_groups:,} groups) were never split."
-    with_covariates = " with unpenalised covariates" if record["covariates"] else ""
-    calibrated = ", and calibrated by logistic regression" if evaluation.metric == "auc" else ""
-    sentences = [
-        f"Performance was assessed by {design}, with every step learned from the training "
-        f"subjects. {together}",
-        f"Least-squares ridge and lasso{with_covariates} were tuned by inner cross-validation on "
-        f"the same splits{calibrated} (Pedregosa et al. 2011).",
-        f"The {INTERVAL} intervals of scores come from a jackknife over "
-        f"{'groups' if groups else 'subjects'}, with its variance doubled to allow for shared "
-        "training data.",
-    ]
-    if test:
-        what = "maps, less their fit to the covariates," if record["covariates"] else "maps"
-        what = what if has_maps(record) else "covariates"
-        how = "within groups and between whole groups of one size (Winkler et al. 2015)"
-        how = how if groups else "between subjects"
-        if "category" in record["covariates"].values():
-            how += ", keeping each within its categories of the covariates"
-        sentences.append(
-            f"For the permutation test, the {what} were exchanged {len(test.null):,} times "
-            f"{how}, and the statistic was the cross-validated "
-            f"{METRICS[test.metric]} of a brief fit."
-        )
-    return sentences
-
-
 def with_references(*sentences: str) -> tuple[str, list[str]]:
     """Return the paragraph, and the works that it cites."""
     text = " ".join(sentences)
@@ -390,6 +344,6 @@ def with_references(*sentences: str) -> tuple[str, list[str]]:
 
 
 def methods_paragraph(study: Study) -> tuple[str, list[str]]:
-    sentences = resolve(study.spec.methods)(study) + _describe_validation(study)
+    sentences = resolve(study.spec.methods)(study) + describe_assessment(study)
     text, references = with_references(*sentences)
     return text, [*study.spec.references, *references]

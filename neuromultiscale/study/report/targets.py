@@ -5,22 +5,19 @@ from typing import cast
 
 import pandas as pd
 
-from neuromultiscale.evaluation.names import METRICS, ladder, model_label
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MonomerModel, RatingModel, has_findings
 from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.plotting.descriptions import finding_unit, list_findings
 from neuromultiscale.plotting.intervals import surest_first
-from neuromultiscale.plotting.scores import plot_permutations, plot_predictions, plot_scores
 from neuromultiscale.study.report.credits import figure_credits
 from neuromultiscale.study.report.methods import describe_content, methods_paragraph
-from neuromultiscale.study.report.page import embed, write_page
+from neuromultiscale.study.report.page import write_page
+from neuromultiscale.study.report.scores import scores_section
 from neuromultiscale.study.report.viewer import viewer_data
 from neuromultiscale.study.results.brain import region_columns
 from neuromultiscale.study.results.findings import (
-    by_model,
     describe_finding,
-    describe_scores,
     describe_shares,
     findings_heading,
 )
@@ -28,38 +25,9 @@ from neuromultiscale.study.results.multiscale import known_shares
 from neuromultiscale.study.results.study import MapStudy, Study
 
 
-def _scores(study: Study) -> dict[str, object] | None:
-    if study.scores is None:
-        return None
-    evaluation, test = study.scores
-    scores = evaluation.scores.groupby("model", sort=False)
-    gains = by_model(evaluation.comparisons, evaluation.metric)
-    positive = study.cohort.target.positive_class
-    label = study.target if positive is None else str(positive)
-    return {
-        "sentences": describe_scores(evaluation, test, study.spec.inputs),
-        "metrics": [METRICS[metric] for metric in evaluation.scores["metric"].unique()],
-        "rows": [
-            {
-                "label": model_label(model),
-                "ours": model == evaluation.model,
-                "scores": scores.get_group(model).to_dict("records"),
-                "gain": gains.loc[model].to_dict() if model in gains.index else None,
-            }
-            for model in ladder(evaluation.scores["model"].unique().tolist())
-        ],
-        "n_splits": evaluation.n_splits,
-        "ours": model_label(evaluation.model),
-        "is_binary": positive is not None,
-        "figure": embed(plot_scores(evaluation)),
-        "predictions": embed(plot_predictions(evaluation, label)),
-        "permutations": test and embed(plot_permutations(test)),
-    }
-
-
 def _write(study: Study, notes: list[str], folder: Path, content: dict[str, object]) -> None:
     content |= {"study": study, "title": study.title, "converged": study.model.converged_}
-    content |= {"scores": _scores(study), "methods": methods_paragraph(study)}
+    content |= {"scores": scores_section(study), "methods": methods_paragraph(study)}
     write_page(study.spec.template, study.record, notes, folder, content)
 
 

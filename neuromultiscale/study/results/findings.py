@@ -3,10 +3,6 @@
 import pandas as pd
 
 from neuromultiscale.errors import counted, listing
-from neuromultiscale.evaluation.cross_validation import Evaluation
-from neuromultiscale.evaluation.names import METRICS
-from neuromultiscale.evaluation.permutations import PermutationTest
-from neuromultiscale.hierarchy import COVARIATES
 from neuromultiscale.models.core.interfaces import (
     FindingsModel,
     MapModel,
@@ -116,49 +112,3 @@ def describe_nodes(model: NetworkModel) -> list[str]:
             problem = "That effect is too diffuse for the model, whose edge effects understate it."
             sentences.append(f"{problem} Read the column `separate` of edges.tsv.")
     return [*sentences, f"An edge effect is a {model.effect_unit().lower()}."]
-
-
-def _with_interval(row: pd.Series, sign: str = "") -> str:
-    mean, lower, upper = (f"{row[name]:{sign}.3f}" for name in ("mean", "lower", "upper"))
-    if pd.isna(row["lower"]):
-        return f"{mean} (too few subjects or groups for an interval)"
-    return f"{mean} ({INTERVAL} interval {lower} to {upper})"
-
-
-def by_model(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Index one metric's scores or comparisons by model."""
-    return table[table["metric"] == metric].set_index("model")
-
-
-def describe_scores(evaluation: Evaluation, test: PermutationTest | None, inputs: str) -> list[str]:
-    """Compare the model with its baselines. `inputs` says what it predicts from."""
-    scores = by_model(evaluation.scores, evaluation.metric)
-    gains = by_model(evaluation.comparisons, evaluation.metric)
-    metric = METRICS[evaluation.metric]
-    is_adjusted = COVARIATES in scores.index
-    baseline = COVARIATES if is_adjusted else "chance"
-    gain = gains.loc[baseline]
-    sentences = [
-        f"Cross-validated {metric} is {_with_interval(scores.loc[evaluation.model])}.",
-        f"The model {'predicts better than' if gain['lower'] > 0 else 'is not shown to beat'} "
-        f"{'the covariates alone' if is_adjusted else 'chance'} "
-        f"({scores.loc[baseline, 'mean']:.3f}): the difference is {_with_interval(gain, '+')}.",
-    ]
-    if evaluation.metric == "r2" and scores.loc[evaluation.model, "mean"] < 0:
-        sentences.append(
-            f"A negative {metric} is worse than giving everyone the cohort's mean. Chance knows "
-            "only the training mean, so it falls below zero too where groups differ."
-        )
-    for baseline in ("ridge", "lasso"):
-        gain = gains.loc[baseline]
-        is_clear = gain["lower"] > 0 or gain["upper"] < 0
-        sentences.append(
-            f"{baseline.capitalize()} {'scores no higher' if gain['mean'] >= 0 else 'wins'}, with "
-            f"{scores.loc[baseline, 'mean']:.3f}. The difference, {_with_interval(gain, '+')}, "
-            f"{'is clear' if is_clear else 'could be chance'}."
-        )
-    if test:
-        null = "add nothing to the covariates" if is_adjusted else "predict nothing"
-        result = f"p = {test.p_value:.3g} ({len(test.null):,} permutations)"
-        sentences.append(f"Against the hypothesis that {inputs} {null}, {result}.")
-    return sentences

@@ -10,15 +10,14 @@ import pandas as pd
 from neuromultiscale.errors import counted_rows
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.locations import Locations, locate_regions
-from neuromultiscale.io.sessions import with_row_columns
-from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import MapModel, ScalarModel
 from neuromultiscale.plotting.facets import Atlases, Facet, list_facets
 from neuromultiscale.plotting.tables import maps_of_regions
 from neuromultiscale.several_maps import MAP_LEVEL
 from neuromultiscale.study.inputs.cohort import Cohort
 from neuromultiscale.study.inputs.study_maps import StudyMaps
-from neuromultiscale.study.results.record import Record, write_json, write_record
+from neuromultiscale.study.results.record import Record, write_record
+from neuromultiscale.study.results.score_files import write_scores
 from neuromultiscale.study.scoring import Scores
 from neuromultiscale.study.specs import ModelSpec, resolve
 
@@ -106,29 +105,10 @@ class MapStudy(Study[MapModel]):
         return table.astype({"size": "Int64"})
 
 
-def _write_scores(study: Study, scores: Scores, folder: Path) -> None:
-    """Write no table that says which family or fold a subject is in, since HCP restricts that."""
-    evaluation, test = scores
-    predicted = evaluation.predictions[evaluation.model]
-    observed = study.cohort.target.values[predicted.index]
-    predictions = pd.DataFrame({"observed": observed, "predicted": predicted})
-    write_table(with_row_columns(predictions), folder / "predictions.tsv")
-    positive = study.cohort.target.positive_class
-    meaning = study.target if positive is None else f"The probability of {positive}"
-    about = {"positive_class": positive, "predicted": f"{meaning}, out of fold."}
-    write_json(about, folder / "predictions.json")
-    write_table(evaluation.scores, folder / "scores.tsv")
-    write_table(evaluation.comparisons, folder / "comparisons.tsv")
-    write_table(evaluation.stability, folder / "stability.tsv")
-    if test:
-        null = pd.DataFrame({test.metric: [test.observed, *test.null]})
-        write_table(null.rename_axis("permutation").reset_index(), folder / "permutations.tsv")
-
-
 def write_study(study: Study, notes: list[str], folder: Path) -> None:
     study.model.save(folder / "model.nc")
     if study.scores:
-        _write_scores(study, study.scores, folder)
+        write_scores(study.scores, study.cohort.target.values, folder)
     resolve(study.spec.results)(study, folder)
     resolve(study.spec.report)(study, notes, folder)
     write_record(study.record, notes, folder)
