@@ -21,6 +21,7 @@ from neuromultiscale.evaluation.samples import (
 )
 from neuromultiscale.evaluation.strata import ROUNDING, refuse_ties, split_into_strata
 from neuromultiscale.memory import blocks, require_memory
+from neuromultiscale.models.core.outcomes import BINARY, CONTINUOUS
 from neuromultiscale.models.core.validation import check_count, check_subjects
 from neuromultiscale.models.design.columns import as_names, is_numeric
 from neuromultiscale.parallel import run_in_workers, share
@@ -131,10 +132,11 @@ def _screen_one(plan: ScreenPlan, target: ScreenTarget) -> ScreenResult | str:
     if not plan.cv:
         return ScreenResult(statistics, [np.nan, np.nan])
     rows, y, is_binary = target
-    groups = plan.sample.blocks.nesting.take(rows).group
+    nesting = plan.sample.blocks.nesting.take(rows)
+    kind = BINARY if is_binary else CONTINUOUS
     try:
         with warnings.catch_warnings(action="ignore"):  # Few groups make as many folds.
-            splits = make_splits(y, is_binary, groups, plan.cv, 1, None, plan.seed)
+            splits = make_splits(y, kind, nesting, plan.cv, 1, None, plan.seed)
     except InputError:  # The test holds even if no group can be held out.
         return ScreenResult(statistics, [np.nan, np.nan])
     return ScreenResult(statistics, held_out_scores(plan.sample, rows, y, splits, is_binary))

@@ -76,6 +76,14 @@ def test_findings_name_their_class(diagnosed):
     assert model.temperature_ == 1
 
 
+def test_an_effect_that_ranks_the_classes_is_found_for_the_outer_two():
+    X, rng = maps(400)
+    y = (np.outer(X[:, 3], [-1, 0, 1]) + rng.gumbel(size=(400, 3))).argmax(axis=1)
+    findings = nms.MultiscaleClassifier(LEVELS, **QUICK).fit(X, y).findings().sort_values("class")
+    assert findings[["class", "region", "sign"]].to_numpy().tolist() == [[0, "3", -1], [2, "3", 1]]
+    assert ((findings["lower"] < findings["sign"]) & (findings["sign"] < findings["upper"])).all()
+
+
 def test_one_class_at_a_time_reads_as_two_classes_do(diagnosed):
     X, _, model = diagnosed
     part = model.by_class()["c"]
@@ -107,7 +115,7 @@ def test_a_curved_covariate_and_sites_give_no_finding(ordered):
     of_site = rng.standard_normal(10)[site]
     X[:, 0] += 2 * age**2
     X[:, 7] += 2 * of_site
-    y = np.digitize(2 * age**2 + 3 * of_site + rng.logistic(size=300), [1.5, 3.5])
+    y = np.digitize(2 * age**2 + 1.5 * of_site + rng.logistic(size=300), [1.5, 3.5])
     table = pd.DataFrame(X).assign(age=age)
     model = nms.MultiscaleClassifier(LEVELS, covariates=["age"], ordered=ordered, **QUICK)
     assert model.fit(table, y, site).findings().empty

@@ -159,14 +159,16 @@ def test_three_classes_match_the_weighted_prior():
     weights /= weights.sum()
     assert 1 / (weights @ weights) > 5000
     assert_allclose(model.predict_proba(X), moments(weights, probabilities)[0], atol=0.01)
-    for (variances, _, coef), part in zip(draws, model.by_class().values(), strict=True):
+    for (variances, _, _), part in zip(draws, model.by_class().values(), strict=True):
         counts = np.bincount(part.posterior_["n_focal"].values.ravel())
         expected = np.bincount(np.count_nonzero(variances[:, :9], axis=1), weights)
         assert_allclose(counts / counts.sum(), expected, atol=0.02)
         has_background = (part.posterior_["background_ratio"] > 0).mean()
         assert_allclose(has_background, weights @ (variances[:, -1] > 0), atol=0.02)
-        mean, sd = moments(weights, coef[:, :2])
-        assert_allclose(part.summary()["mean"][:2] / sd, mean / sd, atol=0.05)
+    mean, sd = moments(weights, np.diff([coef for _, _, coef in draws], axis=0).swapaxes(0, 1))
+    contrasts = model.posterior_["coef"].diff("class")
+    assert_allclose(contrasts.mean(["chain", "draw"]) / sd, mean / sd, atol=0.05)
+    assert_allclose(contrasts.std(["chain", "draw"]), sd, rtol=0.08)
 
 
 @pytest.mark.parametrize("link", [None, "logit"])

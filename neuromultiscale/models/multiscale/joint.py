@@ -33,6 +33,7 @@ FEW_CANDIDATES = 20
 # These are the prior odds of a first focal effect, of a second, and so on. The last is repeated.
 GROWTH = np.array([0.5, 1.0, 1.0, 1.0, 1.0, 0.9])
 MOST_EFFECTS = 200
+_POINT_SD = 1e-3  # A normal with this SD, relative to its mean, stands for a single value.
 
 
 def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -92,6 +93,19 @@ def _sampler_for(y: ScaledOutcome, model: JointModel, n_sweeps: int) -> Sampler:
 def _less_common(values: np.ndarray) -> np.ndarray:
     """Take out of (draws, classes, columns) what the classes share, which no data could inform."""
     return values - values.mean(axis=1, keepdims=True) if values.ndim == 3 else values
+
+
+def _from_median_class(draws: Draws) -> Draws:
+    """Measure each class's focal effects from the median class's coefficient of that candidate.
+
+    The data cannot tell effects of -1, 0 and 1 from effects of 0, 1 and 2, and the chains visit
+    both. No class would then be sure of its sign. Moved effects are given by their draws alone.
+    """
+    median = np.median(draws["focal"], axis=1, keepdims=True)
+    focal = draws["focal"] - median
+    mean = np.where(median == 0, draws["focal_mean"], focal)
+    sd = np.where(median == 0, draws["focal_sd"], _POINT_SD * abs(focal))
+    return draws | {"focal": focal, "focal_mean": mean, "focal_sd": sd}
 
 
 class JointRegression:
@@ -173,6 +187,9 @@ class JointRegression:
 
     def step(self, state: Any, n_draws: int, rng: Generator) -> Draws:
         draws = self._sampler.step(state, n_draws, rng)
+        draws["n_focal"] = np.count_nonzero(draws["focal"], axis=-1)
+        if draws["focal"].ndim == 3:
+            draws = _from_median_class(draws)
         fixed, padded = np.split(_less_common(draws.pop("background")), [self._n_fixed], axis=-1)
         along = padded[..., : len(self._sizes)]
         focal = draws["focal"] / self.sd

@@ -107,7 +107,7 @@ def _posterior(
     posterior["diffuse_variance"] = ("chain", "draw"), variances[..., -2]
     posterior["explained_variance"] = ("chain", "draw"), variances[..., -1]
     posterior["background_ratio"] = ("chain", "draw"), whole["ratio"]
-    posterior["n_focal"] = ("chain", "draw"), np.count_nonzero(whole["focal"], axis=2)
+    posterior["n_focal"] = ("chain", "draw"), whole["n_focal"]
     if "thresholds" in whole:
         thresholds = np.stack([module["thresholds"] for module in modules], axis=2)
         posterior["threshold"] = ("chain", "draw", "module", "cut"), thresholds
@@ -115,10 +115,10 @@ def _posterior(
 
 
 def _monitored(draws: Draws) -> np.ndarray:
-    """Return each region's coefficient, less the classes' mean if each has one, and thresholds."""
+    """Return each region's coefficient, for one class after another, and any thresholds."""
     regions = draws["regions"]
     if regions.ndim == 4:
-        return np.concatenate(np.moveaxis(regions - regions.mean(2, keepdims=True), 2, 0), axis=2)
+        return np.concatenate(np.moveaxis(regions, 2, 0), axis=2)
     if "thresholds" in draws:
         return np.concatenate([regions, draws["thresholds"]], axis=2)
     return regions
