@@ -1,12 +1,13 @@
 """Findings and shares of variance, in the words that figures, the console and reports share."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
 
 from neuromultiscale.atlas.builtin import BUILTIN, read_hierarchy
+from neuromultiscale.errors import counted
 from neuromultiscale.hierarchy import SIDE_NAMES, named_sides, side_of_word
 from neuromultiscale.models.core.interfaces import FindingsModel, has_findings
 from neuromultiscale.models.core.outcomes import CLASS
@@ -48,6 +49,12 @@ class NamedCandidate(NamedTuple):
         if self.map_name and self.level == MAP_LEVEL:
             level = "whole map"
         return f"{self.name} ({', '.join(filter(None, [level, self.side]))})"
+
+    def class_beside(self, leading: "NamedCandidate") -> str:
+        """Name its class and its sign, if the leading candidate is of another class."""
+        if self.label == leading.label:
+            return ""
+        return f"class {self.label} ({'+' if self.sign > 0 else '-'}), "
 
     @property
     def percent(self) -> str:
@@ -121,18 +128,36 @@ def selection_rule(model: object) -> str:
 def has_signal(model: FindingsModel) -> bool:
     """Say whether the maps surely explain something. If not, the shares only repeat the prior."""
     if model.by_class():
-        return any(map(has_signal, model.by_class().values()))
+        return any(map(has_signal, model.by_class().values())) or not model.findings().empty
     probability = float((model.posterior_["explained_variance"] > 0).mean())
     return probability >= _SURE_OF_SIGNAL or not model.findings().empty
+
+
+def describe_each_class(
+    model: FindingsModel, describe: Callable[[FindingsModel], str]
+) -> list[str]:
+    """A class is not said to lack a signal if it shares a finding with another."""
+    shared = [each for each in list_findings(model) if len({c.label for c in each}) > 1]
+    in_doubt = {candidate.label for finding in shared for candidate in finding}
+    sentences = [
+        f"Class {label}: {describe(of_class)}"
+        for label, of_class in model.by_class().items()
+        if has_signal(of_class) or label not in in_doubt
+    ]
+    if shared:
+        where = counted(len(shared), "finding")
+        sentences.append(
+            f"In {where}, two classes differ, and either could be the one that stands apart."
+        )
+    return sentences
 
 
 def describe_signal(model: FindingsModel) -> str:
     """Say whether there is a signal, and whether it is spread out."""
     if not has_signal(model):
         return "There is no clear sign of a signal in the maps, either focal or diffuse."
-    by_class = model.by_class()
-    if by_class:
-        return " ".join(f"Class {label}: {describe_signal(of)}" for label, of in by_class.items())
+    if model.by_class():
+        return " ".join(describe_each_class(model, describe_signal))
     diffuse = model.variance_shares().set_index("part").loc["diffuse"]
     is_spread = diffuse["share"] > 0.5 and diffuse["probability"] >= SELECTION_THRESHOLD
     if model.findings().empty:

@@ -46,7 +46,7 @@ _MAP_NAME = 0.18
 class _Brain(NamedTuple):
     """A finding's candidates in one map."""
 
-    name: str  # Of the map, if the finding's candidates lie in several.
+    name: str  # Of the map and the class, if the finding's candidates lie in several.
     views: Views
     colours: np.ndarray
     regions: np.ndarray
@@ -76,7 +76,7 @@ def _fill(candidate: NamedCandidate, is_leading: bool) -> np.ndarray:
 
 
 def _colour_parcels(
-    finding: list[NamedCandidate], tables: dict[str, pd.DataFrame]
+    finding: list[NamedCandidate], tables: dict[str, pd.DataFrame], has_leading: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each parcel's colour, its region for outlines, and its weight in choosing slices.
 
@@ -87,7 +87,7 @@ def _colour_parcels(
     members = np.zeros((len(is_missing), len(finding) + 1), bool)
     for rank, candidate in reversed(list(enumerate(finding))):
         members[:, rank] = tables[candidate.level]["region"].isin(candidate.regions)
-        colours[members[:, rank]] = _fill(candidate, is_leading=rank == 0)
+        colours[members[:, rank]] = _fill(candidate, is_leading=has_leading and rank == 0)
     regions = np.unique(members, axis=0, return_inverse=True)[1].ravel()
     return colours, regions, members[:, 0] + 0.1 * members.any(axis=1)
 
@@ -139,6 +139,7 @@ def _draw_effects(axes: Axes, finding: list[NamedCandidate], limit: float) -> No
         regions = map(without_map, candidate.regions) if is_in_one_map else candidate.regions
         name = textwrap.wrap(" and ".join(regions), 44)[0]
         name += " twin" if name.endswith(" and") else ""
+        name = candidate.class_beside(finding[0]) + name
         label = f"{name}, {candidate.percent}" if len(finding) > 1 else candidate.estimate
         axes.text(-limit, rank - 0.24, canvas.plain(label), fontsize=7, bbox=backing)
     axes.axvline(0, color="0.5", linewidth=0.6, zorder=0)
@@ -166,11 +167,10 @@ def _brains(
     brains = []
     for facet in facets:
         if facet.where is not None and (surface or is_drawable(facet.atlas)):
-            colours, regions, focus = _colour_parcels(finding, facet.tables())
+            of_class = [candidate for candidate in finding if candidate.label == facet.label]
+            colours, regions, focus = _colour_parcels(of_class, facet.tables(), facet is facets[0])
             views = atlas_views(facet.atlas, surface, focus if finding else None)
-            brains.append(
-                _Brain(facet.map_name if len(facets) > 1 else "", views, colours, regions)
-            )
+            brains.append(_Brain(facet.heading if len(facets) > 1 else "", views, colours, regions))
     return brains
 
 

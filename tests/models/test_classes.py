@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
 import neuromultiscale as nms
+from neuromultiscale.models.multiscale.findings import FocalDraws, find
 
 LEVELS = pd.DataFrame({"lobe": np.repeat(list("ABCD"), 5), "parcel": range(20)})
 QUICK = {"n_chains": 2, "n_draws": 100, "predict_only": True, "random_state": 0, "n_jobs": 1}
@@ -82,6 +83,19 @@ def test_an_effect_that_ranks_the_classes_is_found_for_the_outer_two():
     findings = nms.MultiscaleClassifier(LEVELS, **QUICK).fit(X, y).findings().sort_values("class")
     assert findings[["class", "region", "sign"]].to_numpy().tolist() == [[0, "3", -1], [2, "3", 1]]
     assert ((findings["lower"] < findings["sign"]) & (findings["sign"] < findings["upper"])).all()
+
+
+def test_two_classes_are_rivals_if_either_could_stand_apart():
+    """In half of the draws the first class is high, and in the others the last is low."""
+    coef = np.zeros((3, 100, 2))
+    coef[0, :50, 1] = 1.0
+    coef[2, 50:, 1] = -2.0
+    draws = [FocalDraws(each, each, 0.01 + 0 * each) for each in coef]
+    (rivals,) = find(draws, np.eye(2), np.zeros(2, bool))
+    found = [(each.class_number, each.candidate, each.sign, each.share) for each in rivals]
+    assert sorted(found) == [(0, 1, 1, 0.5), (2, 1, -1, 0.5)]
+    negative = max(rivals, key=lambda rival: rival.class_number)
+    assert_allclose(negative.sizes, [-2, -2.0196, -1.9804], atol=1e-3)
 
 
 def test_one_class_at_a_time_reads_as_two_classes_do(diagnosed):

@@ -132,7 +132,7 @@ def test_twins_that_both_have_an_effect_are_both_found():
     coef = np.zeros((100, 3))  # The candidates are left, right and both.
     coef[:80, :2] = coef[80:, 2] = 1
     columns = np.array([[1, 0], [0, 1], [1, 1]])
-    findings = find(FocalDraws(coef, coef, coef / 10), columns, np.arange(3) == 2)
+    findings = find([FocalDraws(coef, coef, coef / 10)], columns, np.arange(3) == 2)
     assert [[rival.candidate for rival in rivals] for rivals in findings] == [[0, 2], [1, 2]]
 
 
@@ -217,7 +217,7 @@ def test_every_finding_is_sure_correlated_and_apart_from_the_others(seed):
         picks = start + rng.choice(4, 200, p=rng.dirichlet([0.3] * 4))
         coef[range(200), picks] = sign * (rng.random(200) < rng.uniform(0.93, 1.1))
     used = []
-    for rivals in find(FocalDraws(coef, coef, abs(coef) / 10), columns, np.zeros(12, bool)):
+    for rivals in find([FocalDraws(coef, coef, abs(coef) / 10)], columns, np.zeros(12, bool)):
         members = [rival.candidate for rival in rivals]
         probability = (rivals[0].sign * coef[:, members] > 0).any(axis=1).mean()
         assert probability == rivals[0].probability >= 0.95

@@ -13,12 +13,14 @@ from neuromultiscale.models.multiscale.maps import JointMap, MultiscaleState
 
 
 def _state_of_class(state: MultiscaleState, number: int) -> MultiscaleState:
+    """A finding that has rivals in two classes belongs to neither."""
     assert state.classes is not None
     n_regions = len(state.region_name)
     regions = slice(number * n_regions, (number + 1) * n_regions)
     diagnostics = state.diagnostics
     rows = zip(state.findings, state.finding_class, strict=True)
-    findings = [row for row, of_class in rows if of_class == number]
+    of_others = {row.finding for row, of_class in rows if of_class != number}
+    findings = [row for row in state.findings if row.finding not in of_others]
     return replace(
         state,
         diagnostics=replace(

@@ -208,7 +208,8 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
             row. `sign` is +1 or -1. `probability` is the finding's, and `share` is the probability
             that this candidate is the one, given the finding. `effect`, `lower` and `upper` are
             the change in the outcome, or in its log odds, for one SD of the candidate's mean, if
-            it is the one. Unordered classes add a first column, `class`.
+            it is the one. Unordered classes add a first column, `class`. If two classes surely
+            differ, and either could be the one that stands apart, a finding has rivals in both.
         """
         self._require_joint("findings")
         table = pd.DataFrame(self._state.findings, columns=FindingRow._fields)

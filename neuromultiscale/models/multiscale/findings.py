@@ -1,6 +1,7 @@
 """Findings: small sets of correlated candidates, of which one surely has a focal effect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ class Rival(NamedTuple):
     share: float
     probability: float
     sizes: np.ndarray
+    class_number: int = 0
 
 
 class FindingRow(NamedTuple):
@@ -130,12 +132,56 @@ def _rivals(members: list[int], sign: int, draws: FocalDraws) -> list[Rival]:
     return sorted(rivals, key=lambda rival: -rival.share)
 
 
-def find(draws: FocalDraws, columns: np.ndarray, is_bilateral: np.ndarray) -> list[list[Rival]]:
-    """List the candidates of each finding, surest first. `columns` is (candidates, directions)."""
+def _of_one_sign(
+    sign: int, draws: FocalDraws, columns: np.ndarray, is_bilateral: np.ndarray
+) -> list[list[Rival]]:
+    sets = _credible_sets(sign * draws.coef > 0, columns, is_bilateral)
+    return [_rivals(members, sign, draws) for members in sets]
+
+
+def _between_classes(
+    of_classes: Sequence[FocalDraws],
+    pair: tuple[int, int],
+    free: np.ndarray,
+    columns: np.ndarray,
+    is_bilateral: np.ndarray,
+) -> list[list[Rival]]:
+    """Find where the first class surely lies above the second, whichever of them stands apart.
+
+    The rivals are then positive effects on the first, and negative effects on the second.
+    """
+    higher, lower = (FocalDraws(*(part[:, free] for part in of_classes[k])) for k in pair)
+    negated = FocalDraws(-lower.coef, -lower.mean, lower.sd)
+    both = FocalDraws(*map(np.hstack, zip(higher, negated, strict=True)))
+    twice = np.tile(free, 2)
+
+    def as_in_class(rival: Rival) -> Rival:
+        if rival.candidate < len(free):
+            return rival._replace(candidate=twice[rival.candidate], class_number=pair[0])
+        sizes = -rival.sizes[[0, 2, 1]]
+        return Rival(twice[rival.candidate], -1, rival.share, rival.probability, sizes, pair[1])
+
+    findings = _of_one_sign(1, both, columns[twice], is_bilateral[twice])
+    return [list(map(as_in_class, rivals)) for rivals in findings]
+
+
+def find(
+    of_classes: Sequence[FocalDraws], columns: np.ndarray, is_bilateral: np.ndarray
+) -> list[list[Rival]]:
+    """List the candidates of each finding, surest first.
+
+    Each unordered class has its own draws. `columns` is (candidates, directions).
+    """
     columns = columns / np.linalg.norm(columns, axis=1, keepdims=True)
     findings = [
-        _rivals(members, sign, draws)
+        [rival._replace(class_number=number) for rival in rivals]
+        for number, draws in enumerate(of_classes)
         for sign in (1, -1)
-        for members in _credible_sets(sign * draws.coef > 0, columns, is_bilateral)
+        for rivals in _of_one_sign(sign, draws, columns, is_bilateral)
     ]
+    for pair in permutations(range(len(of_classes)), 2):
+        listed = [rival.candidate for rivals in findings for rival in rivals]
+        is_drawn = np.any([of_classes[k].coef.any(axis=0) for k in pair], axis=0)
+        free = np.setdiff1d(np.flatnonzero(is_drawn), listed)
+        findings += _between_classes(of_classes, pair, free, columns, is_bilateral)
     return sorted(findings, key=lambda rivals: (-rivals[0].probability, -abs(rivals[0].sizes[0])))

@@ -34,16 +34,21 @@ class JointFit(NamedTuple):
 
 
 def _finding_rows(
-    regression: JointRegression, draws: Draws, parcels: ParcelDesign, scale: float
-) -> list[FindingRow]:
-    """Name each finding's regions, and give effects for one SD of a candidate before adjustment."""
+    regression: JointRegression, of_classes: list[Draws], parcels: ParcelDesign, scale: float
+) -> tuple[list[FindingRow], list[int]]:
+    """Name each finding's regions, and number their classes.
+
+    Effects are for one SD of a candidate before adjustment.
+    """
     candidates = regression.candidates
     unit = scale * parcels.sd_of(candidates.regions) / regression.sd
-    pooled = (np.concatenate(draws[name]) for name in ("focal", "focal_mean", "focal_sd"))
+    names = "focal", "focal_mean", "focal_sd"
+    focal = [FocalDraws(*(np.concatenate(draws[name]) for name in names)) for draws in of_classes]
     rows = []
-    findings = find(FocalDraws(*pooled), regression.columns, candidates.is_bilateral)
+    classes = []
+    findings = find(focal, regression.columns, candidates.is_bilateral)
     for number, rivals in enumerate(findings, 1):
-        for candidate, sign, share, probability, sizes in rivals:
+        for candidate, sign, share, probability, sizes, class_number in rivals:
             is_bilateral = bool(candidates.is_bilateral[candidate])
             effect, lower, upper = (unit[candidate] * sizes).tolist()
             summary = sign, share, probability, effect, lower, upper
@@ -51,7 +56,8 @@ def _finding_rows(
                 level = str(parcels.region_level[region])
                 name = str(parcels.region_name[region])
                 rows.append(FindingRow(number, level, name, is_bilateral, *summary))
-    return rows
+                classes.append(class_number)
+    return rows, classes
 
 
 def _possible_twins(candidates: Candidates, focal: np.ndarray) -> np.ndarray:
@@ -130,16 +136,6 @@ def _split_classes(draws: Draws, y: ScaledOutcome) -> list[Draws]:
     return [{name: each[:, :, k] for name, each in draws.items()} for k in range(y.n_classes)]
 
 
-def _numbered_together(of_classes: list[list[FindingRow]]) -> tuple[list[FindingRow], list[int]]:
-    """Number the findings of all the classes, surest first, and give each row's class."""
-    rows = [(row, k) for k, findings in enumerate(of_classes) for row in findings]
-    rows.sort(key=lambda pair: (-pair[0].probability, pair[1], pair[0].finding))
-    numbers: dict[tuple[int, int], int] = {}
-    for row, k in rows:
-        numbers.setdefault((k, row.finding), len(numbers) + 1)
-    return [row._replace(finding=numbers[k, row.finding]) for row, k in rows], [k for _, k in rows]
-
-
 def fit_joint(
     parcels: ParcelDesign, y: ScaledOutcome, settings: SamplerSettings, n_sweeps: int
 ) -> JointFit:
@@ -153,7 +149,7 @@ def fit_joint(
     regression = JointRegression(parcels, y, shares, n_levels, n_sweeps)
     sample = run_chains(regression, settings, SCHEDULE, _monitored)
     whole = _split_classes(sample.draws, y)
-    findings = [_finding_rows(regression, draws, parcels, y.scale) for draws in whole]
+    findings = _finding_rows(regression, whole, parcels, y.scale)
     twin = [_possible_twins(regression.candidates, draws["focal"]) for draws in whole]
     del regression
 
@@ -171,4 +167,4 @@ def fit_joint(
     if parcels.maps:
         ratio = posterior["background_ratio"]
         posterior["map_background_ratio"] = ratio * xr.DataArray(shares, {MAP_LEVEL: parcels.maps})
-    return JointFit(sample, posterior, *_numbered_together(findings), np.concatenate(twin))
+    return JointFit(sample, posterior, *findings, np.concatenate(twin))

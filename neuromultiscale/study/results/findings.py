@@ -12,6 +12,7 @@ from neuromultiscale.models.core.interfaces import (
 )
 from neuromultiscale.plotting.descriptions import (
     NamedCandidate,
+    describe_each_class,
     describe_signal,
     finding_unit,
     has_signal,
@@ -47,7 +48,8 @@ def describe_finding(finding: list[NamedCandidate]) -> list[str]:
     of_class = "" if leading.label is None else f"Class {leading.label}, "
     sentences = [f"{of_class}{leading.place}: {leading.estimate}."]
     if rivals:
-        named = listing((f"{rival.place} {rival.percent}" for rival in rivals), _MOST_RIVALS)
+        names = (f"{rival.class_beside(leading)}{rival.place} {rival.percent}" for rival in rivals)
+        named = listing(names, _MOST_RIVALS)
         sentences.append(f"It is the one with probability {leading.percent}. Rivals: {named}.")
     return sentences
 
@@ -56,9 +58,8 @@ def describe_shares(model: FindingsModel) -> list[str]:
     """Say whether the signal is spread out. Without one, the shares would only repeat the prior."""
     if not has_signal(model):
         return [describe_signal(model)]
-    by_class = model.by_class()
-    if by_class:
-        return [f"Class {label}: {' '.join(describe_shares(of))}" for label, of in by_class.items()]
+    if model.by_class():
+        return describe_each_class(model, lambda of_class: " ".join(describe_shares(of_class)))
     *focal, diffuse = model.variance_shares().itertuples()
     levels = ", ".join(f"{row.level} {row.share:.0%}" for row in focal)
     return [

@@ -23,7 +23,7 @@ _COLUMNS = {
     "bilateral": "Whether the effect is on this region and its twin together. Each has a row.",
     "sign": "The sign of the effect: 1 or -1.",
     "share": "The probability that this candidate is the one, given the finding.",
-    "probability": "That at least one of the finding's candidates has an effect of that sign.",
+    "probability": "That at least one of the finding's candidates has an effect of its sign.",
     "effect": "The posterior mean of the candidate's effect, if it is the one.",
     "lower": f"The lower end of its {INTERVAL} credible interval.",
     "upper": f"The upper end of its {INTERVAL} credible interval.",
