@@ -39,6 +39,21 @@ def test_each_map_has_its_own_background_and_units_do_not_matter():
         model.predict(X_rescaled)
 
 
+@pytest.mark.parametrize("inference", ["joint", "modular"])
+def test_a_change_of_units_leaves_the_draws_of_a_classifier_as_they_were(inference):
+    tables, rng = maps("ab")
+    y = tables["b"]["L_AA"] - 5 > rng.logistic(size=300)
+    fits = []
+    for factor in (1, 1000):
+        X, hierarchy = nms.combine_maps(tables | {"b": factor * tables["b"]}, LEVELS)
+        model = nms.MultiscaleClassifier(hierarchy, inference=inference, **QUICK).fit(X, y)
+        patterns = model.summary()["pattern"].iloc[-40:] / factor
+        fits.append([model.coef_[40:] * factor, patterns, *model.predict_by_module(X).values()])
+    assert_allclose(np.concatenate(fits[0]), np.concatenate(fits[1]), atol=1e-9)
+    assert_allclose(fits[0][0][0], 1, atol=0.3)
+    assert_allclose(fits[0][-1].mean(), y.mean(), atol=0.02)
+
+
 def test_a_side_in_the_name_of_a_map_makes_no_twins():
     tables, rng = maps(["lh", "rh"])
     signal = tables["lh"]["L_AA"] + tables["lh"]["R_AA"] + tables["rh"]["L_BB"]
@@ -49,6 +64,13 @@ def test_a_side_in_the_name_of_a_map_makes_no_twins():
         "lh:L_BB": False,
         "rh:L_BB": False,
     }
+
+
+def test_a_map_of_two_measures_is_refused():
+    tables, rng = maps("ab")
+    tables["b"][PARCELS[30:]] *= 1000
+    with pytest.raises(nms.InputError, match=r"parcels of b .* several units"):
+        fit(tables, rng.normal(size=300))
 
 
 def test_one_wild_map_of_three_is_shrunk():

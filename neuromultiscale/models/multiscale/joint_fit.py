@@ -104,9 +104,10 @@ def _posterior(
     )
 
     whole = modules[-1]
-    posterior["coef"] = ("chain", "draw", "region"), coefs[-1]
+    posterior["coef"] = ("chain", "draw", "region"), coefs[-1] / parcels.region_unit
     posterior["region"] = parcels.region_labels
     coarse_coef = np.concatenate([coefs[-1][..., :0], *totals], axis=2)
+    coarse_coef /= parcels.region_unit[: coarse_coef.shape[-1]]
     posterior["coarse_coef"] = ("chain", "draw", "coarse_region"), coarse_coef
     variances = y.scale**2 * whole["parts"]
     posterior["focal_variance"] = ("chain", "draw", "level"), variances[..., :-2]

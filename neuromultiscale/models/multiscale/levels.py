@@ -14,6 +14,7 @@ from neuromultiscale.several_maps import maps_of
 
 # A sum this small, relative to its terms, is rounding: the maps were normalised over the region.
 _CANCELLED = 1e-5
+_DECIMALS = 6
 
 
 class HierarchyLevel(NamedTuple):
@@ -53,11 +54,24 @@ def build_levels(
     return levels
 
 
+def _standardise_maps(centred: np.ndarray, map_number: np.ndarray) -> np.ndarray:
+    """Divide each map by its SD in place, and return those.
+
+    The values are rounded far below any precision that they have. A change of units then leaves
+    them exactly as they were, and with them every draw.
+    """
+    squares = np.bincount(map_number, centred.var(axis=0)) / np.bincount(map_number)
+    units = np.sqrt(np.where(squares > 0, squares, 1))
+    centred[:] = np.round(centred / units[map_number], _DECIMALS)
+    return units
+
+
 class ParcelDesign:
     """The training subjects, with a column for each row of the hierarchy, and its levels.
 
     The columns of parcels that were left out are zero. With groups, the rows of `adjusted` and of
-    `adjustment` may be whitened ones, and fewer than the subjects.
+    `adjustment` may be whitened ones, and fewer than the subjects. Each of several maps is
+    divided by one number, which is the `region_unit` of its regions.
     """
 
     def __init__(self, design: GroupedDesign, centring: Centring, hierarchy: pd.DataFrame) -> None:
@@ -65,8 +79,11 @@ class ParcelDesign:
         is_used = hierarchy.index.isin(subjects.columns)
         centred = np.zeros((len(subjects.centred), len(hierarchy)), order="F")
         centred[:, is_used] = subjects.centred
+        self.maps = maps_of(hierarchy)
+        map_number = map_numbers(hierarchy)
+        units = _standardise_maps(centred, map_number) if self.maps else np.ones(1)
         rows, mean = design.rows(centred)
-        mean[is_used] += centring.mean
+        mean[is_used] += centring.mean / units[map_number[is_used]]
         self.adjustment = design.adjustment
         self.adjusted = self.adjustment.residuals(rows)
         self.taken_out = np.vstack([mean, self.adjustment.slopes(rows)])
@@ -78,11 +95,11 @@ class ParcelDesign:
             self._subject_basis = subjects.adjustment.basis
             self._of_subjects = subjects.adjustment.residuals(centred)
             self._subject_slopes = subjects.adjustment.slopes(centred)
-        self.maps = maps_of(hierarchy)
         self.levels = build_levels(hierarchy, is_used, self.adjusted, rows.var(axis=0))
         self.membership = sparse.hstack([level.membership for level in self.levels], format="csc")
         self.region_level = np.array([lv.name for lv in self.levels for _ in lv.regions], str)
         self.region_name = np.concatenate([level.regions for level in self.levels])
+        self.region_unit = units[np.concatenate([level.map_number for level in self.levels])]
 
     @property
     def region_labels(self) -> list[str]:
@@ -101,7 +118,7 @@ class ParcelDesign:
 
     def pattern(self, coef: np.ndarray) -> np.ndarray:
         """Return the slope of each region's mean on the fitted predictor (Haufe et al. 2014)."""
-        sums = self._of_subjects @ self.membership
+        sums = self._of_subjects @ self.membership * self.region_unit
         predictor = sums @ coef
         predictor -= predictor.mean()
         return predictor @ (sums / self.membership.sum(axis=0)) / (predictor @ predictor or 1.0)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import counted, listing, report
+from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.models.design.centring import Centring
 from neuromultiscale.several_maps import MAP_LEVEL, maps_of
 
@@ -43,9 +43,14 @@ def split_by_unit(hierarchy: pd.DataFrame, centring: Centring) -> pd.DataFrame:
     units = pd.Series(_unit_numbers(centring), centring.features)
     used = hierarchy.loc[units.index]
     mixed = [level for level in used if (units.groupby(used[level]).nunique() > 1).any()]
-    mixed = [level for level in mixed if level != MAP_LEVEL or not maps_of(hierarchy)]
     if not mixed:
         return hierarchy
+    if maps_of(hierarchy):
+        names = listing(pd.unique(used.loc[units > 1, MAP_LEVEL]))
+        raise InputError(
+            f"The parcels of {names} differ so much in SD that they seem to be in several units. "
+            "Give each measure as a map of its own."
+        )
     members = (
         f"unit {unit} has {counted(len(names), 'parcel')} ({listing(names, 3)})"
         for unit, names in units.index.groupby(units).items()

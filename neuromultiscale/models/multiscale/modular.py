@@ -71,7 +71,7 @@ def modular_posterior(
         names,
         draws["group_variance"],
     )
-    posterior["coef"] = ("chain", "draw", "region"), coef
+    posterior["coef"] = ("chain", "draw", "region"), coef / parcels.region_unit
     posterior["region"] = parcels.region_labels
     by_level = ("chain", "draw", "level")
     if math.isnan(prior.slab_sd) and math.isnan(prior.g):
