@@ -60,6 +60,7 @@ nav:
       - varying.md
   - Methods:
       - The joint posterior: methods/joint.md
+      - More classes, and ratings: methods/classes.md
       - The modular posterior: methods/multiscale.md
       - Partition: methods/partition.md
       - Groups: methods/groups.md

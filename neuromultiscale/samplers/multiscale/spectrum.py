@@ -12,7 +12,7 @@ import numpy as np
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.vectors import assign, padded_zeros
 
-MOST_GRAM_ENTRIES = 30_000_000  # Beyond so many, inner products are computed when needed.
+MOST_GRAM_ENTRIES = 120_000_000  # Beyond so many, inner products are computed when needed.
 
 
 class Spectrum(NamedTuple):
