@@ -44,6 +44,7 @@ _NAMES = {
     "models.varying.estimator": ["VaryingCoefficientRegressor"],
     "parallel": ["cluster"],
     "plotting.activation": ["plot_activation"],
+    "plotting.associations": ["plot_associations"],
     "plotting.curves": ["plot_curve", "plot_knots"],
     "plotting.effects": ["plot_covariates", "plot_effects", "plot_resolutions"],
     "plotting.findings": ["plot_findings"],

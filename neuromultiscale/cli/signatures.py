@@ -9,6 +9,8 @@ from typing import Any
 
 import typer
 
+from neuromultiscale.study.inputs.command_line import spelling
+
 
 def _names(texts: list[str]) -> tuple[str, ...]:
     """Split a flag that may be repeated, and may each time hold several names."""
@@ -42,10 +44,6 @@ def _flags(group: Any) -> Iterator[Field]:
         yield from _flags(field.type) if is_dataclass(field.type) else [field]
 
 
-def _spelling(field: Field) -> str:
-    return field.metadata.get("spelling", "--" + field.name.replace("_", "-"))
-
-
 def _parameter(field: Field) -> Parameter:
     details = {name: value for name, value in field.metadata.items() if name != "spelling"}
     default = field.default
@@ -57,7 +55,7 @@ def _parameter(field: Field) -> Parameter:
         info = typer.Argument(**details)
     else:
         default = ... if default is MISSING else default
-        info = typer.Option(default, _spelling(field), callback=_CHECKS.get(field.name), **details)
+        info = typer.Option(default, spelling(field), callback=_CHECKS.get(field.name), **details)
     return Parameter(field.name, Parameter.KEYWORD_ONLY, default=info, annotation=annotation)
 
 
@@ -67,7 +65,7 @@ def _convert(field: Field, value: object) -> object:
     try:
         return field.default if value is None else _CONVERTED[field.type][1](value)
     except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint=_spelling(field)) from error
+        raise typer.BadParameter(str(error), param_hint=spelling(field)) from error
 
 
 def _build(group: Any, parsed: dict[str, object]) -> Any:

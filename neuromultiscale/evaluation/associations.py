@@ -44,7 +44,10 @@ def _targets(y: pd.Series, positive_class: Any) -> dict[Any, np.ndarray]:
     if y.nunique() == 2 and positive_class is None:
         labels = rating_order(y) or np.unique(check_target(y, len(y))).tolist()
         return {y.name: (y == labels[1]).to_numpy(float)}
-    coded = class_outcome(check_target(y, len(y)), "logit", positive_class, None, False)
+    # The categories of a Categorical are classes by the caller's word, however rare they are.
+    are_named = isinstance(y.dtype, pd.CategoricalDtype) and y.nunique() > 2
+    classes = y.drop_duplicates().tolist() if are_named else None
+    coded = class_outcome(check_target(y, len(y)), "logit", positive_class, classes, False)
     assert coded.classes is not None
     numbers = coded.outcome.values
     if coded.kind == BINARY:

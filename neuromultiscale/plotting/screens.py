@@ -17,7 +17,7 @@ _GREY = "0.6"
 _LONGEST_NAME = 45
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}\u2026"
 
 
@@ -92,7 +92,7 @@ def plot_screen(
     for axes in panels:
         axes.grid(axis="y", color="0.93")
         axes.set_axisbelow(True)
-    names = [_shortened(str(name)) for name in shown["target"]]
+    names = [shortened(str(name)) for name in shown["target"]]
     labels = [f"{plain(name)} ({n:,})" for name, n in zip(names, shown["n"], strict=True)]
     panels[0].set_yticks(shown.index, labels)
     panels[0].set_ylim(len(shown) - 0.4, -0.6)

@@ -9,6 +9,7 @@ from neuromultiscale.evaluation.names import model_label
 from neuromultiscale.evaluation.tasks import Execution
 from neuromultiscale.models.core.interfaces import MapModel
 from neuromultiscale.study import scoring
+from neuromultiscale.study.associations import find_associations
 from neuromultiscale.study.inputs import estimators, layouts
 from neuromultiscale.study.inputs.cohort import Cohort, read_cohort
 from neuromultiscale.study.inputs.covariates import kinds_of
@@ -109,9 +110,7 @@ def run_fit(
         record |= records.cohort_entries(cohort)
         record |= table_entries(reader, cohort.covariates if cohort.layout else cohort.predictors)
         record = records.add_maps(record, maps, cohort.layout, points.resolution)
-        lookups = [path for atlas in maps.atlases.values() for path in atlas.lookups]
-        inputs = [*phenotypes, *maps.files(cohort.X.index), *lookups]
-        record["inputs_sha256"] = records.checksums(inputs)
+        record["inputs_sha256"] = records.input_checksums(phenotypes, maps, cohort.X.index)
 
         # Fit and score.
         _announce(cohort, say)
@@ -119,14 +118,17 @@ def run_fit(
         with scoring.on_cluster(sampling.scheduler, say):
             _fit(model, cohort)
             say("\n".join(resolve(spec.findings)(model)))
+            is_linear = options.model.covariate_model == "linear"
+            associations = find_associations(cohort, maps, is_linear, sampling.seed)
+            say(associations.describe())
             companions = _fit_companions(model, cohort, say)
             if plan:
                 execution = Execution(sampling.jobs, checkpoint_folder(record, options.folder.out))
                 scores = scoring.score(plan, spec, options.scores.permutations, execution, say)
 
         # Write the results.
-        record |= records.fit_entries(model, scores)
-        study = MapStudy(spec, cohort, model, scores, record, maps, kinds, companions)
+        record |= records.fit_entries(model, scores) | {"associations": associations.entries()}
+        study = MapStudy(spec, cohort, model, scores, record, maps, kinds, companions, associations)
         with publishing(options.folder, say) as folder:
             if write_truth:
                 write_truth(study, folder)

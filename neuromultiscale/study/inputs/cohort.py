@@ -1,14 +1,14 @@
 """Who is in a study, and why the others are not."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
 from neuromultiscale.errors import InputError, counted, counted_rows, listing, report
 from neuromultiscale.features.layout import Layout
-from neuromultiscale.io.phenotypes import read_phenotypes
+from neuromultiscale.io.phenotypes import Phenotypes, read_phenotypes
 from neuromultiscale.io.sessions import (
     RowKey,
     count_subjects,
@@ -20,11 +20,13 @@ from neuromultiscale.io.sessions import (
 from neuromultiscale.io.subject_columns import IdColumn
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.study.inputs import covariates as columns
-from neuromultiscale.study.inputs.options import CohortOptions
+from neuromultiscale.study.inputs.options import CohortOptions, ScreenCohortOptions
 from neuromultiscale.study.inputs.target import TargetColumn, read_target
 
 _LEAST_SUBJECTS = 4
 _LEAST_IN_CLASS = 2
+
+Roles = CohortOptions | ScreenCohortOptions
 
 
 class ImagedSubjects(NamedTuple):
@@ -134,26 +136,65 @@ class Cohort(NamedTuple):
         return self._replace(X=X, layout=layout).without(builder.exclusions)
 
 
-def read_cohort(
-    options: CohortOptions, reader: TableReader, imaged: ImagedSubjects | None, is_scored: bool
-) -> Cohort:
-    """Choose the subjects by their phenotypes, so that only the maps that are needed are read.
+class Candidates(NamedTuple):
+    """The phenotypes of everyone who might be in a study, before anyone is left out."""
 
-    `X` has no columns yet. Without brain data a missing covariate leaves nobody out, since the
-    model takes it as a category.
-    """
+    table: pd.DataFrame
+    eligible: pd.Index  # These rows have brain data too, if the study has any.
+    phenotypes: Phenotypes
+    reader: TableReader
+    imaged: ImagedSubjects | None
+
+    @property
+    def files(self) -> str:
+        return listing(self.reader.sources)
+
+    def adjustments(
+        self, targets: Sequence[str], options: Roles, is_scored: bool
+    ) -> tuple[pd.DataFrame, pd.Series | None]:
+        """Return the covariates and any groups. None of them may be a target."""
+        table = self.table
+        coded = columns.find_columns(table, options.categorical, self.files)
+        adjusted = columns.find_columns(table, options.covariates, self.files)
+        grouping = columns.find_columns(table, _grouping(options), self.files)
+        for name in targets:
+            columns.refuse_target(coded, name, "--categorical")
+            columns.refuse_target(adjusted, name, "--covariates")
+            columns.refuse_target(grouping, name, "--groups")
+        covariates = columns.read_columns(table, adjusted + coded, coded + grouping, self.files)
+        if is_scored and not grouping:
+            first_rows = table[~table.index.get_level_values("subject").duplicated()]
+            for part in (first_rows, *self.phenotypes.unused):
+                columns.suggest_groups(part)
+        return covariates, table[grouping[0]] if grouping else None
+
+    def builder(self) -> CohortBuilder:
+        """Start a cohort with those whom `--where` picks, and who have any brain data."""
+        builder = CohortBuilder(self.table.index)
+        builder.require_picked(self.phenotypes.unpicked, self.reader)
+        if self.imaged:
+            builder.require_images(self.imaged, self.phenotypes.without_sessions)
+        return builder
+
+
+def _grouping(options: Roles) -> list[str]:
+    return [] if options.groups is None else [options.groups]
+
+
+def read_candidates(
+    targets: Sequence[str], options: Roles, reader: TableReader, imaged: ImagedSubjects | None
+) -> Candidates:
+    """Read the targets, the covariates and the groups."""
     # The paths of images give no column but their session.
-    is_session = options.target.casefold() == reader.rules.session_name.casefold()
+    is_session = {name.casefold() for name in targets} == {reader.rules.session_name.casefold()}
     if not reader.sources or not (reader.paths or reader.parcel_columns or is_session):
-        raise InputError(f"Give the table that has {options.target} with --phenotypes.")
-    files = listing(reader.sources)
-    grouping = [] if options.groups is None else [options.groups]
+        raise InputError(f"Give the table that has {listing(targets)} with --phenotypes.")
     phenotypes = read_phenotypes(
         reader,
-        [options.target, *options.covariates],
+        [*targets, *options.covariates],
         imaged.id_column(reader) if imaged else None,
         coded=options.categorical,
-        groups=grouping,
+        groups=_grouping(options),
         needs_ids=bool(imaged),
     )
     table = phenotypes.values
@@ -163,29 +204,29 @@ def read_cohort(
         eligible = table.index[table.index.isin(imaged.subjects)]
     if eligible.empty and reader.rules.where:
         raise InputError(f"No subject is left where {reader.rules.describe_where()}.")
+    return Candidates(table, eligible, phenotypes, reader, imaged)
 
-    name = columns.find_column(table, options.target, files)
-    target = read_target(table[name], eligible, options.classes, files, options.ordered)
-    coded = columns.find_columns(table, options.categorical, files)
-    adjusted = columns.find_columns(table, options.covariates, files)
-    grouping = columns.find_columns(table, grouping, files)
-    columns.refuse_target(coded, name, "--categorical")
-    columns.refuse_target(adjusted, name, "--covariates")
-    columns.refuse_target(grouping, name, "--groups")
-    covariates = columns.read_columns(table, adjusted + coded, coded + grouping, files)
-    groups = table[grouping[0]] if grouping else None
-    if is_scored and not grouping:
-        first_rows = table[~table.index.get_level_values("subject").duplicated()]
-        for part in (first_rows, *phenotypes.unused):
-            columns.suggest_groups(part)
 
-    builder = CohortBuilder(table.index)
-    builder.require_picked(phenotypes.unpicked, reader)
-    if imaged:
-        builder.require_images(imaged, phenotypes.without_sessions)
+def read_cohort(
+    options: CohortOptions, reader: TableReader, imaged: ImagedSubjects | None, is_scored: bool
+) -> Cohort:
+    """Choose the subjects by their phenotypes, so that only the maps that are needed are read.
+
+    `X` has no columns yet. Without brain data a missing covariate leaves nobody out, since the
+    model takes it as a category.
+    """
+    candidates = read_candidates([options.target], options, reader, imaged)
+    table = candidates.table
+    eligible = candidates.eligible
+    name = columns.find_column(table, options.target, candidates.files)
+    target = read_target(table[name], eligible, options.classes, candidates.files, options.ordered)
+    covariates, groups = candidates.adjustments([name], options, is_scored)
+
+    builder = candidates.builder()
     builder.require_values(table[[name]])
     builder.exclude(eligible.difference(target.values.index), f"another {name} class")
     if imaged:
         builder.require_values(covariates)
-    builder.require_values(table[grouping])
+    if groups is not None:
+        builder.require_values(groups.to_frame())
     return Cohort(table[[]], target, covariates, groups, {}).without(builder.exclusions)

@@ -47,6 +47,15 @@ _MASKS = flag(f"{_MASK_HELP} {_FOR_ONE}", "FILE", _TEMPLATES)
 _SUBJECT_LISTS = flag(f"{_SUBJECTS_HELP} {_FOR_ONE}", "FILE", _TEMPLATES)
 _PHENOTYPES = required("CSV, TSV, xlsx, Stata or SPSS. Repeat it to join tables.", "FILE")
 _CATEGORICAL = flag("Phenotypes whose numbers are codes.", "A,B", MODEL, ())
+_ANY_PHENOTYPES = flag(
+    "CSV, TSV, xlsx, Stata or SPSS. Repeat it to join tables. A parcel table's own columns serve "
+    "too.",
+    "FILE",
+    default=(),
+)
+_COVARIATES = flag("Phenotypes to adjust for.", "A,B", MODEL, ())
+_JOBS = flag("Cores to use; -1 is all.", "N", default=-1)
+_SCHEDULER = flag("Run on the Dask cluster with this scheduler.", "ADDRESS")
 _LINK = flag("For two classes or ratings; logit by default.", panel=MODEL)
 _SEED = flag("Fixes the result.", "N", default=0, min=0)
 _OVERWRITE = flag("Replace an earlier result folder.", default=False)
@@ -109,12 +118,7 @@ class TableOptions(Options):
 class CohortOptions(Options):
     """Where the phenotypes are, and the part that each plays."""
 
-    phenotypes: Paths = flag(
-        "CSV, TSV, xlsx, Stata or SPSS. Repeat it to join tables. A parcel table's own columns "
-        "serve too.",
-        "FILE",
-        default=(),
-    )
+    phenotypes: Paths = _ANY_PHENOTYPES
     target: str = required("A number, classes or ratings.", "COLUMN")
     classes: Names | None = flag(
         "The labels to keep. Of two, the second is positive: by default the later in sorted order.",
@@ -124,7 +128,7 @@ class CohortOptions(Options):
         "The target is a rating. Labels that are text need --classes, from the lowest up.",
         default=False,
     )
-    covariates: Names = flag("Phenotypes to adjust for.", "A,B", MODEL, ())
+    covariates: Names = _COVARIATES
     categorical: Names = _CATEGORICAL
     groups: str | None = flag(
         "Families or sites. No fold splits one, and in fit each has a random intercept.",
@@ -143,6 +147,24 @@ class TableCohortOptions(CohortOptions):
 
     phenotypes: Paths = argument("CSV, TSV, xlsx, Stata or SPSS. Several are joined.", "FILE")
     covariates: Names = required("The columns to predict it from.", "A,B")
+
+
+class ScreenCohortOptions(Options):
+    """The phenotypes that all the targets of a screen share."""
+
+    phenotypes: Paths = _ANY_PHENOTYPES
+    covariates: Names = _COVARIATES
+    categorical: Names = _CATEGORICAL
+    groups: str | None = flag(
+        "Families or sites. The permutations respect them, and no fold splits one.",
+        "COLUMN",
+        _SCORES,
+    )
+
+    @property
+    def columns(self) -> list[str]:
+        """The phenotypes that have a part, other than the targets."""
+        return [*self.covariates, *self.categorical, *filter(None, [self.groups])]
 
 
 class ScoreOptions(Options):
@@ -174,8 +196,8 @@ class SamplingOptions(Options):
     chains: int | None = flag("4 by default.", "N", MODEL, min=1)
     draws: int | None = flag("For each chain; by default enough.", "N", MODEL, min=8)
     seed: int = _SEED
-    jobs: int = flag("Cores to use; -1 is all.", "N", default=-1)
-    scheduler: str | None = flag("Run on the Dask cluster with this scheduler.", "ADDRESS")
+    jobs: int = _JOBS
+    scheduler: str | None = _SCHEDULER
 
 
 class FolderOptions(Options):
@@ -192,6 +214,24 @@ class FitOptions(Options):
     scores: ScoreOptions = ScoreOptions()
     model: ModelOptions = ModelOptions()
     sampling: SamplingOptions
+    folder: FolderOptions
+
+
+class ScreenOptions(Options):
+    """Test which of many phenotypes the maps predict, with corrected p values and a report."""
+
+    maps: StudyMapOptions
+    targets: Names = required("Columns, or quoted patterns such as 'Cog*'.", "A,B")
+    cohort: ScreenCohortOptions = ScreenCohortOptions()
+    tables: TableOptions = TableOptions()
+    covariate_model: Literal["spline", "linear"] = flag(
+        "Whether numbers may act along curves, or only linearly.", panel=MODEL, default="spline"
+    )
+    permutations: int = flag("All targets share them.", "N", _SCORES, 4999, min=1)
+    cv: int = flag("Folds for the scores; 0 skips them.", "K", _SCORES, 5, min=0)
+    seed: int = _SEED
+    jobs: int = _JOBS
+    scheduler: str | None = _SCHEDULER
     folder: FolderOptions
 
 
@@ -322,6 +362,7 @@ class AtlasesOptions(Options):
 COMMANDS = {
     "demo": DemoOptions,
     "fit": FitOptions,
+    "screen": ScreenOptions,
     "phenotypes": PhenotypesOptions,
     "activation": ActivationOptions,
     "connectome": ConnectomeOptions,

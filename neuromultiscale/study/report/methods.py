@@ -11,6 +11,7 @@ from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel,
 from neuromultiscale.models.multiscale.findings import LEAST_CORRELATION
 from neuromultiscale.models.multiscale.priors import KAPPA
 from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.report.associations import describe_associations
 from neuromultiscale.study.report.scores import describe_assessment
 from neuromultiscale.study.results.study import MapStudy, Study
 from neuromultiscale.study.specs import resolve
@@ -25,6 +26,9 @@ _PATTERNS = "Activation patterns were also computed (Haufe et al. 2014)."
 
 # Each is listed if the paragraph cites it.
 _REFERENCES = {
+    "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "
+    "discovery rate: a practical and powerful approach to multiple testing. Journal of the Royal "
+    "Statistical Society B 57, 289-300.",
     "Desikan et al. 2006": "Desikan RS et al. (2006). An automated labeling system for subdividing "
     "the human cerebral cortex on MRI scans into gyral based regions of interest. NeuroImage 31, "
     "968-980.",
@@ -33,6 +37,8 @@ _REFERENCES = {
     "NeuroImage 53, 1-15.",
     "Fischl et al. 2002": "Fischl B et al. (2002). Whole brain segmentation: automated labeling of "
     "neuroanatomical structures in the human brain. Neuron 33, 341-355.",
+    "Freedman and Lane 1983": "Freedman D, Lane D (1983). A nonstochastic interpretation of "
+    "reported significance levels. Journal of Business and Economic Statistics 1, 292-298.",
     "Klein and Tourville 2012": "Klein A, Tourville J (2012). 101 labeled brain images and a "
     "consistent human cortical labeling protocol. Frontiers in Neuroscience 6, 171.",
     "Schaefer et al. 2018": "Schaefer A et al. (2018). Local-global parcellation of the human "
@@ -50,6 +56,8 @@ _REFERENCES = {
     "parcellation from resting-state correlations. Cerebral Cortex 26, 288-303.",
     "Haufe et al. 2014": "Haufe S et al. (2014). On the interpretation of weight vectors of linear "
     "models in multivariate neuroimaging. NeuroImage 87, 96-110.",
+    "Nichols and Holmes 2002": "Nichols TE, Holmes AP (2002). Nonparametric permutation tests for "
+    "functional neuroimaging: a primer with examples. Human Brain Mapping 15, 1-25.",
     "Pedregosa et al. 2011": "Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. "
     "Journal of Machine Learning Research 12, 2825-2830.",
     "Peruzzi 2019": "Peruzzi M (2019). Bayesian Modular Approaches for Regression. PhD thesis, "
@@ -153,7 +161,7 @@ def _cited(atlas: Atlas) -> str:
     return f"{atlas.name} ({BUILTIN[atlas.name].citation})" if atlas.is_builtin else atlas.name
 
 
-def _cited_parts(atlas: Atlas) -> str:
+def cited_parts(atlas: Atlas) -> str:
     return " and ".join(map(_cited, atlas.parts or [atlas]))
 
 
@@ -162,7 +170,7 @@ def _describe_hierarchies(study: MapStudy) -> list[str]:
     users: dict[str, list[str]] = {}
     for name, atlas in study.maps.atlases.items():
         levels = listing((f"{level} ({n})" for level, n in atlas.hierarchy.nunique().items()), 20)
-        nested = f"parcels of {_cited_parts(atlas)} were nested in the levels {levels}."
+        nested = f"parcels of {cited_parts(atlas)} were nested in the levels {levels}."
         users.setdefault(nested, []).append(name)
     if not study.maps.are_several:
         return [f"The {nested}" for nested in users]
@@ -176,7 +184,7 @@ def _describe_hierarchies(study: MapStudy) -> list[str]:
 def _describe_maps(study: MapStudy) -> list[str]:
     atlas = study.maps.first.atlas
     layout = study.cohort.layout
-    cited = _cited_parts(atlas)
+    cited = cited_parts(atlas)
     sentences = [_describe_outcome(study, _describe_features(study))]
     if layout is None:
         sentences += _describe_hierarchies(study)
@@ -345,5 +353,7 @@ def with_references(*sentences: str) -> tuple[str, list[str]]:
 
 def methods_paragraph(study: Study) -> tuple[str, list[str]]:
     sentences = resolve(study.spec.methods)(study) + describe_assessment(study)
+    if isinstance(study, MapStudy):
+        sentences += describe_associations(study)
     text, references = with_references(*sentences)
     return text, [*study.spec.references, *references]

@@ -10,6 +10,7 @@ from neuromultiscale.models.core.interfaces import MonomerModel, RatingModel, ha
 from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.plotting.descriptions import finding_unit, list_findings
 from neuromultiscale.plotting.intervals import surest_first
+from neuromultiscale.study.report.associations import associations_section
 from neuromultiscale.study.report.credits import figure_credits
 from neuromultiscale.study.report.methods import describe_content, methods_paragraph
 from neuromultiscale.study.report.page import write_page
@@ -86,6 +87,7 @@ def write_map_report(study: MapStudy, notes: list[str], folder: Path) -> None:
         if is_ordered
         else [],
         "joint": _findings(study),
+        "associations": associations_section(study),
         "viewer": viewer_data(model, study.where),
         "credits": list(dict.fromkeys(credits)),
         "meaning": model.interpretation(),

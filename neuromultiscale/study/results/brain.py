@@ -20,6 +20,7 @@ from neuromultiscale.plotting.tables import atlas_of
 from neuromultiscale.plotting.views import hidden_parcels, is_drawable, mesh_of
 from neuromultiscale.several_maps import MAP_LEVEL
 from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.results.associations import write_associations
 from neuromultiscale.study.results.record import class_entries, write_json
 from neuromultiscale.study.results.study import MapStudy
 from neuromultiscale.thresholds import AT_LEAST, INTERVAL
@@ -188,6 +189,7 @@ def write_map_results(study: MapStudy, folder: Path) -> None:
         if study.kinds[facet.map_name]:
             _write_maps(study, facet, ending, folder)
     _write_figures(study, folder)
+    write_associations(study, folder)
 
 
 def write_partition_results(study: MapStudy, folder: Path) -> None:

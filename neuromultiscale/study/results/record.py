@@ -24,6 +24,7 @@ from neuromultiscale.study.inputs.covariates import kinds_of
 from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.map_names import ONLY_MAP
 from neuromultiscale.study.inputs.options import MapOptions
+from neuromultiscale.study.inputs.screened import ScreenCohort
 from neuromultiscale.study.inputs.sources import MapSource
 from neuromultiscale.study.inputs.study_maps import StudyMaps
 from neuromultiscale.study.inputs.target import TargetColumn
@@ -54,6 +55,14 @@ def checksums(paths: Iterable[Path]) -> dict[str, str]:
     return sums
 
 
+def input_checksums(
+    phenotypes: Iterable[Path], maps: StudyMaps, rows: Iterable[RowKey]
+) -> dict[str, str]:
+    """Hash the phenotypes, the maps of these rows, and whatever names the atlases' labels."""
+    lookups = [path for atlas in maps.atlases.values() for path in atlas.lookups]
+    return checksums([*phenotypes, *maps.files(rows), *lookups])
+
+
 def start_record(options: dict[str, Any], simulated: bool = False) -> Record:
     """Return the entries with which every `run.json` starts."""
     versions = {"neuromultiscale": __version__, "python": platform.python_version()}
@@ -79,16 +88,22 @@ def class_entries(target: TargetColumn) -> Record:
     return entries
 
 
-def cohort_entries(cohort: Cohort) -> Record:
+def sample_entries(cohort: Cohort | ScreenCohort) -> Record:
     return {
-        "target": cohort.target.values.name,
-        "negative_class": cohort.target.negative_class,
-        **class_entries(cohort.target),
         "covariates": kinds_of(cohort.covariates),
         "groups": None if cohort.groups is None else cohort.groups.name,
         "n_groups": None if cohort.groups is None else cohort.groups.nunique(),
         "n_rows": len(cohort.X),
         **subject_entries(count_subjects(cohort.X.index), cohort.exclusions),
+    }
+
+
+def cohort_entries(cohort: Cohort) -> Record:
+    return {
+        "target": cohort.target.values.name,
+        "negative_class": cohort.target.negative_class,
+        **class_entries(cohort.target),
+        **sample_entries(cohort),
     }
 
 
@@ -222,6 +237,11 @@ def read_record(folder: Path) -> Record:
     record = json.loads(path.read_bytes())
     if isinstance(record.get("format_version"), int):
         check_format(record["format_version"], FORMAT_VERSION, path)
+    if "targets" in record:
+        raise InputError(
+            f"{folder} holds a screen, which tests many phenotypes and keeps no model. Run fit for "
+            "one of them, as its report shows, and give the --out folder of that."
+        )
     if not has_maps(record) and "target" not in record:
         problem = f"{folder} holds a model of the brain's response, which predicts no phenotype."
         raise InputError(f"{problem} Give the --out folder of fit or phenotypes.")

@@ -14,6 +14,7 @@ from neuromultiscale.models.core.interfaces import MapModel, ScalarModel
 from neuromultiscale.plotting.facets import Atlases, Facet, list_facets
 from neuromultiscale.plotting.tables import maps_of_regions
 from neuromultiscale.several_maps import MAP_LEVEL
+from neuromultiscale.study.associations import Associations
 from neuromultiscale.study.inputs.cohort import Cohort
 from neuromultiscale.study.inputs.study_maps import StudyMaps
 from neuromultiscale.study.results.record import Record, write_record
@@ -62,6 +63,7 @@ class MapStudy(Study[MapModel]):
     maps: StudyMaps
     kinds: dict[str, str | None]  # Each map is written as a `surface`, a `volume`, or not at all.
     companions: dict[str, MapModel]  # They were fitted to the same subjects.
+    associations: Associations
 
     @property
     def where(self) -> Atlases | Layout:

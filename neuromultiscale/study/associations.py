@@ -1,0 +1,86 @@
+"""The associations that go with a fit: each region of its atlas, tested alone."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from neuromultiscale.errors import InputError, counted
+from neuromultiscale.evaluation.associations import associate
+from neuromultiscale.models.core.outcomes import CLASS
+from neuromultiscale.plotting.associations import strongest_first
+from neuromultiscale.study.inputs.cohort import Cohort
+from neuromultiscale.study.inputs.study_maps import StudyMaps
+from neuromultiscale.study.inputs.target import TargetColumn
+
+ALPHA = 0.05
+_NO_REGIONS = "They are tests of an atlas's regions, and --atlas none has no regions."
+
+
+class Associations(NamedTuple):
+    """The table of `associate`, or else the reason why there is none."""
+
+    table: pd.DataFrame | None
+    covariate_model: str
+    reason: str = ""
+
+    def describe(self) -> str:
+        if self.table is None:
+            return f"Associations were not tested. {self.reason}"
+        table = self.table
+        n_passed = (table["p_fwe"] <= ALPHA).sum()
+        tests = counted(len(table), "pair" if CLASS in table else "region")
+        tests += " of a class and a region" if CLASS in table else ""
+        best = strongest_first(table).iloc[0]
+        of_class = f", for class {best[CLASS]}" if CLASS in table else ""
+        return (
+            f"Associations, with each region taken alone: the family-wise corrected p is at most "
+            f"{ALPHA} for {f'{n_passed:,}' if n_passed else 'none'} of {tests}. The strongest is "
+            f"{best['region']} ({best['level']}){of_class}, with a partial correlation of "
+            f"{best['effect']:+.2f} (corrected p = {best['p_fwe']:.2g})."
+        )
+
+    def entries(self) -> dict[str, object]:
+        """Return what `run.json` keeps of them."""
+        if self.table is None:
+            return {"not_tested": self.reason}
+        return {**self.table.attrs, "covariate_model": self.covariate_model}
+
+
+def _as_outcome(target: TargetColumn) -> pd.Series:
+    """Codes of classes must not pass for numbers. Of two classes, the second is the higher."""
+    if not target.classes:
+        return target.values
+    is_ordered = target.is_ordered or not target.has_many_classes
+    return target.values.astype(pd.CategoricalDtype(list(target.classes), is_ordered))
+
+
+def _parcel_values(cohort: Cohort, maps: StudyMaps) -> pd.DataFrame:
+    """Return (rows, parcels). Points are averaged within their parcels."""
+    if cohort.layout is None:
+        return cohort.X
+    atlas = maps.first.atlas
+    if not atlas.sources:
+        raise InputError(_NO_REGIONS)
+    parcels = cohort.layout.regions(atlas).iloc[:, -1]
+    points = parcels.groupby(parcels, observed=True).groups
+    return pd.DataFrame({name: cohort.X[own].mean(axis=1) for name, own in points.items()})
+
+
+def find_associations(cohort: Cohort, maps: StudyMaps, is_linear: bool, seed: int) -> Associations:
+    """Test every region. A design that allows no test does not stop the fit."""
+    covariate_model = "linear" if is_linear else "spline"
+    try:
+        parcels = _parcel_values(cohort, maps)
+        hierarchy = maps.hierarchy
+        table = associate(
+            pd.concat([parcels, cohort.covariates], axis=1),
+            _as_outcome(cohort.target),
+            hierarchy[hierarchy.index.isin(parcels.columns)],
+            covariates=list(cohort.covariates),
+            groups=cohort.groups,
+            covariate_model=covariate_model,
+            random_state=seed,
+        )
+    except InputError as error:
+        return Associations(None, covariate_model, str(error))
+    return Associations(table, covariate_model)

@@ -1,0 +1,57 @@
+"""A fit's associations as a table and a figure."""
+
+from pathlib import Path
+
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.models.core.outcomes import CLASS
+from neuromultiscale.plotting.associations import plot_associations
+from neuromultiscale.several_maps import MAP_LEVEL
+from neuromultiscale.study.associations import ALPHA
+from neuromultiscale.study.results.record import class_entries, write_json
+from neuromultiscale.study.results.study import MapStudy
+
+_COLUMNS = {
+    CLASS: "The class that is compared with all the others.",
+    MAP_LEVEL: "The map that the region is in.",
+    "level": "The resolution, from coarse to fine.",
+    "region": "Regions that have no data, or the same mean for everyone, have no row.",
+    "effect": "The partial correlation of the region's mean with the target, given any covariates "
+    "but no other region.",
+    "t": "Its t statistic.",
+    "p": "The two-sided permutation p value, uncorrected.",
+    "p_fdr": "The same, corrected for the false discovery rate within the level.",
+    "p_fwe": "The same, corrected for the family-wise error over the whole table.",
+}
+_MOST_DPI = 130  # The report holds a copy of the figure, and must stay small.
+
+
+def describe_sign(study: MapStudy) -> str:
+    """Say what a positive association means."""
+    target = study.cohort.target
+    if target.is_ordered or not target.classes:
+        higher = f"with a higher {study.target}"
+    elif target.has_many_classes:
+        higher = "in that class than in the others"
+    else:
+        higher = f"in {target.positive_class} than in {target.negative_class}"
+    return f"Where the effect is positive, the region's mean is higher {higher}."
+
+
+def write_associations(study: MapStudy, folder: Path) -> None:
+    table = study.associations.table
+    if table is None:
+        return
+    located = study.with_locations(table)
+    write_table(located, folder / "associations.tsv")
+    columns = {name: meaning for name, meaning in _COLUMNS.items() if name in located}
+    about = {
+        "target": study.target,
+        **class_entries(study.cohort.target),
+        "adjusted_for": list(study.cohort.covariates),
+        **study.associations.entries(),
+        "how_to_read": describe_sign(study),
+        "columns": columns | (study.locations.columns() if study.locations else {}),
+    }
+    write_json(about, folder / "associations.json")
+    figure = plot_associations(located, study.maps.atlases, alpha=ALPHA, title=study.title)
+    figure.savefig(folder / "associations.png", dpi=min(figure.dpi, _MOST_DPI))
