@@ -27,14 +27,15 @@ class Associations(NamedTuple):
         if self.table is None:
             return f"Associations were not tested. {self.reason}"
         table = self.table
-        n_passed = (table["p_fwe"] <= ALPHA).sum()
+        n_passed = (table[["p_fwe", "p_fdr"]] <= ALPHA).sum()
         tests = counted(len(table), "pair" if CLASS in table else "region")
         tests += " of a class and a region" if CLASS in table else ""
         best = strongest_first(table).iloc[0]
         of_class = f", for class {best[CLASS]}" if CLASS in table else ""
         return (
-            f"Associations, with each region taken alone: the family-wise corrected p is at most "
-            f"{ALPHA} for {f'{n_passed:,}' if n_passed else 'none'} of {tests}. The strongest is "
+            f"Associations, with each region taken alone: of {tests}, {n_passed['p_fwe']:,} passed "
+            f"the family-wise correction at {ALPHA}, and {n_passed['p_fdr']:,} the false discovery "
+            "rate. The strongest is "
             f"{best['region']} ({best['level']}){of_class}, with a partial correlation of "
             f"{best['effect']:+.2f} (corrected p = {best['p_fwe']:.2g})."
         )
