@@ -136,7 +136,7 @@ class Cohort(NamedTuple):
         return self._replace(X=X, layout=layout).without(builder.exclusions)
 
 
-class Candidates(NamedTuple):
+class CandidateRows(NamedTuple):
     """The phenotypes of everyone who might be in a study, before anyone is left out."""
 
     table: pd.DataFrame
@@ -183,7 +183,7 @@ def _grouping(options: Roles) -> list[str]:
 
 def read_candidates(
     targets: Sequence[str], options: Roles, reader: TableReader, imaged: ImagedSubjects | None
-) -> Candidates:
+) -> CandidateRows:
     """Read the targets, the covariates and the groups."""
     # The paths of images give no column but their session.
     is_session = {name.casefold() for name in targets} == {reader.rules.session_name.casefold()}
@@ -204,7 +204,7 @@ def read_candidates(
         eligible = table.index[table.index.isin(imaged.subjects)]
     if eligible.empty and reader.rules.where:
         raise InputError(f"No subject is left where {reader.rules.describe_where()}.")
-    return Candidates(table, eligible, phenotypes, reader, imaged)
+    return CandidateRows(table, eligible, phenotypes, reader, imaged)
 
 
 def read_cohort(
