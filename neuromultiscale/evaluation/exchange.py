@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from neuromultiscale.memory import blocks
 from neuromultiscale.models.core.nesting import Nesting
 from neuromultiscale.models.design.categories import labels_of
 from neuromultiscale.models.design.columns import column_of, is_numeric
@@ -128,8 +129,19 @@ class Blocks:
         return source
 
     def draw_many(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Return (count, rows)."""
-        return np.array([self.draw(rng) for _ in range(count)], np.int32)
+        """Return (count, rows), as that many calls of `draw` would."""
+        n_rows = len(self.pools)
+        if len(self.tiers[0].pools) < n_rows:
+            return np.array([self.draw(rng) for _ in range(count)], np.int32)
+        # Each row is a group, so only the first of a draw's three rankings matters.
+        short = np.min_scalar_type(n_rows)
+        sources = np.empty((count, n_rows), np.int32)
+        for batch in blocks(count, 3 * 8 * n_rows):
+            rankings = np.tile(np.arange(n_rows), (batch.stop - batch.start, 3, 1))
+            ranks = rng.permuted(rankings, axis=2, out=rankings)[:, 0, self.nesting.group]
+            keys = np.array(np.broadcast_arrays(ranks, self._group_kinds), short)
+            sources[batch, self._places] = np.lexsort(keys)
+        return sources
 
     def take(self, rows: np.ndarray) -> "Blocks":
         """Return the blocks of some of the rows, which `follow` these."""
