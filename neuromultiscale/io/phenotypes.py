@@ -239,7 +239,7 @@ def load_phenotypes(
         tables and `subjects` agree.
     where : dict, optional
         Keep only the rows that have a value, or one of a list of values, in a column, as in
-        `{"visit": "baseline"}`.
+        `{"visit": "baseline"}`. After `!=`, a value is left out, as in `{"site": "!=NYU"}`.
     session : str, optional
         The column that tells a subject's rows apart. A table that has it is matched by subject and
         session, and one that lacks it is repeated over each subject's rows, with a warning. If

@@ -35,12 +35,14 @@ from neuromultiscale.io.subjects import WHOLE_NUMBER, check_distinct, match_ids
 from neuromultiscale.io.tables import Table, meaning, read_table, refuse_lines
 from neuromultiscale.missing import MOST_ZEROS
 
+NOT_EQUAL = "!="  # Before a value of `where`, it leaves out the rows that have that value.
+
 
 class TableRules(NamedTuple):
     """What the user said about all the tables of an analysis."""
 
     subject_columns: Sequence[str] = ()
-    where: Mapping[str, Sequence[str]] = {}  # A row must have one of each column's values.
+    where: Mapping[str, Sequence[str]] = {}  # A row must meet the condition of each column.
     missing: Sequence[str] = ()
     session: str | None = None
     fitted_session: str | None = None  # It serves as `session` if the brain data have it.
@@ -56,7 +58,18 @@ class TableRules(NamedTuple):
         return self.takes_sessions and self.session is None
 
     def describe_where(self) -> str:
-        return " and ".join(f"{name}={' or '.join(values)}" for name, values in self.where.items())
+        conditions = []
+        for name, values in self.where.items():
+            kept, dropped = _kept_and_dropped(values)
+            conditions += [f"{name}={' or '.join(kept)}"] if kept else []
+            conditions += [f"{name}{NOT_EQUAL}{value}" for value in dropped]
+        return " and ".join(conditions)
+
+
+def _kept_and_dropped(values: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A row must have one of the first values, if there are any, and none of the second."""
+    kept = [value for value in values if not value.startswith(NOT_EQUAL)]
+    return kept, [value.removeprefix(NOT_EQUAL).strip() for value in values if value not in kept]
 
 
 class SubjectColumn(NamedTuple):
@@ -168,12 +181,19 @@ class TableReader:
         """The tables of phenotypes, or without any the parcel table, which then has them."""
         return self.paths or ([self.parcel_table.path] if self.parcel_table else [])
 
+    @property
+    def _tables(self) -> list[Table]:
+        return [*filter(None, [self.parcel_table]), *self.phenotypes]
+
+    def has_column(self, name: str) -> bool:
+        return any(find_name(table, name) for table in self._tables)
+
     def require_column(self, flag: str, name: str) -> None:
         """Refuse a column that no table has."""
-        tables = [*filter(None, [self.parcel_table]), *self.phenotypes]
+        tables = self._tables
         if not tables:
             raise InputError(f"{flag} is for tables, and none is given. Leave it out.")
-        if not any(find_name(table, name) for table in tables):
+        if not self.has_column(name):
             names = dict.fromkeys(column for table in tables for column in table.cells)
             choose(name, names, f"column in {listing(table.path for table in tables)}")
 
@@ -183,6 +203,26 @@ class TableReader:
         for flag, wanted in flags.items():
             for name in wanted:
                 self.require_column(flag, name)
+        for name, values in self.rules.where.items():
+            for value in filter(None, _kept_and_dropped(values)[1]):
+                self._require_value(name, value)
+
+    def _require_value(self, wanted: str, value: str) -> None:
+        """A slip in a value that is to be left out would otherwise keep every row."""
+        names = [find_name(table, wanted) for table in self._tables]
+        found = [(table, name) for table, name in zip(self._tables, names, strict=True) if name]
+        if not any(self._rows_with(table, name, [value]).any() for table, name in found):
+            cells = dict.fromkeys(cell for table, name in found for cell in table.cells[name])
+            raise InputError(
+                f"No row has {wanted}={value}, so {wanted}{NOT_EQUAL}{value} leaves nothing out. "
+                f"Drop it, or choose from: {listing(filter(None, cells), 30)}."
+            )
+
+    def _rows_with(self, table: Table, name: str, values: Sequence[str]) -> pd.Series:
+        holds = _holds(table, name, values)
+        if name == self.session_column(table):
+            holds |= table.cells[name].map(session_key).isin(map(session_key, values))
+        return holds
 
     def session_column(self, table: Table) -> str | None:
         """Return the column that has the sessions, if the analysis has any. BIDS adds `_id`."""
@@ -281,9 +321,10 @@ class TableReader:
         for wanted, values in self.rules.where.items():
             name = find_name(table, wanted)
             if name is not None:
-                is_picked = _holds(table, name, values)
-                if name == self.session_column(table):
-                    is_picked |= table.cells[name].map(session_key).isin(map(session_key, values))
+                kept, dropped = _kept_and_dropped(values)
+                is_picked = ~self._rows_with(table, name, dropped)
+                if kept:
+                    is_picked &= self._rows_with(table, name, kept)
                 if not is_picked.any():
                     raise InputError(
                         f"No row of {table.path} has {self.rules.describe_where()}. Choose {name} "

@@ -10,7 +10,7 @@ import pandas as pd
 from neuromultiscale.errors import InputError
 from neuromultiscale.io.missing_cells import TrainingColumns
 from neuromultiscale.io.sessions import row_entry
-from neuromultiscale.io.subject_tables import TableReader, TableRules, parse_rules
+from neuromultiscale.io.subject_tables import NOT_EQUAL, TableReader, TableRules, parse_rules
 from neuromultiscale.study.inputs.options import TableOptions
 from neuromultiscale.study.notes import Say
 
@@ -21,9 +21,14 @@ def _parse_rules(options: TableOptions) -> TableRules:
     where: dict[str, list[str]] = {}
     for condition in options.where or ():
         name, sign, value = condition.partition("=")
-        if not (name.strip() and sign) or name.endswith(("!", "<", ">")):
-            raise InputError(f"--where takes COLUMN=VALUE, as in visit=1, but it has {condition}.")
-        where.setdefault(name.strip(), []).append(value.strip())
+        prefix = NOT_EQUAL if name.endswith("!") else ""
+        name = name.removesuffix("!").strip()
+        if not (name and sign) or name.endswith(("<", ">")):
+            raise InputError(
+                f"--where takes COLUMN=VALUE or COLUMN!=VALUE, as in visit=1, but it has "
+                f"{condition}."
+            )
+        where.setdefault(name, []).append(prefix + value.strip())
     return parse_rules(options.subject_column, where, options.missing, options.session)
 
 
