@@ -16,6 +16,7 @@ from neuromultiscale.evaluation.metrics import HeldOut, score
 from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation, training_mean
 from neuromultiscale.evaluation.tasks import Execution, Result, run_tasks
 from neuromultiscale.files import PathLike
+from neuromultiscale.missing import find_codes
 from neuromultiscale.models.core.interfaces import Evaluable
 from neuromultiscale.models.core.validation import check_count
 
@@ -48,15 +49,45 @@ def check_exchangeable(plan: EvaluationPlan, n_permutations: int) -> None:
         )
 
 
+def traded_maps(maps: np.ndarray, blocks: Blocks, source: np.ndarray) -> np.ndarray:
+    """Give each row of (rows, columns) the map of its `source`.
+
+    Two large groups trade only their median maps. Each keeps its own deviations from that, since
+    sites that differ in the spread of both maps and outcome would otherwise pass for an effect.
+    """
+    within = blocks.within_large_groups(source[None])[0]
+    if np.array_equal(within, source):
+        return maps[source]
+    is_code = find_codes(maps)
+    known = pd.DataFrame(np.where(is_code, np.nan, maps))
+    medians = known.groupby(blocks.nesting.group).transform("median").to_numpy()
+    shifts = np.nan_to_num(medians[source] - medians[within])
+    return maps[within] + np.where(is_code[within], 0, shifts)
+
+
+def _permuted_without_covariates(plan: EvaluationPlan, blocks: Blocks, source: np.ndarray) -> Any:
+    if np.array_equal(blocks.within_large_groups(source[None])[0], source):
+        return plan.rows(source)
+    if not isinstance(plan.X, pd.DataFrame):
+        maps = plan.X.reshape(len(source), -1).astype(np.result_type(plan.X, np.float32))
+        return traded_maps(maps, blocks, source).reshape(plan.X.shape)
+    numbers = plan.X.select_dtypes("number")
+    maps = traded_maps(numbers.to_numpy(float, na_value=np.nan), blocks, source)
+    permuted = pd.DataFrame(maps, columns=numbers.columns)
+    others = plan.rows(source).drop(columns=numbers.columns)
+    return pd.concat([permuted, others], axis=1)[plan.X.columns]
+
+
 def permuted_maps(plan: EvaluationPlan, source: np.ndarray) -> Any:
     """Return `X` with each subject's fit to the covariates, and the rest of `source`'s map."""
+    blocks = _blocks(plan)
     if not plan.model.covariate_names():
-        return plan.rows(source)
+        return _permuted_without_covariates(plan, blocks, source)
     centred, adjustment, columns, _ = plan.seeded(plan.model.brief(), 3).design(plan.X, plan.y)
     X = plan.X.rename(columns=str)
     explained = centred - adjustment.residuals(centred)
     residuals = X[columns].to_numpy(centred.dtype, na_value=np.nan) - explained
-    permuted = pd.DataFrame(residuals[source] + explained, X.index, columns)
+    permuted = pd.DataFrame(traded_maps(residuals, blocks, source) + explained, X.index, columns)
     return pd.concat([permuted, X.drop(columns=columns)], axis=1)[X.columns]
 
 
@@ -106,7 +137,8 @@ def permutation_test(
     The statistic is the cross-validated AUC, concordance or R2 of a brief fit, and the p value is
     `(1 + permutations that score at least as well) / (1 + n_permutations)`. Maps move among a
     subject's rows, between whole subjects of a group, and between whole groups of the same make-up.
-    They never move between the categories of a covariate.
+    Groups of ten rows or more trade only their median maps. Maps never move between the categories
+    of a covariate.
 
     Parameters
     ----------

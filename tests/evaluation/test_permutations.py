@@ -59,3 +59,22 @@ def test_groups_that_allow_no_exchange_are_refused():
     site = np.repeat(np.arange(4), [20, 30, 40, len(X) - 90])
     with pytest.raises(nms.InputError, match="no permutation that respects the groups"):
         nms.permutation_test(nms.MultiscaleRegressor(LEVELS), X, site * 1.5, groups=site, **QUICK)
+
+
+@pytest.mark.parametrize("form", ["table", "array", "adjusted"])
+def test_sites_of_one_size_trade_their_medians_and_keep_their_spreads(form):
+    rng = np.random.default_rng(0)
+    site = np.repeat([0, 1], 50)
+    X, y, _ = confounded(0, 100)
+    maps = rng.standard_normal((100, len(LEVELS))) * (1 + 4 * site[:, None]) + 20 * site[:, None]
+    X[LEVELS.index] = maps
+    X["confound"] = np.tile([-1.0, 1.0], 50)
+    model = nms.MultiscaleRegressor(LEVELS, covariates="confound" if form == "adjusted" else None)
+    given = {"table": X[LEVELS.index], "array": maps, "adjusted": X}[form]
+    plan = plan_evaluation(model, given, y, site, 2, 1, None, 0)
+    permuted = permuted_maps(plan, np.arange(100)[::-1])
+    permuted = permuted if form == "array" else permuted[LEVELS.index].to_numpy()
+    for rows, others in [(site == 0, site == 1), (site == 1, site == 0)]:
+        spread = permuted[rows].std(axis=0).mean()
+        assert spread == pytest.approx(maps[rows].std(axis=0).mean(), rel=0.3)
+        assert np.median(permuted[rows]) == pytest.approx(np.median(maps[others]), abs=0.5)
