@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted, counted_rows, listing, report
 from neuromultiscale.evaluation.folds import Split
 from neuromultiscale.evaluation.intervals import Estimate, ScoredSample, estimate
 from neuromultiscale.evaluation.metrics import by_class, cross_products
@@ -89,9 +89,7 @@ def _encoded(X: Any, y: Any, outcome: OutcomeKind) -> np.ndarray:
         raise InputError(f"{name} is missing for everyone, so there is nothing to score.")
     if not is_known.all():
         lacking = column.index[~is_known]
-        report(
-            f"Did not score {counted(len(lacking), 'subject')} with no {name}: {listing(lacking)}."
-        )
+        report(f"Did not score {counted_rows(lacking)} with no {name}: {listing(lacking)}.")
     known = column[is_known]
     encoded = np.full(len(column), np.nan)
     if outcome.labels:

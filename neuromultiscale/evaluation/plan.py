@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted_rows, listing, report
 from neuromultiscale.evaluation.folds import Split, make_splits
 from neuromultiscale.evaluation.intervals import ScoredSample
 from neuromultiscale.models.core.classes import rating_order
@@ -86,12 +86,17 @@ class EvaluationPlan:
         return self.seeded(model, *task).fit(self.rows(split.train, columns), y, **groups)
 
 
-def _check_covariates(X: Any, names: list[str]) -> None:
+def _check_covariates(plan: EvaluationPlan, train: np.ndarray) -> None:
+    X = plan.X.take(train, axis=0)
+    names = plan.model.covariate_names()
     try:
         with warnings.catch_warnings(action="ignore"):  # The fit itself reports on the covariates.
-            Adjustment.learn(X, CovariateCoding.learn(X, names))
+            Adjustment.learn(
+                X, CovariateCoding.learn(X, names, subjects=plan.nesting.subject[train])
+            )
     except InputError as error:
-        raise InputError(f"In a training set of {counted(len(X), 'subject')}: {error}") from error
+        size = counted_rows(plan.subjects[train])
+        raise InputError(f"In a training set of {size}: {error}") from error
 
 
 def _report_untrained_classes(plan: EvaluationPlan) -> None:
@@ -148,5 +153,5 @@ def plan_evaluation(
     plan = EvaluationPlan(model, X, values, outcome, nesting, splits, int(seed), y.index)
     _report_untrained_classes(plan)
     for split in splits if model.covariate_names() else []:
-        _check_covariates(plan.rows(split.train), model.covariate_names())
+        _check_covariates(plan, split.train)
     return plan

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from neuromultiscale.models.core.nesting import check_nesting
 from neuromultiscale.models.design import categories
-from neuromultiscale.models.design.categories import MISSING_CATEGORY
+from neuromultiscale.models.design.categories import MISSING_CATEGORY, subjects_in_each
 from neuromultiscale.models.design.columns import as_numbers, is_numeric
 from neuromultiscale.models.design.outliers import NumberLimits, limited
 from neuromultiscale.models.design.units import refuse_other_units
@@ -29,7 +30,7 @@ class Bins(NamedTuple):
     values: list[float]  # Of the ordered bins. Bands are numbered from 0.
     bands: list[str]  # Their names, if they are text.
     categories: list[str]
-    counts: list[int]  # Of the subjects in each bin.
+    counts: list[int]  # Of the rows in each bin.
     is_number: bool
     limits: NumberLimits | None = None
 
@@ -103,15 +104,18 @@ def _merge_small(sizes: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.cumsum(~is_joined[:-1]) - 1
 
 
-def _disguised(numbers: np.ndarray, most_bins: int) -> tuple[np.ndarray, np.ndarray]:
+def _disguised(
+    numbers: np.ndarray, subjects: np.ndarray, most_bins: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the numbers and their bins, none of which gives one subject's exact value.
 
     A value that only one subject has is rounded, which blurs a step less than pooling does. If
     rounding leaves it as it was, or it is the least or the largest, it is pooled with a neighbour.
     """
-    values, value_of, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    values, value_of = np.unique(numbers, return_inverse=True)
     if len(values) < 2:
         return numbers, value_of
+    counts = subjects_in_each(value_of, subjects)
     digits = -math.floor(math.log10(np.ptp(values) / most_bins))
     shared = np.r_[-np.inf, values[counts > 1], np.inf]  # Rounding must not take one past these.
     above = np.searchsorted(shared, values)
@@ -119,21 +123,32 @@ def _disguised(numbers: np.ndarray, most_bins: int) -> tuple[np.ndarray, np.ndar
     rounded = np.where(counts == 1, single, values)[value_of]
     bin_of = _group(rounded, most_bins)
     is_changed = abs(rounded - numbers) > 1e-6 * 10.0**-digits
-    is_hidden = is_changed & (bin_of > 0) & (bin_of < bin_of.max())
-    sizes = np.bincount(bin_of, np.where(is_hidden, _LEAST_SUBJECTS, 1))
-    places = np.bincount(bin_of, rounded) / np.bincount(bin_of)
-    return rounded, _merge_small(sizes, places)[bin_of]
+    while bin_of.any():  # A neighbour may hold only another visit of the same subject.
+        is_hidden = is_changed & (bin_of > 0) & (bin_of < bin_of.max())
+        sizes = subjects_in_each(bin_of, subjects)
+        sizes[bin_of[is_hidden]] = _LEAST_SUBJECTS
+        if sizes.min() >= _LEAST_SUBJECTS:
+            break
+        places = np.bincount(bin_of, rounded) / np.bincount(bin_of)
+        bin_of = _merge_small(sizes, places)[bin_of]
+    return rounded, bin_of
 
 
 def number_bins(
-    numbers: np.ndarray, name: str, most_bins: int, is_stored: bool = True
+    numbers: np.ndarray,
+    name: str,
+    most_bins: int,
+    is_stored: bool = True,
+    subjects: np.ndarray | None = None,
 ) -> tuple[Bins, np.ndarray]:
     """Return the bins, and each subject's bin. Missing values are a category."""
     is_missing = np.isnan(numbers)
     known = numbers[~is_missing]
-    known, of_known = (
-        _disguised(known, most_bins) if is_stored else (known, _group(known, most_bins))
-    )
+    if is_stored:
+        subjects = np.arange(len(numbers)) if subjects is None else subjects
+        known, of_known = _disguised(known, subjects[~is_missing], most_bins)
+    else:
+        of_known = _group(known, most_bins)
     means = pd.Series(known).groupby(of_known).agg(["mean", "min", "max"])
     values = means["mean"].clip(means["min"], means["max"]).tolist()  # Ties keep their exact value.
     bin_of = np.full(len(numbers), len(values))
@@ -152,15 +167,18 @@ def _bands(column: pd.Series, present: list[str]) -> list[str]:
     return sorted(present, key=lambda label: (starts[label], label.strip()[0] not in "<\u2264"))
 
 
-def learn_bins(column: pd.Series, name: str, most_bins: int) -> tuple[Bins, np.ndarray]:
-    """Return the bins, and each subject's bin."""
+def learn_bins(
+    column: pd.Series, name: str, most_bins: int, subjects: np.ndarray | None = None
+) -> tuple[Bins, np.ndarray]:
+    """Return the bins, and each row's bin. By default the index says whose each row is."""
+    subjects = check_nesting(column, None).subject if subjects is None else subjects
     if is_numeric(column):
-        limits = NumberLimits.learn(as_numbers(column))
-        bins, bin_of = number_bins(limited(column, limits), name, most_bins)
+        limits = NumberLimits.learn(as_numbers(column), subjects)
+        bins, bin_of = number_bins(limited(column, limits), name, most_bins, subjects=subjects)
         return bins._replace(limits=limits), bin_of
     remedy = "If it names subjects or families, leave it out."
     labels = categories.learn_categories(column, MOST_CATEGORIES, remedy)
-    counts = np.bincount(categories.category_codes(column, labels))
+    counts = subjects_in_each(categories.category_codes(column, labels), subjects)
     named = zip(labels, counts, strict=True)
     shared = [label for label, n in named if n >= _LEAST_SUBJECTS or label == MISSING_CATEGORY]
     shared.sort(key=MISSING_CATEGORY.__eq__)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted_rows, listing, report
 
 MISSING_CATEGORY = "(missing)"
 _LIKE_A_NUMBER = re.compile(r"[-+(]?(?:\d{1,3}(?:[.,]\d{3})+|\d*)[.,]?\d+(?:[eE][-+]?\d+)?[-)]?")
@@ -47,9 +47,9 @@ def learn_categories(column: pd.Series, most: int, remedy: str) -> list[str]:
     count = len(categories) - (MISSING_CATEGORY in categories)
     if count > most:
         raise InputError(
-            f"{column.name} is text with {count:,} categories for {len(column):,} subjects "
-            f"({listing(categories, 3)}), and at most {most:,} are allowed. If it is a number, "
-            f"convert it. {remedy}"
+            f"{column.name} is text with {count:,} categories for "
+            f"{counted_rows(column.index)} ({listing(categories, 3)}), and at most {most:,} are "
+            f"allowed. If it is a number, convert it. {remedy}"
         )
     return categories
 
@@ -65,11 +65,21 @@ def category_codes(column: pd.Series, categories: Sequence[Any]) -> np.ndarray:
     return pd.Index(categories).get_indexer(labels_of(column))
 
 
+def first_of_subject(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """Say which rows are the first in which their subject has their value."""
+    return ~pd.DataFrame({"value": values, "subject": subjects}).duplicated().to_numpy()
+
+
+def subjects_in_each(codes: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """Count the subjects who have each code, from 0 up, in any of their rows."""
+    return np.bincount(codes[first_of_subject(codes, subjects)])
+
+
 def report_unseen(name: str, column: pd.Series, is_unseen: np.ndarray) -> None:
     if is_unseen.any():
         labels = np.unique(labels_of(column)[is_unseen]).tolist()
         what = f"missing {name}" if labels == [MISSING_CATEGORY] else f"{name} {listing(labels)}"
         report(
-            f"Training had no {what}, so for "
-            f"{counted(is_unseen.sum(), 'subject')} it counts as a random draw from those it had."
+            f"Training had no {what}, so for {counted_rows(column.index[is_unseen])} it counts as "
+            "a random draw from those it had."
         )

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, listing, report
-from neuromultiscale.models.design.categories import category_codes, learn_categories, report_unseen
+from neuromultiscale.errors import InputError, counted_rows, listing, report
+from neuromultiscale.models.design.categories import (
+    category_codes,
+    learn_categories,
+    report_unseen,
+    subjects_in_each,
+)
 from neuromultiscale.models.design.columns import as_numbers, column_of, is_numeric
-from neuromultiscale.models.design.outliers import NumberLimits, limited
+from neuromultiscale.models.design.outliers import NumberLimits, limited, subject_names
 from neuromultiscale.models.design.units import refuse_other_units
 from neuromultiscale.models.inference.summaries import stratified_uniforms
 
@@ -30,29 +36,33 @@ class Covariate(NamedTuple):
     limits: NumberLimits | None = None
 
     @classmethod
-    def learn(cls, column: pd.Series, name: str, has_outliers: bool = True) -> "Covariate":
+    def learn(
+        cls, column: pd.Series, name: str, subjects: np.ndarray, has_outliers: bool = True
+    ) -> "Covariate":
         """A category of one subject gets no term, which would be that subject's own outcome."""
         if column.isna().all():
             raise InputError(f"The covariate {name} is missing for everyone. Leave it out.")
         if is_numeric(column):
-            limits = NumberLimits.learn(as_numbers(column)) if has_outliers else None
+            limits = NumberLimits.learn(as_numbers(column), subjects) if has_outliers else None
             values = limited(column, limits)
             is_constant = np.nanmin(values) == np.nanmax(values)
             mean = np.nanmin(values) if is_constant else np.nanmean(values)
             return cls(name, None, [float(mean)], float(np.nanstd(values - mean)), limits=limits)
         most = max(int(0.8 * len(column)), _FEW_CATEGORIES)
         categories = learn_categories(column, most, "If it names families, give it as the groups.")
-        counts = np.bincount(category_codes(column, categories))
-        shared = [label for label, count in zip(categories, counts, strict=True) if count > 1]
+        codes = category_codes(column, categories)
+        is_shared = subjects_in_each(codes, subjects) > 1
+        shared = list(compress(categories, is_shared))
         if not shared:
             raise InputError(f"No two subjects have the same {name}. Leave it out.")
         alone = column.index[category_codes(column, shared) < 0]
         if len(alone):
             report(
-                f"Gave the average effect of {name} to {counted(len(alone), 'subject')} with a "
+                f"Gave the average effect of {name} to {counted_rows(alone)} with a "
                 f"category that nobody else has: {listing(alone)}."
             )
-        return cls(name, shared, (counts[counts > 1] / counts[counts > 1].sum()).tolist())
+        counts = np.bincount(codes)[is_shared]
+        return cls(name, shared, (counts / counts.sum()).tolist())
 
     @property
     def terms(self) -> list[str]:
@@ -73,7 +83,7 @@ class Covariate(NamedTuple):
         if self.categories is None:
             values = limited(column, self.limits)
             if np.isnan(values).any():
-                who = counted(np.isnan(values).sum(), "subject")
+                who = counted_rows(column.index[np.isnan(values)])
                 report(f"Filled {self.name} with its training mean for {who}.")
             return self.at(values), np.zeros(len(column), bool)
         codes = category_codes(column, self.categories)
@@ -90,9 +100,24 @@ class CovariateCoding:
     covariates: list[Covariate]
 
     @classmethod
-    def learn(cls, X: Any, names: Sequence[str], has_outliers: bool = True) -> "CovariateCoding":
-        """The regressors of a time series have no outliers, since their spikes are meant."""
-        return cls([Covariate.learn(column_of(X, name), name, has_outliers) for name in names])
+    def learn(
+        cls,
+        X: Any,
+        names: Sequence[str],
+        has_outliers: bool = True,
+        subjects: np.ndarray | None = None,
+    ) -> "CovariateCoding":
+        """The regressors of a time series have no outliers, since their spikes are meant.
+
+        `subjects` numbers each row's subject, for a model that may be stored. Without it, each row
+        counts as one.
+        """
+        covariates = []
+        for name in names:
+            column = column_of(X, name)
+            of_rows = np.arange(len(column)) if subjects is None else subjects
+            covariates.append(Covariate.learn(column, name, of_rows, has_outliers))
+        return cls(covariates)
 
     @property
     def terms(self) -> list[str]:
@@ -177,7 +202,7 @@ class Adjustment(NamedTuple):
         if names and kept.sum() > len(terms) - 3:
             raise InputError(
                 f"The covariates have {kept.sum():,} free terms, too many for "
-                f"{counted(len(terms), 'subject')}. Use fewer covariates, or merge categories."
+                f"{counted_rows(subject_names(X))}. Use fewer covariates, or merge categories."
             )
         if kept.sum() < n_free:
             problem = f"Some of the covariates {listing(names)} are constant or repeat each other."

@@ -88,13 +88,18 @@ def _fit_curves(
 
 
 def with_curvature(
-    coding: CovariateCoding, X: Any, y: ScaledOutcome, settings: SamplerSettings
+    coding: CovariateCoding,
+    X: Any,
+    y: ScaledOutcome,
+    settings: SamplerSettings,
+    subjects: np.ndarray,
 ) -> CovariateCoding:
     """Add nonlinear terms to the numbers: at most one for every ten subjects."""
     with warnings.catch_warnings(action="ignore"):  # The model itself reports on the values.
         terms, _ = coding.encode(X)
         columns = [_column(X, covariate, terms[:, span]) for covariate, span in coding.spans()]
-        bins, bin_of = zip(*(learn_bins(column, "", _BINS) for column in columns), strict=True)
+        learned = [learn_bins(column, "", _BINS, subjects) for column in columns]
+    bins, bin_of = zip(*learned, strict=True)
     numbers = [index for index in range(len(bins)) if bins[index].n_ordered > 2]
     if not numbers:
         return coding

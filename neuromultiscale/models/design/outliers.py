@@ -13,6 +13,7 @@ from scipy.special import ndtri, stdtrit
 
 from neuromultiscale.errors import counted, listing, report
 from neuromultiscale.missing import CODES, find_codes, least_gap
+from neuromultiscale.models.design.categories import first_of_subject
 from neuromultiscale.models.design.columns import as_numbers
 
 FALSE_ALARMS = 1e-3  # The share of normal data sets in which anything counts as an outlier.
@@ -145,8 +146,10 @@ class NumberLimits(NamedTuple):
     codes: list[float]
 
     @classmethod
-    def learn(cls, values: np.ndarray) -> "NumberLimits | None":
-        """There are none for values that are all the same."""
+    def learn(cls, values: np.ndarray, subjects: np.ndarray | None = None) -> "NumberLimits | None":
+        """There are none for values that are all the same. A subject's repeated one counts once."""
+        if subjects is not None:
+            values = values[first_of_subject(values, subjects)]
         is_code = find_codes(values[:, None])[:, 0]
         known = values[~is_code & ~np.isnan(values)]
         if not len(known) or known.min() == known.max():

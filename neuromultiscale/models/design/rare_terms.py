@@ -18,27 +18,30 @@ _FEW_SUBJECTS = 10
 _SMALL_SHARE = 1 / 8
 
 
-def _term_precisions(X: Any, coding: CovariateCoding) -> np.ndarray:
+def _term_precisions(X: Any, coding: CovariateCoding, subjects: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):  # The model itself reports on the values.
-        squares = coding.encode(X)[0] ** 2
+        terms = coding.encode(X)[0]
+    squares = terms**2
     precisions = np.zeros(squares.shape[1])
     for covariate, span in coding.spans():
         if covariate.categories is not None:
-            precisions[span] = 1 / (len(squares) * np.array(covariate.means))
+            members = (subjects[is_member] for is_member in terms[:, span].T > 0)
+            rows_each = [max(len(rows), 1) / max(len(set(rows)), 1) for rows in members]
+            precisions[span] = rows_each / (len(squares) * np.array(covariate.means))
         elif covariate.sd:
-            slope = squares[:, span.start] / covariate.sd**2
+            slope = np.bincount(subjects, squares[:, span.start]) / covariate.sd**2
             n_subjects = slope.sum() ** 2 / (slope**2).sum()  # For 0 and 1, about the fewer.
-            if n_subjects < min(_FEW_SUBJECTS, _SMALL_SHARE * len(squares)):
+            if n_subjects < min(_FEW_SUBJECTS, _SMALL_SHARE * len(slope)):
                 precisions[span.start] = squares[:, span.start].max() / n_subjects
     return precisions
 
 
 def shrink_rare_terms(
-    X: Any, design: GroupedDesign, y: ScaledOutcome
+    X: Any, design: GroupedDesign, y: ScaledOutcome, subjects: np.ndarray
 ) -> tuple[GroupedDesign, ScaledOutcome]:
     """Rotate the covariates' basis so that its coefficients are independent under the prior."""
     coding, basis, to_terms, _ = design.adjustment
-    precisions = _term_precisions(X, coding)
+    precisions = _term_precisions(X, coding, subjects)
     if y.is_gaussian or not precisions.any():
         return design, y
     shrinkage, rotation = np.linalg.eigh(to_terms.T * precisions @ to_terms)
