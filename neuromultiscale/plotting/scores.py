@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.metrics import roc_curve
 
 from neuromultiscale.errors import InputError
+from neuromultiscale.evaluation.external import Validation
 from neuromultiscale.evaluation.metrics import expected_rating
 from neuromultiscale.evaluation.names import LOSSES, METRICS, ONLY, WITHOUT, ladder
 from neuromultiscale.evaluation.permutations import PermutationTest
@@ -239,6 +240,9 @@ def plot_predictions(evaluation: ScoreTables, label: str | None = None) -> Figur
         name = plain(label or "outcome")
         size = float(np.clip(3000 / len(table), 2, 20))
         left.scatter(observed, predicted, size, RED, alpha=0.5, linewidths=0)
+        if isinstance(evaluation, Validation):  # On one scale, an offset or a narrow range shows.
+            limits = [*left.get_xlim(), *left.get_ylim()]
+            left.set(xlim=(min(limits), max(limits)), ylim=(min(limits), max(limits)))
         left.axline((observed.mean(), observed.mean()), slope=1, color="0.6", linestyle=":")
         left.set(xlabel=f"Observed {name}", ylabel=f"Predicted {name}")
         right.scatter(predicted, observed - predicted, size, RED, alpha=0.5, linewidths=0)

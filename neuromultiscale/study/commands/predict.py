@@ -7,26 +7,24 @@ import pandas as pd
 from neuromultiscale import load_model
 from neuromultiscale.errors import InputError, counted_rows, listing
 from neuromultiscale.io.phenotypes import Phenotypes, read_phenotypes
-from neuromultiscale.io.sessions import row_index, with_row_columns
+from neuromultiscale.io.sessions import row_index
 from neuromultiscale.io.subject_tables import TableReader
-from neuromultiscale.io.tables import write_table
 from neuromultiscale.models.core.interfaces import MapModel, MonomerModel, ScalarModel, require
 from neuromultiscale.study.inputs import compatibility, layouts
 from neuromultiscale.study.inputs.cohort import CohortBuilder, ImagedSubjects
 from neuromultiscale.study.inputs.covariates import read_as_in_training
 from neuromultiscale.study.inputs.map_names import ONLY_MAP
 from neuromultiscale.study.inputs.new_maps import open_new_maps
+from neuromultiscale.study.inputs.new_target import check_flags, read_observed
 from neuromultiscale.study.inputs.options import PredictOptions
+from neuromultiscale.study.inputs.overlap import subjects_of_fit
 from neuromultiscale.study.inputs.study_maps import StudyMaps, join_usable
 from neuromultiscale.study.inputs.tables import open_tables_as_in_training
 from neuromultiscale.study.notes import Say, noting, once_each
+from neuromultiscale.study.results.prediction_files import PredictionFiles
 from neuromultiscale.study.results.record import Record, has_maps, read_record, records_by_map
-from neuromultiscale.study.results.single_files import (
-    TABLE_SUFFIXES,
-    check_file,
-    holds_predictions,
-    refuse_files_of_fit,
-)
+from neuromultiscale.study.results.scores import describe_validation
+from neuromultiscale.study.validation import score_new_subjects
 from neuromultiscale.thresholds import INTERVAL
 
 
@@ -82,36 +80,55 @@ def _describe_predictions(record: Record) -> str:
 
 
 def run_predict(options: PredictOptions, say: Say) -> None:
-    """Predict new subjects. For a model of phenotypes, their table takes the place of the maps."""
+    """Predict new subjects, and with a target, score them.
+
+    For a model of phenotypes, their table takes the place of the maps.
+    """
     folder = options.folder
-    out = options.out
     record = read_record(folder)
     model = load_model(folder / "model.nc")
-    refuse_files_of_fit(out, folder, record)
+    if has_maps(record):
+        require(model, MapModel, f"The record in {folder} describes a model of maps")
+    else:
+        require(model, MonomerModel, f"The record in {folder} describes a model of phenotypes")
+    check_flags(options, model)
+    files = PredictionFiles(options, record, has_classes=bool(model.outcome_.labels))
     paths = [*([] if has_maps(record) else map(Path, options.maps)), *options.phenotypes]
+    files.check(paths)
     with noting(say):
+        # Find the inputs.
+        known = model.covariate_categories_
+        reader = open_tables_as_in_training(options.tables, paths, record, known, once_each(say))
+        roles = [record["target"], record.get("groups"), options.target, options.groups]
+        reader.wanted = [*known, *filter(None, roles)]
+        maps = None
         if has_maps(record):
-            require(model, MapModel, f"The record in {folder} describes a model of maps")
-            known = model.covariate_categories_
-            reader = open_tables_as_in_training(
-                options.tables, paths, record, known, once_each(say)
-            )
-            reader.wanted = [*known, record["target"], *filter(None, [record.get("groups")])]
             maps = open_new_maps(options, record, model, reader)
-            inputs = [*paths, *maps.files(), *maps.atlas_files()]
-            check_file(out, TABLE_SUFFIXES, inputs, options.overwrite, holds_predictions)
+            reader = maps.reader
+            files.check([*paths, *maps.files(), *maps.atlas_files()])
             say(maps.describe())
             for name, of_map in records_by_map(record).items():
                 compatibility.check_space(of_map, maps.sources[name])
+
+        # Read any target, and find who was in the fit, before the maps are read.
+        observed = None
+        if options.target:
+            observed = read_observed(options, record, model, reader, maps.imaged if maps else None)
+            seen = subjects_of_fit(options, record, observed.target.dropna().index, reader, maps)
+
+        # Predict and score.
+        if maps:
             X = _read_maps(model, maps, record["layout"])
             X = compatibility.check_values(model, X, maps)
         else:
-            require(model, MonomerModel, f"The record in {folder} describes a model of phenotypes")
-            check_file(out, TABLE_SUFFIXES, paths, options.overwrite, holds_predictions)
-            known = model.covariate_categories_
-            reader = open_tables_as_in_training(options.tables, paths, record, known, say)
             X = _read_covariates(model, reader, imaged=None).values
             compatibility.check_ranges(model, X)
-        write_table(with_row_columns(model.predict_table(X)), out)
+        table = model.predict_table(X)
+        if observed is None:
+            files.write_predictions(table, say)
+        else:
+            validation = score_new_subjects(model, X, observed, seen, say)
+            say("\n".join(describe_validation(validation)))
+            files.write_scored(table, observed.target, validation, say)
     what = _describe_predictions(record)
-    say(f"Wrote {what}, with {INTERVAL} intervals, for {counted_rows(X.index)} to {out}.")
+    say(f"Wrote {what}, with {INTERVAL} intervals, for {counted_rows(X.index)} to {options.out}.")

@@ -18,6 +18,7 @@ from neuromultiscale.study.inputs.map_names import (
     with_files,
 )
 from neuromultiscale.study.inputs.map_tables import join_readers, reader_for_one_map
+from neuromultiscale.study.inputs.new_target import scored_columns
 from neuromultiscale.study.inputs.options import MapOptions, PredictOptions
 from neuromultiscale.study.inputs.study_maps import OpenMap, StudyMaps
 from neuromultiscale.study.results.record import Record, records_by_map
@@ -161,5 +162,6 @@ def open_new_maps(
         readers.append(own)
     if ONLY_MAP not in fitted:
         _refuse_one_image_for_two(maps, fitted)
-        reader = join_readers(reader, readers, list(model.covariate_categories_))
+        needed = [*model.covariate_categories_, *scored_columns(options, record, readers)]
+        reader = join_readers(reader, readers, needed)
     return StudyMaps(maps, reader)

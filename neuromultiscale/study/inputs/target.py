@@ -1,6 +1,6 @@
 """The phenotype to predict: a number, classes or ratings."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, listing, report
 from neuromultiscale.io.numbers import is_number, require_numbers
+from neuromultiscale.io.sessions import count_subjects
 from neuromultiscale.io.tables import meaning
 from neuromultiscale.limits import MOST_CLASSES, check_limit
 from neuromultiscale.models.core.classes import stray_labels
@@ -121,6 +122,23 @@ def refuse_stray_text(column: pd.Series, source: str) -> None:
             require_numbers(column, source, "subject")
 
 
+def _as_class(label: Hashable, classes: Sequence[Hashable]) -> Hashable:
+    alike = [known for known in classes if known == label]
+    alike = alike or [known for known in classes if same_label(known, str(label))]
+    return alike[0] if len(alike) == 1 else label
+
+
+def read_new_target(column: pd.Series, classes: Sequence[Hashable], source: str) -> pd.Series:
+    """Read the target of a fitted model, with its `classes` spelled as the model has them."""
+    if column.isna().all():
+        raise InputError(f"{column.name} in {source} is empty for every subject. Pick another.")
+    if not classes:
+        require_numbers(column, source, "subject")
+        return column
+    spellings = {label: _as_class(label, classes) for label in column.dropna().unique().tolist()}
+    return pd.Series([spellings.get(label) for label in column], column.index, object, column.name)
+
+
 def read_target(
     column: pd.Series,
     subjects: pd.Index,
@@ -151,9 +169,11 @@ def read_target(
     if is_ordered or not is_numeric:
         return _with_classes(values, labels, is_ordered)
     if len(labels) <= _FEW_VALUES:
+        # The note is recorded, so it must not give a value that only one subject has.
+        n_subjects = [count_subjects(values.index[values == label]) for label in labels]
+        codes = ",".join(map(str, labels)) if min(n_subjects) > 1 else "A,B,C"
         report(
             f"Took {name} as a number, though it has only {len(labels)} distinct values. If they "
-            f"are codes for groups, give --classes {','.join(map(str, labels))}. If they are "
-            "ratings, give --ordered."
+            f"are codes for groups, give --classes {codes}. If they are ratings, give --ordered."
         )
     return TargetColumn(values)

@@ -122,6 +122,23 @@ def describe_scores(evaluation: Evaluation, test: PermutationTest | None, inputs
     return sentences
 
 
+def _span(values: pd.Series) -> str:
+    return f"{values.min():z,.4g} to {values.max():z,.4g}"
+
+
+def _describe_spread(validation: Validation, slope: pd.Series) -> list[str]:
+    """Set the ranges side by side, if the calibration slope is clearly not 1."""
+    if not (slope["lower"] > 1 or slope["upper"] < 1):
+        return []
+    predicted = _span(validation.predictions[validation.model])
+    observed = _span(validation.predictions["observed"])
+    verb = "understate" if slope["mean"] > 1 else "overstate"
+    return [
+        f"So the predictions {verb} how these subjects differ. They run from {predicted}, and the "
+        f"outcomes from {observed}."
+    ]
+
+
 def _describe_calibration(validation: Validation) -> list[str]:
     if not validation.outcome.labels:
         rows = validation.calibration.set_index("metric")
@@ -130,6 +147,7 @@ def _describe_calibration(validation: Validation) -> list[str]:
         return [
             f"The mean error, predicted minus observed, is {error}.",
             f"The calibration slope, which should be 1, is {slope}.",
+            *_describe_spread(validation, rows.loc["slope"]),
             f"The {INTERVAL} prediction intervals hold "
             f"{_with_interval(rows.loc['coverage'], '.1%')} of the outcomes.",
         ]

@@ -1,4 +1,4 @@
-"""The one file that `predict`, `parcellate` or `plot` writes, and what it may replace."""
+"""The files that `predict`, `parcellate` and `plot` write, and what those may replace."""
 
 import hashlib
 import io
@@ -23,7 +23,7 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 _PREDICTED = re.compile(
-    rb"subject([,\t])(session\1)?predicted"
+    rb"subject([,\t])(session\1)?(?:observed\1scored\1)?predicted"
     rb"(\1lower\1upper(\1positive_class\1likelier_class)?"
     rb'|(\1"?probability_([^\t]+?)\1"?lower_\6\1"?upper_\6){3,})\n'
 )
@@ -68,6 +68,11 @@ def holds_predictions(path: Path) -> bool:
     return bool(_PREDICTED.fullmatch(_first_line(path)))
 
 
+def has_header(path: Path, headers: Iterable[str]) -> bool:
+    """Say whether a table's columns are those of one of these comma-separated `headers`."""
+    return _first_line(path).replace(b"\t", b",") in [f"{header}\n".encode() for header in headers]
+
+
 def refuse_files_of_fit(out: Path, folder: Path, record: dict[str, Any]) -> None:
     """Protect a fit's results and its inputs. Their checksums find them wherever they now are."""
     refuse_inputs(out, written_files(folder))
@@ -103,7 +108,7 @@ def _figure_checksum(content: bytes, signature: re.Match[bytes]) -> bytes:
 
 
 def holds_our_figure(path: Path) -> bool:
-    """Say whether a file is just as `plot` wrote it."""
+    """Say whether a file is just as `write_figure` wrote it."""
     content = path.read_bytes()
     signature = _SIGNATURE.search(content)
     return signature is not None and signature[1] == _figure_checksum(content, signature)
