@@ -101,13 +101,13 @@ class BrainEstimator(Estimator[BrainStateT]):
         size = f"{counted(n_subjects, 'subject')} by {counted(n_features, self.feature_noun)}"
         require_memory(needed, f"Fitting {size}", remedy)
 
-    def _code_covariates(self, X: Any, y: ScaledOutcome) -> CovariateCoding:
+    def _code_covariates(self, X: Any, y: ScaledOutcome, subjects: np.ndarray) -> CovariateCoding:
         """Learn the covariates' terms, with any curvature that MONOMER finds in the numbers."""
         check_choice("covariate_model", self.covariate_model, ("monomer", "linear"))
-        coding = CovariateCoding.learn(X, self.covariate_names())
+        coding = CovariateCoding.learn(X, self.covariate_names(), subjects=subjects)
         if self.covariate_model == "linear" or not coding.covariates:
             return coding
-        return with_curvature(coding, X, y, self._sampler_settings())
+        return with_curvature(coding, X, y, self._sampler_settings(), subjects)
 
     def _prepare(
         self, features: Features, y: Any, groups: Any
@@ -116,10 +116,11 @@ class BrainEstimator(Estimator[BrainStateT]):
         scaled = self._scale_outcome(y, len(features.X))
         nesting = check_nesting(features.X, groups)
         refuse_copies(read_sample(features), subject_names(features.X), nesting.group)
-        design, centring = build_design(features, self._code_covariates(features.X, scaled))
+        coding = self._code_covariates(features.X, scaled, nesting.subject)
+        design, centring = build_design(features, coding)
         with one_blas_thread():  # The number of threads must not change the rounding.
             grouped, scaled = allow_for_groups(design, centring, scaled, nesting)
-            grouped, scaled = shrink_rare_terms(features.X, grouped, scaled)
+            grouped, scaled = shrink_rare_terms(features.X, grouped, scaled, nesting.subject)
         return grouped, centring, scaled
 
     def _adjust_points(
@@ -149,7 +150,8 @@ class BrainEstimator(Estimator[BrainStateT]):
         if hasattr(self, "posterior_"):
             return build_design(features, self._state.coding)[0]
         scaled = self._scale_outcome(y, len(features.X))
-        return build_design(features, self._code_covariates(X, scaled))[0]
+        subjects = check_nesting(features.X, None).subject
+        return build_design(features, self._code_covariates(X, scaled, subjects))[0]
 
     def restore(self, posterior: xr.Dataset, state: BrainStateT) -> Self:
         self._map = self._map_posterior(posterior, state)

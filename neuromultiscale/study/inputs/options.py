@@ -108,7 +108,9 @@ class TableOptions(Options):
     """How to read every table that has a row for each subject."""
 
     subject_column: Names = flag("By default the one that the inputs agree on.", "A,B", _TABLES, ())
-    where: list[str] | None = flag("Keep only such rows. Repeatable.", "COLUMN=VALUE", _TABLES)
+    where: list[str] | None = flag(
+        "Keep only such rows, or with != the others. Repeatable.", "COLUMN=VALUE", _TABLES
+    )
     session: str | None = flag(
         "It tells a subject's rows apart: visits, runs or conditions.", "COLUMN", _TABLES
     )
@@ -315,7 +317,17 @@ class PredictOptions(Options):
     folder: Path = argument("A result folder of fit or phenotypes.", "DIR")
     maps: list[str] = _MAPS
     out: Path = _OUT_TABLE
-    phenotypes: Paths = flag("The covariates that a parcel table lacks.", "FILE", default=())
+    phenotypes: Paths = flag("The columns that a parcel table lacks.", "FILE", default=())
+    target: str | None = flag("Score the predictions against this column.", "COLUMN", _SCORES)
+    groups: str | None = flag(
+        "Families or sites, for the scores' intervals. By default the column of the fit.",
+        "COLUMN",
+        _SCORES,
+    )
+    shared_ids: Literal["same", "different"] | None = flag(
+        "Whether subjects whose IDs are in the fit too are the same people, who are not scored.",
+        panel=_SCORES,
+    )
     tables: TableOptions = TableOptions()
     atlas: Repeated = flag(f"The label file of the fit, if it has moved. {_FOR_ONE}", "FILE")
     map_name: Repeated = flag(f"{_MAP_HELP} {_FOR_ONE}", "NAME", spelling="--map")

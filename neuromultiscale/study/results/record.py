@@ -16,7 +16,7 @@ from neuromultiscale.features.export import space_of
 from neuromultiscale.features.layout import Layout
 from neuromultiscale.features.tensors import RESOLUTION
 from neuromultiscale.files import check_format, user_path
-from neuromultiscale.io.sessions import RowKey, count_subjects, row_entry
+from neuromultiscale.io.sessions import RowKey, count_subjects, row_entry, subject_of
 from neuromultiscale.models.core.interfaces import FindingsModel, Model
 from neuromultiscale.spaces.voxels import VoxelGrid
 from neuromultiscale.study.inputs.cohort import Cohort
@@ -94,6 +94,7 @@ def sample_entries(cohort: Cohort | ScreenCohort) -> Record:
         "groups": None if cohort.groups is None else cohort.groups.name,
         "n_groups": None if cohort.groups is None else cohort.groups.nunique(),
         "n_rows": len(cohort.X),
+        "subjects": sorted(set(map(subject_of, cohort.X.index))),
         **subject_entries(count_subjects(cohort.X.index), cohort.exclusions),
     }
 
