@@ -133,7 +133,16 @@ def estimate(metric: str, values: np.ndarray, sample: ScoredSample) -> Estimate:
     return Estimate(mean, 1 - upper, 1 - lower) if metric == "r2" else Estimate(mean, lower, upper)
 
 
-def difference(metric: str, gains: np.ndarray, sample: ScoredSample) -> Estimate:
+def _doubt_if_perfect(metric: str, values: np.ndarray, sample: ScoredSample) -> float:
+    """Say how far below 1 a perfect score could be, which the jackknife cannot see."""
+    if metric not in _PROPORTIONS or not np.allclose(values[:, 0], 1):
+        return 0.0
+    return 1 - estimate(metric, values, sample).lower
+
+
+def difference(metric: str, ours: np.ndarray, theirs: np.ndarray, sample: ScoredSample) -> Estimate:
     """Bound the difference between two models' replicates on the same subjects."""
-    mean, half = _half_width(metric, gains, sample)
-    return Estimate(mean, mean - half, mean + half)
+    mean, half = _half_width(metric, ours - theirs, sample)
+    below = np.hypot(half, _doubt_if_perfect(metric, ours, sample))
+    above = np.hypot(half, _doubt_if_perfect(metric, theirs, sample))
+    return Estimate(mean, mean - below, mean + above)

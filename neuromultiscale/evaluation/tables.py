@@ -80,7 +80,7 @@ def _scores(sample: ScoredSample, predictions: Predictions) -> tuple[pd.DataFram
     gains = []
     for name, by_metric in values.items():
         for metric, theirs in by_metric.items():
-            gain = intervals.difference(metric, ours[metric] - theirs, sample)
+            gain = intervals.difference(metric, ours[metric], theirs, sample)
             scores.append((name, metric, *intervals.estimate(metric, theirs, sample)))
             gains.append((name, metric, *gain))
     if np.isnan(scores[0][-1]):

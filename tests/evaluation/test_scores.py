@@ -233,3 +233,13 @@ def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(monkeypatch):
             )
     for name in ("ridge", "lasso"):
         np.testing.assert_allclose(results[1][name], results[0][name], atol=0.01)
+
+
+def test_a_perfect_score_gains_over_chance_by_an_interval_like_its_own():
+    y = np.arange(60) % 2
+    X = np.random.default_rng(0).standard_normal((60, 3)) + 10 * y[:, None]
+    result = nms.validate(nms.MultiscaleClassifier(random_state=0).brief().fit(X, y), X + 0.1, y)
+    auc = result.scores.query("metric == 'auc'").iloc[0]
+    gain = result.comparisons.query("metric == 'auc' and model == 'chance'").iloc[0]
+    assert auc["lower"] < auc["mean"] == 1
+    assert gain["lower"] == pytest.approx(auc["lower"] - 0.5)
