@@ -65,6 +65,18 @@ def test_an_ordered_categorical_needs_no_parameter(rated):
     assert_array_equal(same.coef_, model.coef_)
 
 
+def test_a_covariate_that_only_goes_with_one_class_s_parcel_has_no_effect():
+    X, rng = maps(400)
+    age = rng.standard_normal(400)
+    X[:, 3] += age
+    y = (np.c_[2 * X[:, 3], np.zeros((400, 2))] + rng.gumbel(size=(400, 3))).argmax(axis=1)
+    settings = {"covariates": "age", "covariate_model": "linear", "calibrate": False}
+    model = nms.MultiscaleClassifier(**settings, **QUICK).fit(pd.DataFrame(X).assign(age=age), y)
+    effects = model.covariate_summary().query("model == 'with the brain'")
+    assert (abs(effects["mean"]) < 3 * effects["sd"]).all()
+    assert_allclose([effects["mean"].sum(), model.intercept_.sum()], 0, atol=1e-6)
+
+
 def test_findings_name_their_class(diagnosed):
     _, _, model = diagnosed
     findings = model.findings()

@@ -1,6 +1,6 @@
 """Runs the joint posterior and its coarser models, and restores the user's units."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -121,6 +121,20 @@ def _posterior(
     return posterior
 
 
+def _of_all_classes(posteriors: list[xr.Dataset], labels: list[Any]) -> xr.Dataset:
+    """Stack them, and measure the intercepts and the covariates' effects from the classes' mean.
+
+    Focal effects are measured from the median class. Their slopes on the covariates therefore
+    leave one shift in every class, which changes no probability but would pass for an effect.
+    """
+    posterior = xr.concat(posteriors, CLASS).transpose("chain", "draw", CLASS, ...)
+    posterior[CLASS] = np.array(labels, str)
+    for name in ("intercept", "covariate_coef"):
+        if name in posterior:
+            posterior[name] = posterior[name] - posterior[name].mean(CLASS)
+    return posterior
+
+
 def _monitored(draws: Draws) -> np.ndarray:
     """Return each region's coefficient, for one class after another, and any thresholds."""
     regions = draws["regions"]
@@ -163,8 +177,7 @@ def fit_joint(
     of_classes = enumerate(zip(*modules, whole, strict=True))
     posterior, *others = (_posterior(list(draws), parcels, y, k) for k, draws in of_classes)
     if y.classes and others:
-        posterior = xr.concat([posterior, *others], CLASS).transpose("chain", "draw", CLASS, ...)
-        posterior[CLASS] = np.array(y.classes.labels, str)
+        posterior = _of_all_classes([posterior, *others], y.classes.labels)
     if parcels.maps:
         ratio = posterior["background_ratio"]
         posterior["map_background_ratio"] = ratio * xr.DataArray(shares, {MAP_LEVEL: parcels.maps})
