@@ -1,5 +1,7 @@
 """The joint sampler against enumeration, importance sampling and simulation-based calibration."""
 
+from types import SimpleNamespace
+
 import exact_joint
 import numpy as np
 import pandas as pd
@@ -10,8 +12,9 @@ from scipy.special import expit, ndtr, softmax
 
 import neuromultiscale as nms
 from neuromultiscale.models.multiscale import joint
-from neuromultiscale.samplers.core.likelihoods import LOGIT
-from neuromultiscale.samplers.multiscale import latents, spectrum
+from neuromultiscale.samplers.core.likelihoods import LOGIT, Outcome
+from neuromultiscale.samplers.multiscale import baseline, focal, joint_state, latents, spectrum
+from neuromultiscale.samplers.multiscale.class_states import stack_states
 from neuromultiscale.samplers.numerics.vectors import quick_decay
 
 MOST = 4
@@ -169,6 +172,41 @@ def test_three_classes_match_the_weighted_prior():
     contrasts = model.posterior_["coef"].diff("class")
     assert_allclose(contrasts.mean(["chain", "draw"]) / sd, mean / sd, atol=0.05)
     assert_allclose(contrasts.std(["chain", "draw"]), sd, rtol=0.08)
+
+
+def test_the_jump_between_baselines_keeps_the_prior():
+    """It runs alone and without subjects, since the other updates would hide a wrong ratio."""
+    rng = np.random.default_rng(0)
+    one = np.ones(1)
+    empty = spectrum.build_spectrum(np.zeros((0, 2)), np.ones((9, 1)), one, one, one, one)
+    prior = joint.focal_prior(SimpleNamespace(starts=np.array([0, 2, 3, 7, 9])), 1.0)
+    model = joint_state.build_model(Outcome(LOGIT, np.zeros(0), 0), empty, prior)
+    states = stack_states([joint_state.initial_state(model, rng) for _ in range(3)])
+    room = baseline.ClassWorkspace(*np.zeros((2, 3, 30)), *np.zeros((2, 3)), np.zeros(3, int))
+    given = focal.empty_conditionals(prior)
+    lengths = states.effects.length[:, 0]
+
+    def statistics():
+        sizes = abs(states.coef[np.arange(MOST) < lengths[:, None]])
+        return np.array([lengths.sum(), lengths.var(), sizes.sum()])
+
+    variances, logs = exact_joint.focal_prior(MOST)
+    changes = []
+    for of_classes in variances[rng.choice(len(logs), (1500, 3), p=np.exp(logs))]:
+        for k, variance in enumerate(of_classes):
+            members = np.flatnonzero(variance)
+            lengths[k] = len(members)
+            states.effects.candidate[k, : lengths[k]] = members
+            slabs = joint.SLAB_VARIANCES.searchsorted(variance[members])
+            states.effects.slab[k, : lengths[k]] = slabs
+            sd = np.sqrt(model.errors.variances[0] * variance[members])
+            states.coef[k, : lengths[k]] = rng.normal(0, sd)
+        before = statistics()
+        for _ in range(6):
+            baseline.propose_other_baseline(model, states, given, room, rng)
+        changes.append(statistics() - before)
+    assert np.any(changes, axis=1).mean() > 0.2
+    assert stats.ttest_1samp(changes, 0).pvalue.min() > 1e-3
 
 
 @pytest.mark.parametrize("link", [None, "logit"])
