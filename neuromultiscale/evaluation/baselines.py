@@ -89,7 +89,7 @@ def _held_out_scores(
 
 def _inner_folds(nesting: Nesting) -> InnerFolds:
     """Keep each group together, or if there is only one, each subject."""
-    units = nesting.group if nesting.group.any() else nesting.subject
+    units = nesting.independent_units()
     n_units = len(np.unique(units))
     if n_units < len(units):
         return list(GroupKFold(min(_INNER_FOLDS, n_units)).split(units, groups=units))

@@ -50,7 +50,7 @@ class ScoredSample:
 
         The subjects of a cohort that is a single group take the place of groups.
         """
-        units = self.nesting.group if self.nesting.group.any() else self.nesting.subject
+        units = self.nesting.independent_units()
         block = np.random.default_rng(self.seed).permutation(units.max() + 1)[units] % _MOST_BLOCKS
         return 1.0 * (block != np.arange(-1, block.max() + 1)[:, None])
 

@@ -57,7 +57,7 @@ def _predictions(sample: Sample, rows: np.ndarray, y: np.ndarray, split: Split) 
     signals = np.outer(_VARIANCES, eigenvalues)
     unpenalised = np.full((len(signals), basis.shape[1]), _UNPENALISED)
     shares = np.hstack([unpenalised, signals / (1 + signals)])
-    groups = sample.blocks.nesting.group[rows[train]]
+    groups = sample.blocks.nesting.take(rows[train]).independent_units()
     centred = y[train] - y[train].mean()
     errors = leave_group_out_errors(np.hstack([basis, axes]), shares, centred, groups)
     variance = _VARIANCES[errors.argmin()]

@@ -23,6 +23,10 @@ class Nesting(NamedTuple):
     def take(self, rows: np.ndarray) -> "Nesting":
         return Nesting(*(pd.factorize(numbers[rows])[0] for numbers in self))
 
+    def independent_units(self) -> np.ndarray:
+        """Return each row's group or, if there is only one group, its subject."""
+        return self.group if self.group.any() else self.subject
+
     def as_groups(self) -> np.ndarray:
         """Return (rows, 2), which any `groups=` takes."""
         return np.column_stack(self)

@@ -42,7 +42,7 @@ def learn_temperature(
 
     Folds that are too small to fit say nothing, and the prior then keeps the temperature at 1.
     """
-    groups = nesting.group if nesting.group.any() else nesting.subject
+    groups = nesting.independent_units()
     n_folds = min(_FOLDS, groups.max() + 1, np.bincount(classes).max())
     log_posterior = _LOG_PRIOR.copy()
     with warnings.catch_warnings(action="ignore"):  # The whole fit has reported on the data.
