@@ -67,6 +67,20 @@ def families(use_groups=True):
     return NullDesign(X.loc[1], hierarchy, draw, {"groups": family} if use_groups else {})
 
 
+def twins():
+    """Where a family's maps are more alike than is usual, its outcomes are too, as in MZ twins."""
+    design = families()
+    family = design.settings["groups"]
+    spread = pd.DataFrame(scale(design.X)).groupby(family).transform("var").mean(axis=1)
+    within = np.where(spread < spread.median(), 0.2, 0.6)
+
+    def draw(rng):
+        own = np.sqrt(within) * rng.standard_normal(len(family))
+        return np.sqrt(1 - within) * shared(family, rng) + own
+
+    return design._replace(draw=draw)
+
+
 def visits(change=0.0):
     hierarchy, X, family = qtim()
     subject = X.index.get_level_values("subject")
@@ -104,6 +118,7 @@ DESIGNS = {
     "unrelated": unrelated,
     "families": families,
     "families ignored": partial(families, use_groups=False),
+    "twins": twins,
     "stable trait": visits,
     "changing trait": partial(visits, change=0.7),
     "sites": sites,

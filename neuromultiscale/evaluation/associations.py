@@ -173,7 +173,8 @@ def associate(
     covariate_model : {"spline", "linear"}
         How numeric covariates are adjusted for.
     positive_class : label, optional
-        Which of two classes has the higher values where `t` is positive. By default, the last.
+        Which of two classes has the higher values where `t` is positive. By default it is the
+        later in sorted order, or the higher of an ordered Categorical.
     n_permutations : int, optional
         By default 9,999, or up to 49,999 if a level has over 400 tests.
     random_state : int

@@ -58,6 +58,22 @@ class Tier(NamedTuple):
         """Turn (permutations, rows) into (permutations, units)."""
         return self.units[row_sources[:, self.first_rows]]
 
+    def within_parents(self, sources: np.ndarray) -> np.ndarray:
+        """Undo the parents' trades in (permutations, units), where a shuffle is left without them.
+
+        Identical twins differ less than siblings do, in both the maps and the outcome. So the
+        differences within one family cannot stand for another's.
+        """
+        sizes = np.bincount(self.parents)
+        order = np.lexsort((self.pools, self.parents))
+        starts = (sizes.cumsum() - sizes)[self.parents]
+        places = np.argsort(order) - starts
+        pool_parents = np.unique(self.parents * len(order) + self.pools) // len(order)
+        shuffled = np.flatnonzero((sizes >= 2 * np.bincount(pool_parents))[self.parents])
+        kept = sources.copy()
+        kept[:, shuffled] = order[starts[shuffled] + places[sources[:, shuffled]]]
+        return kept
+
 
 def _tier(units: np.ndarray, parents: np.ndarray, pools: np.ndarray) -> Tier:
     first_rows = np.unique(units, return_index=True)[1]
@@ -184,6 +200,20 @@ class Blocks:
         kept = sources.copy()
         kept[:, large] = self._places[starts[large] + places[sources[:, large]]]
         return kept
+
+    def clusters(self, tier: Tier) -> np.ndarray:
+        """Number a tier's units by their small group, or else their small subject, or else alone.
+
+        No two tiers share a number, unless their units are of one small group or subject.
+        """
+        n_rows = len(self.pools)
+        depth = [each is tier for each in self.tiers].index(True)
+        numbers = depth * n_rows + tier.units
+        for outer in reversed(range(depth)):
+            units = self.tiers[outer].units
+            is_small = np.bincount(units)[units] < _LARGE_GROUP
+            numbers = np.where(is_small, outer * n_rows + units, numbers)
+        return numbers[tier.first_rows]
 
     def can_change(self, values: np.ndarray) -> bool:
         """Say whether any allowed permutation gives some row another of these (rows,) values."""

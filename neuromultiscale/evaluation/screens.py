@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.stats import false_discovery_control, skew
 
 from neuromultiscale.errors import InputError, counted, listing, report
@@ -90,10 +91,23 @@ def _read_target(column: pd.Series) -> ScreenTarget:
     return ScreenTarget(rows, target_numbers(column), False)
 
 
+def _own_terms(
+    clusters: np.ndarray, axes: np.ndarray, fitted_shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """List the pairs of units in one cluster, and their (pairs, variances) weights in the fit."""
+    members = sparse.csr_array((np.ones(len(clusters)), (np.arange(len(clusters)), clusters)))
+    first, second = sparse.triu(members @ members.T).nonzero()
+    batches = blocks(len(first), axes.shape[1])
+    weights = np.vstack([axes[first[b]] * axes[second[b]] @ fitted_shares for b in batches])
+    weights[first != second] *= 2
+    return first, second, weights
+
+
 def _explained(plan: ScreenPlan, target: ScreenTarget) -> np.ndarray:
     """Return (sources, variances): the share of the target that a diffuse effect would fit.
 
-    For each variance, the marginal likelihood of the joint model's background rises with it.
+    What a subject or a family fits of itself does not count. That part is large whenever the same
+    people have a wide spread in both the maps and the target, though nothing can be predicted.
     """
     sample = plan.sample
     rows = target.rows
@@ -103,13 +117,18 @@ def _explained(plan: ScreenPlan, target: ScreenTarget) -> np.ndarray:
     eigenvalues, axes = principal_axes(np.vstack([s.maps * np.sqrt(s.shares) for s in strata]))
     freedom = sum(stratum.freedom for stratum in strata)
     signals = np.outer(eigenvalues / eigenvalues.sum() * freedom, _VARIANCES)
+    fitted_shares = signals / (1 + signals)
+    clusters = np.concatenate([own.clusters(stratum.tier) for stratum in strata])
+    first, second, weights = _own_terms(clusters, axes, fitted_shares)
     explained = np.empty((len(plan.sources), len(_VARIANCES)))
-    for batch in blocks(len(plan.sources), 8 * len(sample.rows)):
+    for batch in blocks(len(plan.sources), 8 * max(len(sample.rows), len(first))):
         sources = plan.sources[batch]
         if len(rows) < len(sample.rows):
             sources = own.follow(sample.blocks, rows, sources)
-        targets = [s.permuted_targets(sources) * np.sqrt(s.freedom / freedom) for s in strata]
-        explained[batch] = (np.hstack(targets) @ axes) ** 2 @ (signals / (1 + signals))
+        parts = [s.permuted_residuals(sources) * np.sqrt(s.freedom / freedom) for s in strata]
+        targets = np.hstack(parts)
+        explained[batch] = (targets @ axes) ** 2 @ fitted_shares
+        explained[batch] -= targets[:, first] * targets[:, second] @ weights
     return explained
 
 
@@ -127,7 +146,7 @@ def _screen_one(plan: ScreenPlan, target: ScreenTarget) -> ScreenResult | str:
         refuse_ties(tested[0, 0], scaling[:, 0])
     except InputError as error:
         return str(error)
-    varies = scaling.std(axis=0) > ROUNDING * scaling.mean(axis=0)
+    varies = scaling.std(axis=0) > ROUNDING * abs(scaling).mean(axis=0)
     statistics = _normal_scores(tested[:, varies], scaling[:, varies]).max(axis=1)
     if not plan.cv:
         return ScreenResult(statistics, [np.nan, np.nan])

@@ -51,12 +51,20 @@ class Stratum(NamedTuple):
 
         Their products with `maps` are the partial correlations of Freedman and Lane (1983).
         """
-        if self.tier is not self.blocks.tiers[0]:
-            row_sources = self.blocks.within_large_groups(row_sources)
-        permuted = self.target[self.tier.sources(row_sources)]
+        if self.tier is self.blocks.tiers[0]:
+            sources = self.tier.sources(row_sources)
+        else:
+            sources = self.tier.sources(self.blocks.within_large_groups(row_sources))
+            sources = self.tier.within_parents(sources)
+        permuted = self.target[sources]
         unexplained = 1 - ((permuted @ self.basis) ** 2).sum(axis=1, keepdims=True)
         permuted /= np.sqrt(unexplained.clip(ROUNDING))
         return permuted
+
+    def permuted_residuals(self, row_sources: np.ndarray) -> np.ndarray:
+        """Return (permutations, units) of length 1: the permuted targets, adjusted again."""
+        permuted = self.permuted_targets(row_sources)
+        return permuted - permuted @ self.basis @ self.basis.T
 
 
 def orthonormal_basis(columns: np.ndarray) -> np.ndarray:

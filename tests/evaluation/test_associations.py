@@ -85,6 +85,18 @@ def test_family_wise_error_holds_in_families(rng):
     assert errors[0] <= stats.binom.ppf(0.975, 30, 0.05) < errors[1]
 
 
+def test_identical_twins_may_be_more_alike_than_fraternal_ones(rng):
+    """Only fraternal pairs differ in sex, and their maps differ more too."""
+    pair = np.arange(400) // 2
+    is_fraternal = pair < 60
+    X = np.where(is_fraternal, 1, 0.4)[:, None] * rng.standard_normal((400, 300))
+    X += 2 * rng.standard_normal((200, 300))[pair]
+    sex = np.where(is_fraternal, np.arange(400), pair) % 2
+    table = associate(X, sex, groups=pair)
+    assert (table["p"] <= 0.05).sum() <= stats.binom.ppf(0.99, 300, 0.05)
+    assert table["p_fwe"].min() > 0.05
+
+
 def test_a_u_shaped_confound_gives_no_association_even_where_it_is_missing(rng):
     age = rng.uniform(-2, 2, 300)
     X = (

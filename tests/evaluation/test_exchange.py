@@ -33,6 +33,19 @@ def test_every_nested_exchange_is_equally_likely():
     assert chisquare(counts).pvalue > 0.01
 
 
+def test_pairs_keep_their_own_differences_unless_only_trades_can_move_them():
+    """The first three pairs are of one sex, and the last three are not."""
+    pair = np.arange(12) // 2
+    blocks = Blocks(Nesting(pair, np.arange(12)), np.r_[np.zeros(6, int), np.arange(6) % 2])
+    sources = blocks.draw_many(400, np.random.default_rng(0))
+    kept = blocks.tiers[1].within_parents(sources)
+    assert (pair[kept[:, :6]] == pair[:6]).all()
+    assert (kept[:, 6:] == sources[:, 6:]).all()
+    _, counts = np.unique(kept[:, :6], axis=0, return_counts=True)
+    assert len(counts) == 8
+    assert chisquare(counts).pvalue > 0.01
+
+
 def test_an_outcome_of_sites_that_all_differ_in_size_cannot_change():
     sites = np.repeat([0, 1, 2], [2, 3, 4])
     blocks = Blocks(Nesting(sites, np.arange(9)), np.zeros(9, int))

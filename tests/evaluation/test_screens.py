@@ -133,3 +133,24 @@ def test_sites_of_one_size_may_differ_in_spread():
     X = spread * rng.standard_normal((180, 40))
     table = screen(X, spread * rng.standard_normal((180, 20)), groups=site, cv=0)
     assert (table["p"] <= 0.05).sum() <= 3  # It is the 98th percentile of the binomial.
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_people_who_vary_more_in_both_maps_and_targets_are_no_effect(size):
+    """They are alone, or are the sibling of a pair of twins who are much alike."""
+    rng = np.random.default_rng(0)
+    spread = np.resize([1, 1, 2], 120)[:, None]
+    X = spread * rng.standard_normal((120, 60))
+    Y = spread * rng.standard_normal((120, 20))
+    table = screen(X, Y, groups=np.arange(120) // size, cv=0)
+    assert (table["p"] <= 0.05).sum() <= 3  # It is the 98th percentile of the binomial.
+    assert 0.3 < table["p"].mean() < 0.7
+
+
+def test_with_two_sites_the_penalty_is_chosen_by_leaving_out_subjects():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 60))
+    noise = rng.standard_normal((2, 200))
+    Y = {"noise": noise[0], "memory": X.sum(axis=1) / np.sqrt(60) + noise[1]}
+    scores = screen(X, Y, groups=np.arange(200) < 90)["score"]
+    assert_allclose(scores[["noise", "memory"]], [0, 0.27], atol=0.12)
