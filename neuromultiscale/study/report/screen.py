@@ -49,7 +49,8 @@ def _methods(table: pd.DataFrame, maps: StudyMaps, record: Record) -> tuple[str,
         f"{' and '.join(contents)}, in {who}, with neuromultiscale {__version__}.",
         f"Each phenotype was tested in the rows that had it. {OUTLIER_RULE}",
         "The statistic was the share of its variance that a diffuse effect of the standardised "
-        "parcels would fit, as a normal score, maximised over four variances of that effect.",
+        "parcels would fit, less what each subject or small group fitted of itself. It was taken "
+        "as a normal score, and maximised over four variances of that effect.",
         *describe_permutations(record, options["covariate_model"], options["permutations"]),
         "All phenotypes shared the permutations. We controlled the family-wise error over them by "
         "the largest statistic (Nichols and Holmes 2002), and also the false discovery rate "
