@@ -65,3 +65,14 @@ def test_a_subject_in_two_groups_is_refused():
     X, y = visits(0.5)
     with pytest.raises(nms.InputError, match="rows of 0 lie in more than one group"):
         nms.MultiscaleRegressor().fit(X, y, np.r_[99, SITE[1:]])
+
+
+def test_few_sites_do_not_make_the_mean_subject_unsure_if_only_subjects_differ():
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(150), 6)
+    y = 3 * rng.normal(size=150)[subject] + rng.logistic(size=900) > 0
+    model = nms.MultiscaleClassifier(**QUICK)
+    model.fit(rng.normal(size=(900, 3)), y, np.c_[subject % 4, subject])
+    group_sd = float(model.posterior_["group_sd"].median())
+    assert_allclose(group_sd, 3, rtol=0.25)
+    assert model.posterior_["intercept"].std() < 0.5 * group_sd / np.sqrt(4)

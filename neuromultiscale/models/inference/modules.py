@@ -73,7 +73,8 @@ def module_posterior(
 
     `fixed` is (chain, draw, module, term), with the intercept first. `shifts` has the same shape.
     It holds the brain's coefficients so far, times the brain's means and slopes on the covariates.
-    `group_variance` is shaped like `variance`, and is used if the sampler drew groups' intercepts.
+    If the sampler drew groups' intercepts, `group_variance` has two values for each of `variance`:
+    the variance of a new subject's intercepts, and that of their mean in the training subjects.
     """
     coding = adjustment.coding
     fixed = y.scale * fixed
@@ -89,9 +90,8 @@ def module_posterior(
         # The sampler's intercept is that of the mean group, which is not quite the population's.
         seed = _MEAN_SEED + _SEEDS_OF_CLASS * class_number
         normals = ndtri(_quantile_levels(intercept.shape, seed))
-        n_groups = y.outcome.intercepts.starts[1]
-        intercept += normals * np.sqrt(group_variance / n_groups)
-        variables["group_sd"] = np.sqrt(group_variance), "module"
+        intercept += normals * np.sqrt(group_variance[..., 1])
+        variables["group_sd"] = np.sqrt(group_variance[..., 0]), "module"
     coords = {"module": list(levels), "level": list(levels)}
     if coding.covariates:
         variables["covariate_coef"] = covariate_coef, "module", "covariate"

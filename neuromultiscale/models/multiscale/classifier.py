@@ -115,7 +115,8 @@ class MultiscaleClassifier(Classifier[MultiscaleState], MultiscaleEstimator):
     def _scale_outcome(self, y: Any, n_subjects: int) -> ScaledOutcome:
         order = rating_order(y)
         labels = check_target(y, n_subjects)
-        named = order if self.classes is None and len(order or ()) > 2 else self.classes
+        follows_order = self.classes is None and (self.ordered or len(order or ()) > 2)
+        named = order if follows_order else self.classes
         is_ordered = bool(self.ordered) or order is not None
         scaled = class_outcome(labels, self.link, self.positive_class, named, is_ordered)
         if scaled.n_classes > 2 and self._inference() == MODULAR:

@@ -119,7 +119,7 @@ class PartitionProblem:
             points.adjustment,
             self.y,
             names,
-            draws["group_variance"][..., END],
+            draws["group_variance"][..., END, :],
         )
         by_level = ("chain", "draw", "level")
         slab_sd = draws["slab_sd"][:, :, points.first_level :, END]

@@ -73,9 +73,12 @@ def intercept_of(intercepts: Intercepts, subject: int) -> float:
 
 
 @kernel
-def total_variance(intercepts: Intercepts) -> float:
-    """Return the variance of a new subject's intercepts together."""
-    return add_up(intercepts.variance)
+def group_variances(intercepts: Intercepts) -> tuple[float, float]:
+    """Return the variance of a new subject's intercepts together, and that of their mean here."""
+    of_mean = 0.0
+    for level, variance in enumerate(intercepts.variance):
+        of_mean += variance / (intercepts.starts[level + 1] - intercepts.starts[level])
+    return add_up(intercepts.variance), of_mean
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point
-from neuromultiscale.samplers.core.intercepts import start_intercepts, total_variance
+from neuromultiscale.samplers.core.intercepts import group_variances, start_intercepts
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank import double_pareto, shrinkage, smoothness
@@ -256,8 +256,8 @@ class PredictorSampler:
             "correlation": state.correlations.copy(),
             "fixed": np.array([state.alone.fixed, state.fit.fixed]),
             "variance": np.array([state.alone.variance, state.fit.variance]),
-            "group_variance": np.append(
-                total_variance(state.alone.intercepts), total_variance(state.fit.intercepts)
+            "group_variance": np.array(
+                [group_variances(state.alone.intercepts), group_variances(state.fit.intercepts)]
             ),
         }
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
-from neuromultiscale.samplers.core.intercepts import prior_squares, total_variance, with_intercepts
+from neuromultiscale.samplers.core.intercepts import group_variances, prior_squares, with_intercepts
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
@@ -35,7 +35,7 @@ class JointDraws(NamedTuple):
     background
         It is along each direction, and so holds the intercept and the covariates too.
     variance, group_variance, point
-        They are the variances of the noise and of any groups, and the background's grid point.
+        They are the noise's variance, the two `group_variances`, and the background's grid point.
     """
 
     focal: np.ndarray
@@ -51,7 +51,8 @@ def empty_draws(model: JointModel, *shape: int) -> JointDraws:
     n_candidates, n_directions = model.spectrum.candidates.shape
     coef, mean, sd = np.zeros((3, *shape, n_candidates), np.float32)
     along = np.zeros((*shape, n_directions), np.float32)
-    variance, group_variance = np.zeros((2, *shape))
+    variance = np.zeros(shape)
+    group_variance = np.zeros((*shape, 2))
     return JointDraws(coef, mean, sd, along, variance, group_variance, np.zeros(shape, int))
 
 
@@ -165,7 +166,7 @@ def record(state: JointState, variance: float, scale: float, draws: JointDraws, 
         draws.focal_sd[draw, candidate] = scale * effects.sd[i]
     assign(draws.background[draw], state.background)
     draws.variance[draw] = scale**2 * variance
-    draws.group_variance[draw] = total_variance(state.intercepts)
+    draws.group_variance[draw, 0], draws.group_variance[draw, 1] = group_variances(state.intercepts)
     draws.point[draw] = state.point[0]
 
 

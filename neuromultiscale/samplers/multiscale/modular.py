@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
-from neuromultiscale.samplers.core.intercepts import start_intercepts, total_variance
+from neuromultiscale.samplers.core.intercepts import group_variances, start_intercepts
 from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
@@ -87,7 +87,7 @@ def follow_offsets(
     """
     coefs = np.zeros((len(offsets), state.coef.size))
     scales = np.zeros((len(offsets), state.scales.size))
-    group_variances = np.zeros(len(offsets))
+    of_groups = np.zeros((len(offsets), 2))
     stream: Any = Stream(np.empty(4, np.uint64), rng)
     stream.seed()
     selection.recompute_predictor(module, state)  # This clears accumulated rounding errors.
@@ -98,11 +98,11 @@ def follow_offsets(
             sweep(outcome, module, state, done % 2 == 0, stream)
         assign(coefs[draw], state.coef)
         assign(scales[draw], state.scales)
-        group_variances[draw] = total_variance(outcome.intercepts)
+        of_groups[draw, 0], of_groups[draw, 1] = group_variances(outcome.intercepts)
         for column in range(module.n_fixed, state.coef.size):
             if state.coef[column] != 0.0:
                 add_scaled(offsets[draw], state.coef[column], module.design[column])
-    return coefs, scales, group_variances
+    return coefs, scales, of_groups
 
 
 def build_module(fixed: np.ndarray, regions: np.ndarray, prior: modules.Prior) -> Module:
@@ -180,7 +180,7 @@ class ModularSampler(NamedTuple):
         fixed = []
         regions = []
         scales = []
-        group_variances = []
+        of_groups = []
         for module, state, ratio in zip(self.modules, states, ratios, strict=True):
             schedule = _schedule(module, int(self.n_sweeps * ratio))
             state = state._replace(weight=weight, score=score)  # A copied state is not aligned.
@@ -189,13 +189,13 @@ class ModularSampler(NamedTuple):
             fixed.append(coefs[:, : module.n_fixed])
             regions.append(coefs[:, module.n_fixed :])
             scales.append(drawn)
-            group_variances.append(between)
+            of_groups.append(between)
         by_level = np.stack(scales, axis=1)
         return {
             "fixed": np.stack(fixed, axis=1),
             "regions": np.hstack(regions),
             "variance": by_level[..., VARIANCE],
-            "group_variance": np.stack(group_variances, axis=1),
+            "group_variance": np.stack(of_groups, axis=1),
             "slab_sd": by_level[..., SLAB_SD],
             "rate": by_level[..., modules.RATE],
         }

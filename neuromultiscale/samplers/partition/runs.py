@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core import collapsed
 from neuromultiscale.samplers.core.collapsed import DEVIANCE, SLAB_SD, VARIANCE, Regression
-from neuromultiscale.samplers.core.intercepts import Intercepts, start_intercepts, total_variance
+from neuromultiscale.samplers.core.intercepts import Intercepts, group_variances, start_intercepts
 from neuromultiscale.samplers.core.likelihoods import Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.core.slab import Slab
@@ -60,7 +60,7 @@ def _snapshot(chain: LevelState, intercepts: Intercepts) -> Draws:
         "value": regression.coef[cells.order],
         "fixed": regression.coef[regression.included.size :].copy(),
         "variance": regression.scales[VARIANCE],
-        "group_variance": total_variance(intercepts),
+        "group_variance": np.array(group_variances(intercepts)),
         "deviance": regression.scales[DEVIANCE],
         "slab_sd": regression.scales[SLAB_SD],
     }
