@@ -95,14 +95,21 @@ def region_values(values: Values, atlas: Atlas) -> dict[str, RegionValues]:
     return maps
 
 
+def column_to_draw(table: Table, column: str | None) -> pd.Series:
+    """Read a column of `regions.tsv` or `associations.tsv`, by default its `mean` or `effect`."""
+    typed = typed_columns(table)
+    usual = "effect" if "p_fwe" in typed else "mean"
+    values = typed[choose(column or usual, list(typed), f"column in {table.path}")]
+    values = values.map(lambda cell: {"true": 1.0, "false": 0.0}.get(str(cell).casefold(), cell))
+    require_numbers(values, table.path, "line")
+    return values
+
+
 def _by_level(table: Table, column: str | None) -> dict[str, pd.Series]:
     cells = table.cells.rename(columns=str.casefold)
     unnamed = (cells[["level", "region"]] == "").any(axis=1)
     refuse_lines(unnamed, table.path, "has no level or no region. Fill it in.")
-    typed = typed_columns(table)
-    values = typed[choose(column or "mean", list(typed), f"column in {table.path}")]
-    values = values.map(lambda cell: {"true": 1.0, "false": 0.0}.get(str(cell).casefold(), cell))
-    require_numbers(values, table.path, "line")
+    values = column_to_draw(table, column)
     levels = merge_cases(cells["level"]).to_numpy()
     return dict(list(values.set_axis(cells["region"]).groupby(levels, sort=False)))
 

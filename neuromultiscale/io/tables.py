@@ -16,6 +16,7 @@ from neuromultiscale.io.rows import FIRST_ROWS, Row, other_format, sheet_rows, t
 _GENOTYPE = re.compile(r"(?i)([a-z])/?\1")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _MARKUP = {".json", ".xml", ".html", ".htm", ".rtf", ".pdf"}  # They are text, but not rows of it.
+_FORMULA_STARTS = tuple("=+-@\t\r")
 _SEX_SPELLINGS = {"f": "F", "female": "F", "m": "M", "male": "M"}
 
 
@@ -205,7 +206,12 @@ def unify_labels(column: pd.Series) -> pd.Series:
 
 def _as_text(cell: object) -> object:
     """A spreadsheet would run a name that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def without_guard(cell: str) -> str:
+    """Take off the quote that `write_table` puts before such a name."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:

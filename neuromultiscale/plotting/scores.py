@@ -182,7 +182,7 @@ def _expected_ratings(axes: Axes, evaluation: ScoreTables) -> None:
     axes.plot(steps, steps, color="0.6", linestyle=":")
     axes.set_xticks(steps, labels)
     axes.set_yticks(steps, labels)
-    axes.set(title="Expected rating", xlabel="Observed")
+    axes.set(title="Expected rating", xlabel="Observed", ylabel="Predicted")
 
 
 def _plot_classes(evaluation: ScoreTables) -> Figure:

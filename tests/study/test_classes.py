@@ -8,6 +8,9 @@ import pandas as pd
 import pytest
 
 import neuromultiscale as nms
+from neuromultiscale.io.tables import write_table
+from neuromultiscale.study.inputs.combined_regions import read_combined
+from neuromultiscale.study.inputs.options import PlotOptions
 from neuromultiscale.study.inputs.target import read_target
 
 QUICK = ["--chains", 1, "--draws", 60]
@@ -61,6 +64,14 @@ def test_each_class_has_its_findings_and_its_probability(fit, cli, people):
     predicted = pd.read_csv("p.csv", index_col="subject")
     np.testing.assert_allclose(predicted.filter(like="probability_").sum(axis=1), 1)
     assert (predicted["predicted"] == people["kind"][predicted.index]).mean() > 0.7
+
+
+def test_a_class_that_starts_like_a_formula_is_drawn_under_its_own_name(tmp_path):
+    parcels = nms.load_atlas("desikan").parcels
+    table = pd.DataFrame({"class": "=a", "level": "parcel", "region": parcels, "mean": 1.0})
+    write_table(table, tmp_path / "copy.tsv")
+    (facet,) = read_combined(PlotOptions(values=tmp_path / "copy.tsv", out=Path("unused.png")))
+    assert facet.heading == "Class =a"
 
 
 @pytest.mark.usefixtures("people")

@@ -97,6 +97,12 @@ def test_sizes_are_counted_in_subjects():
     assert list(entries["means_and_sds"]) == ["a"]
 
 
+def test_a_stray_label_is_no_class_for_being_repeated_over_sessions():
+    PEOPLE.assign(sex=["not known", *["a b", "c"] * 5, "c"]).to_csv("people.csv", index=False)
+    with pytest.raises(nms.InputError, match=r"Too few have not known.*--classes 'a b,c';"):
+        read(phenotypes=["people.csv"], target="sex")
+
+
 def test_the_session_of_a_path_to_images_is_a_column(cli):
     labels = np.arange(8, dtype=np.int16).reshape(2, 2, 2) // 4 + 1
     nib.Nifti1Image(labels, np.eye(4)).to_filename("atlas.nii")
@@ -133,7 +139,12 @@ def test_fit_and_predict_name_each_row(cli):
         "session": "rest",
         "reason": "another task class",
     }
-    assert "24 rows of 12 subjects were analysed" in Path("out/report.html").read_text("utf-8")
+    assert "task is left (12 rows) or right (12 rows)" in run.out
+    page = Path("out/report.html").read_text("utf-8")
+    assert "24 rows of 12 subjects were analysed" in page
+    assert "<summary>12 rows of 12 subjects with another task class" in page
+    assert "observations shared a random intercept" in page
+    assert "It is not the plain correlation" in page
     held_out = pd.read_csv("out/predictions.tsv", sep="\t")
     assert held_out["session"].tolist() == held_out["observed"].tolist()
 

@@ -269,6 +269,10 @@ def test_maps_with_their_own_atlases_reach_files_figures_and_the_viewer(cli, pag
     drawn = read_combined(PlotOptions(values=Path("out/regions.tsv"), out=Path("unused.png")))
     assert [facet.atlas.name for facet in drawn] == ["desikan", "aseg"]
     assert drawn[1].values["parcel"].idxmax() == "Left-Putamen"
+    drawn = read_combined(PlotOptions(values=Path("out/associations.tsv"), out=Path("unused.png")))
+    assert drawn[1].values["parcel"].max() == pytest.approx(
+        read("out/associations.tsv").set_index("region").loc["volume:Left-Putamen", "effect"]
+    )
 
     complaints = []
     page.on("pageerror", lambda complaint: complaints.append(complaint))

@@ -16,7 +16,11 @@ from neuromultiscale.features.region_values import (
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.models.core.interfaces import FindingsModel
 from neuromultiscale.plotting.levels import draw_regions, plot_regions
-from neuromultiscale.study.inputs.combined_regions import is_combined, read_combined
+from neuromultiscale.study.inputs.combined_regions import (
+    TABLES_OF_REGIONS,
+    is_combined,
+    read_combined,
+)
 from neuromultiscale.study.inputs.options import PlotOptions
 from neuromultiscale.study.inputs.sources import DEFAULT_ATLAS
 from neuromultiscale.study.inputs.tables import open_tables
@@ -45,7 +49,7 @@ def _with_levels_of_fit(name: str, values: Path) -> Atlas:
     """A fit's regions are those of its own hierarchy, whatever the atlas means by their names."""
     atlas = load_atlas(name)
     path = values.with_name("model.nc")
-    model = load_model(path) if values.name == "regions.tsv" and path.is_file() else None
+    model = load_model(path) if values.name in TABLES_OF_REGIONS and path.is_file() else None
     if not isinstance(model, FindingsModel):
         return atlas
     drawn = match_parcels(model.hierarchy_.index, atlas, values)

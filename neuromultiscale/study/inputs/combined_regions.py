@@ -1,4 +1,4 @@
-"""The `regions.tsv` of a fit with several maps or unordered classes, read for drawing."""
+"""A table of regions from a fit with several maps or unordered classes, read for drawing."""
 
 import re
 from pathlib import Path
@@ -9,9 +9,8 @@ from neuromultiscale import load_model
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.loading import load_atlas
 from neuromultiscale.errors import InputError, choose
-from neuromultiscale.features.region_values import atlas_of_regions
-from neuromultiscale.io.numbers import require_numbers, typed_columns
-from neuromultiscale.io.tables import read_table
+from neuromultiscale.features.region_values import atlas_of_regions, column_to_draw
+from neuromultiscale.io.tables import read_table, without_guard
 from neuromultiscale.models.core.interfaces import FindingsModel
 from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.plotting.facets import facet_heading
@@ -23,6 +22,7 @@ from neuromultiscale.study.inputs.sources import DEFAULT_ATLAS
 from neuromultiscale.study.results.folder import is_result_folder
 from neuromultiscale.study.results.record import read_record, records_by_map
 
+TABLES_OF_REGIONS = ("regions.tsv", "associations.tsv")  # A fit writes them, with its own levels.
 _NAMES = {"level", "region"}
 
 
@@ -40,7 +40,7 @@ def _find_atlas(options: PlotOptions, map_name: str, parcels: list[str]) -> Atla
     folder = options.values.absolute().parent
     name = options.atlas
     hierarchy: pd.DataFrame | Path | None = options.hierarchy
-    if options.values.name == "regions.tsv" and is_result_folder(folder):
+    if options.values.name in TABLES_OF_REGIONS and is_result_folder(folder):
         fitted = records_by_map(read_record(folder)).get(map_name)
         model = load_model(folder / "model.nc")
         if fitted and isinstance(model, FindingsModel):
@@ -54,12 +54,9 @@ def _find_atlas(options: PlotOptions, map_name: str, parcels: list[str]) -> Atla
 def _read(options: PlotOptions) -> pd.DataFrame:
     """Return each row's `class`, `map`, `level`, `region` without its map, and `value`."""
     table = read_table(options.values, _NAMES)
-    typed = typed_columns(table)
-    column = choose(options.column or "mean", list(typed), f"column in {options.values}")
-    truths = {"true": 1.0, "false": 0.0}
-    values = typed[column].map(lambda cell: truths.get(str(cell).casefold(), cell))
-    require_numbers(values, options.values, "line")
+    values = column_to_draw(table, options.column)
     rows = table.cells.reindex(columns=[CLASS, MAP_LEVEL, "level", "region"], fill_value="")
+    rows[CLASS] = rows[CLASS].map(without_guard)
     if MAP_LEVEL in table.cells:
         rows["region"] = [split_name(name)[1] for name in rows["region"]]
     if options.map_name is None:

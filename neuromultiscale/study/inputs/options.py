@@ -348,7 +348,9 @@ class ParcellateOptions(Options):
 class PlotOptions(Options):
     """Draw a table of parcel values on the brain."""
 
-    values: Path = argument("A table of parcels and values, or a regions.tsv.", "VALUES")
+    values: Path = argument(
+        "A table of parcels and values, regions.tsv or associations.tsv.", "VALUES"
+    )
     out: Path = required("A .png, .svg or .pdf file.", "FILE")
     atlas: str | None = _ATLAS
     hierarchy: Path | None = _HIERARCHY

@@ -1,14 +1,15 @@
 """The phenotype to predict: a number, classes or ratings."""
 
+import shlex
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError, listing, report
+from neuromultiscale.errors import InputError, counted, listing, report
 from neuromultiscale.io.numbers import is_number, require_numbers
-from neuromultiscale.io.sessions import count_subjects
+from neuromultiscale.io.sessions import count_subjects, has_sessions
 from neuromultiscale.io.tables import meaning
 from neuromultiscale.limits import MOST_CLASSES, check_limit
 from neuromultiscale.models.core.classes import stray_labels
@@ -46,7 +47,10 @@ class TargetColumn(NamedTuple):
         values = self.values
         if not self.classes:
             return f"Outcome: {values.name} (continuous; {_mean_and_sd(values)})."
-        counts = [f"{label} ({(values == label).sum():,})" for label in self.classes]
+        sizes = {label: (values == label).sum() for label in self.classes}
+        counts = [f"{label} ({size:,})" for label, size in sizes.items()]
+        if has_sessions(values.index):
+            counts = [f"{label} ({counted(size, 'row')})" for label, size in sizes.items()]
         if self.is_ordered:
             return f"{values.name} is a rating: from the lowest up, {', '.join(counts)}."
         if self.has_many_classes:
@@ -104,13 +108,15 @@ def _refuse_doubtful_labels(values: pd.Series, source: str, is_ordered: bool) ->
     found = f"{values.name} in {source} has {len(counts):,} labels: {_counts(values)}."
     if is_ordered:
         raise InputError(f"{found} List them from the lowest rating up, with --classes A,B,C.")
-    stray = stray_labels(counts.to_dict())
+    n_subjects = {label: count_subjects(values.index[values == label]) for label in counts.index}
+    stray = stray_labels(n_subjects)
     if stray:
         usual = counts.index.drop(stray)
         example = sorted(usual[:6] if len(usual) > 1 else counts.index[:2], key=str.casefold)
+        listed = shlex.quote(",".join(example))
         raise InputError(
             f"{found} Too few have {listing(stray)} to make a class. Correct that, or name the "
-            f"classes, as in --classes {','.join(example)}; other subjects are then left out."
+            f"classes, as in --classes {listed}; other subjects are then left out."
         )
 
 

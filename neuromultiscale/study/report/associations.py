@@ -3,7 +3,7 @@
 from neuromultiscale.errors import listing
 from neuromultiscale.plotting.associations import strongest_first
 from neuromultiscale.study.associations import ALPHA
-from neuromultiscale.study.results.associations import describe_sign
+from neuromultiscale.study.results.associations import describe_sign, name_blocks
 from neuromultiscale.study.results.record import Record
 from neuromultiscale.study.results.study import MapStudy
 
@@ -22,8 +22,7 @@ def describe_permutations(record: Record, covariate_model: str, n_permutations: 
     if "category" in kinds.values():
         drawn += ", within each combination of the categorical covariates"
     sentences.append(f"{drawn}.")
-    blocks = [f"groups of {record['groups']}"] if record["groups"] else []
-    blocks += ["subjects"] if record["session"] else []
+    blocks = name_blocks(record)
     if blocks:
         sentences.append(
             f"The {' and the '.join(blocks)} were exchangeability blocks (Winkler et al. 2015), "
@@ -41,7 +40,9 @@ def describe_associations(study: MapStudy) -> list[str]:
     outcome = "the ranks of the ratings" if target.is_ordered else "the outcome"
     if target.has_many_classes and not target.is_ordered:
         outcome = "each class against the rest"
-    averaged = ", after averaging the points within each parcel" if study.cohort.layout else ""
+    layout = study.cohort.layout
+    has_points = layout and not layout.atlas  # Otherwise each point is a parcel.
+    averaged = ", after averaging the points within each parcel" if has_points else ""
     return [
         "Apart from the model, we tested the mean of each region of each level, one at a time, for "
         f"a two-sided association with {outcome}{averaged}. Effect sizes are partial correlations.",

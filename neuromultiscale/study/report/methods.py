@@ -8,6 +8,7 @@ from neuromultiscale.atlas.builtin import BUILTIN
 from neuromultiscale.errors import counted, listing
 from neuromultiscale.evaluation.names import BMMS
 from neuromultiscale.models.core.interfaces import MonomerModel, PartitionModel, has_findings
+from neuromultiscale.models.core.nesting import SUBJECT_LEVEL
 from neuromultiscale.models.multiscale.findings import LEAST_CORRELATION
 from neuromultiscale.models.multiscale.priors import KAPPA
 from neuromultiscale.study.inputs.sources import MapSource
@@ -185,19 +186,23 @@ def _describe_maps(study: MapStudy) -> list[str]:
     atlas = study.maps.first.atlas
     layout = study.cohort.layout
     cited = cited_parts(atlas)
-    sentences = [_describe_outcome(study, _describe_features(study))]
+    sentences = [
+        _describe_outcome(study, _describe_features(study)),
+        "Any map that was an outlier in much of the brain was shrunk likewise.",
+    ]
     if layout is None:
         sentences += _describe_hierarchies(study)
     elif layout.atlas:
         sentences.append(f"Each parcel of {cited} was placed at its centroid.")
     elif atlas.sources:
-        sentences.append(f"The atlas {cited} served only to summarise the learned map.")
+        sentences.append(
+            f"The atlas {cited} played no part in the fit, and gave the regions to report."
+        )
     noun = study.model.feature_noun
     in_use = study.model.features_in_use_
     n_dropped = len(layout or study.maps.hierarchy) - len(in_use)
     if n_dropped:
         sentences.append(f"We left out {counted(n_dropped, noun)} for being missing or constant.")
-    sentences.append("Any map that was an outlier in much of the brain was shrunk likewise.")
     n_filled = int(study.cohort.X.isna().sum()[in_use].sum())
     if n_filled:
         sentences.append(f"The training mean filled {counted(n_filled, f'missing {noun} value')}.")
@@ -226,11 +231,24 @@ def _describe_groups(study: MapStudy) -> list[str]:
         return []
     groups = f"{study.record['groups']} ({counted(study.record['n_groups'], 'group')})"
     rows = "Where the outcome was stable within them, effects were estimated from their mean maps."
-    if "group_sd" not in study.model.posterior_:
+    is_covariate = study.record["groups"] in study.record["covariates"]
+    if is_covariate or "group_sd" not in study.model.posterior_:
         return [f"The fit allowed for {groups}, and needed no random intercept. {rows}"]
     if study.cohort.target.classes:
         rows = "Effects are conditional on it, and predictions average over it."
     return [f"Each {groups} had a random intercept, whose variance was learned. {rows}"]
+
+
+def _describe_repeats(study: MapStudy) -> list[str]:
+    """Say how the fit allowed for several rows a subject."""
+    if study.record["n_rows"] == study.record["n_subjects"]:
+        return []
+    outcomes = study.cohort.target.values.groupby(level=SUBJECT_LEVEL)
+    if outcomes.nunique().max() == 1:
+        return ["No subject's outcome varied, so each was fitted once, by their mean map."]
+    if "group_sd" not in study.model.posterior_:
+        return []
+    return ["A subject's observations shared a random intercept, whose variance was learned."]
 
 
 def _describe_fit(
@@ -245,6 +263,7 @@ def _describe_fit(
         f"{likelihood}. {prior}".strip(),
         *_describe_covariates(study),
         *_describe_groups(study),
+        *_describe_repeats(study),
         sampler or f"{kept}; {describe_diagnostics(sampling)}.",
     ]
 

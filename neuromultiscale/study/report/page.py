@@ -7,7 +7,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from neuromultiscale.errors import name_row
+from neuromultiscale.errors import counted_rows, name_row
 from neuromultiscale.plotting.canvas import as_png
 from neuromultiscale.study.results.record import Record
 from neuromultiscale.thresholds import INTERVAL, SELECTION_THRESHOLD
@@ -33,12 +33,12 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = _number
+    environment.filters |= {"number": _number, "counted_rows": counted_rows, "name_row": name_row}
     environment.globals |= {"interval": INTERVAL, "threshold": SELECTION_THRESHOLD}
-    by_reason: dict[str, list[str]] = {}
+    by_reason: dict[tuple[str, bool], list[object]] = {}
     for entry in sorted(record.get("exclusions", ()), key=lambda entry: entry["reason"]):
         row = (entry["subject"], entry["session"]) if "session" in entry else entry["subject"]
-        by_reason.setdefault(entry["reason"], []).append(name_row(row))
+        by_reason.setdefault((entry["reason"], "session" in entry), []).append(row)
     figures = {path.stem: embed(path) for path in sorted(folder.glob("*.png"))}
     common = {"record": record, "notes": notes, "exclusions": by_reason, "figures": figures}
     page = environment.get_template(template).render(common | content)

@@ -74,7 +74,7 @@ def _describe_splits(evaluation: Evaluation, record: Record) -> list[str]:
     repeats = evaluation.n_repeats
     size = record["options"]["train_size"]
     design = f"stratified {evaluation.n_splits // repeats}-fold cross-validation"
-    if evaluation.n_splits == evaluation.n_groups:
+    if evaluation.n_splits // repeats == evaluation.n_groups:
         design = f"leave-one-{groups or 'subject'}-out cross-validation"
     design += f", repeated {repeats} times" if repeats > 1 else ""
     if size:
@@ -106,7 +106,7 @@ def _describe_baselines(evaluation: Evaluation, record: Record) -> list[str]:
         f"same splits{calibrated}{'' if len(classes) > 2 else ' (Pedregosa et al. 2011)'}."
     ]
     if _has_several_maps(evaluation):
-        sentences.append("Our model was also refitted to each map alone, and to all but each.")
+        sentences.append("Our model was also refitted to each map alone, and without each.")
     return sentences
 
 
@@ -117,14 +117,16 @@ def _describe_test(evaluation: Evaluation, test: PermutationTest, record: Record
     if record["groups"]:
         how = "within groups and between whole groups of one size (Winkler et al. 2015)"
     if _has_sessions(evaluation):
-        blocks = "subjects of a group, and whole groups," if record["groups"] else "subjects"
-        how = f"within subjects, and between whole {blocks} of one size (Winkler et al. 2015)"
+        how = "within subjects and between subjects with as many rows (Winkler et al. 2015)"
     if "category" in record["covariates"].values():
         how += ", keeping each within its categories of the covariates"
-    return (
-        f"For the permutation test, the {what} were exchanged {len(test.null):,} times {how}, and "
-        f"the statistic was the cross-validated {in_sentence(test.metric)} of a brief fit."
-    )
+    sentences = [
+        f"For the permutation test, the {what} were exchanged {len(test.null):,} times {how}."
+    ]
+    if record["groups"] and _has_sessions(evaluation):
+        sentences.append("Subjects stayed in their groups, and whole groups traded places too.")
+    statistic = f"The statistic was the cross-validated {in_sentence(test.metric)} of a brief fit."
+    return " ".join([*sentences, statistic])
 
 
 def describe_assessment(study: Study) -> list[str]:

@@ -77,7 +77,7 @@ def _maps(study: MapStudy) -> list[dict[str, object]]:
 def write_map_report(study: MapStudy, notes: list[str], folder: Path) -> None:
     model = study.model
     by_level = model.summary().groupby("level", sort=False)
-    levels = by_level.agg({"region": "size", "selected": "sum", "r_hat": "max", "ess": "min"})
+    levels = by_level.agg({"region": "nunique", "selected": "sum", "r_hat": "max", "ess": "min"})
     is_ordered = study.cohort.target.is_ordered
     credits = [credit for facet in study.facets for credit in figure_credits(facet.where)]
     content = {

@@ -7,7 +7,7 @@ from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.plotting.associations import plot_associations
 from neuromultiscale.several_maps import MAP_LEVEL
 from neuromultiscale.study.associations import ALPHA
-from neuromultiscale.study.results.record import class_entries, write_json
+from neuromultiscale.study.results.record import Record, class_entries, write_json
 from neuromultiscale.study.results.study import MapStudy
 
 _COLUMNS = {
@@ -25,8 +25,14 @@ _COLUMNS = {
 _MOST_DPI = 130  # The report holds a copy of the figure, and must stay small.
 
 
+def name_blocks(record: Record) -> list[str]:
+    """Name the sets of rows that permutations keep together, the outer one first."""
+    blocks = [f"groups of {record['groups']}"] if record["groups"] else []
+    return [*blocks, "subjects"] if record["session"] else blocks
+
+
 def describe_sign(study: MapStudy) -> str:
-    """Say what a positive association means."""
+    """Say what a positive association means, and which rows it compares."""
     target = study.cohort.target
     if target.is_ordered or not target.classes:
         higher = f"with a higher {study.target}"
@@ -34,7 +40,16 @@ def describe_sign(study: MapStudy) -> str:
         higher = "in that class than in the others"
     else:
         higher = f"in {target.positive_class} than in {target.negative_class}"
-    return f"Where the effect is positive, the region's mean is higher {higher}."
+    sign = f"Where the effect is positive, the region's mean is higher {higher}."
+    blocks = name_blocks(study.record)
+    if not blocks:
+        return sign
+    sites = " If the groups all differ in size, as sites do, only comparisons within them count."
+    sites = sites if study.record["groups"] else ""
+    return (
+        f"{sign} It is not the plain correlation over all rows, since comparisons within and "
+        f"between {' and '.join(blocks)} are weighted separately.{sites}"
+    )
 
 
 def write_associations(study: MapStudy, folder: Path) -> None:
