@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.errors import InputError, counted, counted_rows, listing, report
 from neuromultiscale.hierarchy import check_hierarchy
 
 MAP_LEVEL = "map"
@@ -85,7 +85,7 @@ def _shared_subjects(maps: Mapping[str, pd.DataFrame]) -> pd.Index:
         raise InputError(f"No subject has every map: {examples}. Give them the same IDs.")
     for name, rows in lacking.items():
         if len(rows):
-            report(f"Left out {counted(len(rows), 'subject')} with no {name}: {listing(rows, 3)}.")
+            report(f"Left out {counted_rows(rows)} with no {name}: {listing(rows, 3)}.")
     return shared
 
 

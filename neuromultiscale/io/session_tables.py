@@ -129,5 +129,5 @@ def pick_maps(maps: Maps, path: str, reader: TableReader) -> Maps:
     picked = {rows[line] for line in reader.pick_rows(table).cells.index}
     files = {row: file for row, file in maps.files.items() if row in picked}
     if not files:
-        raise InputError(f"No map of {path} is whole where {reader.rules.describe_where()}.")
+        raise InputError(f"No map of {path} is left where {reader.rules.describe_where()}.")
     return replace(maps, files=files)

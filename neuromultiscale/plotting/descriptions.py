@@ -20,6 +20,9 @@ OWN_UNITS = "Each map keeps its own unit, so the sizes of coefficients do not co
 # The prior already favours some signal, so under noise its probability can come near 0.95.
 _SURE_OF_SIGNAL = 0.99
 _MOST_TO_LOCATE = 15  # A finding with more candidates says little about where its effect is.
+_NO_OWN_EFFECT = (
+    "It has no clear effect of its own, though the effects of other classes may tell it apart."
+)
 
 
 class NamedCandidate(NamedTuple):
@@ -140,7 +143,7 @@ def describe_each_class(
     shared = [each for each in list_findings(model) if len({c.label for c in each}) > 1]
     in_doubt = {candidate.label for finding in shared for candidate in finding}
     sentences = [
-        f"Class {label}: {describe(of_class)}"
+        f"Class {label}: {describe(of_class) if has_signal(of_class) else _NO_OWN_EFFECT}"
         for label, of_class in model.by_class().items()
         if has_signal(of_class) or label not in in_doubt
     ]

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from neuromultiscale.errors import counted, counted_rows, listing, report
+from neuromultiscale.errors import counted, counted_rows, report
 from neuromultiscale.evaluation.names import model_label
 from neuromultiscale.evaluation.tasks import Execution
 from neuromultiscale.models.core.interfaces import MapModel
@@ -12,7 +12,7 @@ from neuromultiscale.study import scoring
 from neuromultiscale.study.associations import find_associations
 from neuromultiscale.study.inputs import estimators, layouts
 from neuromultiscale.study.inputs.cohort import Cohort, read_cohort
-from neuromultiscale.study.inputs.covariates import kinds_of
+from neuromultiscale.study.inputs.covariates import describe_covariates
 from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.map_names import request_maps
 from neuromultiscale.study.inputs.options import FitOptions
@@ -43,9 +43,8 @@ def _announce(cohort: Cohort, say: Say) -> None:
     if cohort.layout:
         size += f" by {counted(len(cohort.layout), 'point')} ({cohort.layout.name})"
     say(f"Fitting {size}. {cohort.target.describe()}")
-    named = [f"{name} (a {kind})" for name, kind in kinds_of(cohort.covariates).items()]
-    if named:
-        say(f"Adjusting for {listing(named, 30)}.")
+    if not cohort.covariates.empty:
+        say(describe_covariates(cohort.covariates))
     if cohort.groups is not None:
         groups = counted(cohort.groups.nunique(), "group")
         say(f"Allowing for {cohort.groups.name} ({groups}) in the fit and in the folds.")

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from neuromultiscale.errors import InputError, counted, counted_rows, listing
+from neuromultiscale.errors import InputError, counted, counted_rows
 from neuromultiscale.evaluation.screens import screen
 from neuromultiscale.models.core.validation import check_count
-from neuromultiscale.study.inputs.covariates import kinds_of
+from neuromultiscale.study.inputs.covariates import describe_covariates
 from neuromultiscale.study.inputs.flags import flatten
 from neuromultiscale.study.inputs.map_names import request_maps
 from neuromultiscale.study.inputs.options import ScreenOptions
@@ -53,9 +53,8 @@ def run_screen(options: ScreenOptions, say: Say) -> None:
         # Test and score.
         size = f"{counted(len(record['targets']), 'target')} in {counted_rows(cohort.X.index)}"
         say(f"Screening {size}, with {counted(options.permutations, 'permutation')}.")
-        named = [f"{name} (a {kind})" for name, kind in kinds_of(cohort.covariates).items()]
-        if named:
-            say(f"Adjusting for {listing(named, 30)}.")
+        if not cohort.covariates.empty:
+            say(describe_covariates(cohort.covariates))
         with on_cluster(options.scheduler, say):
             table = screen(
                 pd.concat([cohort.X, cohort.covariates], axis=1),
@@ -74,7 +73,7 @@ def run_screen(options: ScreenOptions, say: Say) -> None:
         say(f"To find where the maps predict the leading target, run:\n  {command}")
 
         # Write the results.
-        title = f"Screen of {size}{', adjusted' if named else ''}"
+        title = f"Screen of {size}{'' if cohort.covariates.empty else ', adjusted'}"
         with publishing(options.folder, say) as folder:
             write_screen(table, record, title, folder)
             write_screen_report(table, maps, title, command, record, notes, folder)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from neuromultiscale.atlas.measures import usual_measure
 from neuromultiscale.atlas.spelling import NameIndex
-from neuromultiscale.errors import InputError, choose, report
+from neuromultiscale.errors import InputError, choose, listing, report
 from neuromultiscale.io.numbers import is_blank, require_numbers
 from neuromultiscale.study.inputs.target import refuse_stray_text, same_label
 
@@ -19,6 +19,11 @@ def kinds_of(table: pd.DataFrame) -> dict[str, str]:
     """Say whether each column is a `number` or a `category`."""
     is_number = pd.api.types.is_numeric_dtype
     return {name: "number" if is_number(table[name]) else "category" for name in table}
+
+
+def describe_covariates(table: pd.DataFrame) -> str:
+    named = [f"{name} (a {kind})" for name, kind in kinds_of(table).items()]
+    return f"Adjusting for {listing(named, 30)}."
 
 
 def find_column(table: pd.DataFrame, wanted: str, files: str) -> str:

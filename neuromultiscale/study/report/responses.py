@@ -11,8 +11,8 @@ from neuromultiscale.study.report.methods import (
     OUTLIER_RULE,
     SIGN_RULE,
     describe_diagnostics,
-    with_references,
 )
+from neuromultiscale.study.report.references import with_references
 from neuromultiscale.study.results.record import Record
 from neuromultiscale.thresholds import AT_LEAST
 

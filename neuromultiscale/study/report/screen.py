@@ -17,9 +17,9 @@ from neuromultiscale.study.report.methods import (
     OUTLIER_RULE,
     cited_parts,
     describe_content,
-    with_references,
 )
 from neuromultiscale.study.report.page import write_page
+from neuromultiscale.study.report.references import with_references
 from neuromultiscale.study.results.record import Record
 from neuromultiscale.study.results.screen import COLUMN_MEANINGS, describe_screen, metric_name
 
