@@ -61,7 +61,7 @@ def describe_shares(model: FindingsModel) -> list[str]:
     if model.by_class():
         return describe_each_class(model, lambda of_class: " ".join(describe_shares(of_class)))
     *focal, diffuse = model.variance_shares().itertuples()
-    levels = ", ".join(f"{row.level} {row.share:.0%}" for row in focal)
+    levels = ", ".join(f"{row.level} ({row.share:.0%})" for row in focal)
     return [
         describe_signal(model),
         f"Of the variance that the maps explain, {diffuse.share:.0%} is diffuse ({INTERVAL} "
