@@ -90,6 +90,7 @@ def test_an_unfitted_model_says_so(name):
     arguments = {"X": X, "y": y, "path": "model.nc", "covariate": "age", "combine": "pie"}
     need_no_fit = {"fit", "restore", "brief", "companions", "design", "memory_needed"}
     need_no_fit |= {"covariate_names", "encode_outcome", "effect_unit"}
+    need_no_fit |= {"describe_outcome", "for_encoded", "map_subsets"}
     checked = 0
     for method_name, method in inspect.getmembers(type(model), inspect.isfunction):
         is_ours = method.__module__.startswith("neuromultiscale")

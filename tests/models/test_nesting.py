@@ -76,3 +76,13 @@ def test_few_sites_do_not_make_the_mean_subject_unsure_if_only_subjects_differ()
     group_sd = float(model.posterior_["group_sd"].median())
     assert_allclose(group_sd, 3, rtol=0.25)
     assert model.posterior_["intercept"].std() < 0.5 * group_sd / np.sqrt(4)
+
+
+def test_repeated_visits_do_not_bend_the_curve_of_an_unrelated_age():
+    rng = np.random.default_rng(0)
+    X, _ = visits(0)
+    X = X[[0, 1]].assign(age=rng.uniform(20, 60, 80)[SUBJECT])
+    y = rng.integers(2, size=80)[SUBJECT]
+    model = nms.MultiscaleClassifier(covariates=["age"], **QUICK)
+    assert model.fit(X, y).posterior_.sizes["covariate"] <= 2
+    assert model.fit(X.reset_index(drop=True), y).posterior_.sizes["covariate"] > 5

@@ -202,6 +202,7 @@ class BrainEstimator(Estimator[BrainStateT]):
             For each label, it has a fitted model whose coefficients, tables and figures are that
             class's alone. Predictions come from the whole model. Any other model gives no entries.
         """
+        check_is_fitted(self)
         return {}
 
     def _predictor_draws(self, X: Any, module: int = -1) -> Iterator[np.ndarray]:

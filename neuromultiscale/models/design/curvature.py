@@ -87,6 +87,12 @@ def _fit_curves(
     return curves, _information(outcome.family, predictor, draws["deviance"].mean() + 1e-10)
 
 
+def _one_row_each(subjects: np.ndarray) -> np.ndarray:
+    """Pick a row of each subject at random. A curve would take the others for fresh evidence."""
+    shuffled = np.random.default_rng(0).permutation(len(subjects))
+    return np.sort(shuffled[np.unique(subjects[shuffled], return_index=True)[1]])
+
+
 def with_curvature(
     coding: CovariateCoding,
     X: Any,
@@ -106,13 +112,24 @@ def with_curvature(
 
     n_runs = 24 if settings.predict_only else 100
     settings = settings._replace(n_chains=1, n_draws=n_runs, n_jobs=1, progress=False)
-    fits = [_fit_curves(bins, bin_of, outcome, settings) for outcome in y.stand_ins()]
+    rows = _one_row_each(subjects)
+    bin_of = tuple(numbered[rows] for numbered in bin_of)
+    outcomes = [
+        Outcome(each.family, each.values[rows], len(rows), each.known_variance)
+        for each in y.stand_ins()
+    ]
+    fits = [_fit_curves(bins, bin_of, outcome, settings) for outcome in outcomes]
     information = np.sum([information for _, information in fits], axis=0)
 
     # The curves of several classes are pooled, so that the terms can follow any of them.
     ordered = {n: np.vstack([fit[0][n][:, : bins[n].n_ordered] for fit in fits]) for n in numbers}
-    found = [_directions(bins[n], ordered[n], np.bincount(bin_of[n], information)) for n in numbers]
-    room = max((len(terms) - terms.shape[1] - 3) // _SUBJECTS_PER_TERM, 0)
+    by_bin = {n: np.bincount(bin_of[n], information, bins[n].n_ordered) for n in numbers}
+    least_known = information.mean() / 2  # For a bin that holds none of the rows that were picked.
+    found = [
+        _directions(bins[n], ordered[n], np.where(by_bin[n] > 0, by_bin[n], least_known))
+        for n in numbers
+    ]
+    room = max((len(rows) - terms.shape[1] - 3) // _SUBJECTS_PER_TERM, 0)
     largest_first = np.sort(np.concatenate([sizes for sizes, _ in found]))[::-1]
     least = max([_LEAST_SIZE, *largest_first[room:]])
     covariates = list(coding.covariates)

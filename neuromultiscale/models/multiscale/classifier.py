@@ -22,6 +22,7 @@ from neuromultiscale.models.inference.summaries import pooled, summarise
 from neuromultiscale.models.multiscale.class_maps import class_fits
 from neuromultiscale.models.multiscale.estimators import JOINT, MODULAR, MultiscaleEstimator
 from neuromultiscale.models.multiscale.maps import MultiscaleState
+from neuromultiscale.models.multiscale.priors import SCHEDULE
 from neuromultiscale.models.multiscale.temperature import are_separated, learn_temperature
 
 
@@ -133,7 +134,10 @@ class MultiscaleClassifier(Classifier[MultiscaleState], MultiscaleEstimator):
     def for_encoded(self, y: Any) -> Self:
         kind, labels = self.describe_outcome(y)
         numbers = list(range(len(labels))) if len(labels) > 2 else None
-        return super().for_encoded(y).set_params(classes=numbers, ordered=kind == ORDERED)
+        model = super().for_encoded(y).set_params(classes=numbers, ordered=kind == ORDERED)
+        if kind == UNORDERED:  # Predictions settle long before the classes' coefficients do.
+            model.set_params(n_draws=self.n_draws or SCHEDULE.first)
+        return model
 
     def companions(self) -> dict[str, Self]:
         labels = getattr(self, "classes_", ()) if self.classes is None else self.classes

@@ -52,15 +52,16 @@ class FindingRow(NamedTuple):
     upper: float
 
 
-def _grow(seed: int, present: np.ndarray, columns: np.ndarray) -> list[int]:
+def _grow(seed: int, present: np.ndarray, counts: np.ndarray, columns: np.ndarray) -> list[int]:
     """Add whichever candidate covers the most remaining draws. Return nothing if that falls short.
 
-    `present` is (draws, candidates), and `columns` holds a unit vector for each candidate.
+    `present` is (draws, candidates), `counts` has its sums, and `columns` holds a unit vector for
+    each candidate.
     """
     members = []
     allowed = np.arange(len(columns))
     uncovered = np.ones(len(present), bool)
-    counts = present.sum(axis=0)
+    counts = counts.copy()
     most_uncovered = (1 - SELECTION_THRESHOLD) * len(present) + 1e-9
     best = seed
     while counts[best]:
@@ -96,14 +97,16 @@ def _credible_sets(
     They share no candidate, except that a pair of twins may be the rival of a region on each side.
     """
     present = present.copy()
-    probability = present.mean(axis=0)
+    counts = present.sum(axis=0)
+    probability = counts / len(present)
     is_listed = np.zeros(len(columns), bool)
     for seed in np.argsort(-probability, kind="stable")[: (probability >= _LEAST_SEED).sum()]:
-        members = [] if is_listed[seed] else _pruned(_grow(seed, present, columns), present)
+        members = [] if is_listed[seed] else _pruned(_grow(seed, present, counts, columns), present)
         if members:
             is_one_sided = seed in members and not is_bilateral[seed]
             is_free = is_bilateral[members] & ~is_listed[members] & is_one_sided
             present[:, members] &= is_free
+            counts[members] *= is_free
             is_listed[members] = True
             yield members
 

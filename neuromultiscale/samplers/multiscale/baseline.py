@@ -63,7 +63,7 @@ def draw_common_background(model: JointModel, states: JointState, rng: Generator
 
 
 @kernel
-def _take_out(state: JointState, candidate: int) -> float:
+def take_out(state: JointState, candidate: int) -> float:
     """Move a candidate's effect just past the end of the list. Return its coefficient, or zero."""
     effects = state.effects
     last = effects.length[0] - 1
@@ -78,7 +78,7 @@ def _take_out(state: JointState, candidate: int) -> float:
 
 
 @kernel
-def _log_prior_of_one_more(
+def log_prior_of_one_more(
     model: JointModel,
     state: JointState,
     given: Conditionals,
@@ -167,7 +167,7 @@ def propose_other_baseline(
     candidate = states.effects.candidate[giver, draw_below(lengths[giver], rng)]
     log_ratio = math.log(lengths[giver] / (lengths[taker] + 1))
     for k in range(n_classes):
-        room.before[k] = _take_out(state_of(states, k), candidate)
+        room.before[k] = take_out(state_of(states, k), candidate)
 
     is_accepted = False
     if room.before[taker] == 0.0:
@@ -176,11 +176,9 @@ def propose_other_baseline(
             state = state_of(states, k)
             focal.slab_prior(model.prior, state.effects, given.slab_weight)
             slab = room.slab[k] = draw_index(given.slab_weight, rng)
-            log_ratio += _log_prior_of_one_more(model, state, given, candidate, room.after[k], slab)
+            log_ratio += log_prior_of_one_more(model, state, given, candidate, room.after[k], slab)
             slab = state.effects.slab[lengths[k]] if room.before[k] else 0
-            log_ratio -= _log_prior_of_one_more(
-                model, state, given, candidate, room.before[k], slab
-            )
+            log_ratio -= log_prior_of_one_more(model, state, given, candidate, room.before[k], slab)
         is_accepted = accepts(log_ratio + _log_likelihood_ratio(model, room, candidate), rng)
 
     for k in range(n_classes):

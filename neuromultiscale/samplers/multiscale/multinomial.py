@@ -22,6 +22,7 @@ from neuromultiscale.samplers.multiscale.class_states import (
     stack_states,
     state_of,
 )
+from neuromultiscale.samplers.multiscale.hops import propose_hops
 from neuromultiscale.samplers.multiscale.joint import CLASS_SPACING, JointDraws
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
 from neuromultiscale.samplers.multiscale.latents import Latents, choose_variances
@@ -63,14 +64,12 @@ def _propose_rescaling(
 
 @kernel
 def _draw_errors(
-    model: JointModel, predictors: np.ndarray, k: int, latents: Latents, rng: Generator
+    model: JointModel, side: np.ndarray, rest: np.ndarray, latents: Latents, rng: Generator
 ) -> None:
     """Draw the errors of one class against the others, and which normal each comes from."""
-    for i, observed in enumerate(model.outcome.values):
-        latents.predictor[i] = predictors[k, i]
-        bound = log_sum_without(predictors[:, i], k) - predictors[k, i]
-        side = 1.0 if observed == k else -1.0
-        latents.error[i] = side * draw_logistic_between(side * bound, math.inf, rng)
+    for i in range(side.size):
+        bound = side[i] * (rest[i] - latents.predictor[i])
+        latents.error[i] = side[i] * draw_logistic_between(bound, math.inf, rng)
         latents.working[i] = rng.random()
     choose_variances(model.errors, latents)
 
@@ -104,9 +103,16 @@ def _sweep(
     n_classes = len(room.predictors)
     for only in (-1, draw_below(n_classes, rng)):
         _propose_rescaling(model, states, room, only, rng)
+    side = room.proposed[0]
+    rest = room.proposed[1]
     for k in range(n_classes):
         state = state_of(states, k)
-        _draw_errors(model, room.predictors, k, work.latents, rng)
+        for i, observed in enumerate(model.outcome.values):
+            side[i] = 1.0 if observed == k else -1.0
+            rest[i] = log_sum_without(room.predictors[:, i], k)
+        assign(work.latents.predictor, room.predictors[k])
+        propose_hops(model, state, work, side, rest, rng)
+        _draw_errors(model, side, rest, work.latents, rng)
         squares, n_free = joint.project_latents(model, state, work, rng)
         joint.update_predictor(model, state, work, squares, n_free, moves_effects, rng)
         joint.fill_predictor(model, state, room.predictors[k])
