@@ -142,6 +142,8 @@ def _doubt_if_perfect(metric: str, values: np.ndarray, sample: ScoredSample) -> 
 
 def difference(metric: str, ours: np.ndarray, theirs: np.ndarray, sample: ScoredSample) -> Estimate:
     """Bound the difference between two models' replicates on the same subjects."""
+    if metric in _PROPORTIONS and np.allclose(theirs, 0.5, rtol=0):  # Chance has no error.
+        return Estimate(*(bound - 0.5 for bound in estimate(metric, ours, sample)))
     mean, half = _half_width(metric, ours - theirs, sample)
     below = np.hypot(half, _doubt_if_perfect(metric, ours, sample))
     above = np.hypot(half, _doubt_if_perfect(metric, theirs, sample))

@@ -13,7 +13,14 @@ from scipy.special import expit, ndtr, softmax
 import neuromultiscale as nms
 from neuromultiscale.models.multiscale import joint
 from neuromultiscale.samplers.core.likelihoods import LOGIT, Outcome
-from neuromultiscale.samplers.multiscale import baseline, focal, joint_state, latents, spectrum
+from neuromultiscale.samplers.multiscale import (
+    baseline,
+    focal,
+    hops,
+    joint_state,
+    latents,
+    spectrum,
+)
 from neuromultiscale.samplers.multiscale.class_states import stack_states
 from neuromultiscale.samplers.numerics.vectors import quick_decay
 
@@ -207,6 +214,32 @@ def test_the_jump_between_baselines_keeps_the_prior():
         changes.append(statistics() - before)
     assert np.any(changes, axis=1).mean() > 0.2
     assert stats.ttest_1samp(changes, 0).pvalue.min() > 1e-3
+
+
+def test_a_large_effect_hops_to_each_candidate_as_its_posterior_says():
+    rng = np.random.default_rng(0)
+    _, design, score = cohort_without_age(6, 2)
+    columns = design.columns[:, :9]
+    basis = np.linalg.svd(columns)[0][:, :4]
+    one = np.ones(1)
+    of_maps = spectrum.build_spectrum(basis, columns.T @ basis, one[:0], np.ones(4), 0 * one, one)
+    prior = joint.focal_prior(SimpleNamespace(starts=np.array([0, 2, 3, 7, 9])), 1.0)
+    model = joint_state.build_model(Outcome(LOGIT, np.zeros(6), 6), of_maps, prior)
+    state = joint_state.initial_state(model, rng)
+    work = joint_state.empty_workspace(model, state)
+    state.effects.length[0] = 1
+    state.coef[0] = 2
+    work.latents.predictor[:] = 2 * columns[:, 0]
+    side = np.sign(score - np.median(score))
+    rest = 3 * -side + rng.normal(size=6)
+    visited = []
+    for _ in range(1500):
+        hops.propose_hops(model, state, work, side, rest, rng)
+        visited.append(state.effects.candidate[0])
+
+    variances, logs = exact_joint.focal_prior(1)
+    expected = np.exp(logs) @ (variances > 0) * expit(side * (2 * columns.T - rest)).prod(axis=1)
+    assert_allclose(np.bincount(visited, minlength=9) / 1500, expected / expected.sum(), atol=0.04)
 
 
 @pytest.mark.parametrize("link", [None, "logit"])
