@@ -218,8 +218,3 @@ class Blocks:
     def can_change(self, values: np.ndarray) -> bool:
         """Say whether any allowed permutation gives some row another of these (rows,) values."""
         return bool(pd.Series(values).groupby(self.pools).nunique().max() > 1)
-
-
-def exchange(nesting: Nesting, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw one permutation of `Blocks`, which says whose map each row gets."""
-    return Blocks(nesting, cells).draw(rng)

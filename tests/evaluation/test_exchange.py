@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chisquare
 
-from neuromultiscale.evaluation.exchange import Blocks, covariate_cells, exchange
+from neuromultiscale.evaluation.exchange import Blocks, covariate_cells
 from neuromultiscale.models.core.nesting import Nesting
 
 
@@ -15,7 +15,7 @@ def test_families_subjects_and_cells_stay_together():
     subject = rng.permutation(np.repeat(np.arange(120), rng.integers(1, 3, 120)))
     nesting = Nesting(pd.factorize(rng.integers(0, 70, 120)[subject])[0], subject)
     cells = rng.integers(0, 2, len(subject))
-    source = exchange(nesting, cells, rng)
+    source = Blocks(nesting, cells).draw(rng)
     assert sorted(source) == list(range(len(subject)))
     assert (cells[source] == cells).all()
     for numbers in nesting:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import neuromultiscale as nms
 from neuromultiscale.evaluation import folds
-from neuromultiscale.evaluation.exchange import exchange
+from neuromultiscale.evaluation.exchange import Blocks
 from neuromultiscale.models.core.nesting import Nesting
 
 SIZES = st.lists(st.integers(1, 5), min_size=25, max_size=40)
@@ -92,7 +92,7 @@ def test_impossible_designs_are_refused(groups, cv, train_size, message):
 def test_whole_groups_of_one_size_trade_places(sizes, seed):
     _, groups = cohort(sizes, seed)
     cells = np.random.default_rng(seed).integers(0, 1 + seed % 3, len(groups))
-    source = exchange(one_row_each(groups), cells, np.random.default_rng(seed))
+    source = Blocks(one_row_each(groups), cells).draw(np.random.default_rng(seed))
     assert np.array_equal(cells[source], cells)
     assert sorted(source) == list(range(len(groups)))
     for group, size in enumerate(sizes):
@@ -103,7 +103,7 @@ def test_whole_groups_of_one_size_trade_places(sizes, seed):
 def test_every_allowed_exchange_is_equally_likely():
     rng, groups = np.random.default_rng(0), np.array([0, 1, 0, 1, 2, 3, 4, 4, 4])
     _, counts = np.unique(
-        [exchange(one_row_each(groups), 0 * groups, rng) for _ in range(9600)],
+        [Blocks(one_row_each(groups), 0 * groups).draw(rng) for _ in range(9600)],
         axis=0,
         return_counts=True,
     )
