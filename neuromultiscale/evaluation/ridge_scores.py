@@ -1,9 +1,9 @@
 """The held-out score of a screen: ridge regression, tuned inside each training set."""
 
 import numpy as np
-from sklearn.metrics import r2_score, roc_auc_score
 
 from neuromultiscale.evaluation.folds import Split
+from neuromultiscale.evaluation.metrics import HeldOut, score
 from neuromultiscale.evaluation.samples import Sample
 from neuromultiscale.evaluation.strata import ROUNDING, orthonormal_basis
 
@@ -66,21 +66,17 @@ def _predictions(sample: Sample, rows: np.ndarray, y: np.ndarray, split: Split) 
     return np.array([alone, alone + maps[test] @ (weights @ maps[train])])
 
 
-def _mean_auc(observed: list[np.ndarray], predicted: list[np.ndarray]) -> float:
-    """Pairs are compared within a fold, since the folds' models differ in their intercepts."""
-    n_pairs = np.array([each.sum() * (1 - each).sum() for each in observed])
-    folds = np.flatnonzero(n_pairs)
-    areas = [roc_auc_score(observed[fold], predicted[fold]) for fold in folds]
-    return float(np.average(areas, weights=n_pairs[folds]))
-
-
 def held_out_scores(
-    sample: Sample, rows: np.ndarray, y: np.ndarray, splits: list[Split], is_binary: bool
+    sample: Sample, rows: np.ndarray, y: np.ndarray, splits: list[Split], kind: str
 ) -> list[float]:
     """Return the AUC or R2 of the covariates alone, and with the maps. `y` is of `rows`."""
-    observed = [y[split.test] for split in splits]
     folds = [_predictions(sample, rows, y, split) for split in splits]
-    models = [[fold[model] for fold in folds] for model in range(2)]
-    if is_binary:
-        return [_mean_auc(observed, predicted) for predicted in models]
-    return [float(r2_score(np.hstack(observed), np.hstack(predicted))) for predicted in models]
+    scores = []
+    for of_model in zip(*folds, strict=True):
+        held_out = [
+            HeldOut(y[test], predicted, y[train].mean(), np.ones((1, len(test))))
+            for (_, train, test), predicted in zip(splits, of_model, strict=True)
+        ]
+        main_metric, *_ = score(held_out, kind).values()
+        scores.append(main_metric.item())
+    return scores

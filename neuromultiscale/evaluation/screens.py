@@ -158,7 +158,7 @@ def _screen_one(plan: ScreenPlan, target: ScreenTarget) -> ScreenResult | str:
             splits = make_splits(y, kind, nesting, plan.cv, 1, None, plan.seed)
     except InputError:  # The test holds even if no group can be held out.
         return ScreenResult(statistics, [np.nan, np.nan])
-    return ScreenResult(statistics, held_out_scores(plan.sample, rows, y, splits, is_binary))
+    return ScreenResult(statistics, held_out_scores(plan.sample, rows, y, splits, kind))
 
 
 def _as_targets(X: Any, Y: Any) -> pd.DataFrame:
