@@ -12,7 +12,7 @@ from neuromultiscale.features.layout import Layout
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, ParcelModel
 from neuromultiscale.plotting.scales import Limits, centred_limits
-from neuromultiscale.several_maps import MAP_LEVEL, split_name
+from neuromultiscale.several_maps import MAP_LEVEL, maps_of, split_name
 
 
 def atlas_of(where: Atlas | Layout) -> Atlas | None:
@@ -23,14 +23,9 @@ def atlas_of(where: Atlas | Layout) -> Atlas | None:
 def maps_of_regions(model: object) -> dict[str, str]:
     """Say which of several maps each region of a fit is in. With one map, nothing is listed."""
     hierarchy = getattr(model, "hierarchy_", None)
-    if hierarchy is None or hierarchy.shape[1] < 2 or hierarchy.columns[0] != MAP_LEVEL:
+    if hierarchy is None or not maps_of(hierarchy):
         return {}
-    maps = [split_name(parcel)[0] for parcel in hierarchy.index]
-    if not all(map(str.startswith, hierarchy[MAP_LEVEL], maps)):
-        return {}
-    return {
-        region: name for name, row in zip(maps, hierarchy.values, strict=True) for region in row
-    }
+    return {region: row[0] for row in hierarchy.to_numpy() for region in row}
 
 
 def without_map(region: str) -> str:

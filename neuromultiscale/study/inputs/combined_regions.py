@@ -82,7 +82,7 @@ def read_combined(options: PlotOptions) -> list[RegionMaps]:
             values = table.set_index("region")["value"]
             if not name or level != MAP_LEVEL:
                 levels[level] = values
-            elif len(values) == 1:  # A map in two units was divided, and has no one value.
+            elif len(values) == 1:  # The value of a whole map goes to each of its parcels.
                 levels[level] = pd.Series(values.iloc[0], atlas.parcels)
         facets.append(RegionMaps(facet_heading(label or None, str(name)), levels, atlas))
     return facets
