@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.evaluation.cross_validation import Evaluation
+from neuromultiscale.io.sessions import with_row_columns
 from neuromultiscale.io.tables import write_table
-from neuromultiscale.models.core.nesting import SUBJECT_LEVEL
 from neuromultiscale.models.core.outcomes import BINARY
 from neuromultiscale.plotting.scores import plot_confusion
 from neuromultiscale.study.results.record import write_json
@@ -24,7 +24,7 @@ def _predictions(evaluation: Evaluation, target: pd.Series) -> pd.DataFrame:
         table[[f"probability_{label}" for label in labels]] = predicted.to_numpy()
     else:
         table["predicted"] = predicted
-    return table.reset_index(names=SUBJECT_LEVEL if table.index.nlevels == 1 else None)
+    return with_row_columns(table)
 
 
 def _about_predictions(evaluation: Evaluation, name: str) -> dict[str, object]:
