@@ -26,23 +26,34 @@ def additions(taken, n_points):
             yield stats.poisson.pmf(count, 1) / comb(len(free), count), (*taken, *new)
 
 
-def voronoi_partitions(coords, rank):
-    """Of equally near centres, the one of least `rank` wins."""
+def voronoi_partitions(coords, rank, island_weights, island_spread):
+    """Of equally near centres, the one of least `rank` wins.
+
+    A centre that the first level adds may reach only one step, and then has a wider slab.
+    """
     n_points = len(coords)
     gaps = ((coords[:, None] - coords) ** 2).sum(axis=-1)
+
+    def owner(point, centres, islands, parent):
+        siblings = [c for c in centres if parent[c] == parent[point]]
+        reaching = [c for c in siblings if c not in islands or gaps[point, c] <= 1]
+        return min(reaching, key=lambda c: (gaps[point, c], rank[c]))
 
     def partitions(inherited):
         roots = [((root,), (0,) * n_points) for root in range(n_points)]
         weights = defaultdict(float)
         for taken, parent in [inherited] if inherited else roots:
             for weight, centres in additions(taken, n_points):
-                owners = tuple(
-                    min((gaps[p, c], rank[c], c) for c in centres if parent[c] == parent[p])[2]
-                    for p in range(n_points)
-                )
-                weights[tuple(sorted(centres)), owners] += weight
-        for (centres, owners), weight in weights.items():
-            yield weight, np.equal.outer(owners, centres) * 1.0, (centres, owners)
+                candidates = np.array(() if inherited else centres[1:], int)
+                for flags in subsets(len(candidates)):
+                    islands = tuple(sorted(candidates[flags > 0]))
+                    owners = tuple(owner(p, centres, islands, parent) for p in range(n_points))
+                    counts = np.add(island_weights, [len(islands), len(flags) - len(islands)])
+                    chance = np.exp(betaln(*counts) - betaln(*island_weights))
+                    weights[tuple(sorted(centres)), owners, islands] += weight * chance
+        for (centres, owners, islands), weight in weights.items():
+            spread = np.where(np.isin(centres, islands), island_spread, 1)
+            yield weight, np.equal.outer(owners, centres) * spread, (centres, owners)
 
     return partitions
 

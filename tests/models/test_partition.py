@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from scipy import ndimage
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import neuromultiscale as nms
@@ -245,3 +246,15 @@ def test_a_job_too_large_is_refused_before_it_allocates(monkeypatch):
         nms.InputError, match=r"needs about 4\d\.\d GB.*4\.0 GB is free.*--resolution"
     ):
         nms.VoronoiRegressor().fit(huge, np.arange(5000.0))
+
+
+def test_a_small_patch_of_a_smooth_map_is_not_drawn_wider_and_weaker():
+    """It is a seventh of a mean cell. Without islands its intervals lie below its effect."""
+    rng = np.random.default_rng(0)
+    X = ndimage.gaussian_filter(rng.standard_normal((80, 14, 14, 14)), (0, 1.5, 1.5, 1.5))
+    patch = ((np.indices((14, 14, 14)) - 5) ** 2).sum(axis=0) <= 2
+    signal = X[:, patch].sum(axis=1)
+    y = signal + signal.std() * rng.standard_normal(80)
+    model = nms.VoronoiRegressor(n_draws=25, random_state=0).fit(X, y)
+    lower, upper = model.coef_interval()
+    assert ((lower <= 1) & (upper >= 1))[patch].mean() >= 0.9

@@ -16,9 +16,12 @@ from scipy.special import log_expit, log_ndtr
 import neuromultiscale as nms
 from neuromultiscale.models.partition import geometry, priors
 from neuromultiscale.samplers.partition import runs
+from neuromultiscale.samplers.partition.islands import SQUARED_RADII, Islands
 
 SCALE = 0.4
 DRAWS = 6000
+ISLAND_WEIGHTS = 6, 2
+ISLAND_SPREAD = 2.5
 RUNS = {"n_chains": 1, "n_draws": DRAWS, "n_jobs": 1, "random_state": 0}
 MASK = np.array([[1, 1, 1], [1, 1, 0]], bool)
 # The check on the gain in fit judges the middle of the runs, and these tests their ends.
@@ -33,6 +36,19 @@ def _known_settings(monkeypatch):
     monkeypatch.setattr(geometry, "_SMOOTH_WIDTHS", 1)
 
 
+@pytest.fixture
+def _one_radius(monkeypatch):
+    """An island reaches one step of the grid."""
+
+    def islands(self, n_cells, proposal):
+        step = int(np.unique(self.point_coords)[1])
+        edges = np.array([SQUARED_RADII.tolist().index(step**2)])
+        spread = np.where(np.arange(SQUARED_RADII.size), ISLAND_SPREAD, 1)
+        return Islands(edges, spread, proposal)
+
+    monkeypatch.setattr(geometry.VoronoiGeometry, "islands", islands)
+
+
 def tiny(n_points, n=16):
     rng = np.random.default_rng(3)
     X = exact.standardise(rng.standard_normal((n, n_points)) + 0.5 * rng.standard_normal((n, 1)))
@@ -41,7 +57,7 @@ def tiny(n_points, n=16):
 
 def grid_partitions(model):
     rank = np.argsort(model._state.centring.in_use)
-    return exact_cells.voronoi_partitions(np.argwhere(MASK), rank)
+    return exact_cells.voronoi_partitions(np.argwhere(MASK), rank, ISLAND_WEIGHTS, ISLAND_SPREAD)
 
 
 def level_maps(model):
@@ -74,6 +90,7 @@ def assert_two_levels(model, X, y, partitions):
 
 
 @ends_of_runs
+@pytest.mark.usefixtures("_one_radius")
 def test_voronoi_matches_enumeration_on_a_masked_grid():
     assert_two_levels(nms.VoronoiRegressor(mask=MASK), *tiny(5), grid_partitions)
 
@@ -88,6 +105,7 @@ def test_steps_match_enumeration(edges, n_points, widths):
 
 
 @pytest.mark.parametrize(("link", "log_cdf"), [("logit", log_expit), ("probit", log_ndtr)])
+@pytest.mark.usefixtures("_one_radius")
 def test_two_classes_match_the_weighted_prior(link, log_cdf):
     """The classes overlap well, or else few draws of the prior would carry any weight."""
     X, score = tiny(5, n=20)
@@ -122,6 +140,14 @@ def test_without_the_likelihood_the_prior_comes_back(estimator, most_jointly, mo
     assert fits(np.bincount(anchors[anchors >= 0])[on_line:], np.ones(36 - on_line))
     shares = (draws["n_included"] + rng.random(added.shape)) / (draws["n_cells"] + 1)
     values = draws["value"] / draws["slab_sd"]
+    if not on_line:
+        islands = model._state.geometry.islands(2, None)
+        edges = draws["edge"].values[:, 0]
+        values[:, 0] /= islands.spread[edges]
+        added_edges = edges[:, 1:][draws["anchor"].values[:, 0, 1:] >= 0]
+        assert_allclose((added_edges > 0).mean(), 6 / 8, atol=0.03)
+        assert fits(np.bincount(added_edges)[islands.edges], np.ones(islands.edges.size))
+        assert not edges[:, 0].any()
     for level in range(2):
         level_values = values.values[:, level]
         assert stats.kstest(shares[:, level], "uniform").pvalue > 1e-3
@@ -158,3 +184,16 @@ def test_the_sums_kept_through_moves_are_those_of_the_drawn_cells(
         ).brief()
         model.fit(X, y)
     assert_allclose(np.reshape(fits[1::2], (-1, 3, 30)), level_maps(model) @ X.T, atol=1e-4)
+
+
+def test_a_small_island_has_a_slab_that_is_wider_in_proportion():
+    grid = np.argwhere(np.ones((128, 128)))
+    _, cloud = geometry.VoronoiGeometry.arrange(grid, np.zeros(len(grid)))
+    islands = cloud.islands(16, None)
+    radii = np.sqrt(SQUARED_RADII[islands.edges]) / np.unique(cloud.point_coords)[1]
+    cells = np.pi * radii**2 / 32**2
+    small = cells < 1
+    assert small.sum() > 10
+    assert_allclose(islands.spread[islands.edges[small]], 1 / cells[small], rtol=0.3)
+    assert islands.spread[islands.edges[-1]] == 1
+    assert islands.spread[0] == 1

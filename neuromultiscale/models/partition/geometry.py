@@ -16,12 +16,15 @@ from neuromultiscale.errors import InputError, counted
 from neuromultiscale.models.core.validation import check_choice
 from neuromultiscale.models.design.points import Points, locate_points
 from neuromultiscale.samplers.partition import point_cloud, steps
+from neuromultiscale.samplers.partition.islands import NO_ISLANDS, SQUARED_RADII, Islands
 
 _SMOOTH_WIDTHS = 7  # That an edge on a curve may have.
 _CONCENTRATION = 4.0  # Of the Dirichlet prior on the widths' use.
 _SHARP_SHARE = 0.3
 _NEAREST = 48  # Points that may be a point's neighbours.
 _POINTS_AT_ONCE = 2000
+_ISLAND_SIZES = (1 / 32, 4.0)  # Of the ball within a radius, as multiples of the mean cell.
+_BALLS_MEASURED = 64
 
 
 class DrawnLevel(NamedTuple):
@@ -62,6 +65,26 @@ class VoronoiGeometry:
     def space(self, values: np.ndarray) -> point_cloud.PointCloud:
         return point_cloud.build_cloud(self.point_coords, self.point_domain, values)
 
+    def islands(self, n_cells: int, proposal: np.ndarray) -> Islands:
+        """Give the prior of the radii, for a level of about that many cells.
+
+        A ball that is smaller than the mean cell gets a wider slab in proportion, so that its
+        total effect can be as large.
+        """
+        n_points = len(self.point_coords)
+        sizes = []
+        for point in np.linspace(0, n_points - 1, _BALLS_MEASURED).astype(int):
+            others = self.point_coords[self.point_domain == self.point_domain[point]]
+            gaps = ((others - self.point_coords[point]).astype(np.int64) ** 2).sum(axis=1)
+            sizes.append(np.searchsorted(np.sort(gaps), SQUARED_RADII, side="right"))
+        size = np.mean(sizes, axis=0) * n_cells / n_points
+        size[0] = 0  # The first of the radii is no limit at all.
+        is_distinct = np.diff(size, prepend=0) > 0
+        edges = np.flatnonzero(is_distinct & (size >= _ISLAND_SIZES[0]) & (size < _ISLAND_SIZES[1]))
+        spread = np.ones(size.size)
+        spread[edges] = 1 / size[edges].clip(max=1)
+        return Islands(edges, spread, proposal)
+
     @cached_property
     def _by_axis(self) -> np.ndarray:
         return np.ascontiguousarray(self.point_coords.T)
@@ -69,8 +92,11 @@ class VoronoiGeometry:
     def coefficients(self, levels: Sequence[DrawnLevel], points: np.ndarray) -> list[np.ndarray]:
         """Return each level's coefficient at these points."""
         centres = levels[-1].anchor
+        limits = SQUARED_RADII[levels[-1].edge]
         counts = [len(level.anchor) for level in levels]
-        cells = point_cloud.nested_cells(self._by_axis, self.point_domain, centres, counts, points)
+        cells = point_cloud.nested_cells(
+            self._by_axis, self.point_domain, centres, limits, counts, points
+        )
         return [level.value[cell] for level, cell in zip(levels, cells, strict=True)]
 
     @cached_property
@@ -113,6 +139,10 @@ class StepGeometry:
     def space(self, values: np.ndarray) -> steps.Line:
         shares = np.where(self.edge_width, (1 - _SHARP_SHARE) / _SMOOTH_WIDTHS, _SHARP_SHARE)
         return steps.build_line(values, self.edge_width, _CONCENTRATION * shares)
+
+    def islands(self, n_cells: int, proposal: np.ndarray) -> Islands:
+        """Two jumps outline any stretch of a curve, so it needs none."""
+        return NO_ISLANDS
 
     @cached_property
     def _rises(self) -> np.ndarray:

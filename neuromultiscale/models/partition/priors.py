@@ -9,8 +9,10 @@ from scipy import stats
 
 from neuromultiscale.errors import InputError
 from neuromultiscale.models.core.validation import check_count
+from neuromultiscale.models.partition.geometry import Geometry
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
 from neuromultiscale.samplers.core.slab import Slab
+from neuromultiscale.samplers.partition.islands import NO_ISLANDS
 from neuromultiscale.samplers.partition.runs import MOVES_A_SWEEP, Level
 
 MOST_LEVELS = 12
@@ -23,8 +25,15 @@ _WIDEST_SLAB = 300.0
 # The first level starts with more cells than it expects. From few, each birth moves so many
 # points that a strong signal refuses it, and the run stays with a poor outline.
 _CROWDING = 2.5
+# If a finer level has more cells than there are subjects, its slab starts at this share of its
+# scale. From a wider one it would fit the noise, and take many sweeps to let go of it.
+_FINER_START = 0.25
 # A finer level with more cells than this makes local moves, whose cost does not grow with them.
 _MOST_JOINTLY = 100
+# This share of the islands is offered to points by this power of their correlation with y.
+_INFORMED = 0.6
+_PREFERENCE = 8
+_TINY = 1e-30
 
 
 def _counts(name: str, setting: Any, least: int) -> list[int]:
@@ -76,11 +85,26 @@ def slab_scale(values: np.ndarray, n_cells: int) -> float:
     return math.sqrt(len(means) / max(variance, 1e-3 / len(values))) / len(values)
 
 
+def island_proposal(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return the cumulative chances of the points in an island's birth, starting from zero.
+
+    Points that correlate most with the outcome are offered most often. The acceptance ratio undoes
+    this preference, so it changes only how soon a run finds a small region.
+    """
+    products = values @ (y - y.mean()).astype(values.dtype)
+    squares = np.einsum("pi,pi->p", values, values).astype(float)
+    strength = abs(products) / np.sqrt(squares + _TINY) + _TINY
+    weights = (strength / strength.max()) ** _PREFERENCE
+    chances = _INFORMED * weights / weights.sum() + (1 - _INFORMED) / len(weights)
+    return np.append(0, np.cumsum(chances))
+
+
 def build_levels(
-    values: np.ndarray, outcome: Outcome, n_domains: int, n_cells: list[int], n_moves: list[int]
+    values: np.ndarray, outcome: Outcome, geometry: Geometry, n_cells: list[int], n_moves: list[int]
 ) -> list[Level]:
     levels = []
-    for index, (n_coarser, count) in enumerate(pairwise([n_domains, *n_cells])):
+    proposal = island_proposal(values, outcome.values)
+    for index, (n_coarser, count) in enumerate(pairwise([geometry.n_domains, *n_cells])):
         expected = max(count - n_coarser, 1)
         scale = slab_scale(values, count)
         # The cut-off keeps a level that was meant to be coarse from growing fine.
@@ -89,5 +113,7 @@ def build_levels(
         slab = Slab(scale, math.inf if outcome.family == GAUSSIAN else _WIDEST_SLAB * scale)
         n_seeds = expected if index else round(_CROWDING * expected)
         is_local = index > 0 and count > _MOST_JOINTLY
-        levels.append(Level(log_count, slab, n_seeds, n_moves[index], is_local))
+        islands = NO_ISLANDS if index else geometry.islands(count, proposal)
+        first_sd = _FINER_START * scale if index and count > values.shape[1] else scale
+        levels.append(Level(log_count, slab, islands, n_seeds, first_sd, n_moves[index], is_local))
     return levels

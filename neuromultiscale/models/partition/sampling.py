@@ -40,7 +40,7 @@ class PartitionProblem:
         space = self.points.geometry.space(values)
         precision = fixed_precisions(self.points.adjustment, self.y)
         is_adjusted = bool(self.points.first_level)
-        levels = build_levels(values, self.y.outcome, n_domains, n_cells, n_moves)
+        levels = build_levels(values, self.y.outcome, self.points.geometry, n_cells, n_moves)
         return PartitionSampler(
             self.y.outcome, space, len(values), n_domains, fixed, precision, is_adjusted, levels
         )

@@ -39,6 +39,8 @@ class Regression(NamedTuple):
         The design is (rows, padded subjects). A draft holds only its change until it is judged.
     included
         Each cell and draft has a flag. Without it, the coefficient is zero.
+    spread
+        The prior SD of each cell's and draft's coefficient is this multiple of the slab's.
     touched, is_touched, n_touched
         They list the cells that the current proposal changes.
     local
@@ -54,6 +56,7 @@ class Regression(NamedTuple):
 
     sums: np.ndarray
     included: np.ndarray
+    spread: np.ndarray
     coef: np.ndarray
     fixed_precision: np.ndarray
     touched: np.ndarray
@@ -82,6 +85,7 @@ def empty_regression(capacity: int, fixed: np.ndarray, fixed_precision: np.ndarr
     return Regression(
         sums=sums,
         included=np.zeros(2 * capacity, bool),
+        spread=np.ones(2 * capacity),
         coef=np.zeros(len(sums)),
         fixed_precision=fixed_precision,
         touched=np.zeros(capacity, np.int64),
@@ -112,7 +116,13 @@ def touch(regression: Regression, cell: int) -> int:
         for start in range(0, regression.weight.size, FLOATS):
             store(regression.sums[draft], start, load_floats(regression.weight, start) * 0.0)
         regression.included[draft] = regression.included[cell]
+        regression.spread[draft] = regression.spread[cell]
     return draft
+
+
+@kernel
+def _prior_precision(regression: Regression, row: int, slab_sd: float) -> float:
+    return 1.0 / (slab_sd * regression.spread[row]) ** 2
 
 
 @kernel
@@ -129,20 +139,22 @@ def _append_row(regression: Regression, factor: Factor, row: int) -> None:
     """Append a row to the factor, with the slab as the prior of its coefficient."""
     factor.members[factor.size[0]] = row
     right = _fill_products(regression, factor.members[: factor.size[0] + 1])
-    precision = regression.scales[SLAB_SD] ** -2 + _JITTER * regression.products[row]
+    precision = _prior_precision(regression, row, regression.scales[SLAB_SD])
+    precision += _JITTER * regression.products[row]
     regression.products[row] += precision
     pivot, right = cholesky.probe(factor, regression.products, row, right)
     cholesky.append(factor, row, max(pivot, precision), right)  # Rounding could lower the pivot.
 
 
 @kernel
-def _log_evidence(factor: Factor, n_fixed: int, slab_sd: float) -> float:
+def _log_evidence(regression: Regression, factor: Factor, n_fixed: int, slab_sd: float) -> float:
     """Return the log evidence, up to a term that neither the cells nor the slab alter."""
     total = 0.0
     product = 1.0
     for index in range(n_fixed, factor.size[0]):
         total += factor.solved[index] ** 2
-        product *= (factor.upper[index, index] * slab_sd) ** 2
+        prior_sd = slab_sd * regression.spread[factor.members[index]]
+        product *= (factor.upper[index, index] * prior_sd) ** 2
         if product > 1e200:
             total -= math.log(product)
             product = 1.0
@@ -170,11 +182,13 @@ def try_slab(regression: Regression, slab_sd: float) -> float:
     """Return the log evidence under this slab, and leave its factor in `proposed`."""
     n_fixed = regression.fixed_precision.size
     diagonal = regression.products
-    for index in range(regression.proposed.size[0]):
-        diagonal[index] = regression.fixed_precision[index] if index < n_fixed else slab_sd**-2
-        diagonal[index] += _JITTER * regression.gram[index, index] * (index >= n_fixed)
+    for index in range(n_fixed):
+        diagonal[index] = regression.fixed_precision[index]
+    for index in range(n_fixed, regression.proposed.size[0]):
+        diagonal[index] = _prior_precision(regression, regression.proposed.members[index], slab_sd)
+        diagonal[index] += _JITTER * regression.gram[index, index]
     factorise(regression.proposed, regression.gram, diagonal, regression.right)
-    return _log_evidence(regression.proposed, n_fixed, slab_sd)
+    return _log_evidence(regression, regression.proposed, n_fixed, slab_sd)
 
 
 @kernel
@@ -196,7 +210,8 @@ def _isolate_touched(regression: Regression) -> None:
     for cell in touched:
         if regression.included[cell]:
             _append_row(regression, regression.factor, cell)
-    regression.scales[EVIDENCE] = _log_evidence(regression.factor, 0, regression.scales[SLAB_SD])
+    slab_sd = regression.scales[SLAB_SD]
+    regression.scales[EVIDENCE] = _log_evidence(regression, regression.factor, 0, slab_sd)
 
 
 @kernel
@@ -217,7 +232,7 @@ def _try_drafts(regression: Regression, n_fixed: int) -> float:
             if regression.included[cell]:
                 add_row(regression.sums[cell + capacity], 1.0, regression.sums[cell])
             _append_row(regression, regression.proposed, cell + capacity)
-    return _log_evidence(regression.proposed, n_fixed, regression.scales[SLAB_SD])
+    return _log_evidence(regression, regression.proposed, n_fixed, regression.scales[SLAB_SD])
 
 
 @kernel

@@ -17,12 +17,17 @@ from neuromultiscale.samplers.core.slab import Slab
 from neuromultiscale.samplers.core.stream import Stream
 from neuromultiscale.samplers.numerics.variates import draw_below
 from neuromultiscale.samplers.partition import moves, scales
+from neuromultiscale.samplers.partition.islands import Islands
 from neuromultiscale.samplers.partition.moves import IN_USE, NO_MOVE, CellMove, Cells
 from neuromultiscale.samplers.partition.scales import FittedValues
 
 # These shares of the moves are births (as many are deaths) and flips. The rest are shifts.
 _BIRTHS = 0.15
 _FLIPS = 0.1
+# Where there can be islands, these shares of the shifts instead redraw a radius, and step that of
+# an included island. As many again shift such an island.
+_REDRAWN_RADII = 0.1
+_ISLAND_STEPS = 0.1
 
 
 class Stage(NamedTuple):
@@ -42,6 +47,7 @@ class Stage(NamedTuple):
 
     log_count: np.ndarray
     slab: Slab
+    islands: Islands
     n_pinned: int
     n_sweeps: int
     n_moves: int
@@ -59,43 +65,62 @@ class LevelState(NamedTuple):
 
 @kernel
 def _seed(stage: Stage, chain: LevelState, step: int, rng: Generator) -> CellMove:
-    """Return a move towards the start, which cannot fail. Births come first, and then flips."""
+    """Return a move towards the start, which cannot fail. Births come first, and then flips.
+
+    The first centres have no radius, since a strong signal needs them to cover every point.
+    """
+    cells, regression, _ = chain
     position = step - stage.n_seeds
     if position < 0:
-        birth = moves.propose_birth(chain.cells, chain.regression, stage.log_count, rng)
-        possible = birth.log_ratio > -math.inf
-        return CellMove(birth.position, birth.anchor, False, math.inf) if possible else NO_MOVE
-    if position < chain.cells.counts[IN_USE] and rng.random() < stage.share_included:
-        return CellMove(position, chain.cells.anchor[chain.cells.order[position]], True, math.inf)
+        birth = moves.propose_birth(cells, regression, stage.log_count, stage.islands, rng)
+        if birth.log_ratio > -math.inf:
+            return CellMove(birth.position, birth.anchor, 0, False, math.inf)
+    elif position < cells.counts[IN_USE] and rng.random() < stage.share_included:
+        cell = cells.order[position]
+        return CellMove(position, cells.anchor[cell], cells.edge[cell], True, math.inf)
     return NO_MOVE
 
 
 @kernel
 def _propose(stage: Stage, chain: LevelState, space: Any, state: Any, rng: Generator) -> CellMove:
-    """Propose a birth, a death, a flip or a shift."""
+    """Propose a birth, a death, a flip, a new radius or a shift."""
     cells, regression, _ = chain
     choice = rng.random()
     if choice < _BIRTHS:
-        return moves.propose_birth(cells, regression, stage.log_count, rng)
+        return moves.propose_birth(cells, regression, stage.log_count, stage.islands, rng)
     if choice < 2 * _BIRTHS:
-        return moves.propose_death(cells, regression, stage.log_count, rng)
+        return moves.propose_death(cells, regression, stage.log_count, stage.islands, rng)
     if choice < 2 * _BIRTHS + _FLIPS:
         return moves.propose_flip(cells, regression, draw_below(cells.counts[IN_USE], rng))
     if cells.counts[IN_USE] == stage.n_pinned:
         return NO_MOVE
     position = stage.n_pinned + draw_below(cells.counts[IN_USE] - stage.n_pinned, rng)
+    choice = rng.random() if stage.islands.edges.size else 1.0
+    if choice < _REDRAWN_RADII:
+        return moves.propose_radius(cells, regression, position, stage.islands, rng)
+    if choice < _REDRAWN_RADII + 2 * _ISLAND_STEPS:
+        position = moves.draw_included_island(cells, regression, position, rng)
+        is_island = cells.edge[cells.order[position]] and regression.included[cells.order[position]]
+        if is_island and choice < _REDRAWN_RADII + _ISLAND_STEPS:
+            return moves.propose_next_radius(cells, regression, position, stage.islands, rng)
     point = space.draw_nearby(state, cells, cells.order[position], rng)
     return moves.propose_shift(cells, regression, position, point)
 
 
 @kernel
-def _try_move(move: CellMove, chain: LevelState, space: Any, state: Any, rng: Generator) -> None:
+def _try_move(
+    move: CellMove, spread: float, chain: LevelState, space: Any, state: Any, rng: Generator
+) -> None:
     """Accept or reject a move, with the coefficients integrated out."""
     cells, regression, _ = chain
-    if move.included or regression.included[cells.order[move.position]]:
-        regression.included[collapsed.touch(regression, cells.order[move.position])] = move.included
+    cell = cells.order[move.position]
+    if move.included or regression.included[cell]:
+        draft = collapsed.touch(regression, cell)
+        regression.included[draft] = move.included
+        regression.spread[draft] = spread
     space.draft_move(state, cells, regression, move, rng)
     if collapsed.accept_drafts(regression, move.log_ratio, rng):
+        regression.spread[cell] = spread
         space.commit_move(state, cells, move)
         moves.apply_move(cells, move)
 
@@ -123,7 +148,7 @@ def _advance(
             else:
                 move = _propose(stage, chain, space, state, rng)
             if move.log_ratio != -math.inf:
-                _try_move(move, chain, space, state, rng)
+                _try_move(move, stage.islands.spread[move.edge], chain, space, state, rng)
         space.update_edges(state, cells, regression, rng)
         if not regression.local[0]:
             scales.draw_coefficients(regression, rng)

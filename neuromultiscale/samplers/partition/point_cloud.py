@@ -123,9 +123,12 @@ def lanes_before(count: int) -> int:
 
 @entry_point
 def _nearest_centres(
-    coords: np.ndarray, centres: np.ndarray, parents: np.ndarray, n_points: int
+    coords: np.ndarray, centres: np.ndarray, limits: np.ndarray, parents: np.ndarray, n_points: int
 ) -> np.ndarray:
-    """Find each point's nearest centre with the same parent. The centres are the first points."""
+    """Find each point's nearest centre that has the same parent, and reaches it.
+
+    The centres are the first points, and `limits` are their squared radii.
+    """
     first = np.full(centres.size, -1)
     following = np.empty(centres.size, np.int64)
     for cell in range(centres.size):
@@ -142,7 +145,8 @@ def _nearest_centres(
             cell = first[parent]
             while cell >= 0:
                 gaps = squared_distances(coords, start, coords, cell)
-                keys = lanes.where(siblings, (gaps << CENTRE_BITS) + centres[cell], NO_KEY)
+                reached = siblings & (gaps <= limits[cell])
+                keys = lanes.where(reached, (gaps << CENTRE_BITS) + centres[cell], NO_KEY)
                 winners = lanes.where(best <= keys, winners, cell)
                 best = lanes.minimum(best, keys)
                 cell = following[cell]
@@ -155,6 +159,7 @@ def nested_cells(
     coords: np.ndarray,
     domains: np.ndarray,
     centres: np.ndarray,
+    limits: np.ndarray,
     counts: list[int],
     points: np.ndarray,
 ) -> list[np.ndarray]:
@@ -165,6 +170,6 @@ def nested_cells(
     levels = []
     for count in counts:
         size = targets.size - CHUNK
-        cells[:size] = _nearest_centres(target_coords, targets[:count], cells, size)
+        cells[:size] = _nearest_centres(target_coords, targets[:count], limits, cells, size)
         levels.append(cells[centres.size : size].copy())
     return levels

@@ -19,6 +19,7 @@ from neuromultiscale.samplers.core.likelihoods import Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.core.slab import Slab
 from neuromultiscale.samplers.partition import level, steps, tessellation
+from neuromultiscale.samplers.partition.islands import Islands
 from neuromultiscale.samplers.partition.level import LevelState, Stage
 from neuromultiscale.samplers.partition.moves import IN_USE, NOWHERE, first_cells
 from neuromultiscale.samplers.partition.point_cloud import PointCloud
@@ -39,13 +40,17 @@ class Level(NamedTuple):
         It is the log prior of how many cells the level adds, from none to the most.
     n_seeds
         The level starts with this many added cells.
+    first_slab_sd
+        The slab starts at this SD, times that of the residuals.
     local
         If it is set, a move integrates out only the coefficients of the cells that it changes.
     """
 
     log_count: np.ndarray
     slab: Slab
+    islands: Islands
     n_seeds: int
+    first_slab_sd: float
     n_moves: int
     local: bool
 
@@ -93,13 +98,14 @@ class PartitionSampler(NamedTuple):
 
     def _stages(self, n_inherited: int, index: int, rng: Generator) -> tuple[Stage, Stage]:
         """Plan the two halves of a module's chain. Index -1 is the covariates, without cells."""
-        log_count, slab, n_seeds, n_moves, local = self.levels[max(index, 0)]
+        log_count, slab, islands, n_seeds, _, n_moves, local = self.levels[max(index, 0)]
         if index < 0:
-            stage = Stage(log_count, slab, 0, _COVARIATE_SWEEPS // 2, 0)
+            stage = Stage(log_count, slab, islands, 0, _COVARIATE_SWEEPS // 2, 0)
             return stage._replace(n_seeds=0), stage
         moves_a_sweep = _LOCAL_MOVES_A_SWEEP if local else MOVES_A_SWEEP
         n_sweeps = max(math.ceil(n_moves / moves_a_sweep / 2), 2)
-        stage = Stage(log_count, slab, n_inherited if index > 0 else 0, n_sweeps, moves_a_sweep)
+        n_pinned = n_inherited if index > 0 else 0
+        stage = Stage(log_count, slab, islands, n_pinned, n_sweeps, moves_a_sweep)
         return stage._replace(n_seeds=n_seeds, share_included=rng.random()), stage
 
     def _run(self, regression: Regression, rng: Generator) -> Draws:
@@ -118,9 +124,10 @@ class PartitionSampler(NamedTuple):
             stages = self._stages(int(cells.counts[IN_USE]), index, rng)
             snapshots = []
             regression.included[:] = False
+            regression.spread[:] = 1
             regression.local[0] = index >= 0 and self.levels[index].local
             residual_sd = min(regression.scales[VARIANCE], 1.0) ** 0.5
-            regression.scales[SLAB_SD] = residual_sd * stages[0].slab.scale
+            regression.scales[SLAB_SD] = residual_sd * self.levels[max(index, 0)].first_slab_sd
             for stage in stages:
                 advance(outcome, stage, chain, self.space, state, rng)
                 snapshots.append(_snapshot(chain, outcome.intercepts))

@@ -1,7 +1,8 @@
 """Nested Voronoi cells over points with coordinates.
 
-A point joins the nearest centre inside its parent cell, whose centre competes too. A centre is a
-point, and no two share one, so no cell is empty. A move looks only at the chunks of points near it.
+A point joins the nearest centre that reaches it inside its parent cell, whose centre competes too.
+A centre is a point, and no two share one, so no cell is empty. A move looks only at the chunks of
+points near it.
 """
 
 import math
@@ -17,6 +18,7 @@ from neuromultiscale.samplers.numerics.dense import add_row
 from neuromultiscale.samplers.numerics.variates import draw_below, draw_leap
 from neuromultiscale.samplers.numerics.vectors import fetch_ahead
 from neuromultiscale.samplers.partition import point_cloud
+from neuromultiscale.samplers.partition.islands import SQUARED_RADII
 from neuromultiscale.samplers.partition.moves import IN_USE, NOWHERE, CellMove, Cells
 from neuromultiscale.samplers.partition.point_cloud import (
     CHUNK,
@@ -45,8 +47,8 @@ class Tessellation(NamedTuple):
         No centre beyond this squared distance can matter to the chunk.
     span
         It is (cells, 2), with the chunks from a parent's first point to its last.
-    siblings
-        These centres share the moved cell's parent.
+    siblings, sibling_coords, sibling_limits
+        These centres share the moved cell's parent. The limits are their squared radii.
     transfers
         Each is a row of the cloud's sums, the draft that gets it, and a sign.
     """
@@ -61,6 +63,7 @@ class Tessellation(NamedTuple):
     visited: np.ndarray
     siblings: np.ndarray
     sibling_coords: np.ndarray
+    sibling_limits: np.ndarray
     transfers: np.ndarray
     counts: np.ndarray
 
@@ -83,6 +86,7 @@ def start_run(cloud: PointCloud, capacity: int, rng: Generator) -> tuple[np.ndar
         visited=np.zeros(len(cloud.radius), np.int64),
         siblings=np.zeros(capacity, np.int64),
         sibling_coords=np.zeros((len(offsets), capacity + CHUNK), np.int32),
+        sibling_limits=np.zeros(capacity + CHUNK, np.int64),
         transfers=np.empty((n_points, 3), np.int32),
         counts=np.zeros(3, np.int64),
     )
@@ -147,7 +151,9 @@ def _list_siblings(cloud: PointCloud, state: Tessellation, cells: Cells, centre:
     for start in range(0, cells.anchor.size, CHUNK):
         related = lanes.load(state.cell_parent, start) == state.parent[centre]
         while related:
-            other = state.siblings[count] = cells.anchor[start + lanes.first_lane(related)]
+            cell = start + lanes.first_lane(related)
+            other = state.siblings[count] = cells.anchor[cell]
+            state.sibling_limits[count] = SQUARED_RADII[cells.edge[cell]]
             for axis in range(len(cloud.coords)):
                 state.sibling_coords[axis, count] = cloud.coords[axis, other]
             count += other != centre
@@ -156,32 +162,35 @@ def _list_siblings(cloud: PointCloud, state: Tessellation, cells: Cells, centre:
 
 
 @kernel
-def _keys_for(cloud: PointCloud, chunk: int, centre: int) -> Any:
-    """Return the keys of a chunk's points for one centre."""
+def _keys_for(cloud: PointCloud, chunk: int, centre: int, limit: int) -> Any:
+    """Return the keys of a chunk's points for one centre, which has this squared radius."""
     gaps = squared_distances(cloud.coords, chunk * CHUNK, cloud.coords, centre)
-    return (gaps << point_cloud.CENTRE_BITS) + centre
+    return lanes.where(gaps <= limit, (gaps << point_cloud.CENTRE_BITS) + centre, NO_KEY)
 
 
 @kernel
 def _siblings_keys(cloud: PointCloud, state: Tessellation, chunk: int) -> Any:
     """Return a chunk's least keys for the siblings.
 
-    A sibling beyond the limit loses to the nearest one at every point, and is skipped.
+    A sibling beyond the limit loses at every point to the nearest one that has no radius.
     """
     count = state.counts[SIBLINGS]
-    keys = nearest = lanes.broadcast(NO_KEY)
+    keys = lanes.broadcast(NO_KEY)
+    nearest = lanes.broadcast(SQUARED_RADII[0])
     for start in range(0, count, CHUNK):
         gaps = squared_distances(state.sibling_coords, start, cloud.middle, chunk)
-        in_use = point_cloud.lanes_before(count - start)
-        nearest = lanes.minimum(nearest, lanes.where(in_use, gaps, NO_KEY))
-    limit = int((math.sqrt(lanes.least(nearest)) + 2.0 * cloud.radius[chunk]) ** 2) if count else 0
+        unlimited = lanes.load(state.sibling_limits, start) == SQUARED_RADII[0]
+        unlimited &= point_cloud.lanes_before(count - start)
+        nearest = lanes.minimum(nearest, lanes.where(unlimited, gaps, SQUARED_RADII[0]))
+    limit = int((math.sqrt(lanes.least(nearest)) + 2.0 * cloud.radius[chunk]) ** 2)
     for start in range(0, count, CHUNK):
         gaps = squared_distances(state.sibling_coords, start, cloud.middle, chunk)
         near = (gaps <= limit) & point_cloud.lanes_before(count - start)
         while near:
-            sibling = state.siblings[start + lanes.first_lane(near)]
+            index = start + lanes.first_lane(near)
             near &= near - 1
-            keys = lanes.minimum(keys, _keys_for(cloud, chunk, sibling))
+            offered = _keys_for(cloud, chunk, state.siblings[index], state.sibling_limits[index])
+            keys = lanes.minimum(keys, offered)
     return keys
 
 
@@ -256,7 +265,7 @@ def draft_move(
     old = cells.anchor[moved]
     new = move.anchor
     _list_chunks(cloud, state, new if old == NOWHERE else old, old if new == NOWHERE else new)
-    leaving = NOWHERE if old == new else old
+    leaving = NOWHERE if old == new and move.edge == cells.edge[moved] else old
     state.counts[TRANSFERS] = 0
     if leaving != NOWHERE:
         _list_siblings(cloud, state, cells, old)
@@ -268,7 +277,8 @@ def draft_move(
             keys = lanes.where(had, _siblings_keys(cloud, state, chunk), keys)
         if new != NOWHERE:
             related = lanes.load(state.parent, start) == state.parent[new]
-            keys = lanes.where(related, lanes.minimum(keys, _keys_for(cloud, chunk, new)), keys)
+            offered = _keys_for(cloud, chunk, new, SQUARED_RADII[move.edge])
+            keys = lanes.where(related, lanes.minimum(keys, offered), keys)
         lanes.store(state.drafted, start, keys)
         has = (keys & point_cloud.MOST_POINTS) == new
         _exchange_points(cloud, state, regression, move, moved, start, had & ~has, has & ~had)
@@ -285,6 +295,7 @@ def commit_move(cloud: PointCloud, state: Tessellation, cells: Cells, move: Cell
     """Keep the drafted keys of an accepted move."""
     cell = cells.order[move.position]
     state.cell_parent[cell] = NOWHERE if move.anchor == NOWHERE else state.parent[move.anchor]
+    cells.edge[cell] = move.edge
     if move.anchor != NOWHERE:
         state.cell_at[move.anchor] = cell
     for chunk in state.visited[: state.counts[VISITED]]:
@@ -296,4 +307,4 @@ def commit_move(cloud: PointCloud, state: Tessellation, cells: Cells, move: Cell
 def update_edges(
     cloud: PointCloud, state: Tessellation, cells: Cells, regression: Regression, rng: Generator
 ) -> None:
-    """Do nothing, since a Voronoi cell's edges are always sharp."""
+    """Do nothing, since a Voronoi cell's edges are sharp, and a move changes its radius."""

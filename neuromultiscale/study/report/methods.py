@@ -339,7 +339,9 @@ def describe_voronoi(study: MapStudy) -> list[str]:
         study,
         "Each level divided the Voronoi cells of the coarser one, with a truncated Poisson prior "
         f"on their number (about {listing(levels['prior_cells'], 20)}), and was a regression on "
-        f"the sums of its cells, given the coarser levels, under {_PRIORS['spike-slab']}.",
+        f"the sums of its cells, given the coarser levels, under {_PRIORS['spike-slab']}. "
+        "A cell of the first level could be limited to a radius around its centre, in which case "
+        "the prior SD of its coefficient rose as its volume fell.",
         f"We drew {sampling['n_chains'] * sampling['n_draws']:,} independent coarse-to-fine runs "
         f"(seed {study.record['seed']}), with {listing(levels['moves'], 20)} reversible-jump "
         "moves at the successive levels; the largest R-hat between a level's map halfway and at "
