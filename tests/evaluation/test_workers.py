@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from toy import HIERARCHY, toy
 
 import neuromultiscale as nms
+from neuromultiscale.datasets.runs import simulate_fmriprep
 
 X, SCORE, _ = toy()
 MODEL = nms.MultiscaleRegressor(HIERARCHY, random_state=0)
@@ -28,17 +29,20 @@ def alone():
     return study(n_jobs=1)
 
 
+@pytest.fixture(scope="module")
+def local():
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster:
+        yield cluster
+
+
 def test_two_processes(alone):
     assert study(n_jobs=2) == alone
 
 
-def test_cluster_with_a_worker_killed_mid_run(alone, tmp_path):
+def test_cluster_with_a_worker_killed_mid_run(alone, local, tmp_path):
     coef = MODEL.fit(X, SCORE).coef_
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with (
-        LocalCluster(n_workers=2, **settings) as local,
-        Client(local, set_as_default=False) as client,
-    ):
+    with Client(local, set_as_default=False) as client:
         victim, done_by_then = min(client.run(os.getpid).values()), []
 
         def kill_after_a_few():
@@ -55,6 +59,18 @@ def test_cluster_with_a_worker_killed_mid_run(alone, tmp_path):
             sent = [key for key in local.scheduler.tasks if str(key).startswith("shared-")]
         assert len(sent) == 4  # The designs of the fit and of its two coarser models, and the plan.
         assert done_by_then[0] < 25
+
+
+def test_a_cluster_makes_the_same_contrast_maps(local, tmp_path):
+    def maps(name):
+        nms.compute_contrasts(runs, tmp_path / name, contrasts="mental - rnd", n_jobs=1)
+        return [file.read().values for file in nms.load_contrasts(tmp_path / name).files.values()]
+
+    runs = simulate_fmriprep(tmp_path / "bids", [[1.0] * 4, [0.5] * 4])
+    with nms.cluster(local.scheduler_address):
+        on_cluster = maps("on_cluster")
+    assert any("update_subject" in name for name in local.scheduler.task_prefixes)
+    assert np.array_equal(on_cluster, maps("here"))
 
 
 def test_absent_scheduler_is_named():

@@ -58,6 +58,12 @@ def test_a_planted_effect_is_recovered(study, cli, tmp_path, monkeypatch):
     assert all(text in report for text in ["-1 on rnd", "Abraham A et al."])
     findings = pd.read_csv("fit/findings.tsv", sep="\t")
     assert findings[["region", "sign"]].to_numpy().tolist() == [["b", 1]]
+    if is_hcp:
+        screen = ["--atlas", atlas, "--phenotypes", "people.csv", "--targets", "score", "--cv", 0]
+        screen += ["--permutations", 19, "--jobs", 1, "--out", "screen"]
+        assert cli("screen", command[-1], *screen).status == 0
+        report = Path("screen/report.html").read_text("utf-8")
+        assert all(text in report for text in ["AR(1) errors", "-1 on rnd", "Abraham A et al."])
     assert cli("predict", "fit", command[-1], "--out", "new.tsv").status == 0
     assert np.corrcoef(pd.read_csv("new.tsv", sep="\t")["predicted"], score)[0, 1] > 0.9
 

@@ -18,6 +18,7 @@ from neuromultiscale.models.core.nesting import SUBJECT_LEVEL
 from neuromultiscale.models.multiscale.findings import LEAST_CORRELATION
 from neuromultiscale.models.multiscale.priors import KAPPA
 from neuromultiscale.study.inputs.sources import MapSource
+from neuromultiscale.study.inputs.study_maps import StudyMaps
 from neuromultiscale.study.report.associations import describe_associations
 from neuromultiscale.study.report.references import with_references
 from neuromultiscale.study.report.scores import describe_assessment
@@ -129,11 +130,11 @@ def _describe_glm(settings: dict[str, Any]) -> str:
     )
 
 
-def _describe_first_levels(study: MapStudy) -> list[str]:
+def describe_first_levels(maps: StudyMaps) -> list[str]:
     """Contrasts from one folder share a description, and each has its weights."""
     models = []
     contrasts = []
-    for source in study.maps.sources.values():
+    for source in maps.sources.values():
         if source.maps and source.maps.first_level:
             models.append(_describe_glm(source.maps.first_level))
             name = source.maps.choices["contrast"]
@@ -173,7 +174,7 @@ def _describe_maps(study: MapStudy) -> list[str]:
     cited = cited_parts(atlas)
     sentences = [
         _describe_outcome(study, _describe_features(study)),
-        *_describe_first_levels(study),
+        *describe_first_levels(study.maps),
         "Maps that were outliers in much of the brain were shrunk towards the other maps.",
     ]
     if layout is None:

@@ -16,6 +16,7 @@ from neuromultiscale.study.report.associations import describe_permutations
 from neuromultiscale.study.report.methods import (
     OUTLIER_RULE,
     cited_parts,
+    describe_first_levels,
 )
 from neuromultiscale.study.report.page import write_page
 from neuromultiscale.study.report.references import with_references
@@ -47,6 +48,7 @@ def _methods(table: pd.DataFrame, maps: StudyMaps, record: Record) -> tuple[str,
     sentences = [
         f"We screened {counted(table['p'].count(), 'phenotype')} against "
         f"{' and '.join(contents)}, in {who}, with neuromultiscale {__version__}.",
+        *describe_first_levels(maps),
         f"Each phenotype was tested in the observations for which it was available. {OUTLIER_RULE}",
         "The test statistic was the proportion of the phenotype's variance that a diffuse effect "
         "of the standardised parcels would fit, excluding the contribution of each subject or "
