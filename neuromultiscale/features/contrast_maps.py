@@ -11,12 +11,12 @@ import pandas as pd
 
 from neuromultiscale import __version__
 from neuromultiscale.errors import InputError, counted, counted_rows, listing, name_row, report
-from neuromultiscale.features.contrasts import Contrasts
 from neuromultiscale.features.first_level import FirstLevel
 from neuromultiscale.features.subject_contrasts import open_run, update_subject
 from neuromultiscale.features.task_models import plan_model
 from neuromultiscale.files import PathLike, check_destination, remove_abandoned_drafts, user_path
 from neuromultiscale.io import contrast_folder as folders
+from neuromultiscale.io.contrast_expressions import Contrasts
 from neuromultiscale.io.contrast_folder import RECORD, Record
 from neuromultiscale.io.fmriprep import find_fmriprep_runs
 from neuromultiscale.io.hcp_layout import is_hcp_folder
@@ -304,6 +304,7 @@ def compute_contrasts(
         "key": folders.digest(settings),
         "source": str(user_path(runs).absolute()),
         "settings": settings,
+        "design": cohort.design._asdict() if cohort.design else None,
         "finished": False,
     }
     folders.write_own_record(record, out / RECORD)

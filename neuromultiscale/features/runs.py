@@ -10,15 +10,11 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, counted, listing, report
-from neuromultiscale.features.contrasts import (
-    Contrasts,
-    as_regressors,
-    contrast_weights,
-    named_expressions,
-)
+from neuromultiscale.features.contrasts import as_regressors
 from neuromultiscale.features.designs import DRIFT, design_matrix
 from neuromultiscale.files import PathLike
 from neuromultiscale.io.bold import Bold, is_even, open_bold
+from neuromultiscale.io.contrast_expressions import Contrasts, contrast_weights, named_expressions
 from neuromultiscale.io.events import events_in_run, read_confounds, read_events
 from neuromultiscale.io.images import image_paths, read_mask
 from neuromultiscale.io.run_files import Files, files_of_runs, listed_files

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from neuromultiscale.errors import InputError, choose, listing, report
-from neuromultiscale.features.contrasts import Contrasts, contrast_weights, named_expressions
 from neuromultiscale.features.designs import HRFS
 from neuromultiscale.features.first_level import FirstLevel
+from neuromultiscale.io.contrast_expressions import Contrasts, design_weights, named_expressions
 from neuromultiscale.io.fsf import FeatDesign, Weights
 from neuromultiscale.io.task_runs import RunCohort, TaskRun
 
@@ -34,25 +34,6 @@ def _bids_design(runs: Sequence[TaskRun], wanted: Sequence[str]) -> FeatDesign:
     return FeatDesign(names, names, (), _BIDS_HIGH_PASS, {name: {name: 1.0} for name in names})
 
 
-def _weights(expression: str, design: FeatDesign) -> Weights:
-    """Read a contrast's name, or a sum of conditions and of contrasts that have no `-` in them."""
-    with suppress(InputError):
-        return design.contrasts[choose(expression, design.contrasts, "contrast")]
-    terms = {name: {name: 1.0} for name in design.conditions}
-    titled = {title: terms[name] for title, name in zip(design.titles, terms, strict=False)}
-    for name, weights in (titled | design.contrasts).items():
-        if name and "-" not in name and name.casefold() not in map(str.casefold, terms):
-            terms[name] = weights
-    total = dict.fromkeys(design.conditions, 0.0)
-    for term, factor in contrast_weights(expression, list(terms)).items():
-        for name, weight in terms[term].items():
-            total[name] += factor * weight
-    total = {name: float(weight) for name, weight in total.items() if abs(weight) > 1e-12}
-    if not total:
-        raise InputError(f"The terms of the contrast {expression!r} cancel. Correct it.")
-    return total
-
-
 def _contrasts(asked: Contrasts | None, design: FeatDesign) -> dict[str, Weights]:
     if not asked:
         if not 0 < len(design.contrasts) <= _MOST_BY_DEFAULT:
@@ -63,7 +44,7 @@ def _contrasts(asked: Contrasts | None, design: FeatDesign) -> dict[str, Weights
         if name == expression:
             with suppress(InputError):
                 name = choose(name, design.contrasts, "contrast")
-        contrasts[name] = _weights(expression, design)
+        contrasts[name] = design_weights(expression, design)
     return contrasts
 
 

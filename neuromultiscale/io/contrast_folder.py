@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from neuromultiscale.errors import (
     report_caveat,
 )
 from neuromultiscale.files import PathLike, check_format, staged, user_path
+from neuromultiscale.io.contrast_expressions import design_weights, in_words, named_expressions
+from neuromultiscale.io.fsf import FeatDesign
 from neuromultiscale.io.hcp_layout import TEMPLATE
 from neuromultiscale.io.maps import MapFile, Maps, check_maps, without_only_session
 from neuromultiscale.io.reading import reading
@@ -29,6 +32,7 @@ FORMAT_VERSION = 1
 Record = dict[str, Any]
 
 _STATISTICS = {"zstat": "zstat", "z": "zstat", "effect": "effect", "cope": "effect"}
+_ROUNDING = 1e-3  # Of weights, relative to the largest. Design files give few digits.
 _KIND = "a record of `contrasts`"
 _AGAIN = "Run the same `contrasts` command again."
 
@@ -82,16 +86,44 @@ def report_fewer_runs(n_runs: Mapping[RowKey, int], contrast: str) -> None:
             )
 
 
-def _choose_contrast(wanted: str | None, names: list[str], root: Path) -> str:
-    """Spaces and letter case do not count, nor does an expression that follows a name and `=`."""
+def _match_name(wanted: str, names: list[str], root: Path) -> str:
+    """Spaces and letter case do not count."""
+    bare = "".join(wanted.casefold().split())
+    alike = [name for name in names if "".join(name.casefold().split()) == bare]
+    return alike[0] if len(alike) == 1 else choose(wanted, names, f"contrast in {root}")
+
+
+def _check_expression(name: str, expression: str, record: Record, root: Path) -> None:
+    """Refuse an expression whose weights are not those that the maps of this name have."""
+    model = record["settings"]["model"]
+    stored = model["contrasts"][name]
+    design = FeatDesign(model["conditions"], (), (), model["high_pass"], {})
+    if record.get("design"):
+        design = FeatDesign(**record["design"])
+    with suppress(InputError):
+        asked = design_weights(expression, design)
+        gaps = [asked.get(condition, 0) - stored.get(condition, 0) for condition in asked | stored]
+        if max(map(abs, gaps)) <= _ROUNDING * max(map(abs, stored.values())):
+            return
+    raise InputError(
+        f"In {root}, the contrast {name} is {in_words(stored)!r}, but {expression!r} was asked "
+        "for. Give the name alone to read those maps, or make the others with `contrasts`."
+    )
+
+
+def _choose_contrast(wanted: str | None, record: Record, root: Path) -> str:
+    """Find the contrast that is wanted by its name, or as NAME=EXPRESSION."""
+    names = list(record["settings"]["model"]["contrasts"])
     if wanted is None:
         if len(names) > 1:
             raise InputError(f"Name a contrast with --contrast (contrast=): {listing(names, 30)}.")
         return names[0]
-    wanted = wanted if wanted in names else wanted.partition("=")[0].strip()
-    bare = "".join(wanted.casefold().split())
-    alike = [name for name in names if "".join(name.casefold().split()) == bare]
-    return alike[0] if len(alike) == 1 else choose(wanted, names, f"contrast in {root}")
+    if wanted in names or "=" not in wanted:
+        return _match_name(wanted, names, root)
+    [(name, expression)] = named_expressions(wanted).items()
+    name = _match_name(name, names, root)
+    _check_expression(name, expression, record, root)
+    return name
 
 
 def _check_space(settings: Record, root: Path) -> None:
@@ -145,7 +177,8 @@ def load_contrasts(
     root : str or path
         The folder of contrasts.
     contrast : str, optional
-        Its name, in any letter case. It may be left out if there is only one.
+        Its name, in any letter case. It may be left out if there is only one. With
+        `NAME=EXPRESSION`, the expression must have the weights that the maps were made with.
     statistic : {"zstat", "effect"}, default="zstat"
         The statistic that the maps hold.
 
@@ -178,7 +211,7 @@ def load_contrasts(
             raise InputError(f"{root} is unfinished. {_AGAIN} It goes on where it stopped.")
         settings = record["settings"]
         _check_space(settings, root)
-        contrast = _choose_contrast(contrast, list(settings["model"]["contrasts"]), root)
+        contrast = _choose_contrast(contrast, record, root)
         for entry in record["subjects"]:
             row = (entry["subject"], entry["session"]) if "session" in entry else entry["subject"]
             if contrast not in entry["n_runs"]:

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuromultiscale as nms
-from neuromultiscale.features.contrasts import as_regressors, contrast_weights, named_expressions
+from neuromultiscale.features.contrasts import as_regressors
+from neuromultiscale.io.contrast_expressions import contrast_weights, named_expressions
 
 CONDITIONS = ["0bk_body", "2bk", "face", "go", "go-left", "left", "sad face", "1"]
 

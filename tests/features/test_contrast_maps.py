@@ -340,3 +340,15 @@ def test_other_conditions_timing_or_smoothing_are_another_analysis(prep, out):
     assert len({each["analysis"] for each in found}) == 3
     rename(prep, ("desc-preproc", "desc-smoothAROMAnonaggr"))
     assert (found[0]["smoothing"], choices()["smoothing"]) == (0, 6)
+
+
+def test_a_name_with_another_expression_is_refused(hcp, prep, out, tmp_path):
+    nms.compute_contrasts(hcp, out, contrasts="mine=TOM - RANDOM")
+    nms.compute_contrasts(prep, tmp_path / "bids_maps", contrasts=f"mine={CONTRAST}")
+    assert len(nms.load_contrasts(out, "mine=TOM-RANDOM")) == 2
+    for folder in (out, tmp_path / "bids_maps"):
+        assert nms.load_contrasts(folder, "Mine = -rnd + mental").choices["contrast"] == "mine"
+        for other in ["rnd - mental", "mental", "2 * (mental - rnd)", "faces"]:
+            with pytest.raises(nms.InputError, match=r"mine is '.*rnd.*', but") as refusal:
+                nms.load_contrasts(folder, f"mine={other}")
+            assert f"but {other!r} was asked" in str(refusal.value)
