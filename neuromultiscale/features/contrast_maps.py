@@ -317,6 +317,8 @@ def compute_contrasts(
     table = _run_table(results)
     write_table(table.drop(columns="resumed"), out / RUN_TABLE)
     subjects = {row: _subject_entry(row, results.get(row), cohort.task) for row in cohort.runs}
+    trs = {row: folders.repetition_times(result) for row, result in results.items()}
+    record["repetition_times"] = sorted(set(chain.from_iterable(trs.values())))
     record |= {"finished": True, "subjects": list(subjects.values())}
     folders.write_own_record(record, out / RECORD)
     if not table["used"].any():
@@ -326,4 +328,5 @@ def compute_contrasts(
         )
     _report_runs(results, out)
     _report_subjects(subjects, list(model.contrasts))
+    folders.report_mixed_trs(trs)
     return table

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -84,6 +84,27 @@ def report_fewer_runs(n_runs: Mapping[RowKey, int], contrast: str) -> None:
                 f"{counted_rows(rows)}: {listing(rows)}. Their z statistics tend to be {size}. "
                 "Leave them out of a fit, or give it --statistic effect."
             )
+
+
+def repetition_times(row_record: Record) -> list[float]:
+    """List the distinct repetition times of the runs that a subject's maps use, to the ms."""
+    return sorted({round(run["tr"], 3) for run in row_record["runs"] if run["used"]})
+
+
+def report_mixed_trs(trs: Mapping[RowKey, Sequence[float]]) -> None:
+    """`trs` has the distinct repetition times of each subject's runs, in seconds."""
+    users: dict[float, list[RowKey]] = {}
+    for row, times in trs.items():
+        for tr in times:
+            users.setdefault(tr, []).append(row)
+    if len(users) > 1:
+        parts = [
+            f"{tr:g} s for {counted_rows(users[tr])} ({listing(users[tr], 3)})" for tr in users
+        ]
+        report_caveat(
+            f"The runs have different repetition times: {listing(parts)}. The maps' noise and z "
+            "statistics depend on it. Adjust for the protocol as a covariate, or fit each apart."
+        )
 
 
 def _match_name(wanted: str, names: list[str], root: Path) -> str:
@@ -170,7 +191,7 @@ def load_contrasts(
     """Find each subject's map of one contrast, in a folder that `compute_contrasts` wrote.
 
     Subjects who have no such map are reported, and listed in `skipped`. Those with another number
-    of runs than most are reported too.
+    of runs than most are reported too, and so are mixed repetition times.
 
     Parameters
     ----------
@@ -205,6 +226,7 @@ def load_contrasts(
     files: dict[RowKey, MapFile] = {}
     skipped: dict[RowKey, str] = {}
     n_runs = {}
+    trs = {}
     with reading(root / RECORD, _KIND, _AGAIN):
         check_format(record["format_version"], FORMAT_VERSION, root)
         if not record["finished"]:
@@ -226,7 +248,9 @@ def load_contrasts(
             name = str(number) if settings["kind"] == "volume" else contrast
             files[row] = MapFile(paths, name)
             n_runs[row] = entry["n_runs"][contrast]
+            trs[row] = repetition_times(own)
         maps = Maps(files, skipped, _choices(settings, contrast, statistic), settings)
     if statistic == "zstat":
         report_fewer_runs(n_runs, contrast)
+    report_mixed_trs(trs)
     return check_maps(without_only_session(maps), root)

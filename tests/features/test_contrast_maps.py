@@ -12,6 +12,7 @@ from nilearn.glm.first_level import FirstLevelModel
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.runs import PROCESSING, TR, simulate_fmriprep, simulate_hcp_runs
+from neuromultiscale.errors import DesignWarning
 from neuromultiscale.io.events import read_confounds
 from neuromultiscale.io.hcp_designs import DESIGNS
 from neuromultiscale.spaces.grayordinates import Grayordinates
@@ -352,3 +353,15 @@ def test_a_name_with_another_expression_is_refused(hcp, prep, out, tmp_path):
             with pytest.raises(nms.InputError, match=r"mine is '.*rnd.*', but") as refusal:
                 nms.load_contrasts(folder, f"mine={other}")
             assert f"but {other!r} was asked" in str(refusal.value)
+
+
+def test_mixed_repetition_times_are_recorded_and_reported(out, tmp_path):
+    prep = simulate_fmriprep(tmp_path / "bids", [EFFECTS] * 2)
+    for sidecar in prep.glob("sub-02/func/*_bold.json"):
+        sidecar.write_text('{"RepetitionTime": 0.8}')
+    message = r"0.72 s for 1 subject \(sub-01\).* 0.8 s for 1 subject \(sub-02\)"
+    with pytest.warns(DesignWarning, match=message):
+        nms.compute_contrasts(prep, out, contrasts=CONTRAST)
+    assert json.loads((out / "contrasts.json").read_text())["repetition_times"] == [0.72, 0.8]
+    with pytest.warns(DesignWarning, match=message):
+        nms.load_contrasts(out, statistic="effect")
