@@ -130,6 +130,15 @@ def volume_times(
     return start + tr * np.arange(n_scans), tr
 
 
+def open_4d(path: Path) -> tuple[nib.Nifti1Pair, VoxelGrid]:
+    """Open a NIfTI run. The file stays open, so that volumes can be read one after another."""
+    with reading(path, "a NIfTI file"):
+        image = cast(nib.Nifti1Pair, nib.load(path, mmap=False, keep_file_open=True))
+        if len(image.shape) != 4 or image.shape[3] < 2:
+            raise InputError(f"{path} is not a 4D NIfTI image. Give a run, with a volume per scan.")
+        return image, read_grid(image, path)
+
+
 def open_bold(path: PathLike, tr: float | None) -> Bold:
     """The repetition time is the one given, or else the sidecars', or else the header's."""
     path = user_path(path)
@@ -138,12 +147,8 @@ def open_bold(path: PathLike, tr: float | None) -> Bold:
         raise InputError(f"{path} is {kind}, and a run is read only from NIfTI. Convert it.")
     if kind != NIFTI:
         raise InputError(f"{path} is {kind}, and this model needs a grid of voxels. Give 4D NIfTI.")
-    with reading(path, "a NIfTI file"):
-        image = cast(nib.Nifti1Pair, nib.load(path, mmap=False))
-    if len(image.shape) != 4 or image.shape[3] < 2:
-        raise InputError(f"{path} is not a 4D NIfTI image. Give a run, with a volume per scan.")
+    image, grid = open_4d(path)
     require_room(image.shape, path)
-    grid = read_grid(image, path)
     sidecars = find_sidecars(path, ".json")
     times, tr = volume_times(path, image.shape[3], sidecars, header_tr(image), tr)
     return Bold(path, image, grid, times, tr)

@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
-import nibabel as nib
 import numpy as np
 
 from neuromultiscale.errors import InputError, listing
 from neuromultiscale.io import formats
-from neuromultiscale.io.bold import header_tr
+from neuromultiscale.io.bold import header_tr, open_4d
 from neuromultiscale.io.cifti import open_dtseries
 from neuromultiscale.io.images import open_images, read_mask
-from neuromultiscale.io.nifti import read_grid
 from neuromultiscale.io.reading import reading
 from neuromultiscale.memory import require_memory
 from neuromultiscale.spaces.grayordinates import whole_meshes
@@ -54,13 +52,10 @@ def _open_gifti(paths: Sequence[Path]) -> RunSeries:
 
 def _open_nifti(path: Path, mask: Path | None) -> RunSeries:
     """Volumes are read one at a time, and only the brain is kept."""
+    image, grid = open_4d(path)
+    n_scans = image.shape[3]
+    require_memory(8.0 * grid.size, f"Reading a volume of {path}", "Its header is damaged.")
     with reading(path, "a NIfTI file"):
-        image = cast(nib.Nifti1Pair, nib.load(path, keep_file_open=True))
-        if len(image.shape) != 4:
-            raise InputError(f"{path} is not a 4D NIfTI image. Give a run, with a volume per scan.")
-        grid = read_grid(image, path)
-        n_scans = image.shape[3]
-        require_memory(8.0 * grid.size, f"Reading a volume of {path}", "Its header is damaged.")
         if mask:
             inside = read_mask([mask], grid)
         else:
