@@ -100,6 +100,11 @@ class JournalFigure(Figure):
     caption = ""  # It says how to read the figure, whether or not it is drawn.
     body: Bbox | None = None  # What lies between the title and the caption, in inches.
 
+    def body_fractions(self, margin: float = 0.0) -> Bbox:
+        """Return the body, less a margin in inches, in fractions of the figure's size."""
+        assert self.body is not None
+        return Bbox(self.body.padded(-margin).get_points() / self.get_size_inches())
+
     def draw(self, renderer: RendererBase) -> None:
         with journal_style():  # Ticks and fonts are chosen only now.
             super().draw(renderer)
@@ -125,13 +130,13 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def wrap_caption(caption: str, width: float = WIDTH) -> list[str]:
+def _wrap_caption(caption: str, width: float) -> list[str]:
     """Break a caption into lines for a figure of this many inches."""
     n_characters = int(0.96 * width / _CAPTION_CHARACTER)
     return textwrap.wrap(plain(caption), n_characters, break_on_hyphens=False)
 
 
-def caption_height(lines: list[str]) -> float:
+def _caption_height(lines: list[str]) -> float:
     return 0.08 + CAPTION_LINE * len(lines) if lines else 0.0
 
 
@@ -141,27 +146,34 @@ def _wrap_title(title: str, width: float) -> str:
         return "\n".join(wrapped(line, font, 0.92 * width) for line in title.split("\n"))
 
 
-def title_height(title: str | None, width: float = WIDTH) -> float:
+def _title_height(title: str | None, width: float) -> float:
     """Return the inches that a title takes, on as many lines as it needs."""
     return TITLE + _TITLE_LINE * _wrap_title(title, width).count("\n") if title else 0.0
 
 
 def new_figure(
-    height: float, title: str | None, caption: list[str], width: float = WIDTH
+    height: float,
+    title: str | None,
+    caption: str = "",
+    width: float = WIDTH,
+    shows_caption: bool = True,
 ) -> JournalFigure:
-    """Make a figure with the title at its top edge and the caption's lines at its bottom edge."""
-    dpi = float(np.interp(height, _HEIGHTS, _DPIS))
-    figure = JournalFigure((width, height), dpi=dpi, facecolor="white")
+    """Make a figure that has `height` inches between its title and its caption."""
+    lines = _wrap_caption(caption, width) if shows_caption else []
+    bottom = _caption_height(lines)
+    total = _title_height(title, width) + height + bottom
+    dpi = float(np.interp(total, _HEIGHTS, _DPIS))
+    figure = JournalFigure((width, total), dpi=dpi, facecolor="white")
     figure.set_layout_engine("none")  # The user's rcParams may have set one.
     FigureCanvasAgg(figure)
-    figure.caption = " ".join(caption).replace(r"\$", "$")
-    figure.body = Bbox([[0, caption_height(caption)], [width, height - title_height(title, width)]])
+    figure.caption = caption
+    figure.body = Bbox.from_bounds(0, bottom, width, height)
     with journal_style():
         if title:
-            figure.suptitle(plain(_wrap_title(title, width)), y=1 - 0.07 / height, **_TITLE_FONT)
-        if caption:
-            text = "\n".join(caption)
-            figure.text(0.02, 0.05 / height, text, fontsize=SMALL, color="0.25", va="bottom")
+            figure.suptitle(plain(_wrap_title(title, width)), y=1 - 0.07 / total, **_TITLE_FONT)
+        if lines:
+            text = "\n".join(lines)
+            figure.text(0.02, 0.05 / total, text, fontsize=SMALL, color="0.25", va="bottom")
     return figure
 
 
@@ -192,7 +204,7 @@ def journal_figure(height: float = 120, width: float = PAGE_MM) -> Figure:
     """
     check_between("height", height, 10, 2000)
     check_between("width", width, 10, 2000)
-    figure = new_figure(height / MM_PER_INCH, None, [], width / MM_PER_INCH)
+    figure = new_figure(height / MM_PER_INCH, None, width=width / MM_PER_INCH)
     figure.set_layout_engine("constrained")
     return figure
 
@@ -207,13 +219,10 @@ def add_facet_heading(figure: Figure, text: str, top: float) -> None:
 
 def captioned_figure(height: float, title: str | None, caption: str) -> Figure:
     """Make a figure whose subplots matplotlib arranges between the title and the caption."""
-    lines = wrap_caption(caption)
-    bottom = caption_height(lines)
-    total = title_height(title) + height + bottom
-    figure = new_figure(total, title, lines)
+    figure = new_figure(height, title, caption)
     for text in figure.texts:
         text.set_in_layout(False)
-    figure.set_layout_engine("constrained", rect=(0, bottom / total, 1, height / total))
+    figure.set_layout_engine("constrained", rect=figure.body_fractions().bounds)
     return figure
 
 

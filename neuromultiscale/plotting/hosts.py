@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.transforms import Bbox, BboxBase, TransformedBbox
 
@@ -17,7 +16,6 @@ from neuromultiscale.plotting.chart_text import (
     LONGEST_NAME,
     LabelWrapper,
     SparseTicks,
-    inches,
     shortened,
 )
 from neuromultiscale.plotting.spacing import PanelGrid, shrink_into
@@ -85,14 +83,9 @@ class Chart:
             self.figure: Figure = self._host.figure.figure
             self._box = self._host.bbox
             return
-        lines = canvas.wrap_caption(caption, width)
-        bottom = canvas.caption_height(lines)
-        total = canvas.title_height(title, width) + height + bottom
-        self.figure = canvas.new_figure(total, title, lines, width)
-        body = Bbox.from_bounds(0, bottom, width, height).padded(-_EDGE)
-        self._box = TransformedBbox(
-            Bbox(body.get_points() / [width, total]), self.figure.transFigure
-        )
+        figure = canvas.new_figure(height, title, caption, width)
+        self.figure = figure
+        self._box = TransformedBbox(figure.body_fractions(_EDGE), figure.transFigure)
 
     @property
     def width(self) -> float:
@@ -154,16 +147,3 @@ class Chart:
         else:
             wrapper.wrap(host.title, self.width)
         return self.figure
-
-
-def add_colour_bar(axes: Axes, colours: ScalarMappable, label: str, below: bool = False) -> None:
-    """Attach a colour bar to a panel, whose height or width it follows."""
-    width, height = inches(axes)
-    bounds = (1.04, 0.1, min(0.07 / width, 0.06), 0.8)
-    if below:
-        bounds = (0.1, -0.04 - 0.07 / height, 0.8, 0.07 / height)
-    bar = axes.inset_axes(bounds)
-    _restyle(bar)
-    orientation = "horizontal" if below else "vertical"
-    ticks = SparseTicks()
-    axes.figure.colorbar(colours, cax=bar, orientation=orientation, ticks=ticks, label=plain(label))

@@ -67,7 +67,8 @@ class Room(NamedTuple):
     def open_sheet(self, height: float, caption: str, shows_caption: bool) -> Sheet:
         """Make the sheet. In the user's figure it has no caption."""
         if self.host is None:
-            axes = self._own_axes(height, caption, shows_caption)
+            figure = canvas.new_figure(height, self.title, caption, self.width, shows_caption)
+            axes = figure.add_axes(figure.body_fractions().bounds)
         else:
             axes = self.host.inset_axes((0, 0, 1, 1))
             axes.set_in_layout(False)
@@ -76,14 +77,6 @@ class Room(NamedTuple):
         axes.set_axis_off()
         axes.add_artist(_TextShrinker())
         return Sheet(axes, _root(axes))
-
-    def _own_axes(self, height: float, caption: str, shows_caption: bool) -> Axes:
-        lines = canvas.wrap_caption(caption, self.width) if shows_caption else []
-        below = canvas.caption_height(lines)
-        total = below + height + canvas.title_height(self.title, self.width)
-        figure = canvas.new_figure(total, self.title, lines, self.width)
-        figure.caption = caption
-        return figure.add_axes((0, below / total, 1, height / total))
 
 
 def _root(axes: Axes) -> Figure:
