@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel
-from neuromultiscale.plotting.canvas import SMALL, captioned_figure, journal_style, plain
+from neuromultiscale.plotting.canvas import captioned_figure, journal_style, plain
+from neuromultiscale.plotting.colour_bars import style_bar
 from neuromultiscale.plotting.facets import Atlases, Facet, list_facets
 from neuromultiscale.plotting.grid import MapRow, RowGroup, draw_groups, show_matrix
 from neuromultiscale.plotting.scales import DIVERGING, brain_limits, centred_limits
@@ -47,7 +48,7 @@ def _draw_strips(figure: Figure, panels: list[Axes], facet: Facet, rows: list[Ma
         axes.set(aspect="auto", xticks=[])
         axes.set_yticks([0], [plain(row.name)])
         bar = figure.colorbar(image, aspect=6, pad=0.01, format="{x:.3g}")
-        bar.set_label(row.unit.replace(" per ", "\nper "), fontsize=SMALL)
+        style_bar(bar, row.unit.replace(" per ", "\nper "))
     named = [names for _, names in atlas.hierarchy.items() if names.nunique() <= _MOST_NAMES]
     if named:
         middles = pd.Series(np.arange(len(order))).groupby(named[-1].to_numpy()[order]).mean()

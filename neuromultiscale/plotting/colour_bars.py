@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Colormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from neuromultiscale.plotting.canvas import SMALL, plain
+from neuromultiscale.plotting.chart_text import SparseTicks, inches
 from neuromultiscale.plotting.panels import NO_DATA
 from neuromultiscale.plotting.scales import BARE, Limits, SplitLimits, colour_scale
 from neuromultiscale.plotting.sheet import Sheet
@@ -20,6 +23,7 @@ _OFFSET = 0.08
 _THICKNESS = 0.07
 _LONGEST = 1.5
 _CHARACTER = 0.05
+_LINE_WIDTH = 0.4  # In points.
 _ENDS = {(False, False): "neither", (True, False): "min", (False, True): "max"}
 
 
@@ -41,12 +45,32 @@ class Colouring(NamedTuple):
         return np.where((np.abs(values) < self.threshold)[:, None], BARE, colours[:, :3])
 
 
+def style_bar(bar: Colorbar, label: str = "") -> None:
+    """Give a colour bar its label, and the lines and text that all our bars have."""
+    bar.outline.set_linewidth(_LINE_WIDTH)
+    bar.ax.tick_params(labelsize=SMALL, length=1.5, width=_LINE_WIDTH, pad=1.5)
+    bar.set_label(plain(label), fontsize=SMALL, labelpad=2)
+
+
+def add_colour_bar(axes: Axes, colours: ScalarMappable, label: str, below: bool = False) -> None:
+    """Attach a colour bar to a chart's panel, whose height or width it follows."""
+    width, height = inches(axes)
+    bounds = (1.04, 0.1, min(_THICKNESS / width, 0.06), 0.8)
+    if below:
+        bounds = (0.1, -0.04 - _THICKNESS / height, 0.8, _THICKNESS / height)
+    inset = axes.inset_axes(bounds)
+    orientation = "horizontal" if below else "vertical"
+    bar = axes.figure.colorbar(colours, inset, orientation=orientation, ticks=SparseTicks())
+    style_bar(bar, label)
+
+
 def _draw_bar(
     sheet: Sheet,
     colouring: Colouring,
     limits: Limits,
     values: np.ndarray,
     box: tuple[float, float, float],
+    label: str = "",
 ) -> Axes:
     """An end is pointed if some values lie beyond it. The box is its left, top and length."""
     left, top, length = box
@@ -61,12 +85,11 @@ def _draw_bar(
         format=StrMethodFormatter("{x:.8g}"),
         extend=_ENDS.get(beyond, "both"),
     )
-    bar.outline.set_linewidth(0.4)
+    style_bar(bar, label)
     low = max(-colouring.threshold, limits[0])
     high = min(colouring.threshold, limits[1])
     if low < high:
-        axes.axhspan(low, high, facecolor=BARE, edgecolor="black", linewidth=0.4, zorder=2)
-    axes.tick_params(labelsize=SMALL, length=1.5, width=0.4, pad=1.5)
+        axes.axhspan(low, high, facecolor=BARE, edgecolor="black", linewidth=_LINE_WIDTH, zorder=2)
     return axes
 
 
@@ -84,8 +107,7 @@ def draw_bars(
     if not isinstance(colouring.limits, SplitLimits):
         length = min(0.68 * height, _LONGEST)
         start = top + (height - length) / 2 - 0.04
-        axes = _draw_bar(sheet, colouring, colouring.limits, values, (left, start, length))
-        axes.set_ylabel(plain(unit), fontsize=SMALL, labelpad=2)
+        _draw_bar(sheet, colouring, colouring.limits, values, (left, start, length), unit)
         return start + length
     assert colouring.is_subcortical is not None
     length = 0.28 * height

@@ -11,8 +11,9 @@ from neuromultiscale.errors import InputError
 from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.models.core.interfaces import MapModel, PartitionModel, require
 from neuromultiscale.plotting.canvas import WIDTH, journal_style
+from neuromultiscale.plotting.colour_bars import add_colour_bar
 from neuromultiscale.plotting.grid import show_matrix
-from neuromultiscale.plotting.hosts import Chart, add_colour_bar
+from neuromultiscale.plotting.hosts import Chart
 from neuromultiscale.plotting.scales import DIVERGING, SEQUENTIAL, Limits
 from neuromultiscale.plotting.style import Host
 from neuromultiscale.plotting.tables import coefficient_limits

@@ -12,8 +12,9 @@ from neuromultiscale.features.nodes import parcel_centres, parcels_of_nodes
 from neuromultiscale.models.core.interfaces import NetworkModel, require
 from neuromultiscale.plotting.canvas import RED, SMALL, journal_style
 from neuromultiscale.plotting.chart_text import LINE, inches
+from neuromultiscale.plotting.colour_bars import add_colour_bar
 from neuromultiscale.plotting.grid import show_matrix
-from neuromultiscale.plotting.hosts import Chart, add_colour_bar
+from neuromultiscale.plotting.hosts import Chart
 from neuromultiscale.plotting.scales import DIVERGING, centred_limits, colour_scale
 from neuromultiscale.plotting.style import Host
 from neuromultiscale.thresholds import AT_LEAST, SELECTION_THRESHOLD

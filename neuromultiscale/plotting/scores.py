@@ -22,7 +22,8 @@ from neuromultiscale.models.core.interfaces import require
 from neuromultiscale.models.core.outcomes import BINARY, CONTINUOUS, ORDERED, UNORDERED
 from neuromultiscale.plotting.canvas import BLUE, RED, SMALL, WIDTH, journal_style, plain
 from neuromultiscale.plotting.chart_text import CHARACTER, inches, shortened
-from neuromultiscale.plotting.hosts import COLUMN, Chart, add_colour_bar
+from neuromultiscale.plotting.colour_bars import add_colour_bar
+from neuromultiscale.plotting.hosts import COLUMN, Chart
 from neuromultiscale.plotting.style import Host
 
 _COLOURS = {"ridge": BLUE, "lasso": "#4dac26", "covariates": "0.45"}
