@@ -142,6 +142,18 @@ def test_the_stored_departures_do_not_give_away_a_noisy_subjects_matrix(share):
 
 
 @short_chains
+def test_noise_that_raises_most_edges_and_lowers_the_rest_makes_no_departures():
+    rng = np.random.default_rng(1)
+    shared, other = np.linalg.qr(stats.zscore(rng.standard_normal((80, 2)))).Q.T * np.sqrt(80)
+    signs = np.where(rng.random((30, 30)) < 0.8, 1, -1)
+    Y = np.triu(rng.standard_normal((80, 30, 30)) + shared[:, None, None] * signs, 1)
+    score = 0.25 * shared + other  # Chance gives such a correlation in 3% of studies.
+    model = nms.NetworkResponseRegressor(**SHORT).fit(score, Y)
+    assert not model.edge_summary()["selected"].any()
+    assert not model.summary()["selected"].any()
+
+
+@short_chains
 def test_a_hubs_effect_stays_off_the_edges_between_its_neighbours():
     truth = np.zeros((30, 30))
     truth[0, 1:20] = 0.6

@@ -39,11 +39,21 @@ def _learn_prior(z: np.ndarray) -> tuple[float, float]:
     return max(likelihoods, key=likelihoods.__getitem__)
 
 
+def _shared_shift(errors: np.ndarray) -> np.ndarray:
+    """Return the part of each of the (predictors, edges) errors that their median explains.
+
+    Not every edge shares the noise that moves the median. Subtracting all of it from one that does
+    not would make a departure, so no error is moved away from zero, or past it.
+    """
+    median = np.median(errors, axis=1, keepdims=True)
+    return errors.clip(median.clip(max=0), median.clip(min=0))
+
+
 @dataclass(frozen=True)
 class EdgeDepartures:
     """A spike and slab on what the low-rank part leaves of each edge's estimate."""
 
-    estimate: np.ndarray  # (predictors, edges in use), less the shift that all edges share.
+    estimate: np.ndarray  # (predictors, edges in use), less their part of a shared shift.
     error_sd: np.ndarray  # (edges in use,)
     can_depart: np.ndarray  # (predictors, edges in use)
     departure_rate: np.ndarray  # (predictors,)
@@ -62,7 +72,7 @@ class EdgeDepartures:
         weight = sampler.noise.weight[in_use]
         estimate = sampler.estimates[:, in_use]
         errors = (estimate - low_rank) * np.sqrt(weight)
-        estimate = estimate - np.median(errors, axis=1, keepdims=True) / np.sqrt(weight)
+        estimate = estimate - _shared_shift(errors) / np.sqrt(weight)
         spread = median_abs_deviation(errors, axis=1, scale="normal").max()
         error_sd = np.sqrt(max(variance, spread**2) / weight)
         z = (estimate - low_rank) / error_sd
