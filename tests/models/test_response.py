@@ -154,6 +154,15 @@ def test_noise_that_raises_most_edges_and_lowers_the_rest_makes_no_departures():
 
 
 @short_chains
+def test_departures_among_some_nodes_do_not_make_the_others_related():
+    truth = np.zeros((60, 60))
+    truth[:45, :45] = np.random.default_rng(1).choice([-0.6, 0, 0.6], (45, 45), p=[0.1, 0.8, 0.1])
+    probability = planted(truth)[2].node_probability_[0]
+    assert (probability[:45] >= 0.95).mean() > 0.9
+    assert probability[45:].mean() < 0.5
+
+
+@short_chains
 def test_a_hubs_effect_stays_off_the_edges_between_its_neighbours():
     truth = np.zeros((30, 30))
     truth[0, 1:20] = 0.6

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy import sparse
 from scipy.special import expit, logit
 from scipy.stats import median_abs_deviation
 
@@ -24,6 +25,11 @@ def _log_bayes_factor(z: np.ndarray, slab_ratio: float) -> np.ndarray:
     return 0.5 * (z**2 * slab_ratio / (1 + slab_ratio) - np.log1p(slab_ratio))
 
 
+def _log_likelihood(evidence: np.ndarray, rate: float) -> np.ndarray:
+    """Return each edge's log likelihood over that with no departure, from its log Bayes factor."""
+    return np.logaddexp(np.log1p(-rate), np.log(rate) + evidence)
+
+
 def _learn_prior(z: np.ndarray) -> tuple[float, float]:
     """Find the share of edges that depart, and the slab's ratio, by marginal maximum likelihood.
 
@@ -34,8 +40,7 @@ def _learn_prior(z: np.ndarray) -> tuple[float, float]:
     for ratio in _SLAB_RATIOS:
         evidence = _log_bayes_factor(z, ratio)
         for rate in rates:
-            by_edge = np.logaddexp(np.log1p(-rate), np.log(rate) + evidence)
-            likelihoods[rate, ratio] = by_edge.sum()
+            likelihoods[rate, ratio] = _log_likelihood(evidence, rate).sum()
     return max(likelihoods, key=likelihoods.__getitem__)
 
 
@@ -79,6 +84,23 @@ class EdgeDepartures:
         rates, ratios = np.transpose([_learn_prior(row) for row in z])
         log_odds = logit(rates)[:, None] + np.array(list(map(_log_bayes_factor, z, ratios)))
         return cls(estimate, error_sd, expit(log_odds) >= _LEAST_PROBABILITY, rates, ratios)
+
+    def node_support(
+        self, low_rank: np.ndarray, predictor: int, incidence: sparse.csc_array
+    ) -> np.ndarray:
+        """Return the probability that each node's edges can depart, given the low-rank mean.
+
+        If every edge could, a node with many edges would have some departure whatever its data
+        said. So a node may have none at all, which brings its prior odds of having any down to
+        even. `incidence` is (nodes, edges in use).
+        """
+        rate = self.departure_rate[predictor]
+        z = (self.estimate[predictor] - low_rank) / self.error_sd
+        evidence = _log_bayes_factor(z, self.slab_ratio[predictor])
+        chance_of_any = 1 - (1 - rate) ** incidence.sum(axis=1)
+        prior = 0.5 / np.maximum(chance_of_any, 0.5)
+        log_odds = logit(prior) + incidence @ _log_likelihood(evidence, rate)
+        return expit(log_odds)
 
     def added_to(
         self, low_rank: np.ndarray, predictor: int, block: slice, rng: Generator

@@ -1,7 +1,7 @@
 """Bayesian symmetric tensor response regression: which nodes relate to a phenotype."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -79,13 +79,29 @@ class EdgeEffects:
         for block, effects in self._blocks(posterior, predictor):
             yield self.unit[predictor, block] * effects
 
-    def related(self, draws: Draws, predictor: int, weight: np.ndarray) -> np.ndarray:
-        """Say, by (chain, draw, node), whether the effects on a node's edges are not negligible."""
+    def related(
+        self, draws: Draws, predictor: int, weight: np.ndarray, low_rank: np.ndarray
+    ) -> np.ndarray:
+        """Say, by (chain, draw, node), whether the effects on a node's edges are not negligible.
+
+        `low_rank` is that part's posterior mean. Departures count as far as the node supports them.
+        """
+        assert self.departures is not None
         places = np.concatenate(self.ends), np.tile(np.arange(self.cell.size), 2)
-        by_node = sparse.csc_array((np.tile(weight, 2), places), (self.n_nodes, self.cell.size))
-        blocks = self._blocks(draws, predictor)
-        squares = np.asarray(sum(by_node[:, block] @ effects.T**2 for block, effects in blocks))
-        return (squares.T > _LEAST_STRENGTH**2).reshape(*draws["loadings"].shape[:2], -1)
+        shape = self.n_nodes, self.cell.size
+        incidence = sparse.csc_array((np.ones(2 * self.cell.size), places), shape)
+
+        def strength(effects: EdgeEffects) -> np.ndarray:
+            blocks = effects._blocks(draws, predictor)
+            parts = (incidence[:, block] @ (weight[block] * part**2).T for block, part in blocks)
+            return np.sqrt(sum(parts)).T
+
+        total = strength(self)
+        support = self.departures.node_support(low_rank, predictor, incidence)
+        can_depart = np.random.default_rng([predictor, 1]).random(total.shape) < support
+        if not can_depart.all():
+            total = np.where(can_depart, total, strength(replace(self, departures=None)))
+        return (total > _LEAST_STRENGTH).reshape(*draws["loadings"].shape[:2], -1)
 
     def summaries(self, posterior: xr.Dataset, predictor: int) -> Iterator[pd.DataFrame]:
         """An effect of negligible size counts for neither sign."""
@@ -223,9 +239,9 @@ class NetworkResponseRegressor(ResponseEstimator[NetworkResponseState]):
         departures = EdgeDepartures.learn(sampler, edge_inflation / inflation, low_rank)
         effects = EdgeEffects(n_nodes, cells, units[:, separate.in_use], departures)
         weight = sampler.noise.weight[separate.in_use]
-        related = np.stack([effects.related(draws, index, weight) for index in predictors], axis=2)
+        related = [effects.related(draws, index, weight, low_rank[index]) for index in predictors]
         variables = {
-            "related": (related.astype(np.int8), "predictor", "node"),
+            "related": (np.stack(related, axis=2).astype(np.int8), "predictor", "node"),
             "loadings": (draws["loadings"], "predictor", "rank", "node"),
             "heights": (draws["heights"], "predictor", "rank"),
         }
