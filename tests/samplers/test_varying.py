@@ -1,5 +1,7 @@
 """The posterior of the covariance, against dense formulas and numerical integration."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -70,3 +72,25 @@ def test_chains_match_numerical_integration_whatever_the_proposal(is_fitted):
     draws = chains.run(16_000, lambda _: None)["parameters"][0]
     assert_allclose((draws.mean(axis=0) - mean) / spread, 0, atol=0.12)
     assert_allclose(draws.std(axis=0), spread, rtol=0.1)
+
+
+def test_the_mean_of_a_surface_as_wide_as_its_range_is_covered():
+    """The posterior is summed over a grid, for 1,000 surfaces at the same 30 times."""
+    rng = np.random.default_rng(0)
+    times = stats.zscore(np.linspace(0, 1, 30))[:, None]
+    noise = 0.5**2 * np.eye(30)
+    values = rng.multivariate_normal(np.zeros(30), 0.5**2 * Matern(3.5)(times) + noise, 1000).T
+    prior = stats.norm(*(part[:2] for part in Structure(1, 1, [], 1.5).prior()))
+    densities = []
+    below_truth = []
+    for log_sd, log_range in product(np.linspace(-5, 3, 17), np.linspace(-3, 5, 17)):
+        process = np.exp(2 * log_sd) * Matern(np.exp(log_range))(times)
+        inverse = np.linalg.inv(process + noise)
+        precision = inverse.sum()
+        z = inverse.sum(axis=0) @ values / np.sqrt(precision)
+        squares = (values * (inverse @ values)).sum(axis=0) - z**2
+        likelihood = (np.linalg.slogdet(inverse)[1] - np.log(precision) - squares) / 2
+        densities.append(likelihood + prior.logpdf([log_sd, log_range]).sum())
+        below_truth.append(special.ndtr(-z))
+    rank = (special.softmax(densities, axis=0) * below_truth).sum(axis=0)
+    assert (abs(rank - 0.5) < 0.475).mean() > 0.9

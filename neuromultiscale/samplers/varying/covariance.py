@@ -96,10 +96,14 @@ class Structure(NamedTuple):
         ]
 
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the means and SDs of the parameters' independent normal priors."""
-        means = [math.log(0.3), 0.0, math.log(0.5), math.log(0.3), math.log(0.5)]
+        """Return the means and SDs of the parameters' independent normal priors.
+
+        One surface cannot rule out ranges that are longer than its domain, and those are what make
+        its mean uncertain. So the ranges' prior is centred on about half of the domain's width.
+        """
+        means = [math.log(0.3), 0.0, math.log(2.0), math.log(0.3), math.log(0.5)]
         means += [math.log(0.3), math.log(2.0)]
-        sds = [1.5, 0.7, 1.25, 1.5, 2.0, 1.5, 1.0]
+        sds = [1.5, 0.7, 1.5, 1.5, 2.0, 1.5, 1.0]
         return np.repeat(means, self._sizes()), np.repeat(sds, self._sizes())
 
     def unpack(self, parameters: np.ndarray) -> Covariance:

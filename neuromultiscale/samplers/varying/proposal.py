@@ -13,7 +13,7 @@ from neuromultiscale.samplers.varying.posterior import Posterior
 _FREEDOM = 7
 _ROUNDS = 3
 _LEAST_WEIGHT = 0.05
-_FIRST_STARTS = ((0.3, 0.1), (3.0, 1.0))  # These multiply the prior's median ranges and noise.
+_FIRST_STARTS = ((0.075, 0.1), (0.75, 1.0))  # These multiply the prior's median ranges and noise.
 _RANDOM_STARTS = 2
 _MOST_ROWS_FOR_RANDOM = 1500
 
