@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 
@@ -69,7 +70,9 @@ def test_a_cluster_makes_the_same_contrast_maps(local, tmp_path):
     runs = simulate_fmriprep(tmp_path / "bids", [[1.0] * 4, [0.5] * 4])
     with nms.cluster(local.scheduler_address):
         on_cluster = maps("on_cluster")
-    assert any("update_subject" in name for name in local.scheduler.task_prefixes)
+    with Client(local, set_as_default=False) as client:
+        has_fitted = client.run(lambda: "neuromultiscale.features.first_level" in sys.modules)
+    assert any(has_fitted.values())
     assert np.array_equal(on_cluster, maps("here"))
 
 
