@@ -60,7 +60,7 @@ def test_chains_match_numerical_integration_whatever_the_proposal(is_fitted):
     rows = Rows((times,), ones, ones, values, np.arange(12))
     posterior = Posterior(rows, Structure(1, 1, [], 1.5), 2.0)
     proposal = fit_proposal(posterior, first_starts(posterior, rng), rng)
-    axes = np.linspace(-3, 2, 22), np.linspace(-4, 2, 24), np.linspace(-9, 0.5, 34)
+    axes = np.linspace(-7, 4, 30), np.linspace(-6, 6, 22), np.linspace(-9, 0.5, 34)
     grid = np.reshape(np.meshgrid(*axes), (3, -1)).T
     weights = special.softmax([posterior.log_density(point) for point in grid])
     mean = weights @ grid
