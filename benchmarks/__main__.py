@@ -8,11 +8,10 @@ import sys
 from pathlib import Path
 
 SCRIPTS = [
-    *("targets", "selection", "sizes", "parcellation", "multiscale", "evaluation", "partition"),
-    *("findings", "groups", "outliers", "whole_brain", "additive", "parafac", "response"),
-    "networks",
-    *("varying", "associations", "intervals", "studies", "contrasts", "worked_examples"),
-    "volumes",
+    *("matrix", "targets", "selection", "sizes", "parcellation", "multiscale", "evaluation"),
+    *("findings", "groups", "outliers", "whole_brain", "partition", "additive", "parafac"),
+    *("response", "networks", "varying", "associations", "intervals", "studies", "contrasts"),
+    *("worked_examples", "volumes"),
 ]
 
 wanted, parts = sys.argv[1:2], sys.argv[2:]

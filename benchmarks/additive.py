@@ -10,9 +10,10 @@ import warnings
 import numpy as np
 import pandas as pd
 from interpret.glassbox import ExplainableBoostingRegressor
-from measure import cpu_seconds, data_folder, run
+from measure import data_folder, run
 from stochtree import BARTModel
 from threadpoolctl import threadpool_limits
+from timing import cpu_seconds
 
 import neuromultiscale as nms
 from neuromultiscale.datasets import confounds, problems

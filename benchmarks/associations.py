@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, data_folder, fcon1000, hcp_table, run, show
+from measure import data_folder, fcon1000, hcp_table, run, show
 from nilearn.mass_univariate import permuted_ols
 from scipy.stats import binomtest
 from sklearn.preprocessing import scale
+from timing import cpu_seconds
 
 import neuromultiscale as nms
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, data_folder, run, whole_process
+from measure import data_folder, run
 from nibabel import cifti2
 from nilearn.glm import compute_contrast
 from nilearn.glm.first_level import (
@@ -18,6 +18,7 @@ from nilearn.glm.first_level import (
     mean_scaling,
     run_glm,
 )
+from timing import cpu_seconds, time_process
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.runs import TR, simulate_hcp_runs
@@ -141,7 +142,7 @@ def memory():
         for n in (2, 12):
             cohort_of_copies(folder / "one/900001", folder / f"hcp{n}", n)
             command = f"contrasts hcp{n} --contrast TOM-RANDOM --jobs 1 --out out{n}"
-            whole_process(["-m", "neuromultiscale", *command.split()], folder)
+            print(time_process(["-m", "neuromultiscale", *command.split()], folder), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
-"""What the benchmarks share: real cohorts, coverage, CPU time and the command line."""
+"""What the benchmarks share: real cohorts, coverage and the command line."""
 
 import os
-import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -59,24 +57,6 @@ def coverage(model, truth, among=True):
 def show(name, rows):
     means = pd.DataFrame(rows).mean()
     print(name, "|", ", ".join(f"{key} {value:.5g}" for key, value in means.items()), flush=True)
-
-
-def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.process_time()
-    work(*arguments)
-    return time.process_time() - start
-
-
-def whole_process(arguments: list[str], folder: Path) -> None:
-    """Run Python afresh, and print its time and its peak memory."""
-    start, child = time.perf_counter(), subprocess.Popen([sys.executable, *arguments], cwd=folder)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    print(
-        f"{time.perf_counter() - start:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s, "
-        f"{usage.ru_maxrss / 1e6:.2f} GB at the peak",
-        flush=True,
-    )
 
 
 def run(*parts: Callable[[], None]) -> None:

@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measure import coverage, run, show, whole_process
+from measure import coverage, run, show
 from scipy.ndimage import gaussian_filter
+from timing import time_process
 
 import neuromultiscale as nms
 from neuromultiscale.datasets import problems
@@ -124,7 +125,7 @@ print(f"r with the truth {r:.2f}, test R2 {model.score(X[150:], y[150:]):.2f}", 
 
 def large():
     """150 simulated subjects of 64 x 64 x 64, in a process that also holds 100 to test on."""
-    whole_process(["-c", _LARGE_PARAFAC], Path.cwd())
+    print(time_process(["-c", _LARGE_PARAFAC], Path.cwd()), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,13 +6,14 @@ from itertools import product
 import joblib
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, data_folder, hcp_sex, run
+from measure import data_folder, hcp_sex, run
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
+from timing import cpu_seconds
 
 import neuromultiscale as nms
 from neuromultiscale.datasets import problems

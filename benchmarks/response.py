@@ -8,10 +8,11 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from measure import coverage, cpu_seconds, data_folder, run, show, whole_process
+from measure import coverage, data_folder, run, show
 from nilearn.glm.first_level import FirstLevelModel
 from scipy import stats
 from sklearn.metrics import roc_auc_score
+from timing import cpu_seconds, time_process
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.responses import REPETITION_TIME, connectomes, fmri_run
@@ -189,7 +190,7 @@ def large():
             "activation bold.nii --events events.csv --out maps",
             "connectome all.npz --phenotypes people.csv --predictors score --out nodes",
         ):
-            whole_process(["-m", "neuromultiscale", *command.split()], folder)
+            print(time_process(["-m", "neuromultiscale", *command.split()], folder), flush=True)
         found = nib.load(folder / "maps/coefficients.nii.gz").get_fdata().ravel()
         chance = pd.read_csv(folder / "nodes/nodes.tsv", sep="\t")["probability"]
         print(f"The map's r with the truth is {np.corrcoef(found, truth.ravel())[0, 1]:.3f}.")

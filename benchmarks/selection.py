@@ -11,9 +11,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import torch
-from measure import cpu_seconds, hcp_sex, run
+from measure import hcp_sex, run
 from millipede import NormalLikelihoodVariableSelector
 from threadpoolctl import threadpool_limits
+from timing import cpu_seconds
 
 import neuromultiscale as nms
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, run, whole_process
+from measure import run
 from scipy.ndimage import gaussian_filter
 from sklearn.base import clone
+from timing import cpu_seconds, time_process
 
 import neuromultiscale as nms
 from neuromultiscale.datasets import problems
@@ -107,7 +108,7 @@ def biobank() -> None:
         del X
         command = "-m neuromultiscale fit X.csv --atlas glasser360 --phenotypes people.csv"
         for own in ("--target score --out score", "--target group --cv 0 --out group"):
-            whole_process(f"{command} {own}".split(), folder)
+            print(time_process(f"{command} {own}".split(), folder), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from measure import HCP_TABLES, cpu_seconds, hcp_sex, run
+from measure import HCP_TABLES, hcp_sex, run
 from nilearn.decoding import SpaceNetRegressor
 from nilearn.plotting import plot_surf_stat_map
 from partition import errors
@@ -20,6 +20,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
+from timing import cpu_seconds
 
 import neuromultiscale as nms
 from neuromultiscale.datasets import problems

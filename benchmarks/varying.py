@@ -10,9 +10,10 @@ import warnings
 import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
-from measure import cpu_seconds, data_folder, run
+from measure import data_folder, run
 from scipy import stats
 from sklearn.preprocessing import SplineTransformer
+from timing import cpu_seconds
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.surfaces import FIXED_EFFECTS, varying_surfaces

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from measure import coverage, cpu_seconds, data_folder, run
+from measure import coverage, data_folder, run
 from nilearn.decoding import SpaceNetClassifier, SpaceNetRegressor
 from parafac import without_departures
 from scipy import ndimage
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
+from timing import cpu_seconds
 
 import neuromultiscale as nms
 

@@ -11,8 +11,9 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from measure import cpu_seconds, run, whole_process
+from measure import run
 from nilearn.datasets import load_mni152_brain_mask
+from timing import cpu_seconds, time_process
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.fields import sample_field, smooth_field
@@ -47,7 +48,7 @@ def _command(name, points, suffix, save, read):
         command = ["-m", "neuromultiscale", "fit", f"{{subject}}{suffix}"]
         command += ["--phenotypes", "people.csv", "--target", "y", "--model", "voronoi"]
         command += ["--atlas", "none", "--cv", "0", "--out", "out"]
-        whole_process(command, folder)
+        print(time_process(command, folder), flush=True)
         total, sure = (
             read(folder / "out", "coefficients", -1),
             read(folder / "out", "uncertainty", 3),

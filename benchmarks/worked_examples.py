@@ -9,14 +9,15 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
-from measure import data_folder, run, whole_process
+from measure import data_folder, run
+from timing import time_process
 
 EXAMPLES, OUT = Path(__file__).parents[1].resolve() / "examples", Path("out").resolve()
 
 
 def _example(name: str, *cohorts: str) -> None:
     tables = [str(data_folder() / "cohorts" / cohort) for cohort in cohorts]
-    whole_process([str(EXAMPLES / f"{name}.py"), *tables], OUT)
+    print(time_process([str(EXAMPLES / f"{name}.py"), *tables], OUT), flush=True)
 
 
 def thickness() -> None:
@@ -25,7 +26,7 @@ def thickness() -> None:
     command = ["-m", "neuromultiscale", "fit", str(data / "cohorts/hcp_schaefer400_thickness.csv")]
     command += ["--phenotypes", str(data / "cohorts/hcp_unrestricted.csv"), "--target", "Gender"]
     for name, own in {"plain": [], "adjusted": ["--covariates", "FS_IntraCranial_Vol"]}.items():
-        whole_process([*command, *own, "--out", name, "--overwrite"], OUT)
+        print(time_process([*command, *own, "--out", name, "--overwrite"], OUT), flush=True)
         print(pd.read_csv(OUT / name / "scores.tsv", sep="\t").query("metric == 'auc'").round(3))
         print(pd.read_csv(OUT / name / "findings.tsv", sep="\t").round(2).to_string())
         print(pd.read_csv(OUT / name / "variance_shares.tsv", sep="\t").round(2))
@@ -33,7 +34,7 @@ def thickness() -> None:
 
 def simulated() -> None:
     """the demo, and the examples whose pictures the manual shows."""
-    whole_process(["-m", "neuromultiscale", "demo", "--overwrite"], OUT)
+    print(time_process(["-m", "neuromultiscale", "demo", "--overwrite"], OUT), flush=True)
     for name in ("curves", "activation", "connectomes"):
         _example(name)
 

@@ -1,0 +1,100 @@
+"""CPU time of fits and commands, in this checkout and in an earlier one.
+
+Set NEUROMULTISCALE_BASELINE to the folder of an earlier checkout to time it in the same run. This
+file imports the package only inside its functions, so that a worker can import either version.
+"""
+
+import os
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
+
+BASELINE = os.environ.get("NEUROMULTISCALE_BASELINE")
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def cpu_seconds(work: Callable[..., object], *arguments: object, **keywords: object) -> float:
+    start = time.process_time()
+    work(*arguments, **keywords)
+    return time.process_time() - start
+
+
+def median_seconds(work: Callable[[int], object], turns: int = 3) -> float:
+    """Time `work(0)`, `work(1)` and so on, with one thread. A slow job gets fewer turns."""
+    seconds = []
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        while len(seconds) < turns and sum(seconds) < 10:
+            seconds.append(cpu_seconds(work, len(seconds)))
+    return float(np.median(seconds))
+
+
+class Fit(NamedTuple):
+    """An estimator's name and settings, with its data."""
+
+    estimator: str
+    settings: dict[str, Any]
+    X: Any
+    y: Any
+    groups: Any = None
+
+
+def time_fit(fit: Fit) -> tuple[float, bool]:
+    """Return the median CPU seconds once compiled, and whether every seed converged."""
+    import neuromultiscale as nms
+
+    grouping = {} if fit.groups is None else {"groups": fit.groups}
+    converged = []
+
+    def work(seed: int, **settings: Any) -> None:
+        model = getattr(nms, fit.estimator)(**fit.settings | settings, random_state=seed, n_jobs=1)
+        converged.append(model.fit(fit.X, fit.y, **grouping).converged_)
+
+    with warnings.catch_warnings(action="ignore"):
+        work(0, n_chains=1, n_draws=8)
+    return median_seconds(work), all(converged[1:])
+
+
+@cache
+def baseline_worker() -> ProcessPoolExecutor:
+    """Start the process that imports the earlier checkout."""
+    return ProcessPoolExecutor(1, initializer=_import_from, initargs=(BASELINE,))
+
+
+def _import_from(folder: str) -> None:
+    sys.path.insert(0, folder)
+    import neuromultiscale
+
+    assert Path(neuromultiscale.__file__).is_relative_to(Path(folder).resolve())
+
+
+class Process(NamedTuple):
+    """The cost of a process, with the workers that it waited for."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_gb: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} CPU s, {self.peak_gb:.2f} GB at the peak"
+        )
+
+
+def time_process(arguments: list[str], folder: Path, **environment: str) -> Process:
+    """Run Python afresh in a folder, without its output."""
+    start = time.perf_counter()
+    settings: dict[str, Any] = {"cwd": folder, "env": os.environ | _ONE_THREAD | environment}
+    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, **settings)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, arguments
+    cpu = usage.ru_utime + usage.ru_stime
+    return Process(time.perf_counter() - start, cpu, usage.ru_maxrss / 1e6)
