@@ -258,3 +258,13 @@ def test_a_small_patch_of_a_smooth_map_is_not_drawn_wider_and_weaker():
     model = nms.VoronoiRegressor(n_draws=25, random_state=0).fit(X, y)
     lower, upper = model.coef_interval()
     assert ((lower <= 1) & (upper >= 1))[patch].mean() >= 0.9
+
+
+@pytest.mark.parametrize(("scale", "jitter"), [(2.4, 0), (1e-3, 0.3)])
+def test_the_unit_of_the_coordinates_changes_nothing(scale, jitter):
+    coords = COORDS * [3, 4] + jitter * np.random.default_rng(0).random(COORDS.shape)
+    first, second = (
+        nms.VoronoiRegressor(coords=each, random_state=0).brief().fit(TABLE, Y)
+        for each in (coords, scale * coords - 7)
+    )
+    assert_array_equal(first.coef_, second.coef_)

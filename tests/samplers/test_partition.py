@@ -197,3 +197,16 @@ def test_a_small_island_has_a_slab_that_is_wider_in_proportion():
     assert_allclose(islands.spread[islands.edges[small]], 1 / cells[small], rtol=0.3)
     assert islands.spread[islands.edges[-1]] == 1
     assert islands.spread[0] == 1
+
+
+def test_the_radii_that_stored_models_refer_to_are_whole_cube_roots_of_powers_of_two():
+    assert SQUARED_RADII[0] == 2**62
+    for number, squared in enumerate(SQUARED_RADII[1:].tolist(), start=1):
+        assert squared**3 <= 2**number < (squared + 1) ** 3
+
+
+def test_a_grid_with_unequal_spacings_keeps_its_ties():
+    grid = np.argwhere(np.ones((9, 7, 5))) * [3, 3, 4]
+    order, cloud = geometry.VoronoiGeometry.arrange(0.7 * grid - 11.3, np.zeros(len(grid)))
+    step = cloud.point_coords.max() // grid.max()
+    assert (cloud.point_coords == step * grid[order]).all()

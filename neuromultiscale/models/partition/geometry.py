@@ -25,6 +25,8 @@ _NEAREST = 48  # Points that may be a point's neighbours.
 _POINTS_AT_ONCE = 2000
 _ISLAND_SIZES = (1 / 32, 4.0)  # Of the ball within a radius, as multiples of the mean cell.
 _BALLS_MEASURED = 64
+_SAME_PLACE = 1e-6  # Coordinates that differ by this share of their extent are equal.
+_OFF_GRID = 1e-3  # In steps of a grid.
 
 
 class DrawnLevel(NamedTuple):
@@ -33,6 +35,20 @@ class DrawnLevel(NamedTuple):
     anchor: np.ndarray
     value: np.ndarray
     edge: np.ndarray
+
+
+def _without_unit(coords: np.ndarray) -> np.ndarray:
+    """Measure (points, axes) in a length of their own, so that no radius depends on their unit.
+
+    On a grid it is a step that divides every spacing, which keeps the grid's ties. Elsewhere it is
+    the longest side.
+    """
+    shifted = coords - coords.min(axis=0)
+    shares = shifted / (shifted.max() or 1.0)
+    gaps = np.diff(np.unique(shares))
+    in_steps = shares * round(1 / gaps.min(initial=1.0, where=gaps > _SAME_PLACE))
+    is_grid = abs(in_steps - in_steps.round()).max() < _OFF_GRID
+    return in_steps.round() if is_grid else shares
 
 
 @dataclass(frozen=True)
@@ -47,7 +63,7 @@ class VoronoiGeometry:
         """Return the sampler's order for these points, and their geometry in that order."""
         if len(coords) > point_cloud.MOST_POINTS:
             raise InputError(f"A fit takes at most {point_cloud.MOST_POINTS:,} points. Use fewer.")
-        lattice = point_cloud.on_lattice(coords.astype(float))
+        lattice = point_cloud.on_lattice(_without_unit(coords.astype(float)))
         domains = np.unique(domains, return_inverse=True)[1]
         n_repeats = len(lattice) - len(np.unique(np.c_[domains, lattice], axis=0))
         if n_repeats:
