@@ -15,7 +15,8 @@ from scipy.special import log_expit, log_ndtr
 
 import neuromultiscale as nms
 from neuromultiscale.models.partition import geometry, priors
-from neuromultiscale.samplers.partition import runs
+from neuromultiscale.samplers.core.collapsed import empty_regression
+from neuromultiscale.samplers.partition import moves, runs
 from neuromultiscale.samplers.partition.islands import SQUARED_RADII, Islands
 
 SCALE = 0.4
@@ -210,3 +211,26 @@ def test_a_grid_with_unequal_spacings_keeps_its_ties():
     order, cloud = geometry.VoronoiGeometry.arrange(0.7 * grid - 11.3, np.zeros(len(grid)))
     step = cloud.point_coords.max() // grid.max()
     assert (cloud.point_coords == step * grid[order]).all()
+
+
+def test_births_weighted_by_their_ratios_have_the_prior_and_deaths_undo_them():
+    """Point 0 is taken, and islands are offered to the other three very unequally."""
+    rng = np.random.default_rng(0)
+    proposal = np.cumsum([0, 0.2, 0.5, 0.2, 0.1])
+    islands = Islands(np.array([3]), np.ones(SQUARED_RADII.size), proposal)
+    regression = empty_regression(2, np.ones((1, 4)), np.zeros(1))
+    log_count = np.log([1, 2])
+    weights = np.zeros((2, 4))
+    for _ in range(4000):
+        cells = moves.first_cells(np.array([0]), 2, 4)
+        regression.included[1] = regression.n_included[0] = 0
+        birth = moves.propose_birth(cells, regression, log_count, islands, rng)
+        if birth == moves.NO_MOVE:
+            continue
+        weights[min(birth.edge, 1), birth.anchor] += np.exp(birth.log_ratio) / 4000
+        moves.apply_move(cells, birth)
+        cells.edge[1] = birth.edge
+        regression.included[1] = regression.n_included[0] = birth.included
+        death = moves.propose_death(cells, regression, log_count, islands, rng)
+        assert death.log_ratio == pytest.approx(-birth.log_ratio)
+    assert_allclose(weights, 2 * np.outer([2 / 8, 6 / 8], [0, 1 / 3, 1 / 3, 1 / 3]), rtol=0.2)
