@@ -73,9 +73,13 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         fixed = covariate_sds(adjusted.adjustment) * adjusted.adjustment.fixed
         smooth = bool(self.smooth)
         sweeps = 1 if self.predict_only else 2
-        sampler = PredictorSampler(scaled.outcome, tensor, fixed, self.rank, smooth, sweeps)
+        sampler = PredictorSampler(
+            scaled.outcome, tensor, fixed.T.copy(), self.rank, smooth, sweeps
+        )
         schedule = sampling.schedule_for(sampler)
         settings = self._sampler_settings()
+        if smooth:
+            sampler = sampling.with_boxes_if_weak(sampler, settings)
         sample = run_chains(sampler, settings, schedule, monitor)
         sample.diagnostics.warn(sample.chain_length)
         del sampler, tensor

@@ -1,6 +1,7 @@
 """From points on a grid to the PARAFAC sampler, and from its draws to the user's units."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -10,14 +11,18 @@ from neuromultiscale.hierarchy import TOTAL
 from neuromultiscale.memory import blocks
 from neuromultiscale.models.core.outcomes import ScaledOutcome
 from neuromultiscale.models.design.adjusted import AdjustedPoints
-from neuromultiscale.models.inference.chains import Schedule
+from neuromultiscale.models.inference.chains import SamplerSettings, Schedule
 from neuromultiscale.models.inference.modules import covariate_sds, module_posterior
 from neuromultiscale.models.inference.outer_products import OuterProducts
 from neuromultiscale.models.parafac.maps import TensorGrid
+from neuromultiscale.samplers.core.likelihoods import LOGIT
 from neuromultiscale.samplers.core.runner import Draws
+from neuromultiscale.samplers.lowrank.boxes import box_design
 from neuromultiscale.samplers.lowrank.predictor import PredictorSampler
 
 _MOST_CELLS_PER_POINT = 100
+_PILOT_SWEEPS = 30
+_STRONG = 80  # A gain in log likelihood: that of 80 subjects at an R2 of 0.86, or of 1,000 at 0.15.
 _MOST_WORK = 3e12  # Multiplications, after which a chain is not extended: a few minutes' worth.
 
 
@@ -43,15 +48,44 @@ def as_tensor(points: AdjustedPoints[TensorGrid]) -> np.ndarray:
     """The points' variances then sum to 1, so that coefficients near 1 suit an outcome of SD 1."""
     grid = points.geometry
     n_points, n_subjects = points.values.shape
-    tensor = np.zeros((n_subjects, grid.tensor_shape.prod()), np.float32)
+    tensor = np.zeros((grid.tensor_shape.prod(), n_subjects), np.float32)
     for block in blocks(n_points, n_subjects):
-        tensor[:, grid.tensor_entry[block]] = points.values[block].T / math.sqrt(n_points)
-    return tensor.reshape(n_subjects, *grid.tensor_shape)
+        tensor[grid.tensor_entry[block]] = points.values[block] / math.sqrt(n_points)
+    return tensor.reshape(*grid.tensor_shape, n_subjects)
+
+
+def _information(sampler: PredictorSampler, draws: Draws) -> np.ndarray:
+    """Return about how much each draw's map raises the log likelihood."""
+    *shape, n_subjects = sampler.tensor.shape
+    values = sampler.tensor.reshape(-1, n_subjects)
+    products = OuterProducts(draws["margins"], shape)
+    entries = np.arange(len(values))
+    signals = sum(
+        products.at(entries[part]) @ values[part] for part in products.blocks(len(values))
+    )
+    noise = np.concatenate(draws["variance"])[:, 1]
+    if sampler.outcome.family == LOGIT:
+        noise = noise * math.pi**2 / 3
+    return n_subjects / 2 * np.log1p(np.var(signals, axis=1) / noise)
+
+
+def with_boxes_if_weak(sampler: PredictorSampler, settings: SamplerSettings) -> PredictorSampler:
+    """Add boxes, unless a pilot run without them shows that the data are strong.
+
+    Strong data make free margins compact by themselves. They would also hold each chain to one of
+    the many ways of building a round shape from boxes.
+    """
+    settings = settings._replace(n_chains=1)
+    pilot = settings.start(replace(sampler, sweeps=1))
+    settings.draw(pilot, _PILOT_SWEEPS, "Warming up a pilot run")
+    if _information(sampler, settings.draw(pilot, _PILOT_SWEEPS, "Pilot run")).min() > _STRONG:
+        return sampler
+    return replace(sampler, box_design=box_design(sampler.tensor))
 
 
 def schedule_for(sampler: PredictorSampler) -> Schedule:
     """The dearer a draw is, the sooner chains stop being extended."""
-    n_subjects, *shape = sampler.tensor.shape
+    *shape, n_subjects = sampler.tensor.shape
     sides = (sorted([n_subjects, sampler.rank * size]) for size in shape)
     solving = sum(2 * fewer**2 * more + 3 * fewer**3 for fewer, more in sides)
     work = sampler.sweeps * (4.0 * sampler.rank * sampler.tensor.size + solving)

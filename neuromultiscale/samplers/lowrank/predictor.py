@@ -1,4 +1,4 @@
-"""A scalar on a tensor: PARAFAC regression under the M-DGDP prior."""
+"""A scalar on a tensor: PARAFAC regression under the M-DGDP prior, with boxes beside it."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -14,9 +14,12 @@ from neuromultiscale.samplers.core.intercepts import group_variances, start_inte
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank import double_pareto, shrinkage, smoothness
+from neuromultiscale.samplers.lowrank.box_shapes import N_BOXES, box_margins
+from neuromultiscale.samplers.lowrank.boxes import BoxDesign, box_columns, move_boxes
 from neuromultiscale.samplers.lowrank.ridge import Nuisance, Ridge, Solution, working_data
 from neuromultiscale.samplers.lowrank.shrinkage import INACTIVE, RankPrior, Scales, amplitude
 from neuromultiscale.samplers.numerics.variates import accepts, draw_step
+from neuromultiscale.samplers.numerics.vectors import add_scaled
 
 
 class PredictorState(NamedTuple):
@@ -28,6 +31,8 @@ class PredictorState(NamedTuple):
         Each axis has (rank, size) margins, at unit variance.
     correlations
         Each axis has one AR(1) correlation.
+    boxes, heights
+        They are (boxes, axes, 4) edges, and what multiplies each box.
     fit, alone
         They belong to the full model, and to that of the covariates without the tensor.
     """
@@ -35,6 +40,8 @@ class PredictorState(NamedTuple):
     margins: list[np.ndarray]
     correlations: np.ndarray
     scales: Scales
+    boxes: np.ndarray
+    heights: np.ndarray
     fit: Nuisance
     alone: Nuisance
 
@@ -61,10 +68,21 @@ def _draw_local_sds(
 
 
 @entry_point
+def _rank_parts(design: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    """Return each rank's (ranks, subjects) part of the predictor, at an amplitude of 1."""
+    parts = np.zeros((len(margin), design.shape[2]))
+    for rank in range(len(margin)):
+        for index in range(margin.shape[1]):
+            add_scaled(parts[rank], margin[rank, index], design[rank, index])
+    return parts
+
+
+@entry_point
 def _draw_scales(
     prior: RankPrior, scales: Scales, gram: np.ndarray, linear: np.ndarray, rng: Generator
 ) -> None:
     """Draw the variances. Amplitudes `a` have log likelihood `linear @ a - a @ gram @ a / 2`."""
+    shrinkage.redraw_dirichlet(prior, scales, gram, linear, rng)
     for rank in range(linear.size):
         shift = linear[rank]
         for other in range(linear.size):
@@ -93,11 +111,13 @@ class PredictorSampler:
     Attributes
     ----------
     tensor
-        It is (subjects, d1, ..., dD), in single precision.
+        It is (d1, ..., dD, subjects), in single precision.
     fixed
-        It is (subjects, terms), with each term times the SD of its prior.
+        It is (terms, subjects), with each term times the SD of its prior.
     sweeps
         There are this many sweeps to a draw.
+    box_design
+        Without it there are no boxes.
     """
 
     outcome: Outcome
@@ -106,6 +126,7 @@ class PredictorSampler:
     rank: int
     smooth: bool
     sweeps: int
+    box_design: BoxDesign | None = None
     batch = 2
 
     @cached_property
@@ -118,47 +139,51 @@ class PredictorSampler:
         return 3 ** (0.25 / self.prior.power)
 
     def init(self, rng: Generator) -> PredictorState:
-        margins = [rng.normal(0, 0.3, (self.rank, size)) for size in self.tensor.shape[1:]]
+        margins = [rng.normal(0, 0.3, (self.rank, size)) for size in self.tensor.shape[:-1]]
         group = self.outcome.intercepts.group
-        n_fixed = self.fixed.shape[1]
+        n_fixed = len(self.fixed)
         fits = (Nuisance(np.zeros(n_fixed), 1.0, start_intercepts(group)) for _ in range(2))
         correlations = self.smooth * rng.uniform(0.5, 0.9, len(margins))
         margins = list(map(smoothness.accumulate, margins, correlations))
-        return PredictorState(margins, correlations, shrinkage.first_scales(self.rank, rng), *fits)
+        scales = shrinkage.first_scales(self.rank, rng)
+        boxes = np.zeros((0 if self.box_design is None else N_BOXES, len(margins), 4), np.int64)
+        return PredictorState(margins, correlations, scales, boxes, np.zeros(len(boxes)), *fits)
 
     def amplitudes(self, state: PredictorState) -> np.ndarray:
         """Return what multiplies each rank's outer product."""
         return np.array([amplitude(value, self.prior.power) for value in state.scales.log_variance])
 
     def _designs(self, margins: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each axis, with the (subjects, rank, size) sums over the other axes' margins.
+        """Yield each axis, with the (rank, size, subjects) sums over the other axes' margins.
 
         Reading the tensor is the main cost, and one reading serves all the axes but one.
         """
-        n_subjects, *shape = self.tensor.shape
-        axes = list(range(len(shape)))
+        axes = list(range(len(margins)))
         for outer in (axes[-1], 0):
-            rows = self.tensor.reshape(n_subjects, shape[0], -1)
-            if outer:
-                rows = self.tensor.reshape(n_subjects, -1, shape[-1]).swapaxes(1, 2)
+            slices = np.moveaxis(self.tensor, outer, -2)
+            partial = np.empty((self.rank, *slices.shape[:-2], slices.shape[-1]), np.float32)
+            np.matmul(margins[outer].astype(np.float32), slices, out=np.moveaxis(partial, 0, -2))
             inner = [axis for axis in axes if axis != outer]
-            partial = margins[outer].astype(np.float32) @ rows
-            partial = partial.reshape(n_subjects, self.rank, *(shape[axis] for axis in inner))
             for axis in inner if outer else inner[::-1]:
                 design = partial
-                left = inner
                 for other in (other for other in inner if other != axis):
-                    kept = [each for each in left if each != other]
-                    factor = margins[other].astype(np.float32), [51, other]
-                    design = np.einsum(design, [50, 51, *left], *factor, [50, 51, *kept])
-                    left = kept
-                yield axis, np.ascontiguousarray(design, float)
+                    n_before = margins[axis].shape[1] if axis < other else 1
+                    design = design.reshape(self.rank, n_before, margins[other].shape[1], -1)
+                    design = margins[other].astype(np.float32)[:, None, None] @ design
+                yield axis, design.reshape(*margins[axis].shape, -1)
+
+    def _box_columns(self, state: PredictorState) -> tuple[np.ndarray, np.ndarray]:
+        """Return the boxes' columns of standard normal heights, and the heights' SDs."""
+        if self.box_design is None:
+            return self.fixed[:0], np.zeros(0)
+        return box_columns(self.box_design, state.boxes)
 
     def _move_collapsed(
         self,
         state: PredictorState,
         axis: int,
-        regression_at: Callable[[float], Ridge],
+        regression: Ridge,
+        columns_at: Callable[[float], np.ndarray],
         rng: Generator,
     ) -> Solution:
         """Move the correlation, the size of the tensor and the noise, without this axis's margins.
@@ -174,12 +199,13 @@ class PredictorSampler:
 
         rho = state.correlations[axis]
         variance = state.fit.variance
-        current = regression_at(rho).given(1.0, variance)
+        current = regression.given(1.0, variance)
         other = 1 - (1 - rho) * math.exp(draw_step(rng))
-        if self.smooth and 0 <= other < 1 and current.regression.columns.size:
-            regression = regression_at(other)  # It is resized to explain as much as before.
-            ratio = np.linalg.norm(current.regression.columns) / np.linalg.norm(regression.columns)
-            proposed = regression.given(float(ratio), variance)
+        if self.smooth and 0 <= other < 1 and regression.columns.size:
+            changed = Ridge.of(regression.fixed, columns_at(other), regression.response)
+            # It is resized to explain as much as before.
+            size = math.sqrt(regression.gram.trace() / changed.gram.trace())
+            proposed = changed.given(size, variance)
             log_jacobian = math.log((1 - other) / (1 - rho))
             if accepts(density(proposed) - density(current) + log_jacobian, rng):
                 current = proposed
@@ -199,7 +225,7 @@ class PredictorSampler:
     def _update_axis(
         self, state: PredictorState, axis: int, design: np.ndarray, rng: Generator
     ) -> None:
-        """Draw one axis's margins, the nuisance parameters and the ranks' variances.
+        """Draw one axis's margins, the boxes, the nuisance parameters and the ranks' variances.
 
         The inactive ranks' margins are integrated out until they are redrawn from the prior.
         """
@@ -208,36 +234,43 @@ class PredictorSampler:
         rho = state.correlations[axis]
         sizes = self.amplitudes(state)
         active = np.flatnonzero(sizes)
-        predictor = self.fixed @ fit.fixed + np.tensordot(design, margin * sizes[:, None])
+        in_boxes, height_sds = self._box_columns(state)
+        predictor = fit.fixed @ self.fixed + (state.heights / height_sds) @ in_boxes
+        predictor += sizes @ _rank_parts(design, margin)
         outcome = self.outcome._replace(intercepts=fit.intercepts)
         fit.variance, response, root = working_data(outcome, predictor, fit.variance, rng)
         if self.smooth:
             rho = smoothness.draw_correlation(margin[active], rho, self.rate, rng)
             state.correlations[axis] = rho
         sds = _draw_local_sds(self.prior, state.scales, margin, rho, self.rate, rng)
-        design *= root[:, None, None]
-        fixed = self.fixed * root[:, None]
         scaled = self.amplitudes(state)[:, None] * sds
 
-        def regression_at(rho: float) -> Ridge:
-            columns = smoothness.innovation_columns(design, active, scaled, rho)
-            return Ridge.of(fixed, columns, root * response)
+        def columns_at(rho: float) -> np.ndarray:
+            return smoothness.innovation_columns(design, root, active, scaled, rho)
 
-        fit.fixed, coef = self._move_collapsed(state, axis, regression_at, rng).draw(rng)
+        regression = Ridge.of(root * self.fixed, columns_at(rho), root * response)
+        if self.box_design is not None:
+            precision = regression.given(1.0, fit.variance).precision()
+            move_boxes(self.box_design, state.boxes, precision, regression.response, root, rng)
+            in_boxes, height_sds = self._box_columns(state)
+            regression = regression._replace(fixed=root * np.concatenate([self.fixed, in_boxes]))
+        terms, coef = self._move_collapsed(state, axis, regression, columns_at, rng).draw(rng)
+        fit.fixed = terms[: len(self.fixed)]
+        state.heights[:] = terms[len(self.fixed) :] * height_sds
         prior_scales = self.rate / rng.standard_gamma(double_pareto.SHAPE, (self.rank, 1))
         entries = rng.laplace(0, prior_scales, sds.shape)
         entries[active] = coef.reshape(-1, margin.shape[1]) * sds[active]
         margin[:] = smoothness.accumulate(entries, state.correlations[axis])
-        parts = np.einsum("nrk,rk->rn", design, margin) / math.sqrt(fit.variance)
-        rest = (root * response - fixed @ fit.fixed) / math.sqrt(fit.variance)
+        parts = root * _rank_parts(design, margin) / math.sqrt(fit.variance)
+        rest = (regression.response - terms @ regression.fixed) / math.sqrt(fit.variance)
         _draw_scales(self.prior, state.scales, parts @ parts.T, parts @ rest, rng)
 
     def _update_alone(self, fit: Nuisance, rng: Generator) -> None:
         """Update the model that has the covariates without the tensor."""
-        predictor = self.fixed @ fit.fixed
+        predictor = fit.fixed @ self.fixed
         outcome = self.outcome._replace(intercepts=fit.intercepts)
         fit.variance, response, root = working_data(outcome, predictor, fit.variance, rng)
-        regression = Ridge.of(self.fixed * root[:, None], self.fixed[:, :0], root * response)
+        regression = Ridge.of(root * self.fixed, self.fixed[:0], root * response)
         fit.fixed, _ = regression.given(1.0, fit.variance).draw(rng)
 
     def _draw(self, state: PredictorState, rng: Generator) -> Draws:
@@ -251,8 +284,10 @@ class PredictorSampler:
                 smoothness.shear(rows, columns, amplitudes, state.correlations, self.rate, rng)
             self._update_alone(state.alone, rng)
         first, *others = state.margins
+        free = np.hstack([first * self.amplitudes(state)[:, None], *others])
+        boxes = box_margins(state.boxes, state.heights, self.tensor.shape[:-1])
         return {
-            "margins": np.hstack([first * self.amplitudes(state)[:, None], *others], dtype="f4"),
+            "margins": np.vstack([free, boxes], dtype="f4"),
             "correlation": state.correlations.copy(),
             "fixed": np.array([state.alone.fixed, state.fit.fixed]),
             "variance": np.array([state.alone.variance, state.fit.variance]),

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import solve_triangular
 
-from neuromultiscale.samplers.core.compilation import entry_point
+from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.core.intercepts import NO_INTERCEPTS, Intercepts
 from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
+from neuromultiscale.samplers.numerics.cholesky import Factor, empty_factor
+from neuromultiscale.samplers.numerics.dense import add_row, factorise
+from neuromultiscale.samplers.numerics.lanes import FLOATS
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot
 
 
 @dataclass
@@ -41,12 +44,101 @@ def working_data(
     return variance, score, weight
 
 
-def _solve(lower: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
-    return solve_triangular(lower, right, int(transposed), lower=True, check_finite=False)
+class Precision(NamedTuple):
+    """The precision of a response, once a regression's coefficients are integrated out.
+
+    Attributes
+    ----------
+    upper
+        It is the padded Cholesky factor of a `Solution`.
+    design
+        It is (terms, subjects) if the factor has a row for each term, and otherwise has no rows.
+    """
+
+    upper: np.ndarray
+    design: np.ndarray
+    variance: float
+
+
+@kernel
+def whiten(precision: Precision, vector: np.ndarray, result: np.ndarray) -> None:
+    """Write what `inner_product` needs to know of a vector. `result` is as long as the factor."""
+    size = len(precision.design) or vector.size
+    clear(result)
+    for row in range(size):
+        result[row] = dot(vector, precision.design[row]) if len(precision.design) else vector[row]
+    for row in range(size):
+        start = row - row % FLOATS
+        solved = result[row] / precision.upper[row, row]
+        add_row(result[start:], -solved, precision.upper[row, start:])
+        result[row] = solved
+
+
+@kernel
+def inner_product(
+    precision: Precision,
+    left: np.ndarray,
+    left_whitened: np.ndarray,
+    right: np.ndarray,
+    right_whitened: np.ndarray,
+) -> float:
+    """Return `left @ precision @ right`."""
+    product = dot(left_whitened, right_whitened)
+    return (dot(left, right) - product) / precision.variance if len(precision.design) else product
+
+
+@entry_point
+def _covariance(gram: np.ndarray, size: float, fixed: np.ndarray, matrix: np.ndarray) -> None:
+    """Add `size**2 * gram + fixed.T @ fixed` to the upper triangle of `matrix`."""
+    for row in range(len(gram)):
+        target = matrix[row, row : len(gram)]
+        add_scaled(target, size**2, gram[row, row:])
+        for term in range(len(fixed)):
+            add_scaled(target, fixed[term, row], fixed[term, row:])
+
+
+@entry_point
+def _factorise(factor: Factor, variance: float, right: np.ndarray) -> tuple[float, float]:
+    """Factor in place the matrix in `factor.upper`, with the variance added to its diagonal.
+
+    Return its log determinant, and the quadratic form of `right` in its inverse. A floor at
+    rounding error keeps the factor real.
+    """
+    size = factor.size[0] = right.size
+    trace = 0.0
+    for row in range(size):
+        trace += factor.upper[row, row]
+    assign(factor.solved[:size], right)
+    factorise(factor, factor.upper, np.full(size, max(variance, 1e-14 * trace)), factor.solved)
+    log_determinant = 0.0
+    for row in range(size):
+        log_determinant += 2.0 * math.log(factor.upper[row, row])
+        factor.upper[row, row - row % FLOATS : row] = 0.0
+    return log_determinant, dot(factor.solved[:size], factor.solved)
+
+
+@entry_point
+def _solve(precision: Precision, vector: np.ndarray, is_whitened: bool) -> np.ndarray:
+    """Solve with the factor, and first with its transpose unless the vector is whitened."""
+    result = np.zeros(len(precision.upper))
+    if is_whitened:
+        assign(result[: vector.size], vector)
+    else:
+        whiten(precision, vector, result)
+    for row in range(vector.size - 1, -1, -1):
+        later = dot(result[row + 1 : vector.size], precision.upper[row, row + 1 :])
+        result[row] = (result[row] - later) / precision.upper[row, row]
+    return result[: vector.size]
 
 
 class Ridge(NamedTuple):
-    """A regression of weighted rows. It works with the rows or columns, whichever are fewer."""
+    """A regression of weighted subjects. It works with them or the columns, whichever are fewer.
+
+    Attributes
+    ----------
+    fixed, columns
+        Each is (terms, subjects). The Gram matrix is of the columns alone.
+    """
 
     fixed: np.ndarray
     columns: np.ndarray
@@ -56,33 +148,33 @@ class Ridge(NamedTuple):
     @classmethod
     def of(cls, fixed: np.ndarray, columns: np.ndarray, response: np.ndarray) -> "Ridge":
         """Build the regression with its Gram matrix."""
-        if fixed.shape[1] + columns.shape[1] > len(response):
-            return cls(fixed, columns, response, columns @ columns.T)
-        design = np.hstack([fixed, columns])
-        return cls(fixed, columns, response, design.T @ design)
+        is_wide = len(columns) > len(response)
+        return cls(
+            fixed, columns, response, columns.T @ columns if is_wide else columns @ columns.T
+        )
 
     @property
     def is_wide(self) -> bool:
-        return self.fixed.shape[1] + self.columns.shape[1] > len(self.response)
+        return len(self.columns) > len(self.response)
 
     def given(self, size: float, variance: float) -> "Solution":
-        """Solve with the columns times `size`. A floor at rounding error keeps the factor real."""
+        """Solve with the columns times `size`."""
+        fixed, columns, response, gram = self
+        n_fixed = len(fixed)
+        n_rows = len(response) if self.is_wide else n_fixed + len(columns)
+        factor = empty_factor(n_rows)
         if self.is_wide:
-            matrix = size**2 * self.gram + self.fixed @ self.fixed.T
-            right = self.response
+            _covariance(gram, size, fixed, factor.upper)
+            log_determinant, squares = _factorise(factor, variance, response)
         else:
-            sizes = np.repeat([1, size], [self.fixed.shape[1], self.columns.shape[1]])
-            matrix = self.gram * np.outer(sizes, sizes)
-            right = sizes * np.append(self.response @ self.fixed, self.response @ self.columns)
-        matrix.flat[:: len(matrix) + 1] += max(variance, 1e-14 * matrix.trace())
-        lower = np.linalg.cholesky(matrix)
-        whitened = _solve(lower, right)
-        squares = whitened @ whitened
-        if not self.is_wide:
-            squares = (self.response @ self.response - squares) / variance
-        log_remainder = (len(self.response) - len(lower)) * math.log(variance)
-        evidence = -np.log(lower.diagonal()).sum() - 0.5 * (squares + log_remainder)
-        return Solution(self, size, variance, lower, whitened, evidence)
+            factor.upper[:n_fixed, :n_fixed] = fixed @ fixed.T
+            factor.upper[:n_fixed, n_fixed:n_rows] = size * (fixed @ columns.T)
+            factor.upper[n_fixed:n_rows, n_fixed:n_rows] = size**2 * gram
+            right = np.concatenate([fixed @ response, size * (columns @ response)])
+            log_determinant, explained = _factorise(factor, variance, right)
+            log_determinant += (len(response) - n_rows) * math.log(variance)
+            squares = (response @ response - explained) / variance
+        return Solution(self, size, variance, factor, -0.5 * (log_determinant + squares))
 
 
 class Solution(NamedTuple):
@@ -91,18 +183,23 @@ class Solution(NamedTuple):
     regression: Ridge
     size: float
     variance: float
-    lower: np.ndarray
-    whitened: np.ndarray
+    factor: Factor
     log_evidence: float
 
-    def draw(self, rng: Generator) -> list[np.ndarray]:
+    def precision(self) -> Precision:
+        fixed, columns, _, _ = self.regression
+        design = fixed[:0] if self.regression.is_wide else np.vstack([fixed, self.size * columns])
+        return Precision(self.factor.upper, design, self.variance)
+
+    def draw(self, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw the coefficients of the fixed terms, and those of the columns."""
         fixed, columns, response, _ = self.regression
-        noise = math.sqrt(self.variance) * rng.standard_normal(len(self.lower))
+        noise = math.sqrt(self.variance) * rng.standard_normal(self.factor.size[0])
         if not self.regression.is_wide:
-            return np.split(_solve(self.lower, self.whitened + noise, True), [fixed.shape[1]])
-        fixed_draw = rng.standard_normal(fixed.shape[1])
-        column_draw = rng.standard_normal(columns.shape[1])
-        gap = response - fixed @ fixed_draw - self.size * (columns @ column_draw) - noise
-        weights = _solve(self.lower, _solve(self.lower, gap), True)  # Bhattacharya et al. (2016).
-        return [fixed_draw + weights @ fixed, column_draw + self.size * (weights @ columns)]
+            drawn = _solve(self.precision(), self.factor.solved[: noise.size] + noise, True)
+            return drawn[: len(fixed)], drawn[len(fixed) :]
+        fixed_draw = rng.standard_normal(len(fixed))
+        column_draw = rng.standard_normal(len(columns))
+        gap = response - fixed_draw @ fixed - self.size * (column_draw @ columns) - noise
+        weights = _solve(self.precision(), gap, False)  # Bhattacharya et al. (2016).
+        return fixed_draw + fixed @ weights, column_draw + self.size * (columns @ weights)

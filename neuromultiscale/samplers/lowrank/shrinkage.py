@@ -141,6 +141,41 @@ def draw_scale(
 
 
 @kernel
+def _log_likelihood(
+    log_variances: np.ndarray, power: float, gram: np.ndarray, linear: np.ndarray
+) -> float:
+    """Return `linear @ a - a @ gram @ a / 2` for the ranks' amplitudes `a`."""
+    total = 0.0
+    for rank in range(linear.size):
+        size = amplitude(log_variances[rank], power)
+        total += size * (linear[rank] - 0.5 * gram[rank, rank] * size)
+        for other in range(rank):
+            total -= size * gram[rank, other] * amplitude(log_variances[other], power)
+    return total
+
+
+@kernel
+def redraw_dirichlet(
+    prior: RankPrior, scales: Scales, gram: np.ndarray, linear: np.ndarray, rng: Generator
+) -> None:
+    """Propose all the variances afresh from a Dirichlet prior.
+
+    Under the least concentration nearly every rank is inactive, and under the next most are active.
+    Steps of one rank at a time seldom cross that gap, even where the data allow both sides.
+    """
+    current = _log_likelihood(scales.log_variance, prior.power, gram, linear)
+    for _ in range(_TRIES):
+        alpha = prior.alphas[draw_below(prior.alphas.size, rng)]
+        for rank in range(linear.size):  # A gamma of so small a shape would underflow.
+            larger = rng.standard_gamma(alpha + 1.0) / prior.rate
+            scales.spare[rank] = math.log(larger) - rng.standard_exponential() / alpha
+        proposed = _log_likelihood(scales.spare, prior.power, gram, linear)
+        if accepts(proposed - current, rng):
+            current = proposed
+            assign(scales.log_variance, scales.spare)
+
+
+@kernel
 def _stretch_inactive(prior: RankPrior, scales: Scales, rng: Generator) -> None:
     """Propose that the inactive ranks fall or rise together, as under another concentration."""
     values = scales.log_variance

@@ -62,19 +62,23 @@ def accumulate(innovations: np.ndarray, rho: float) -> np.ndarray:
 
 @entry_point
 def innovation_columns(
-    design: np.ndarray, ranks: np.ndarray, sds: np.ndarray, rho: float
+    design: np.ndarray, root: np.ndarray, ranks: np.ndarray, sds: np.ndarray, rho: float
 ) -> np.ndarray:
-    """Turn a (subjects, ranks, size) design of margins into one of some ranks' unit innovations."""
-    n_subjects, _, size = design.shape
-    columns = np.empty((n_subjects, ranks.size * size))
-    for subject in range(n_subjects):
-        for number in range(ranks.size):
-            rank = ranks[number]
-            total = 0.0
-            for index in range(size - 1, -1, -1):
-                total = rho * total + design[subject, rank, index]
-                columns[subject, number * size + index] = total * sds[rank, index]
-            columns[subject, number * size] /= math.sqrt(1 - rho**2)
+    """Turn a (ranks, size, subjects) design of margins into one of some ranks' unit innovations.
+
+    The result is (innovations, subjects), with each subject times the `root` of their weight.
+    """
+    _, size, n_subjects = design.shape
+    columns = np.empty((ranks.size * size, n_subjects))
+    for number in range(ranks.size):
+        total = np.zeros(n_subjects)
+        for index in range(size - 1, -1, -1):
+            sd = sds[ranks[number], index] / (1.0 if index else math.sqrt(1 - rho**2))
+            values = design[ranks[number], index]
+            column = columns[number * size + index]
+            for subject in range(n_subjects):
+                total[subject] = rho * total[subject] + values[subject]
+                column[subject] = sd * root[subject] * total[subject]
     return columns
 
 
