@@ -49,10 +49,23 @@ def test_intervals_cover_a_ball_that_low_rank_alone_misses():
         lower, upper = model.coef_interval()
         covered[departures] = ((lower <= 1) & (upper >= 1))[ball > 0].mean()
         falsely_selected[departures] = (model.sign_probability()[ball == 0] >= 0.95).sum()
+    assert model.posterior_.sizes["rank"] == QUICK["rank"]  # Data this strong get no boxes.
     assert covered[False] < 0.8
     assert covered[True] >= 0.9
     assert falsely_selected[True] < falsely_selected[False] / 2
     assert_allclose(model.coef_summary()["mean"], model.coef_.ravel(), atol=1e-9)
+
+
+@short_chains
+def test_weak_data_keep_a_compact_effect_compact():
+    rng = np.random.default_rng(0)
+    ball = 1.0 * (((np.indices((12, 12, 12)) - 4) ** 2).sum(axis=0) <= 2)
+    volumes = gaussian_filter(rng.standard_normal((80, 12, 12, 12)), (0, 1, 1, 1))
+    y = np.tensordot(volumes, ball, 3)
+    model = nms.ParafacRegressor(**QUICK).fit(volumes, y + y.std() * rng.standard_normal(80))
+    lower, upper = model.coef_interval()
+    assert ((lower <= 1) & (upper >= 1))[ball > 0].mean() >= 0.9
+    assert np.corrcoef(model.coef_.ravel(), ball.ravel())[0, 1] > 0.7
 
 
 def test_departures_are_as_large_as_the_map_varies_within_the_mask():

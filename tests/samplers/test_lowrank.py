@@ -1,6 +1,7 @@
 """Each low-rank sampler keeps the joint distribution of parameters and data, unless broken."""
 
-from functools import reduce
+from functools import cache, reduce
+from itertools import combinations
 from types import SimpleNamespace
 
 import geweke
@@ -13,10 +14,11 @@ from scipy.special import expit
 
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
 from neuromultiscale.samplers.lowrank import network, predictor, response
+from neuromultiscale.samplers.lowrank.boxes import box_design, move_boxes
 from neuromultiscale.samplers.lowrank.double_pareto import draw_entry_variance
 from neuromultiscale.samplers.lowrank.estimates import Noise
 from neuromultiscale.samplers.lowrank.nodes import Nodes
-from neuromultiscale.samplers.lowrank.ridge import Nuisance
+from neuromultiscale.samplers.lowrank.ridge import Nuisance, Ridge
 from neuromultiscale.samplers.lowrank.series import reduce_series
 from neuromultiscale.samplers.lowrank.shrinkage import Scales
 from neuromultiscale.samplers.lowrank.volume import Volume
@@ -38,11 +40,49 @@ def ar_covariance(size, rho):
     return linalg.toeplitz(rho ** np.arange(size)) / (1 - rho**2)
 
 
+@cache
+def every_box(shape):
+    """List the boxes' edges, entries and prior probabilities. The first is the absent one."""
+
+    def margins(size):
+        windows = list(combinations(range(size + 1), 2))
+        for start, end in windows:
+            twins = [other for other in windows if other[1] - other[0] == end - start]
+            cores = list(combinations(range(start, end + 1), 2))
+            chance = np.log(1 + 1 / (end - start)) / len(twins)
+            for share, seconds in ((0.5, [(0, 0)]), (0.25, cores), (0.25, twins)):
+                for second in seconds:
+                    yield (start, end, *second), chance * share / len(seconds)
+
+    by_axis = [[np.array(field) for field in zip(*margins(size), strict=True)] for size in shape]
+    choices = np.indices([len(chances) for _, chances in by_axis]).reshape(len(shape), -1)
+    edges = np.stack([by_axis[axis][0][rows] for axis, rows in enumerate(choices)], axis=1)
+    chances = np.prod([by_axis[axis][1][rows] for axis, rows in enumerate(choices)], axis=0)
+    sides = edges[..., 1] - edges[..., 0]
+    chances *= stats.norm.pdf(sides - 1, scale=np.array(shape) / 4).prod(axis=1)
+    chances *= stats.norm.pdf(np.log(sides), np.log(sides).mean(axis=1)[:, None], 0.5).prod(axis=1)
+    edges = np.concatenate([0 * edges[:1], edges])
+    return edges, box_entries(edges, shape), np.append(0.5, 0.5 * chances / chances.sum())
+
+
+def box_entries(boxes, shape):
+    places = np.indices(shape).reshape(len(shape), 1, -1)
+    inside = (boxes[..., ::2, None] <= places) & (places < boxes[..., 1::2, None])
+    return inside.sum(axis=2).prod(axis=1)
+
+
+def height_sds(entries, X):
+    return (((entries @ X.reshape(len(X), -1).T) ** 2).mean(axis=1) + (X**2).mean()) ** -0.5
+
+
 def predictor_test(family, shape, n_subjects, n_chains):
     rng = np.random.default_rng(1)
     n_axes = len(shape)
     X = (0.2 * rng.standard_normal((n_subjects, *shape))).astype("f4")
-    fixed = np.ones((n_subjects, 1))
+    tensor = np.moveaxis(X, 0, -1).copy()
+    design = box_design(tensor)
+    fixed = np.ones((1, n_subjects))
+    edges, entries, chances = every_box(shape)
 
     def draw_prior(rng):
         rhos = rng.random(n_axes)
@@ -55,17 +95,20 @@ def predictor_test(family, shape, n_subjects, n_chains):
         variance = rng.standard_cauchy() ** 2 if family == GAUSSIAN else 1.0
         rank_scales = scales(geweke.dirichlet_log_variances(RANK, n_axes, rng))
         fits = Nuisance(rng.standard_normal(1), variance), Nuisance(np.zeros(1), 1.0)
-        return predictor.PredictorState(margins, rhos, rank_scales, *fits)
+        boxes = rng.choice(len(edges), 2, p=chances)
+        heights = rng.normal(0, height_sds(entries[boxes], X))
+        return predictor.PredictorState(margins, rhos, rank_scales, edges[boxes], heights, *fits)
 
     def coef(state):
-        return tensor_of(state.margins, geweke.amplitudes(state.scales.log_variance, n_axes / 2))
+        free = tensor_of(state.margins, geweke.amplitudes(state.scales.log_variance, n_axes / 2))
+        return free + (state.heights @ box_entries(state.boxes, shape)).reshape(shape)
 
     def step(state, rng):
         mean = np.tensordot(X, coef(state), n_axes) + state.fit.fixed
         y = rng.normal(mean, np.sqrt(state.fit.variance))
         y = y if family == GAUSSIAN else 1.0 * (rng.random(n_subjects) < expit(mean))
         sampler = predictor.PredictorSampler(
-            Outcome(family, y, n_subjects), X, fixed, RANK, True, 1
+            Outcome(family, y, n_subjects), tensor, fixed, RANK, True, 1, design
         )
         sampler.step(state, 1, rng)
 
@@ -79,7 +122,8 @@ def predictor_test(family, shape, n_subjects, n_chains):
             first[0, 0] * first[0, 1],
             state.margins[-1][1, 1],
         )
-        of_fit = state.fit.variance, *state.fit.fixed, *state.correlations
+        of_boxes = *state.boxes.sum(axis=(0, 1)), *state.heights
+        of_fit = state.fit.variance, *state.fit.fixed, *state.correlations, *of_boxes
         return [B.flat[0], B.flat[-1], (B**2).sum(), logs.max(), logs.min(), *of_margins, *of_fit]
 
     return geweke.z_scores(draw_prior, step, statistics, n_chains, 6)
@@ -218,6 +262,39 @@ def test_parafac_with_wrong_local_variances_fails_geweke(monkeypatch):
     right = predictor._draw_local_sds
     monkeypatch.setattr(predictor, "_draw_local_sds", lambda *given: 1.15 * right(*given))
     assert abs(predictor_test(GAUSSIAN, (2, 3), 8, 400)).max() > LIMIT
+
+
+@pytest.mark.parametrize("n_columns", [18, 25])
+def test_a_box_has_its_exact_posterior_beside_a_ridge_regression(n_columns):
+    rng = np.random.default_rng(0)
+    shape = (5, 4)
+    X = rng.standard_normal((21, *shape)).astype("f4")
+    root = rng.uniform(0.5, 1.5, 21)
+    y = root * (0.2 * X[:, 1:4, 1:3].sum(axis=(1, 2)) + rng.standard_normal(21))
+    fixed = rng.standard_normal((2, 21))
+    columns = rng.standard_normal((n_columns, 21))
+    covariance = fixed.T @ fixed + 0.2**2 * columns.T @ columns + 0.8 * np.eye(21)
+    solution = Ridge.of(fixed, columns, y).given(0.2, 0.8)
+    expected = stats.multivariate_normal(cov=covariance).logpdf(y) + 21 / 2 * np.log(2 * np.pi)
+    assert_allclose(solution.log_evidence, expected)
+
+    edges, entries, chances = every_box(shape)
+    sums = height_sds(entries, X)[:, None] * (entries @ X.reshape(21, -1).T) * root
+    solved = np.linalg.solve(covariance, sums.T).T
+    pivots = 1 + (solved * sums).sum(axis=1)
+    posterior = chances * np.exp(0.5 * (solved @ y) ** 2 / pivots) / np.sqrt(pivots)
+
+    def statistics(boxes):
+        sides = (boxes[..., 1::2] - boxes[..., ::2]).reshape(len(boxes), -1)
+        return np.hstack([box_entries(boxes, shape), sides, sides > 0])
+
+    design = box_design(np.moveaxis(X, 0, -1).copy())
+    precision = solution.precision()
+    drawn = edges[rng.choice(len(edges), 10_000, p=posterior / posterior.sum())]
+    for box in drawn:
+        move_boxes(design, box[None], precision, y, root, rng)
+    errors = statistics(drawn) - np.average(statistics(edges), axis=0, weights=posterior)
+    assert abs(errors.mean(axis=0) / stats.sem(errors)).max() < LIMIT
 
 
 @pytest.mark.parametrize("shape", [(1, 2, 4), (2, 2, 3)])

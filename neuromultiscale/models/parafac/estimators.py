@@ -68,14 +68,13 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
             return OuterProducts(draws["margins"], grid.tensor_shape).monitored(grid.tensor_entry)
 
         size = len(points.X), int(grid.tensor_shape.prod())
-        self._require_memory(*size, 6 * math.prod(size))
+        self._require_memory(*size, 10 * math.prod(size))
         tensor = sampling.as_tensor(adjusted)
         fixed = covariate_sds(adjusted.adjustment) * adjusted.adjustment.fixed
         smooth = bool(self.smooth)
         sweeps = 1 if self.predict_only else 2
-        sampler = PredictorSampler(
-            scaled.outcome, tensor, fixed.T.copy(), self.rank, smooth, sweeps
-        )
+        terms = np.ascontiguousarray(fixed.T)
+        sampler = PredictorSampler(scaled.outcome, tensor, terms, self.rank, smooth, sweeps)
         schedule = sampling.schedule_for(sampler)
         settings = self._sampler_settings()
         if smooth:
@@ -111,7 +110,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         chain = (40 * n_subjects + 2e4) * n_columns + 48 * min(n_subjects, n_columns) ** 2
         at_once = min(self.n_chains, joblib.effective_n_jobs(self.n_jobs))
         departures = 40 * min(n_subjects, n_features) ** 2 if self.departures else 0
-        return 16 * n_subjects * n_features + max(at_once * chain, departures)
+        return 28 * n_subjects * n_features + max(at_once * chain, departures)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -119,7 +118,8 @@ class ParafacRegressor(Regressor[ParafacState], ParafacEstimator):
     """Predict a number from images or volumes, with a coefficient tensor of low rank.
 
     The coefficients are a sum of outer products of one vector, or margin, for each axis. The
-    M-DGDP prior shrinks whole ranks, and entries within them (Guhaniyogi et al. 2017).
+    M-DGDP prior shrinks whole ranks, and entries within them (Guhaniyogi et al. 2017). Unless the
+    data are strong, up to four boxes are added, which keep a compact effect compact.
 
     `X` is (subjects, d1, ..., dD) with two axes or more, or (subjects, points) with `coords` or a
     `mask`. All its values must share one unit.
@@ -132,11 +132,11 @@ class ParafacRegressor(Regressor[ParafacState], ParafacEstimator):
     mask, covariates, covariate_model, regions, noise_variance
         As in `VoronoiRegressor`.
     rank : int
-        The most outer products. Those that the data do not need shrink away, so a larger rank
-        costs time but little accuracy.
+        The most outer products, besides any boxes. Those that the data do not need shrink away,
+        so a larger rank costs time but little accuracy.
     smooth : bool
-        Learn how alike a margin's neighbouring entries are. False gives the published prior, in
-        which the order of rows and of columns means nothing.
+        Learn how alike a margin's neighbouring entries are, and allow boxes. False gives the
+        published prior, in which the order of rows and of columns means nothing.
     departures : bool
         Let each point depart from the low-rank map, by as much as that map varies around it.
         That widens its interval, and changes no mean or prediction.
@@ -165,7 +165,7 @@ class ParafacRegressor(Regressor[ParafacState], ParafacEstimator):
     posterior_ : xarray.Dataset
         Draws of the `intercept`, `noise_sd` and `covariate_coef`, without and with the tensor,
         and of each axis's `correlation`. The `margins` mean nothing until they are multiplied.
-        With groups there is also `group_sd`.
+        Any that lie beyond `rank` are boxes. With groups there is also `group_sd`.
 
     Examples
     --------

@@ -45,7 +45,7 @@ def arrange_on_grid(coords: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray
 
 
 def as_tensor(points: AdjustedPoints[TensorGrid]) -> np.ndarray:
-    """The points' variances then sum to 1, so that coefficients near 1 suit an outcome of SD 1."""
+    """Return (d1, ..., dD, subjects) values whose variances sum to 1, as the outcome's does."""
     grid = points.geometry
     n_points, n_subjects = points.values.shape
     tensor = np.zeros((grid.tensor_shape.prod(), n_subjects), np.float32)

@@ -39,7 +39,7 @@ def edge_bits(edges: np.ndarray) -> int:
 
 @kernel
 def _log_weight(box: np.ndarray, shape: np.ndarray) -> float:
-    """Return the log of a weight that is under 1, and least for a large or an elongated box."""
+    """Return the log of a weight that is at most 1, and least for a large or an elongated box."""
     total = squares = extent = 0.0
     for axis in range(len(box)):
         side = box[axis, 1] - box[axis, 0]
@@ -51,7 +51,7 @@ def _log_weight(box: np.ndarray, shape: np.ndarray) -> float:
 
 @kernel
 def _margin_chance(edges: np.ndarray, size: int) -> float:
-    """Return the probability that `_draw_box` tries these edges along one axis."""
+    """Return how often `_draw_box` tries these edges along one axis, up to a constant."""
     start, end, second_start, second_end = edges
     if not 0 <= start < end <= size:
         return 0.0
