@@ -34,7 +34,7 @@ def log_gamma(shape, rng, size=None):
 
 
 def dirichlet_log_variances(rank, n_axes, rng):
-    alpha = rng.choice(np.linspace(rank**-n_axes, rank**-0.1, 10))
+    alpha = rng.choice(np.linspace(rank**-n_axes, rank**-0.1, 10)[1:])
     total = log_gamma(rank * alpha, rng) - np.log(rank ** (1 / n_axes - 1))
     parts = log_gamma(alpha, rng, rank)
     return total + parts - np.logaddexp.reduce(parts)

@@ -1,5 +1,6 @@
 """Each low-rank sampler keeps the joint distribution of parameters and data, unless broken."""
 
+from collections import defaultdict
 from functools import cache, reduce
 from itertools import combinations
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from scipy.spatial.distance import squareform
 from scipy.special import expit
 
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
-from neuromultiscale.samplers.lowrank import network, predictor, response
+from neuromultiscale.samplers.lowrank import box_shapes, network, predictor, response, shrinkage
 from neuromultiscale.samplers.lowrank.boxes import box_design, move_boxes
 from neuromultiscale.samplers.lowrank.double_pareto import draw_entry_variance
 from neuromultiscale.samplers.lowrank.estimates import Noise
@@ -270,7 +271,7 @@ def test_a_box_has_its_exact_posterior_beside_a_ridge_regression(n_columns):
     shape = (5, 4)
     X = rng.standard_normal((21, *shape)).astype("f4")
     root = rng.uniform(0.5, 1.5, 21)
-    y = root * (0.2 * X[:, 1:4, 1:3].sum(axis=(1, 2)) + rng.standard_normal(21))
+    y = root * (0.5 * X[:, 1:4, 1:3].sum(axis=(1, 2)) + rng.standard_normal(21))
     fixed = rng.standard_normal((2, 21))
     columns = rng.standard_normal((n_columns, 21))
     covariance = fixed.T @ fixed + 0.2**2 * columns.T @ columns + 0.8 * np.eye(21)
@@ -295,6 +296,37 @@ def test_a_box_has_its_exact_posterior_beside_a_ridge_regression(n_columns):
         move_boxes(design, box[None], precision, y, root, rng)
     errors = statistics(drawn) - np.average(statistics(edges), axis=0, weights=posterior)
     assert abs(errors.mean(axis=0) / stats.sem(errors)).max() < LIMIT
+
+
+def test_a_nudged_box_reports_the_ratio_of_the_priors():
+    rng = np.random.default_rng(0)
+    shape = (5, 4)
+    edges, _, chances = every_box(shape)
+    prior = defaultdict(float)  # A second window that equals the first is both a core and a twin.
+    for box, chance in zip(edges, chances, strict=True):
+        prior[box.tobytes()] += chance
+    for box in rng.choice(edges[1:], 500):
+        proposed = box.copy()
+        log_ratio = box_shapes._nudge(box, proposed, np.array(shape), rng)
+        keeps_its_windows = (proposed[:, 3] != 0) == (box[:, 3] != 0)
+        expected = keeps_its_windows.all() * prior[proposed.tobytes()] / prior[box.tobytes()]
+        assert_allclose(np.exp(log_ratio), expected)
+
+
+def test_redrawn_variances_keep_their_posterior():
+    rng = np.random.default_rng(0)
+    gram = 0.5 + np.eye(RANK)
+    linear = np.array([1.5, 0.0, -1.0])
+    logs = np.array([geweke.dirichlet_log_variances(RANK, 2, rng) for _ in range(3000)])
+    sizes = geweke.amplitudes(logs, 1)
+    likelihood = np.exp(sizes @ linear - 0.5 * (sizes @ gram * sizes).sum(axis=1))
+    before = logs[rng.random(len(logs)) < likelihood / likelihood.max()]
+    after = before.copy()
+    prior = shrinkage.dirichlet_prior(RANK, 2, may_vanish=False)
+    for values in after:
+        shrinkage.redraw_dirichlet(prior, scales(values), gram, linear, rng)
+    assert (after != before).mean() > 0.5
+    assert stats.wilcoxon(after, before).pvalue.min() > 0.001
 
 
 @pytest.mark.parametrize("shape", [(1, 2, 4), (2, 2, 3)])

@@ -131,7 +131,8 @@ class PredictorSampler:
 
     @cached_property
     def prior(self) -> RankPrior:
-        return shrinkage.dirichlet_prior(self.rank, self.tensor.ndim - 1)
+        """Beside boxes, ranks that vanished would leave intervals of no width everywhere else."""
+        return shrinkage.dirichlet_prior(self.rank, self.tensor.ndim - 1, not self.smooth)
 
     @property
     def rate(self) -> float:

@@ -56,9 +56,13 @@ class Scales(NamedTuple):
     spare: np.ndarray
 
 
-def dirichlet_prior(rank: int, n_axes: int) -> RankPrior:
-    """Give the ranks Dirichlet shares of a gamma total, so each is an independent Gamma(alpha)."""
-    alphas = np.linspace(rank**-n_axes, rank**-0.1, 10)
+def dirichlet_prior(rank: int, n_axes: int, may_vanish: bool) -> RankPrior:
+    """Give the ranks Dirichlet shares of a gamma total, so each is an independent Gamma(alpha).
+
+    Under the least published concentration all the ranks are usually inactive. It is left out
+    unless they `may_vanish`.
+    """
+    alphas = np.linspace(rank**-n_axes, rank**-0.1, 10)[0 if may_vanish else 1 :]
     rate = rank ** (1 / n_axes - 1)
     log_weights = [rank * (alpha * math.log(rate) - math.lgamma(alpha)) for alpha in alphas]
     return RankPrior(n_axes / 2, False, alphas, np.array(log_weights), 0.0, rate, 0.0)
@@ -160,8 +164,7 @@ def redraw_dirichlet(
 ) -> None:
     """Propose all the variances afresh from a Dirichlet prior.
 
-    Under the least concentration nearly every rank is inactive, and under the next most are active.
-    Steps of one rank at a time seldom cross that gap, even where the data allow both sides.
+    Where the data say little of the ranks, that crosses the prior far sooner than small steps do.
     """
     current = _log_likelihood(scales.log_variance, prior.power, gram, linear)
     for _ in range(_TRIES):
