@@ -317,7 +317,7 @@ def test_redrawn_variances_keep_their_posterior():
     rng = np.random.default_rng(0)
     gram = 0.5 + np.eye(RANK)
     linear = np.array([1.5, 0.0, -1.0])
-    logs = np.array([geweke.dirichlet_log_variances(RANK, 2, rng) for _ in range(3000)])
+    logs = np.array([geweke.dirichlet_log_variances(RANK, 2, rng) for _ in range(10_000)])
     sizes = geweke.amplitudes(logs, 1)
     likelihood = np.exp(sizes @ linear - 0.5 * (sizes @ gram * sizes).sum(axis=1))
     before = logs[rng.random(len(logs)) < likelihood / likelihood.max()]
@@ -326,7 +326,7 @@ def test_redrawn_variances_keep_their_posterior():
     for values in after:
         shrinkage.redraw_dirichlet(prior, scales(values), gram, linear, rng)
     assert (after != before).mean() > 0.5
-    assert stats.wilcoxon(after, before).pvalue.min() > 0.001
+    assert stats.wilcoxon(np.sort(after), np.sort(before)).pvalue.min() > 0.001
 
 
 @pytest.mark.parametrize("shape", [(1, 2, 4), (2, 2, 3)])
