@@ -325,6 +325,11 @@ def describe_parafac(study: MapStudy) -> list[str]:
         f"The coefficients were a sum of at most {rank} outer products, under the multiway "
         "Dirichlet generalised double Pareto prior on the margins' AR(1) innovations."
     )
+    if study.model.get_params()["smooth"]:
+        prior += (
+            " Unless a pilot run showed strong data, up to four more were added, whose margins "
+            "were zero outside one or two windows."
+        )
     if study.model.get_params()["departures"]:
         prior += (
             " Each point could then depart from that sum by a normal term, whose prior variance "
