@@ -70,7 +70,7 @@ class PartitionMap(PointMap):
     levels_note = (
         "Each level is fitted to the residuals of the coarser ones. The first absorbs any strong "
         "effect, whatever its extent, so judge an effect's spatial scale from the total map. "
-        "A compact effect is often estimated as wider and weaker than it is, or beside its place."
+        "With few subjects, a compact effect may be estimated as wider and weaker than it is."
     )
 
     def __init__(self, posterior: xr.Dataset, state: PartitionState) -> None:
