@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,8 +13,7 @@ from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-_REVISION = hashlib.sha256(_SOURCES).hexdigest()[:8]
+_SAMPLERS = Path(__file__).parents[1]
 _CHECKS_BOUNDS = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {
@@ -51,11 +50,19 @@ def method_of(owner: type) -> Callable[[Function], Function]:
 
         if not by_owner:
             options: dict[str, Any] = {"jit_options": _INLINE, "strict": False}
-            overload_method(numba.types.NamedTuple, function.__name__, **options)(choose)
+            overload_method(numba.types.BaseNamedTuple, function.__name__, **options)(choose)
         by_owner[owner] = function
         return function
 
     return register
+
+
+@cache
+def _revision(family: str) -> str:
+    """Hash the code that a family's kernels can call."""
+    folders = (_SAMPLERS / name for name in ("core", "numerics", family))
+    paths = sorted(path for folder in folders for path in folder.glob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:8]
 
 
 def entry_point(function: Function) -> Function:
@@ -64,7 +71,8 @@ def entry_point(function: Function) -> Function:
     numba's cache notices neither edits to other files nor whether bounds are checked. It is keyed
     by the function's name, so both are made part of that name.
     """
-    function.__qualname__ += f"_{_REVISION}_checked" if _CHECKS_BOUNDS else f"_{_REVISION}"
+    revision = _revision(Path(function.__code__.co_filename).parent.name)
+    function.__qualname__ += f"_{revision}_checked" if _CHECKS_BOUNDS else f"_{revision}"
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # Without a writable folder, every process compiles.
         compiled.enable_caching()
