@@ -10,6 +10,7 @@ from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
 from neuromultiscale.samplers.multiscale.spectrum import Spectrum, gram_entry, weighted_inner
+from neuromultiscale.samplers.numerics.batches import fill_normals
 from neuromultiscale.samplers.numerics.variates import draw_index
 from neuromultiscale.samplers.numerics.vectors import add_scaled, clear, dot
 
@@ -51,13 +52,18 @@ def draw_point(
     work: JointWorkspace,
     remainder: float,
     n_free: int,
+    held: int,
     rng: Generator,
 ) -> int:
-    """Draw a grid point, with every coefficient and the noise variance integrated out."""
+    """Draw a grid point, with every coefficient and the noise variance integrated out.
+
+    Unless `held` is negative it is the only choice, and the effects are left factored there.
+    """
     log_weight = work.grid_weight
     solved = work.given.solved[: effects.length[0]]
     highest = -math.inf
-    for point, shrinkage in enumerate(model.spectrum.shrinkage):
+    for point in range(max(held, 0), log_weight.size if held < 0 else held + 1):
+        shrinkage = model.spectrum.shrinkage[point]
         log_determinant = factor_effects(model, point, effects, work)
         log_determinant += 0.5 * model.spectrum.log_determinant[point]
         log_weight[point] = model.spectrum.log_prior[point] - log_determinant
@@ -69,6 +75,8 @@ def draw_point(
         else:
             log_weight[point] -= 0.5 * squares / model.outcome.known_variance
         highest = max(highest, log_weight[point])
+    if held >= 0:
+        return held
     for point in range(log_weight.size):
         log_weight[point] = math.exp(log_weight[point] - highest)
     return draw_index(log_weight, rng)
@@ -83,8 +91,7 @@ def draw_deviations(
     For classes it goes to the other side of that mean, which is overrelaxation (Adler 1981).
     """
     pull = 0.0 if model.outcome.family == GAUSSIAN else _OVERRELAXATION
-    for j in range(work.deviation.size):
-        work.deviation[j] = rng.standard_normal()
+    fill_normals(work.deviation, rng)
     shrinkage = model.spectrum.shrinkage[state.point[0]]
     for j in range(work.deviation.size):
         share = 1.0 - shrinkage[j]

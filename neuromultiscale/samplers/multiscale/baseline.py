@@ -12,12 +12,13 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.multiscale import focal
-from neuromultiscale.samplers.multiscale.class_states import log_likelihood, state_of
+from neuromultiscale.samplers.multiscale.class_states import multinomial_likelihood, state_of
 from neuromultiscale.samplers.multiscale.focal import Conditionals
+from neuromultiscale.samplers.multiscale.hops import log_prior_of_one_more, take_out
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState
 from neuromultiscale.samplers.multiscale.spectrum import inner
-from neuromultiscale.samplers.numerics.variates import accepts, draw_below, draw_index
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, swap
+from neuromultiscale.samplers.numerics.variates import accepts, draw_below, draw_index, log_normal
+from neuromultiscale.samplers.numerics.vectors import add_scaled, assign
 
 # A coefficient that the shift takes to zero is dropped with the first probability, and one that it
 # leaves far from zero with the second.
@@ -32,12 +33,15 @@ class ClassWorkspace(NamedTuple):
     ----------
     predictors, proposed
         They are (classes, subjects), and include any groups' intercepts.
+    spare
+        It has room for a value of each subject.
     before, after, slab
         They are each class's coefficient of one candidate, and the slab that is proposed for it.
     """
 
     predictors: np.ndarray
     proposed: np.ndarray
+    spare: np.ndarray
     before: np.ndarray
     after: np.ndarray
     slab: np.ndarray
@@ -63,51 +67,6 @@ def draw_common_background(model: JointModel, states: JointState, rng: Generator
 
 
 @kernel
-def take_out(state: JointState, candidate: int) -> float:
-    """Move a candidate's effect just past the end of the list. Return its coefficient, or zero."""
-    effects = state.effects
-    last = effects.length[0] - 1
-    for index in range(last + 1):
-        if effects.candidate[index] == candidate:
-            swap(effects.candidate, index, last)
-            swap(effects.slab, index, last)
-            swap(state.coef, index, last)
-            effects.length[0] = last
-            return state.coef[last]
-    return 0.0
-
-
-@kernel
-def log_prior_of_one_more(
-    model: JointModel,
-    state: JointState,
-    given: Conditionals,
-    candidate: int,
-    coef: float,
-    slab: int,
-) -> float:
-    """Compare the set of effects with and without one. Its slab is proposed from its prior."""
-    if coef == 0.0:
-        return 0.0
-    prior = model.prior
-    length = state.effects.length[0]
-    if length == prior.growth.size:
-        return -math.inf
-    focal.stratum_prior(prior, state.effects.candidate[:length], given.stratum_weight)
-    stratum = 0
-    while prior.starts[stratum + 1] <= candidate:
-        stratum += 1
-    size = prior.starts[stratum + 1] - prior.starts[stratum]
-    odds = (length + 1) * prior.growth[length] * given.stratum_weight[stratum] / size
-    return math.log(odds) + _log_normal(coef, model.errors.variances[0] * prior.slab_variance[slab])
-
-
-@kernel
-def _log_normal(value: float, variance: float) -> float:
-    return -0.5 * (value**2 / variance + math.log(2.0 * math.pi * variance))
-
-
-@kernel
 def _chance_of_dropping(shifted: float, sd: float) -> float:
     return _DROPPED_FAR + _DROPPED_NEAR * math.exp(-0.125 * (shifted / sd) ** 2)
 
@@ -118,7 +77,7 @@ def _log_proposal(coef: float, shifted: float, sd: float) -> float:
     dropping = _chance_of_dropping(shifted, sd)
     if coef == 0.0:
         return math.log(dropping)
-    return math.log(1.0 - dropping) + _log_normal(coef - shifted, sd**2)
+    return math.log(1.0 - dropping) + log_normal(coef - shifted, sd**2)
 
 
 @kernel
@@ -147,7 +106,8 @@ def _log_likelihood_ratio(model: JointModel, room: ClassWorkspace, candidate: in
         for k in range(len(room.before)):
             room.proposed[k, i] = room.predictors[k, i] + (room.after[k] - room.before[k]) * value
     classes = model.outcome.values
-    return log_likelihood(classes, room.proposed) - log_likelihood(classes, room.predictors)
+    log_ratio = multinomial_likelihood(classes, room.proposed, room.spare)
+    return log_ratio - multinomial_likelihood(classes, room.predictors, room.spare)
 
 
 @kernel

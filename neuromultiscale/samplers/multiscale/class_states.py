@@ -4,17 +4,18 @@ A tuple of states would be another type for each number of classes, and would be
 kernels may ask for a view, since an entry point would release references that it was never given.
 """
 
-import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.compilation import kernel, method_of
 from neuromultiscale.samplers.core.intercepts import Intercepts
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
 from neuromultiscale.samplers.multiscale.joint import JointDraws
 from neuromultiscale.samplers.multiscale.joint_state import JointState
+from neuromultiscale.samplers.numerics.batches import log_logistic
+from neuromultiscale.samplers.numerics.vectors import assign
 
 
 def stack_states(states: Sequence[Any]) -> Any:
@@ -49,23 +50,38 @@ def draws_of(draws: JointDraws, k: int) -> JointDraws:
 
 
 @kernel
-def log_sum_without(values: np.ndarray, left_out: int) -> float:
-    """Return the log of the sum of the exponentials, of all but one value or, for -1, of all."""
-    highest = -math.inf
-    for k, value in enumerate(values):
-        if k != left_out:
-            highest = max(highest, value)
-    total = 0.0
-    for k, value in enumerate(values):
-        if k != left_out:
-            total += math.exp(value - highest)
-    return highest + math.log(total)
+def fill_log_sums(predictors: np.ndarray, left_out: int, target: np.ndarray) -> None:
+    """Find each subject's log sum of exponentials, over all classes but one, or for -1 all."""
+    first = 1 if left_out == 0 else 0
+    assign(target, predictors[first])
+    for k in range(first + 1, len(predictors)):
+        row = predictors[k]
+        for i in range(target.size if k != left_out else 0):
+            target[i] = max(target[i], row[i]) - log_logistic(abs(target[i] - row[i]))
 
 
 @kernel
-def log_likelihood(classes: np.ndarray, predictors: np.ndarray) -> float:
-    """Return the multinomial log likelihood of (classes, subjects) predictors."""
+def multinomial_likelihood(classes: np.ndarray, predictors: np.ndarray, spare: np.ndarray) -> float:
+    """Return the log likelihood of (classes, subjects) predictors."""
+    fill_log_sums(predictors, -1, spare)
     total = 0.0
     for i, observed in enumerate(classes):
-        total += predictors[int(observed), i] - log_sum_without(predictors[:, i], -1)
+        total += predictors[int(observed), i] - spare[i]
+    return total
+
+
+class AgainstRest(NamedTuple):
+    """One class given the others. `side` is 1 in it and -1 outside, and `rest` is their offset."""
+
+    side: np.ndarray
+    rest: np.ndarray
+
+
+@method_of(AgainstRest)
+def log_likelihood(given: AgainstRest, predictor: np.ndarray, factor: float) -> float:
+    """Take the class's predictor times a factor."""
+    side, rest = given
+    total = 0.0
+    for i in range(side.size):
+        total += log_logistic(side[i] * (factor * predictor[i] - rest[i]))
     return total

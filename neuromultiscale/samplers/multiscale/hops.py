@@ -1,4 +1,4 @@
-"""Hops of one class's large focal effects between correlated candidates.
+"""Hops of large focal effects between correlated candidates.
 
 The latents pin each subject's predictor to within the error's SD, so given them a large effect
 cannot move. The likelihood itself lets it, since it hardly changes for a subject who is surely in
@@ -6,20 +6,62 @@ or out of the class.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
-from neuromultiscale.samplers.multiscale.baseline import log_prior_of_one_more, take_out
+from neuromultiscale.samplers.multiscale import focal
+from neuromultiscale.samplers.multiscale.focal import Conditionals
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
 from neuromultiscale.samplers.multiscale.spectrum import Spectrum, fill_gram_row, inner
-from neuromultiscale.samplers.numerics.variates import accepts, draw_index
-from neuromultiscale.samplers.numerics.vectors import add_scaled, add_up, assign, clear
+from neuromultiscale.samplers.numerics.variates import accepts, draw_index, log_normal
+from neuromultiscale.samplers.numerics.vectors import add_scaled, add_up, assign, clear, swap
 
 _LARGE = 1.5  # In log odds for one SD. Smaller effects hop well enough given the latents.
 _TRIES = 6
 _NEAREST = 0.03  # Candidates whose correlation is within this of 1 are proposed about equally.
+
+
+@kernel
+def take_out(state: JointState, candidate: int) -> float:
+    """Move a candidate's effect just past the end of the list. Return its coefficient, or zero."""
+    effects = state.effects
+    last = effects.length[0] - 1
+    for index in range(last + 1):
+        if effects.candidate[index] == candidate:
+            swap(effects.candidate, index, last)
+            swap(effects.slab, index, last)
+            swap(state.coef, index, last)
+            effects.length[0] = last
+            return state.coef[last]
+    return 0.0
+
+
+@kernel
+def log_prior_of_one_more(
+    model: JointModel,
+    state: JointState,
+    given: Conditionals,
+    candidate: int,
+    coef: float,
+    slab: int,
+) -> float:
+    """Compare the set of effects with and without one. Its slab is proposed from its prior."""
+    if coef == 0.0:
+        return 0.0
+    prior = model.prior
+    length = state.effects.length[0]
+    if length == prior.growth.size:
+        return -math.inf
+    focal.stratum_prior(prior, state.effects.candidate[:length], given.stratum_weight)
+    stratum = 0
+    while prior.starts[stratum + 1] <= candidate:
+        stratum += 1
+    size = prior.starts[stratum + 1] - prior.starts[stratum]
+    odds = (length + 1) * prior.growth[length] * given.stratum_weight[stratum] / size
+    return math.log(odds) + log_normal(coef, model.errors.variances[0] * prior.slab_variance[slab])
 
 
 @kernel
@@ -43,25 +85,17 @@ def _draw_large_effect(state: JointState, weight: np.ndarray, rng: Generator) ->
 
 
 @kernel
-def _log_likelihood(side: np.ndarray, predictor: np.ndarray, rest: np.ndarray) -> float:
-    """`side` is 1 in the class and -1 outside it, and `rest` is the other classes' offset."""
-    total = 0.0
-    for i in range(side.size):
-        margin = side[i] * (predictor[i] - rest[i])
-        total += min(margin, 0.0) - math.log1p(math.exp(-abs(margin)))
-    return total
-
-
-@kernel
 def propose_hops(
     model: JointModel,
     state: JointState,
     work: JointWorkspace,
-    side: np.ndarray,
-    rest: np.ndarray,
+    likelihood: Any,
     rng: Generator,
 ) -> None:
-    """Each try moves one effect with its coefficient, and keeps `latents.predictor` up to date."""
+    """Each try moves one effect with its coefficient, and keeps `latents.predictor` up to date.
+
+    `likelihood` is that of two classes, or of one class against the rest.
+    """
     spectrum = model.spectrum
     effects = state.effects
     given = work.given
@@ -95,8 +129,8 @@ def propose_hops(
         for i in range(predictor.size):
             proposed[i] = predictor[i] + inner(spectrum.basis[i], change)
         if math.isnan(present):
-            present = _log_likelihood(side, predictor, rest)
-        after = _log_likelihood(side, proposed, rest)
+            present = likelihood.log_likelihood(predictor, 1.0)
+        after = likelihood.log_likelihood(proposed, 1.0)
         if accepts(log_ratio + after - present, rng):
             effects.candidate[last] = candidate
             add_scaled(state.fitted, 1.0, change)

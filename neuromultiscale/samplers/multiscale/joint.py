@@ -13,8 +13,14 @@ from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
 from neuromultiscale.samplers.multiscale import background, focal, joint_state
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
+from neuromultiscale.samplers.multiscale.hops import propose_hops
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
-from neuromultiscale.samplers.multiscale.latents import draw_errors, draw_offsets, move_intercepts
+from neuromultiscale.samplers.multiscale.latents import (
+    TwoClasses,
+    draw_errors,
+    draw_offsets,
+    move_intercepts,
+)
 from neuromultiscale.samplers.multiscale.rescaling import propose_rescaling
 from neuromultiscale.samplers.multiscale.spectrum import inner
 from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot, multiply
@@ -121,7 +127,9 @@ def update_predictor(
     is_gaussian = model.outcome.family == GAUSSIAN
     effects = state.effects
     background.draw_deviations(model, state, work, rng)
-    point = state.point[0] = background.draw_point(model, effects, work, remainder, n_free, rng)
+    held = -1 if moves_effects else state.point[0]
+    point = background.draw_point(model, effects, work, remainder, n_free, held, rng)
+    state.point[0] = point
     variance = model.outcome.known_variance
     if math.isnan(variance):
         variance = 0.5 * work.grid_squares[point] / rng.standard_gamma(0.5 * n_free)
@@ -131,8 +139,6 @@ def update_predictor(
         focal.update_effects(
             model.spectrum, point, prior, effects, work.given, variance, _JUMPS, rng
         )
-    else:
-        background.factor_effects(model, point, effects, work)
     scale = 1.0 if is_gaussian else math.sqrt(model.errors.variances[0] / variance)
     background.draw_coefficients(
         model.spectrum, point, state, work, math.sqrt(variance), scale, rng
@@ -151,6 +157,9 @@ def _sweep(
     if model.outcome.family != GAUSSIAN:
         fill_predictor(model, state, work.latents.predictor)
         propose_rescaling(model, state, work.latents, rng)
+        if moves_effects:
+            likelihood = TwoClasses(model.outcome.values, work.latents.variance)
+            propose_hops(model, state, work, likelihood, rng)
         draw_errors(model.outcome.values, model.errors, work.latents, rng)
         remainder, n_free = project_latents(model, state, work, rng)
     return update_predictor(model, state, work, remainder, n_free, moves_effects, rng)

@@ -10,9 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neuromultiscale.samplers.core.compilation import kernel
+from neuromultiscale.samplers.core.compilation import kernel, method_of
 from neuromultiscale.samplers.core.intercepts import Intercepts, draw_intercepts, intercept_of
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, PROBIT
+from neuromultiscale.samplers.numerics.batches import (
+    Single,
+    draw_key,
+    fill_normals,
+    normal_cdf,
+    normal_quantile,
+    quick_log,
+    uniform_pair,
+)
 from neuromultiscale.samplers.numerics.variates import draw_normal_above
 from neuromultiscale.samplers.numerics.vectors import quick_decay
 
@@ -29,6 +38,8 @@ class ErrorMixture(NamedTuple):
 _NORMAL = ErrorMixture((1.0, 0.0, 0.0), (1.0, 1.0, 1.0))
 _LOGISTIC = ErrorMixture((0.53544, 0.42746, 0.0371), (1.7, 4.6103, 11.0341))
 ERRORS = {GAUSSIAN: _NORMAL, PROBIT: _NORMAL, LOGIT: _LOGISTIC}
+# A subject who is misclassified by more SDs than this gets an error by the slower, exact method.
+_FAR_MARGIN = -3.5
 
 
 class Latents(NamedTuple):
@@ -45,12 +56,19 @@ def draw_errors(
     classes: np.ndarray, mixture: ErrorMixture, latents: Latents, rng: Generator
 ) -> None:
     """Draw each error given the subject's class, and then which of the normals it comes from."""
-    _, error, variance, uniform = latents
+    predictor, error, variance, uniform = latents
+    key = draw_key(rng)
+    n_far = 0
     for i in range(classes.size):
-        side = 2.0 * classes[i] - 1.0
-        sd = math.sqrt(variance[i])
-        error[i] = side * sd * draw_normal_above(-side * latents.predictor[i] / sd, rng)
-        uniform[i] = rng.random()
+        signed_sd = Single(2.0 * classes[i] - 1.0) * np.sqrt(Single(variance[i]))
+        margin = Single(predictor[i]) / signed_sd
+        share, uniform[i] = uniform_pair(key, i)
+        error[i] = -signed_sd * normal_quantile(share * normal_cdf(margin))
+        n_far += margin < _FAR_MARGIN
+    for i in range(classes.size if n_far else 0):
+        exact_sd = (2.0 * classes[i] - 1.0) * math.sqrt(variance[i])
+        if predictor[i] / exact_sd < _FAR_MARGIN:
+            error[i] = exact_sd * draw_normal_above(-predictor[i] / exact_sd, rng)
     choose_variances(mixture, latents)
 
 
@@ -91,46 +109,34 @@ def draw_offsets(mixture: ErrorMixture, latents: Latents, rng: Generator) -> tup
 
     The squares are scaled as if each offset had the variance of the working outcome's noise.
     """
-    narrow = mixture.variances[0]
+    predictor, error, variance, working = latents
+    narrow = Single(mixture.variances[0])
     squares = 0.0
     count = 0
-    for i in range(latents.error.size):
-        offset = 0.0
-        excess = latents.variance[i] - narrow
-        if excess > 0.0:
-            share = excess / latents.variance[i]
-            offset = share * latents.error[i] + math.sqrt(share * narrow) * rng.standard_normal()
-            squares += offset**2 * narrow / excess
-            count += 1
-        latents.working[i] = latents.predictor[i] + latents.error[i] - offset
+    fill_normals(working, rng)
+    for i in range(error.size):
+        excess = Single(variance[i]) - narrow
+        share = excess / Single(variance[i])
+        offset = share * Single(error[i]) + np.sqrt(share * narrow) * Single(working[i])
+        squares += offset * offset * narrow / max(excess, Single(1e-9))
+        count += excess > 0
+        working[i] = predictor[i] + error[i] - offset
     return squares, count
 
 
-@kernel
-def _normal_cdf(value: float) -> float:
-    """Return the normal distribution function to 7 decimals, in a form that vectorises.
+class TwoClasses(NamedTuple):
+    """The likelihood of two classes, given the variance of each subject's error."""
 
-    It is formula 26.2.17 of Abramowitz and Stegun (1964).
-    """
-    t = 1.0 / (1.0 + 0.2316419 * abs(value))
-    series = 1.781477937 + t * (-1.821255978 + t * 1.330274429)
-    series = t * (0.319381530 + t * (-0.356563782 + t * series))
-    tail = series * np.float64(quick_decay(0.5 * value**2)) / math.sqrt(2.0 * math.pi)
-    return float(tail if value < 0.0 else 1.0 - tail)
+    classes: np.ndarray
+    variance: np.ndarray
 
 
-@kernel
-def log_likelihood_ratio(classes: np.ndarray, latents: Latents, factor: float) -> float:
-    """Compare the predictor times a factor with the predictor, given each error's variance."""
-    ratio = latents.working
-    for i in range(classes.size):
-        margin = (2.0 * classes[i] - 1.0) * latents.predictor[i] / math.sqrt(latents.variance[i])
-        ratio[i] = _normal_cdf(factor * margin) / _normal_cdf(margin)
+@method_of(TwoClasses)
+def log_likelihood(given: TwoClasses, predictor: np.ndarray, factor: float) -> float:
+    """Take the predictor times a factor."""
+    classes, variance = given
     total = 0.0
-    product = 1.0
-    for i in range(classes.size):  # One logarithm serves hundreds of subjects.
-        product *= ratio[i]
-        if not 1e-200 < product < 1e200:
-            total += math.log(product)
-            product = 1.0
-    return total + math.log(product)
+    for i in range(classes.size):
+        margin = Single(factor * (2.0 * classes[i] - 1.0) * predictor[i])
+        total += quick_log(normal_cdf(margin / np.sqrt(Single(variance[i]))))
+    return total

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.core.intercepts import group_variances, start_intercepts
-from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome, draw_latents, draw_variance
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
 from neuromultiscale.samplers.multiscale import modules, selection, shrinkage
@@ -20,6 +20,9 @@ from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, padded
 
 # Few regions are large regions, nearly collinear, and cheap to draw together.
 LARGEST_BLOCK = 48
+# A sparse block can be slow to pass between holding no regions and holding a few that offset each
+# other. Once the latents of classes are drawn, further passes over it cost little.
+_PASSES = 5
 _MOST_VARIANCE_RATIO = 30
 _padded = partial(padded_zeros, multiple=64)  # One turn of a vectorised loop takes 64 values.
 
@@ -42,23 +45,34 @@ def _draw_module_variance(
 
 
 @kernel
+def _draw_hyperparameters(module: Module, state: ModuleState, rng: Generator) -> None:
+    """Draw the inclusion rate and the slab's SD, where they are learned."""
+    if math.isnan(module.prior.rate):
+        shrinkage.draw_rate(module, state, rng)
+    if math.isnan(module.prior.slab_sd) and math.isnan(module.prior.g):
+        shrinkage.draw_slab_sd(module, state, rng)
+
+
+@kernel
 def sweep(
     outcome: Outcome, module: Module, state: ModuleState, rescale: bool, rng: Generator
 ) -> None:
     """Update everything in one module once, leaving its posterior given the offset invariant."""
     draw_latents(outcome, state.predictor, state.scales[VARIANCE], state.weight, state.score, rng)
     if module.as_block:
-        selection.update_as_block(outcome.family, module, state, rng)
+        selection.start_block(outcome.family, module, state)
+        is_sparse = outcome.family != GAUSSIAN and module.prior.sparsity > 1
+        for _ in range(_PASSES if is_sparse else 1):
+            selection.update_block(outcome.family, module, state, rng)
+            _draw_hyperparameters(module, state, rng)
+        selection.recompute_predictor(module, state)
     else:
         selection.update_one_by_one(module, state, rng)
-    if math.isnan(module.prior.rate):
-        shrinkage.draw_rate(module, state, rng)
-        if not module.as_block:
+        _draw_hyperparameters(module, state, rng)
+        if math.isnan(module.prior.rate):
             shrinkage.propose_rate(outcome, module, state, rng)
-    if math.isnan(module.prior.slab_sd) and math.isnan(module.prior.g):
-        shrinkage.draw_slab_sd(module, state, rng)
-        if rescale:
-            shrinkage.propose_rescaling(outcome, module, state, rng)
+    if rescale and math.isnan(module.prior.slab_sd) and math.isnan(module.prior.g):
+        shrinkage.propose_rescaling(outcome, module, state, rng)
     _draw_module_variance(outcome, module, state, rng)
 
 
@@ -139,6 +153,8 @@ def _initial_state(outcome: Outcome, module: Module, rng: Generator) -> ModuleSt
         spare_predictor=np.zeros(n_rows),
         weighted=np.zeros(module.design.shape[1]),
         precision=np.zeros((n_block, n_block)),
+        has_row=np.zeros(n_block, bool),
+        entries=np.zeros(n_block),
         posterior_factor=empty_factor(n_block),
         prior_factor=empty_factor(0 if math.isnan(module.prior.g) else n_columns),
         intercepts=start_intercepts(outcome.intercepts.group),

@@ -68,11 +68,14 @@ class ModuleState(NamedTuple):
     weight, score
         They are padded and in single precision, like the design.
     order
-        Columns are visited in this order. A block uses it as workspace.
+        Columns are visited in this order.
     weighted
         It holds a column of a block, times the weights.
     precision
-        It is the posterior precision of all the coefficients of a block.
+        It is the likelihood's precision of a block's coefficients. Only its diagonal is filled
+        in, and the rows that `has_row` marks.
+    entries
+        It holds one column of a block's posterior precision.
     prior_factor
         It factors `gram` over the regions in the model, as the g-prior needs.
     """
@@ -88,6 +91,8 @@ class ModuleState(NamedTuple):
     spare_predictor: np.ndarray
     weighted: np.ndarray
     precision: np.ndarray
+    has_row: np.ndarray
+    entries: np.ndarray
     posterior_factor: Factor
     prior_factor: Factor
     intercepts: Intercepts

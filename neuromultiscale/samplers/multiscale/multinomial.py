@@ -4,7 +4,6 @@ Given the others, a class is a logistic regression whose offset is the log of th
 exponentials (Holmes and Held 2006). It is then updated as two classes are, with a known variance.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +15,10 @@ from neuromultiscale.samplers.core.stream import Stream
 from neuromultiscale.samplers.multiscale import baseline, joint, joint_state, rescaling
 from neuromultiscale.samplers.multiscale.baseline import ClassWorkspace
 from neuromultiscale.samplers.multiscale.class_states import (
+    AgainstRest,
     draws_of,
-    log_likelihood,
-    log_sum_without,
+    fill_log_sums,
+    multinomial_likelihood,
     stack_states,
     state_of,
 )
@@ -26,10 +26,10 @@ from neuromultiscale.samplers.multiscale.hops import propose_hops
 from neuromultiscale.samplers.multiscale.joint import CLASS_SPACING, JointDraws
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
 from neuromultiscale.samplers.multiscale.latents import Latents, choose_variances
+from neuromultiscale.samplers.numerics.batches import draw_key, logistic_above, uniform_pair
 from neuromultiscale.samplers.numerics.variates import (
     accepts,
     draw_below,
-    draw_logistic_between,
     draw_step,
 )
 from neuromultiscale.samplers.numerics.vectors import assign, multiply
@@ -52,8 +52,9 @@ def _propose_rescaling(
             return
         log_ratio += rescaling.log_prior_ratio(model, state_of(states, k), proposed, factor)
         multiply(room.proposed[k], factor)
-    log_ratio += log_likelihood(model.outcome.values, room.proposed)
-    if accepts(log_ratio - log_likelihood(model.outcome.values, room.predictors), rng):
+    log_ratio += multinomial_likelihood(model.outcome.values, room.proposed, room.spare)
+    log_ratio -= multinomial_likelihood(model.outcome.values, room.predictors, room.spare)
+    if accepts(log_ratio, rng):
         for k in range(first, last):
             proposed, factor = rescaling.proposal(
                 model.spectrum, states.point[k, 0], step, step > 0
@@ -67,10 +68,11 @@ def _draw_errors(
     model: JointModel, side: np.ndarray, rest: np.ndarray, latents: Latents, rng: Generator
 ) -> None:
     """Draw the errors of one class against the others, and which normal each comes from."""
+    predictor, error, _, uniform = latents
+    key = draw_key(rng)
     for i in range(side.size):
-        bound = side[i] * (rest[i] - latents.predictor[i])
-        latents.error[i] = side[i] * draw_logistic_between(bound, math.inf, rng)
-        latents.working[i] = rng.random()
+        share, uniform[i] = uniform_pair(key, i)
+        error[i] = side[i] * logistic_above(side[i] * (rest[i] - predictor[i]), share)
     choose_variances(model.errors, latents)
 
 
@@ -109,9 +111,9 @@ def _sweep(
         state = state_of(states, k)
         for i, observed in enumerate(model.outcome.values):
             side[i] = 1.0 if observed == k else -1.0
-            rest[i] = log_sum_without(room.predictors[:, i], k)
+        fill_log_sums(room.predictors, k, rest)
         assign(work.latents.predictor, room.predictors[k])
-        propose_hops(model, state, work, side, rest, rng)
+        propose_hops(model, state, work, AgainstRest(side, rest), rng)
         _draw_errors(model, side, rest, work.latents, rng)
         squares, n_free = joint.project_latents(model, state, work, rng)
         joint.update_predictor(model, state, work, squares, n_free, moves_effects, rng)
@@ -167,6 +169,8 @@ class MultinomialSampler(NamedTuple):
         work = joint_state.empty_workspace(model, state_of(states, 0))
         predictors, proposed = np.zeros((2, self.n_classes, outcome.n_subjects))
         before, after = np.zeros((2, self.n_classes))
-        room = ClassWorkspace(predictors, proposed, before, after, np.zeros(self.n_classes, int))
+        spare = np.zeros(outcome.n_subjects)
+        slab = np.zeros(self.n_classes, int)
+        room = ClassWorkspace(predictors, proposed, spare, before, after, slab)
         run_multinomial_sweeps(model, states, work, room, self.n_sweeps, draws, rng)
         return {name: values.swapaxes(0, 1) for name, values in draws._asdict().items()}

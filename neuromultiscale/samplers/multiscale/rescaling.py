@@ -4,13 +4,14 @@ The errors are integrated out, so this moves the overall size far more than they
 """
 
 import math
+from typing import Any
 
 from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.core.intercepts import log_ratio_of_rescaling, rescale
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState
-from neuromultiscale.samplers.multiscale.latents import Latents, log_likelihood_ratio
+from neuromultiscale.samplers.multiscale.latents import Latents, TwoClasses
 from neuromultiscale.samplers.multiscale.spectrum import Spectrum
 from neuromultiscale.samplers.numerics.variates import accepts, draw_step
 from neuromultiscale.samplers.numerics.vectors import multiply
@@ -70,7 +71,9 @@ def propose_rescaling(
     proposed, factor = draw_proposal(model.spectrum, state.point[0], rng)
     if factor == 0.0:
         return
-    log_ratio = log_likelihood_ratio(model.outcome.values, latents, factor)
+    given: Any = TwoClasses(model.outcome.values, latents.variance)
+    log_ratio = given.log_likelihood(latents.predictor, factor)
+    log_ratio -= given.log_likelihood(latents.predictor, 1.0)
     if accepts(log_ratio + log_prior_ratio(model, state, proposed, factor), rng):
         rescale_state(state, proposed, factor)
         multiply(latents.predictor, factor)

@@ -11,7 +11,14 @@ from neuromultiscale.samplers.multiscale.modules import RATE, SLAB_SD, VARIANCE,
 from neuromultiscale.samplers.numerics import cholesky
 from neuromultiscale.samplers.numerics.dense import dot_rows, weigh
 from neuromultiscale.samplers.numerics.variates import draw_below
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, decay, fetch_ahead, swap
+from neuromultiscale.samplers.numerics.vectors import (
+    add_scaled,
+    assign,
+    decay,
+    dot,
+    fetch_ahead,
+    swap,
+)
 
 # A region that the others explain this well is collinear with them, and has no g-prior.
 COLLINEAR = 1e-9
@@ -96,9 +103,8 @@ def update_one_by_one(module: Module, state: ModuleState, rng: Generator) -> Non
     score = state.score
     slab, zellner = _prior_precisions(module, state)
     rate = state.scales[RATE]
-    for i in range(
-        state.predictor.size
-    ):  # The predictor is this working response less score / weight.
+    # The predictor is this working response less score / weight.
+    for i in range(state.predictor.size):
         state.predictor[i] += np.float64(score[i]) / weight[i]
     normal = rng.standard_normal()  # It is drawn ahead, so that no coefficient waits for it.
     for index, column in enumerate(state.order):
@@ -131,74 +137,78 @@ def update_one_by_one(module: Module, state: ModuleState, rng: Generator) -> Non
 
 
 @kernel
-def _fill_precisions(
-    family: int, module: Module, state: ModuleState, column: int, others: np.ndarray
-) -> float:
-    """Fill the precisions between a column and others, and return the column's linear term."""
+def _fill_row(family: int, module: Module, state: ModuleState, column: int) -> None:
+    """Fill in the likelihood's precisions between one column and all, unless they are known."""
+    if state.has_row[column]:
+        return
+    state.has_row[column] = True
     row = state.precision[column]
-    shift = weigh(state.weighted, state.weight, module.design[column], state.score)
     if family == LOGIT:
-        dot_rows(state.weighted, module.design, others, row)
-    slab, zellner = _prior_precisions(module, state)
-    for other in others:
-        if family != LOGIT:
+        weigh(state.weighted, state.weight, module.design[column], state.score)
+        dot_rows(state.weighted, module.design, state.order, row)
+    else:
+        for other in range(row.size):
             row[other] = state.weight[0] * module.gram[column, other]
-        shift += row[other] * state.coef[other]
-        if min(column, other) >= module.n_fixed:
-            row[other] += zellner * module.gram[column, other] + slab * (other == column)
-        elif other == column > 0:
-            row[other] += module.prior.covariate_precision
-    return shift
 
 
 @kernel
-def _factor_included(family: int, module: Module, state: ModuleState) -> int:
-    """Factor the precision of the columns in the model, list them in `order`, and count them."""
-    known = state.order
-    factor = state.posterior_factor
-    shift = state.spare_coef
-    n_known = 0
-    for column in range(state.coef.size):
-        if column < module.n_fixed or state.coef[column] != 0.0:
-            known[n_known] = column
-            n_known += 1
-    factor.size[0] = 0
-    for column in known[:n_known]:
-        shift[column] = _fill_precisions(family, module, state, column, known[:n_known])
-        pivot, right = cholesky.probe(factor, state.precision[column], column, shift[column])
-        least = _prior_precisions(module, state)[0] if column >= module.n_fixed else 0.0
-        cholesky.append(factor, column, max(pivot, least), right)
-    return n_known
+def start_block(family: int, module: Module, state: ModuleState) -> None:
+    """Work out each column's precision and linear term, given the latents.
 
-
-@kernel
-def update_as_block(family: int, module: Module, state: ModuleState, rng: Generator) -> None:
-    """Draw each indicator with all coefficients integrated out, then the coefficients jointly.
-
-    A column's precisions are needed only with those that are in the model, or were at the start.
+    The precisions between two columns are needed only once one of them is in the model.
     """
     shift = state.spare_coef
-    known = state.order
+    for column in range(shift.size):
+        shift[column] = weigh(state.weighted, state.weight, module.design[column], state.score)
+        state.precision[column, column] = state.weight[0] * module.gram[column, column]
+        if family == LOGIT:
+            state.precision[column, column] = dot(state.weighted, module.design[column])
+        state.has_row[column] = False
+    for column in range(shift.size):
+        if column < module.n_fixed or state.coef[column] != 0.0:
+            _fill_row(family, module, state, column)
+            add_scaled(shift, state.coef[column], state.precision[column])
+
+
+@kernel
+def _probe(module: Module, state: ModuleState, column: int) -> tuple[float, float]:
+    """Return a column's posterior precision and linear term, given those in the factor."""
+    factor = state.posterior_factor
+    entries = state.entries
+    is_region = column >= module.n_fixed
+    slab, zellner = _prior_precisions(module, state)
+    factor.members[factor.size[0]] = column
+    for other in factor.members[: factor.size[0] + 1]:
+        entries[other] = state.precision[other, column]
+        if is_region and other >= module.n_fixed:
+            entries[other] += zellner * module.gram[other, column]
+    entries[column] += slab if is_region else module.prior.covariate_precision * (column > 0)
+    pivot, right = cholesky.probe(factor, entries, column, state.spare_coef[column])
+    return max(pivot, slab * is_region), right  # Only rounding can take it below the prior's.
+
+
+@kernel
+def update_block(family: int, module: Module, state: ModuleState, rng: Generator) -> None:
+    """Draw each indicator with all coefficients integrated out, then the coefficients jointly.
+
+    It follows `start_block`, and may be repeated. The predictor is left out of date.
+    """
     factor = state.posterior_factor
     slab, zellner = _prior_precisions(module, state)
-    n_known = _factor_included(family, module, state)
+    factor.size[0] = 0
+    for column in range(state.coef.size):
+        if column < module.n_fixed or state.coef[column] != 0.0:
+            pivot, right = _probe(module, state, column)
+            cholesky.append(factor, column, pivot, right)
     for column in range(state.coef.size - 1, module.n_fixed - 1, -1):
         if state.coef[column] != 0.0:
             cholesky.remove(factor, column)
-        else:
-            known[n_known] = column
-            shift[column] = _fill_precisions(family, module, state, column, known[: n_known + 1])
-        pivot, right = cholesky.probe(factor, state.precision[column], column, shift[column])
-        pivot = max(pivot, slab)  # Only rounding can take it below the prior's.
+        pivot, right = _probe(module, state, column)
         threshold = _draw_threshold(state.scales[RATE], pivot, right, rng)
         included = math.sqrt(slab) > threshold
         if zellner:
             included = _include_under_g(module, state, column, threshold)
         if included:
             cholesky.append(factor, column, pivot, right)
-            if state.coef[column] == 0.0:
-                n_known += 1
-                for other in known[:n_known]:
-                    state.precision[other, column] = state.precision[column, other]
+            _fill_row(family, module, state, column)
     cholesky.draw_members(factor, state.coef, rng)
-    recompute_predictor(module, state)

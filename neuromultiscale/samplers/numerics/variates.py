@@ -72,6 +72,12 @@ def draw_half_cauchy_variance(
 
 
 @kernel
+def log_normal(value: float, variance: float) -> float:
+    """Return the log density of a centred normal."""
+    return -0.5 * (value**2 / variance + math.log(2.0 * math.pi * variance))
+
+
+@kernel
 def accepts(log_ratio: float, rng: Generator) -> bool:
     """Make a Metropolis-Hastings decision. A ratio of NaN is rejected."""
     return -rng.standard_exponential() < log_ratio

@@ -111,9 +111,10 @@ def decay(size: float) -> float:
 
 
 @kernel
-def quick_decay(size: float) -> np.float32:
+def quick_decay(size: float | np.float32) -> np.float32:
     """Return `exp(-size)` to 5 digits, several times as fast as `decay`. It ends at `exp(-80)`."""
-    single = np.float32(size if size < 80.0 else 80.0)
+    single = np.float32(size)
+    single = single if single < np.float32(80) else np.float32(80)
     halvings = np.int32(single * np.float32(1 / _LOG_2) + np.float32(0.5))
     rest = np.float32(halvings) * np.float32(_LOG_2) - single
     series = np.float32(1 / 24) + rest * (np.float32(1 / 120) + rest * np.float32(1 / 720))
