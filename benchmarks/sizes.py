@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tables
 from measure import run
 from scipy.ndimage import gaussian_filter
 from sklearn.base import clone
@@ -20,23 +21,14 @@ from neuromultiscale.datasets.responses import connectomes
 from neuromultiscale.datasets.surfaces import varying_surfaces
 
 
-def parcels(n, p=400):
-    """Lobes of 20 and sublobes of 5 correlated parcels, and effects at each scale."""
-    rng, place = np.random.default_rng(0), np.arange(p)
-    X = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, p // 20 + 1))[:, place // 20]
-    signal = X[:, :20].mean(axis=1) - X[:, 40:45].mean(axis=1) + 0.5 * X[:, 99]
-    levels = {"lobe": place // 20, "sublobe": place // 5, "parcel": place}
-    return levels, X, signal + rng.logistic(size=n)
-
-
 def number(n, p):
-    levels, X, y = parcels(n, p)
-    return nms.MultiscaleRegressor(levels), X, y
+    table = tables.simulated(n, p)
+    return nms.MultiscaleRegressor(table.hierarchy), table.X, table.number
 
 
 def classes(n, p):
-    levels, X, y = parcels(n, p)
-    return nms.MultiscaleClassifier(levels), X, y > 0
+    table = tables.simulated(n, p)
+    return nms.MultiscaleClassifier(table.hierarchy), table.X, table.classes
 
 
 def curves(n, d):
@@ -98,12 +90,14 @@ def tenfold() -> None:
 
 def biobank() -> None:
     """the fit command on a table of 50,000 subjects by 360 parcels, under ulimit -v of 6 GB."""
-    atlas, (_, X, y) = nms.load_atlas("glasser360"), parcels(50_000, 360)
+    atlas = nms.load_atlas("glasser360")
+    _, X, _, y, *_ = tables.simulated(50_000, 360)
+    y = y.to_numpy()
     subjects = pd.RangeIndex(1_000_001, 1_050_001, name="eid")
     resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9, resource.RLIM_INFINITY))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        pd.DataFrame(X.round(4), subjects, atlas.parcels).to_csv(folder / "X.csv")
+        pd.DataFrame(X.to_numpy().round(4), subjects, atlas.parcels).to_csv(folder / "X.csv")
         pd.DataFrame({"score": y, "group": 1 * (y > 0)}, subjects).to_csv(folder / "people.csv")
         del X
         command = "-m neuromultiscale fit X.csv --atlas glasser360 --phenotypes people.csv"

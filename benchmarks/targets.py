@@ -12,13 +12,10 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from measure import HCP_TABLES, hcp_sex, run
+from measure import run
 from nilearn.decoding import SpaceNetRegressor
 from nilearn.plotting import plot_surf_stat_map
 from partition import errors
-from sklearn.linear_model import LogisticRegressionCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 from timing import cpu_seconds
 
@@ -28,24 +25,6 @@ from neuromultiscale.plotting.cortex import vertex_parts
 from neuromultiscale.spaces.standard import fs_lr_32k, hemisphere
 
 warnings.simplefilter("ignore")
-
-
-def classifier() -> None:
-    """CPU seconds for sex, against LogisticRegressionCV (L1, liblinear), after compiling."""
-    peer = make_pipeline(StandardScaler(), LogisticRegressionCV(l1_ratios=[1], solver="liblinear"))
-    for measure in HCP_TABLES:
-        hierarchy, X, y = hcp_sex(measure)
-        nms.MultiscaleClassifier(hierarchy).brief().fit(X, y)
-        rows = []
-        for seed in range(5):
-            model = nms.MultiscaleClassifier(hierarchy, random_state=seed)
-            with threadpool_limits(1):
-                theirs = cpu_seconds(peer.fit, X, y)
-            ours = cpu_seconds(model.fit, X, y)
-            rows.append(
-                {"ours": ours, "peer": theirs, "ratio": ours / theirs, **model.diagnostics_}
-            )
-        print(pd.DataFrame(rows).agg(["min", "median", "max"]).rename_axis(measure).round(3))
 
 
 def _space_net(problem) -> dict[str, float]:
@@ -150,4 +129,4 @@ def start() -> None:
 
 
 if __name__ == "__main__":
-    run(classifier, voronoi, figure, start)
+    run(voronoi, figure, start)

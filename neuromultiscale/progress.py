@@ -1,10 +1,18 @@
-"""The progress bar."""
+"""The progress bar, and lines that explain a wait."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import Progress
+
+
+def explain_wait(text: str) -> None:
+    """Print a line above any bar, in terminals and notebooks only."""
+    console = Console(stderr=True)
+    if console.is_terminal or console.is_jupyter:
+        print(text, file=sys.stderr)
 
 
 @contextmanager

@@ -49,3 +49,16 @@ def test_checked_and_unchecked_code_never_share_a_cache_entry(tmp_path):
         return subprocess.check_output(command, env=os.environ | settings, text=True).strip()
 
     assert [run(setting) for setting in "0101"] == ["ran 0", "raised 0", "ran 1", "raised 1"]
+
+
+def test_a_terminal_is_told_of_compiling_and_only_then(tmp_path):
+    fit = "from neuromultiscale.samplers.partition.point_cloud import nested_cells as f; "
+    fit += "import numpy as np; one = np.zeros(1, int); f(one[None], one, one, one, [1], one)"
+    settings = os.environ | {"TTY_COMPATIBLE": "1", "FORCE_COLOR": "1"}
+    settings["NUMBA_CACHE_DIR"] = str(tmp_path)
+    first, second = (
+        subprocess.run([sys.executable, "-c", fit], env=settings, capture_output=True, check=True)
+        for _ in range(2)
+    )
+    assert first.stderr.count(b"Compiling") == 1
+    assert not second.stderr

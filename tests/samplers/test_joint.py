@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import exact_joint
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,8 @@ from scipy.special import expit, ndtr, softmax
 
 import neuromultiscale as nms
 from neuromultiscale.models.multiscale import joint
+from neuromultiscale.models.multiscale.candidates import list_candidates
+from neuromultiscale.models.multiscale.levels import build_levels
 from neuromultiscale.samplers.core.likelihoods import LOGIT, Outcome
 from neuromultiscale.samplers.multiscale import (
     baseline,
@@ -21,8 +24,7 @@ from neuromultiscale.samplers.multiscale import (
     latents,
     spectrum,
 )
-from neuromultiscale.samplers.multiscale.class_states import stack_states
-from neuromultiscale.samplers.numerics.vectors import quick_decay
+from neuromultiscale.samplers.multiscale.class_states import AgainstRest, stack_states
 
 MOST = 4
 TREE = pd.DataFrame(exact_joint.TREE, exact_joint.PARCELS)
@@ -187,9 +189,10 @@ def test_the_jump_between_baselines_keeps_the_prior():
     one = np.ones(1)
     empty = spectrum.build_spectrum(np.zeros((0, 2)), np.ones((9, 1)), one, one, one, one)
     prior = joint.focal_prior(SimpleNamespace(starts=np.array([0, 2, 3, 7, 9])), 1.0)
-    model = joint_state.build_model(Outcome(LOGIT, np.zeros(0), 0), empty, prior)
+    model = joint_state.build_model(Outcome(LOGIT, np.zeros(0), 0), empty, prior, np.arange(9))
     states = stack_states([joint_state.initial_state(model, rng) for _ in range(3)])
-    room = baseline.ClassWorkspace(*np.zeros((2, 3, 30)), *np.zeros((2, 3)), np.zeros(3, int))
+    by_subject = *np.zeros((2, 3, 30)), np.zeros(30)
+    room = baseline.ClassWorkspace(*by_subject, *np.zeros((2, 3)), np.zeros(3, int))
     given = focal.empty_conditionals(prior)
     lengths = states.effects.length[:, 0]
 
@@ -216,7 +219,16 @@ def test_the_jump_between_baselines_keeps_the_prior():
     assert stats.ttest_1samp(changes, 0).pvalue.min() > 1e-3
 
 
-def test_a_large_effect_hops_to_each_candidate_as_its_posterior_says():
+@numba.njit
+def visit(model, state, work, likelihood, visits, rng):
+    for _ in range(40_000):
+        hops.propose_hops(model, state, work, likelihood, 4, rng)
+        first, second = state.effects.candidate[:2]
+        visits[(first, second) if state.coef[0] > 0 else (second, first)] += 1
+
+
+def test_two_large_effects_hop_to_each_pair_of_candidates_as_their_posterior_says():
+    """On twins they also hop together."""
     rng = np.random.default_rng(0)
     _, design, score = cohort_without_age(6, 2)
     columns = design.columns[:, :9]
@@ -224,22 +236,32 @@ def test_a_large_effect_hops_to_each_candidate_as_its_posterior_says():
     one = np.ones(1)
     of_maps = spectrum.build_spectrum(basis, columns.T @ basis, one[:0], np.ones(4), 0 * one, one)
     prior = joint.focal_prior(SimpleNamespace(starts=np.array([0, 2, 3, 7, 9])), 1.0)
-    model = joint_state.build_model(Outcome(LOGIT, np.zeros(6), 6), of_maps, prior)
+    twin = np.array([1, 0, 2, 5, 6, 3, 4, 7, 8])
+    model = joint_state.build_model(Outcome(LOGIT, np.zeros(6), 6), of_maps, prior, twin)
     state = joint_state.initial_state(model, rng)
     work = joint_state.empty_workspace(model, state)
-    state.effects.length[0] = 1
-    state.coef[0] = 2
-    work.latents.predictor[:] = 2 * columns[:, 0]
+    state.effects.length[0] = 2
+    state.effects.candidate[:2] = 0, 1
+    state.coef[:2] = 2, -1.6
+    work.latents.predictor[:] = columns[:, :2] @ state.coef[:2]
     side = np.sign(score - np.median(score))
     rest = 3 * -side + rng.normal(size=6)
-    visited = []
-    for _ in range(1500):
-        hops.propose_hops(model, state, work, side, rest, rng)
-        visited.append(state.effects.candidate[0])
+    visits = np.zeros((9, 9))
+    visit(model, state, work, AgainstRest(side, rest), visits, rng)
 
-    variances, logs = exact_joint.focal_prior(1)
-    expected = np.exp(logs) @ (variances > 0) * expit(side * (2 * columns.T - rest)).prod(axis=1)
-    assert_allclose(np.bincount(visited, minlength=9) / 1500, expected / expected.sum(), atol=0.04)
+    variances, logs = exact_joint.focal_prior(2)
+    has_least_slab = variances == joint.SLAB_VARIANCES[0]
+    of_pairs = has_least_slab.T * np.exp(logs) @ has_least_slab * (1 - np.eye(9))
+    predictors = 2 * columns.T[:, None] - 1.6 * columns.T
+    expected = of_pairs * expit(side * (predictors - rest)).prod(axis=2)
+    assert_allclose(visits / visits.sum(), expected / expected.sum(), atol=0.004, rtol=0.1)
+
+
+def test_a_candidate_mirrors_its_twin_and_a_pair_mirrors_itself():
+    X = pd.DataFrame(np.random.default_rng(0).standard_normal((9, 4)), columns=TREE.index)
+    levels = build_levels(TREE, np.ones(4, bool), X.values, X.var().values)
+    sums = np.hstack([X.values @ level.membership for level in levels])
+    assert list_candidates(levels, sums, False).twin.tolist() == [1, 0, 2, 5, 6, 3, 4, 7, 8]
 
 
 @pytest.mark.parametrize("link", [None, "logit"])
@@ -282,16 +304,3 @@ def test_the_mixture_of_normals_is_close_to_the_logistic():
     tail = ndtr(-margins[:, None] / np.sqrt(variances)) @ weights
     assert_allclose(tail, expit(-margins), atol=0.0011, rtol=0)
     assert_allclose(tail, expit(-margins), rtol=0.09)
-
-
-def test_the_quick_exponential_and_likelihood_ratio_are_accurate():
-    sizes = np.linspace(0, 80, 999)
-    assert_allclose([quick_decay(size) for size in sizes], np.exp(-sizes), rtol=2e-5)
-    rng = np.random.default_rng(0)
-    predictor = rng.normal(0, 2, 2000)
-    classes = 1.0 * (predictor > rng.standard_normal(2000))
-    state = latents.Latents(predictor, np.zeros(2000), np.ones(2000), np.zeros(2000))
-    margins = (2 * classes - 1) * predictor
-    for factor in (0.1, 1.3):
-        expected = np.log(ndtr(factor * margins) / ndtr(margins)).sum()
-        assert_allclose(latents.log_likelihood_ratio(classes, state, factor), expected, atol=0.01)

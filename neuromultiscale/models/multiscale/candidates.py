@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -46,24 +47,38 @@ class Candidates(NamedTuple):
         sizes = np.bincount(2 * self.level + self.is_bilateral, minlength=2 * self.n_levels)
         return np.append(0, sizes.cumsum())
 
+    @property
+    def twin_regions(self) -> np.ndarray:
+        """It is (pairs, 2), with the regions of each bilateral candidate."""
+        return self.regions[:, self.is_bilateral].indices.reshape(-1, 2)
 
-def _varying_pairs(
-    level: HierarchyLevel, sums: np.ndarray, has_maps: bool
-) -> list[tuple[int, int]]:
+    @property
+    def twin(self) -> np.ndarray:
+        """The candidate that mirrors each single region, and for any other candidate, itself."""
+        singles = np.flatnonzero(~self.is_bilateral)
+        of_region = np.full(self.regions.shape[0], -1)
+        of_region[self.regions.indices[self.regions.indptr[singles]]] = singles
+        pairs = of_region[self.twin_regions]
+        pairs = pairs[(pairs >= 0).all(axis=1)]
+        twin = np.arange(len(self.level))
+        twin[pairs] = pairs[:, ::-1]
+        return twin
+
+
+def _varying_pairs(level: HierarchyLevel, sums: np.ndarray, has_maps: bool) -> list[list[int]]:
     """Leave out twins that cancel, as the hemispheres do once the maps' mean is taken out.
 
     So too if one varies much more than the other, since their sum would then be that side alone.
     """
     names = level.regions.tolist()
     if has_maps:  # A map's own name may hold a side, as that of a movement of the left hand does.
-        pairs = zip(level.map_number, names, strict=True)
-        names = [in_map(str(number), split_name(name)[1]) for number, name in pairs]
-    return [
-        (left, right)
-        for left, right in twin_pairs(names)
-        if (sums[:, left] + sums[:, right]).std() > _CANCELLED * level.sd[left]
-        and 1 / _MOST_SD_RATIO < level.sd[left] / level.sd[right] < _MOST_SD_RATIO
-    ]
+        numbered = zip(level.map_number, names, strict=True)
+        names = [in_map(str(number), split_name(name)[1]) for number, name in numbered]
+    pairs = np.array(twin_pairs(names), int).reshape(-1, 2)
+    left, right = pairs.T
+    varies = (sums[:, left] + sums[:, right]).std(axis=0) > _CANCELLED * level.sd[left]
+    is_balanced = abs(np.log(level.sd[left] / level.sd[right])) < np.log(_MOST_SD_RATIO)
+    return pairs[varies & is_balanced].tolist()
 
 
 def list_candidates(
@@ -76,10 +91,11 @@ def list_candidates(
     by_parcels: dict[frozenset[int], tuple[int, bool, list[int]]] = {}
     n_regions = 0
     for number, level in enumerate(levels):
-        parcels = np.split(level.membership.indices, level.membership.indptr[1:-1])
-        singles = [(index,) for index in range(len(level.regions))]
+        indices = level.membership.indices.tolist()
+        parcels = [indices[start:stop] for start, stop in pairwise(level.membership.indptr)]
+        singles = [[index] for index in range(len(level.regions))]
         for members in [*singles, *_varying_pairs(level, sums[:, n_regions:], has_maps)]:
-            inside = frozenset(parcel for index in members for parcel in parcels[index].tolist())
+            inside = frozenset(parcel for index in members for parcel in parcels[index])
             by_parcels[inside] = number, len(members) > 1, [n_regions + i for i in members]
         n_regions += len(level.regions)
     listed = sorted(by_parcels.values())

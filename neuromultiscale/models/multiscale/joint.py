@@ -159,7 +159,8 @@ class JointRegression:
             of_fixed = self._n_subjects / fixed_precisions(parcels.adjustment, y) / noise
         variances = of_fixed, self._sizes**2, self._variances, probabilities
         spectrum = build_spectrum(np.hstack([fixed, basis]), self.columns, *variances)
-        model = build_model(y.outcome, spectrum, focal_prior(self.candidates, unit))
+        prior = focal_prior(self.candidates, unit)
+        model = build_model(y.outcome, spectrum, prior, self.candidates.twin)
         self._sampler = _sampler_for(y, model, n_sweeps)
         self.batch = self._sampler.batch
 

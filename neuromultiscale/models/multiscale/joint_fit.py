@@ -41,12 +41,14 @@ def _finding_rows(
     Effects are for one SD of a candidate before adjustment.
     """
     candidates = regression.candidates
-    unit = scale * parcels.sd_of(candidates.regions) / regression.sd
     names = "focal", "focal_mean", "focal_sd"
     focal = [FocalDraws(*(np.concatenate(draws[name]) for name in names)) for draws in of_classes]
     rows = []
     classes = []
     findings = find(focal, regression.columns, candidates.is_bilateral)
+    listed = [rival.candidate for rivals in findings for rival in rivals]
+    unit = scale / regression.sd
+    unit[listed] *= parcels.sd_of(candidates.regions[:, listed])
     for number, rivals in enumerate(findings, 1):
         for candidate, sign, share, probability, sizes, class_number in rivals:
             is_bilateral = bool(candidates.is_bilateral[candidate])
@@ -62,7 +64,7 @@ def _finding_rows(
 
 def _possible_twins(candidates: Candidates, focal: np.ndarray) -> np.ndarray:
     """Give each region its twin, if the two may have focal effects of one sign, or else itself."""
-    pairs = candidates.regions[:, candidates.is_bilateral].indices.reshape(-1, 2)
+    pairs = candidates.twin_regions
     on_regions = candidates.regions @ np.concatenate(focal).T
     is_shared = on_regions[pairs[:, 0]] * on_regions[pairs[:, 1]] > 0
     pairs = pairs[is_shared.mean(axis=1) > SHARED_EFFECT]
@@ -105,7 +107,6 @@ def _posterior(
 
     whole = modules[-1]
     posterior["coef"] = ("chain", "draw", "region"), coefs[-1] / parcels.region_unit
-    posterior["region"] = parcels.region_labels
     coarse_coef = np.concatenate([coefs[-1][..., :0], *totals], axis=2)
     coarse_coef /= parcels.region_unit[: coarse_coef.shape[-1]]
     posterior["coarse_coef"] = ("chain", "draw", "coarse_region"), coarse_coef
@@ -118,6 +119,7 @@ def _posterior(
     if "thresholds" in whole:
         thresholds = np.stack([module["thresholds"] for module in modules], axis=2)
         posterior["threshold"] = ("chain", "draw", "module", "cut"), thresholds
+    posterior["region"] = parcels.region_labels
     return posterior
 
 

@@ -118,7 +118,7 @@ class ParcelDesign:
 
     def pattern(self, coef: np.ndarray) -> np.ndarray:
         """Return the slope of each region's mean on the fitted predictor (Haufe et al. 2014)."""
-        sums = self._of_subjects @ self.membership * self.region_unit
-        predictor = sums @ coef
+        predictor = self._of_subjects @ (self.membership @ (self.region_unit * coef))
         predictor -= predictor.mean()
-        return predictor @ (sums / self.membership.sum(axis=0)) / (predictor @ predictor or 1.0)
+        products = predictor @ self._of_subjects @ self.membership * self.region_unit
+        return products / self.membership.sum(axis=0) / (predictor @ predictor or 1.0)

@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import overload_method, register_jitable
+
+from neuromultiscale.progress import explain_wait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,6 +58,26 @@ def method_of(owner: type) -> Callable[[Function], Function]:
         return function
 
     return register
+
+
+class _Announcer(event.Listener):
+    """Says once in a process that it is compiling. numba sends no event for cached code."""
+
+    has_spoken = False
+
+    def on_start(self, started: Any) -> None:
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith("neuromultiscale.")
+        if is_ours and not self.has_spoken:
+            self.has_spoken = True
+            explain_wait(
+                "Compiling this model's samplers, which can take a minute. Later fits reuse them."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 @cache

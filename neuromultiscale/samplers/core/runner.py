@@ -1,6 +1,6 @@
 """The runner of any sampler's chains, which looks after seeds, workers and progress."""
 
-import copy
+import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -50,7 +50,7 @@ def _run_chain(
     sampler: Sampler, position: Any, n_draws: int, monitor: _Monitor
 ) -> tuple[Any, Draws]:
     """Run one chain further. The arguments are not changed, so a cluster may run it again."""
-    state, rng = copy.deepcopy(position)
+    state, rng = pickle.loads(pickle.dumps(position))  # It is a quicker deep copy.
     batches = []
     for start in range(0, n_draws, sampler.batch):
         if monitor.abandoned:

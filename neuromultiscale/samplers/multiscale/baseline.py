@@ -16,7 +16,7 @@ from neuromultiscale.samplers.multiscale.class_states import multinomial_likelih
 from neuromultiscale.samplers.multiscale.focal import Conditionals
 from neuromultiscale.samplers.multiscale.hops import log_prior_of_one_more, take_out
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState
-from neuromultiscale.samplers.multiscale.spectrum import inner
+from neuromultiscale.samplers.multiscale.rows import to_subjects
 from neuromultiscale.samplers.numerics.variates import accepts, draw_below, draw_index, log_normal
 from neuromultiscale.samplers.numerics.vectors import add_scaled, assign
 
@@ -100,11 +100,10 @@ def _draw_shifted(room: ClassWorkspace, giver: int, taker: int, rng: Generator) 
 @kernel
 def _log_likelihood_ratio(model: JointModel, room: ClassWorkspace, candidate: int) -> float:
     """Fill in the `proposed` predictors, and compare them with the present ones."""
-    spectrum = model.spectrum
-    for i in range(len(spectrum.basis)):
-        value = inner(spectrum.basis[i], spectrum.candidates[candidate])
-        for k in range(len(room.before)):
-            room.proposed[k, i] = room.predictors[k, i] + (room.after[k] - room.before[k]) * value
+    to_subjects(model.rows, model.spectrum.candidates[candidate], room.spare)
+    for k in range(len(room.before)):
+        assign(room.proposed[k], room.predictors[k])
+        add_scaled(room.proposed[k], room.after[k] - room.before[k], room.spare)
     classes = model.outcome.values
     log_ratio = multinomial_likelihood(classes, room.proposed, room.spare)
     return log_ratio - multinomial_likelihood(classes, room.predictors, room.spare)

@@ -83,5 +83,5 @@ def log_likelihood(given: AgainstRest, predictor: np.ndarray, factor: float) -> 
     side, rest = given
     total = 0.0
     for i in range(side.size):
-        total += log_logistic(side[i] * (factor * predictor[i] - rest[i]))
+        total += np.float64(log_logistic(side[i] * (factor * predictor[i] - rest[i])))
     return total

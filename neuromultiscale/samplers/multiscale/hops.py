@@ -15,12 +15,16 @@ from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.multiscale import focal
 from neuromultiscale.samplers.multiscale.focal import Conditionals
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
-from neuromultiscale.samplers.multiscale.spectrum import Spectrum, fill_gram_row, inner
+from neuromultiscale.samplers.multiscale.rows import to_subjects
+from neuromultiscale.samplers.multiscale.spectrum import Spectrum, fill_gram_row
 from neuromultiscale.samplers.numerics.variates import accepts, draw_index, log_normal
 from neuromultiscale.samplers.numerics.vectors import add_scaled, add_up, assign, clear, swap
 
 _LARGE = 1.5  # In log odds for one SD. Smaller effects hop well enough given the latents.
-_TRIES = 6
+# A try reads the basis once, so a sweep of two classes gets as many as read so many entries.
+_ENTRIES_READ = 500_000
+_LEAST_TRIES = 2
+_MOST_TRIES = 32
 _NEAREST = 0.03  # Candidates whose correlation is within this of 1 are proposed about equally.
 
 
@@ -85,54 +89,89 @@ def _draw_large_effect(state: JointState, weight: np.ndarray, rng: Generator) ->
 
 
 @kernel
+def _is_listed(state: JointState, candidate: int) -> bool:
+    is_listed = False
+    for index in range(state.effects.length[0]):
+        is_listed |= state.effects.candidate[index] == candidate
+    return is_listed
+
+
+@kernel
+def _hop(
+    model: JointModel, state: JointState, work: JointWorkspace, former: int, candidate: int
+) -> float:
+    """Move an effect, and add what it changes to `work.shrunk`. Return the priors' log ratio."""
+    effects = state.effects
+    coef = take_out(state, former)
+    last = effects.length[0]
+    log_ratio = 0.0
+    for sign, place in ((-1.0, former), (1.0, candidate)):
+        log_prior = log_prior_of_one_more(model, state, work.given, place, coef, effects.slab[last])
+        log_ratio += sign * log_prior
+        add_scaled(work.shrunk, np.float32(sign * coef), model.spectrum.candidates[place])
+    effects.candidate[last] = candidate
+    effects.length[0] += 1
+    return log_ratio
+
+
+@kernel
+def affordable_tries(model: JointModel) -> int:
+    return min(max(_ENTRIES_READ // model.rows.digits.size, _LEAST_TRIES), _MOST_TRIES)
+
+
+@kernel
 def propose_hops(
     model: JointModel,
     state: JointState,
     work: JointWorkspace,
     likelihood: Any,
+    n_tries: int,
     rng: Generator,
 ) -> None:
     """Each try moves one effect with its coefficient, and keeps `latents.predictor` up to date.
 
-    `likelihood` is that of two classes, or of one class against the rest.
+    Every second try takes along an effect on the twin region. Opposite effects on two twins cancel
+    what the whole brain shares, so neither could move alone. `likelihood` is that of two classes,
+    or of one class against the rest.
     """
-    spectrum = model.spectrum
     effects = state.effects
-    given = work.given
+    weight = work.given.exponent
     predictor = work.latents.predictor
     proposed = work.latents.working
-    change = work.shrunk
     present = math.nan
-    for _ in range(_TRIES):
-        index = _draw_large_effect(state, given.exponent, rng)
+    for attempt in range(n_tries):
+        index = _draw_large_effect(state, weight, rng)
         if index < 0:
             return
         former = effects.candidate[index]
-        log_ratio = math.log(_weigh_neighbours(spectrum, former, given.exponent))
-        candidate = draw_index(given.exponent, rng)
-        is_taken = False
-        for other in effects.candidate[: effects.length[0]]:
-            is_taken |= other == candidate
-        if is_taken:
+        n_moved = 1 + attempt % 2
+        twin = model.twin[former]
+        if n_moved == 2 and (twin == former or not _is_listed(state, twin)):
             continue
-        log_ratio -= math.log(_weigh_neighbours(spectrum, candidate, given.exponent))
+        log_ratio = math.log(_weigh_neighbours(model.spectrum, former, weight))
+        candidate = draw_index(weight, rng)
+        new_twin = model.twin[candidate]
+        if _is_listed(state, candidate):
+            continue
+        if n_moved == 2 and (new_twin == candidate or _is_listed(state, new_twin)):
+            continue
+        log_ratio -= math.log(_weigh_neighbours(model.spectrum, candidate, weight))
 
-        coef = take_out(state, former)
-        last = effects.length[0]
-        log_ratio += log_prior_of_one_more(model, state, given, candidate, coef, effects.slab[last])
-        log_ratio -= log_prior_of_one_more(model, state, given, former, coef, effects.slab[last])
-        effects.length[0] += 1
-
-        clear(change)
-        add_scaled(change, coef, spectrum.candidates[candidate])
-        add_scaled(change, -coef, spectrum.candidates[former])
-        for i in range(predictor.size):
-            proposed[i] = predictor[i] + inner(spectrum.basis[i], change)
+        moves = (former, candidate), (twin, new_twin)
+        clear(work.shrunk)
+        for move in range(n_moved):
+            log_ratio += _hop(model, state, work, *moves[move])
+        to_subjects(model.rows, work.shrunk, proposed)
+        add_scaled(proposed, 1.0, predictor)
         if math.isnan(present):
             present = likelihood.log_likelihood(predictor, 1.0)
         after = likelihood.log_likelihood(proposed, 1.0)
         if accepts(log_ratio + after - present, rng):
-            effects.candidate[last] = candidate
-            add_scaled(state.fitted, 1.0, change)
+            add_scaled(state.fitted, 1.0, work.shrunk)
             assign(predictor, proposed)
             present = after
+        else:
+            for index in range(effects.length[0]):
+                for move in range(n_moved):
+                    if effects.candidate[index] == moves[move][1]:
+                        effects.candidate[index] = moves[move][0]

@@ -13,7 +13,7 @@ from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.core.stream import Stream
 from neuromultiscale.samplers.multiscale import background, focal, joint_state
 from neuromultiscale.samplers.multiscale.focal import FocalEffects
-from neuromultiscale.samplers.multiscale.hops import propose_hops
+from neuromultiscale.samplers.multiscale.hops import affordable_tries, propose_hops
 from neuromultiscale.samplers.multiscale.joint_state import JointModel, JointState, JointWorkspace
 from neuromultiscale.samplers.multiscale.latents import (
     TwoClasses,
@@ -22,8 +22,9 @@ from neuromultiscale.samplers.multiscale.latents import (
     move_intercepts,
 )
 from neuromultiscale.samplers.multiscale.rescaling import propose_rescaling
+from neuromultiscale.samplers.multiscale.rows import to_directions, to_subjects
 from neuromultiscale.samplers.multiscale.spectrum import inner
-from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, clear, dot, multiply
+from neuromultiscale.samplers.numerics.vectors import assign, dot, multiply
 
 _JUMPS = 3  # Each time the focal effects are updated.
 # They are updated once in so many sweeps. Between those, only the latents of classes need sweeps.
@@ -65,9 +66,7 @@ def empty_draws(model: JointModel, *shape: int) -> JointDraws:
 @kernel
 def fill_predictor(model: JointModel, state: JointState, predictor: np.ndarray) -> None:
     """Work out each subject's predictor, with any groups' intercepts."""
-    basis = model.spectrum.basis
-    for i in range(len(basis)):
-        predictor[i] = inner(basis[i], state.fitted)
+    to_subjects(model.rows, state.fitted, predictor)
     with_intercepts(state.intercepts, predictor, predictor)
 
 
@@ -76,18 +75,15 @@ def project_latents(
     model: JointModel, state: JointState, work: JointWorkspace, rng: Generator
 ) -> tuple[float, int]:
     """Project new errors. Return the squares outside the basis, and the number of latents."""
-    basis = model.spectrum.basis
     latents = work.latents
     intercepts = state.intercepts
     move_intercepts(intercepts, latents, rng)
     squares, n_offsets = draw_offsets(model.errors, latents, rng)
-    clear(work.projection)
-    for i in range(len(basis) - 1, -1, -1):  # The last rows are still in the cache.
-        add_scaled(work.projection, np.float32(latents.working[i]), basis[i])
+    to_directions(model.rows, latents.working, work.projection)
     squares += dot(latents.working, latents.working) - dot(work.projection, work.projection)
     of_intercepts, n_intercepts = prior_squares(intercepts)
     squares += model.errors.variances[0] * of_intercepts
-    return squares, len(basis) + n_offsets + n_intercepts
+    return squares, latents.working.size + n_offsets + n_intercepts
 
 
 @kernel
@@ -159,7 +155,7 @@ def _sweep(
         propose_rescaling(model, state, work.latents, rng)
         if moves_effects:
             likelihood = TwoClasses(model.outcome.values, work.latents.variance)
-            propose_hops(model, state, work, likelihood, rng)
+            propose_hops(model, state, work, likelihood, affordable_tries(model), rng)
         draw_errors(model.outcome.values, model.errors, work.latents, rng)
         remainder, n_free = project_latents(model, state, work, rng)
     return update_predictor(model, state, work, remainder, n_free, moves_effects, rng)

@@ -10,6 +10,7 @@ from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
 from neuromultiscale.samplers.multiscale import focal
 from neuromultiscale.samplers.multiscale.focal import Conditionals, FocalEffects, FocalPrior
 from neuromultiscale.samplers.multiscale.latents import ERRORS, ErrorMixture, Latents
+from neuromultiscale.samplers.multiscale.rows import Rows, round_rows
 from neuromultiscale.samplers.multiscale.spectrum import Spectrum
 from neuromultiscale.samplers.numerics.vectors import padded_zeros
 
@@ -19,6 +20,10 @@ class JointModel(NamedTuple):
 
     Attributes
     ----------
+    rows
+        They take the place of the spectrum's basis. A Gaussian outcome has none.
+    twin
+        It gives the candidate that mirrors each one in the other hemisphere, or else that one.
     projection, remainder
         They are the outcome along each direction, and its sum of squares outside them.
     """
@@ -26,7 +31,9 @@ class JointModel(NamedTuple):
     outcome: Outcome
     errors: ErrorMixture
     spectrum: Spectrum
+    rows: Rows
     prior: FocalPrior
+    twin: np.ndarray
     projection: np.ndarray
     remainder: float
 
@@ -80,12 +87,16 @@ class JointWorkspace(NamedTuple):
     grid_squares: np.ndarray
 
 
-def build_model(outcome: Outcome, spectrum: Spectrum, prior: FocalPrior) -> JointModel:
-    projection = outcome.values @ spectrum.basis
+def build_model(
+    outcome: Outcome, spectrum: Spectrum, prior: FocalPrior, twin: np.ndarray
+) -> JointModel:
+    projection = np.einsum("i,ij->j", outcome.values, spectrum.basis)
     remainder = max(outcome.values @ outcome.values - projection @ projection, 0.0)
-    if outcome.family == GAUSSIAN:
-        spectrum = spectrum._replace(basis=spectrum.basis[:0])
-    return JointModel(outcome, ERRORS[outcome.family], spectrum, prior, projection, remainder)
+    rows = round_rows(spectrum.basis[:0] if outcome.family == GAUSSIAN else spectrum.basis)
+    spectrum = spectrum._replace(basis=spectrum.basis[:0].copy())
+    return JointModel(
+        outcome, ERRORS[outcome.family], spectrum, rows, prior, twin, projection, remainder
+    )
 
 
 def initial_state(model: JointModel, rng: Generator) -> JointState:
@@ -97,7 +108,7 @@ def initial_state(model: JointModel, rng: Generator) -> JointState:
     point = rng.integers(len(model.spectrum.shrinkage), size=1)
     share = 1 - model.spectrum.shrinkage[point[0]]
     fitted = (4 * rng.random() * share * model.projection).astype(np.float32)
-    error_variance = np.full(len(model.spectrum.basis), model.errors.variances[0])
+    error_variance = np.full(len(model.rows.scale), model.errors.variances[0])
     intercepts = start_intercepts(model.outcome.intercepts.group)
     return JointState(effects, coef, point, fitted, fitted.copy(), error_variance, intercepts)
 

@@ -119,7 +119,7 @@ def draw_offsets(mixture: ErrorMixture, latents: Latents, rng: Generator) -> tup
         share = excess / Single(variance[i])
         offset = share * Single(error[i]) + np.sqrt(share * narrow) * Single(working[i])
         squares += offset * offset * narrow / max(excess, Single(1e-9))
-        count += excess > 0
+        count += int(excess > 0)
         working[i] = predictor[i] + error[i] - offset
     return squares, count
 
@@ -138,5 +138,5 @@ def log_likelihood(given: TwoClasses, predictor: np.ndarray, factor: float) -> f
     total = 0.0
     for i in range(classes.size):
         margin = Single(factor * (2.0 * classes[i] - 1.0) * predictor[i])
-        total += quick_log(normal_cdf(margin / np.sqrt(Single(variance[i]))))
+        total += np.float64(quick_log(normal_cdf(margin / np.sqrt(Single(variance[i])))))
     return total

@@ -22,7 +22,7 @@ from neuromultiscale.samplers.numerics.vectors import add_scaled, assign, padded
 LARGEST_BLOCK = 48
 # A sparse block can be slow to pass between holding no regions and holding a few that offset each
 # other. Once the latents of classes are drawn, further passes over it cost little.
-_PASSES = 5
+_PASSES = 16
 _MOST_VARIANCE_RATIO = 30
 _padded = partial(padded_zeros, multiple=64)  # One turn of a vectorised loop takes 64 values.
 

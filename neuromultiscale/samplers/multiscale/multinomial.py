@@ -34,6 +34,8 @@ from neuromultiscale.samplers.numerics.variates import (
 )
 from neuromultiscale.samplers.numerics.vectors import assign, multiply
 
+_HOPS = 12  # Tries for each class in each sweep.
+
 
 @kernel
 def _propose_rescaling(
@@ -113,7 +115,7 @@ def _sweep(
             side[i] = 1.0 if observed == k else -1.0
         fill_log_sums(room.predictors, k, rest)
         assign(work.latents.predictor, room.predictors[k])
-        propose_hops(model, state, work, AgainstRest(side, rest), rng)
+        propose_hops(model, state, work, AgainstRest(side, rest), _HOPS, rng)
         _draw_errors(model, side, rest, work.latents, rng)
         squares, n_free = joint.project_latents(model, state, work, rng)
         joint.update_predictor(model, state, work, squares, n_free, moves_effects, rng)
@@ -158,7 +160,8 @@ class MultinomialSampler(NamedTuple):
 
     def init(self, rng: Generator) -> JointState:
         members = self.model.outcome.values == np.arange(self.n_classes)[:, None]
-        projections = (members - 1 / self.n_classes) @ self.model.spectrum.basis
+        digits, scale = self.model.rows
+        projections = np.einsum("ki,ij->kj", (members - 1 / self.n_classes) * scale, digits)
         models = [self.model._replace(projection=projection) for projection in projections]
         return stack_states([joint_state.initial_state(model, rng) for model in models])
 

@@ -65,14 +65,16 @@ def logistic_above(bound: float, uniform: Single) -> float:
 
 @kernel
 def normal_cdf(value: Single) -> Single:
-    """Return the normal distribution function to 7 decimals. It is never zero.
+    """Return the normal distribution function, to 5 digits even in its tail. It is never zero.
 
-    It is formula 26.2.17 of Abramowitz and Stegun (1964).
+    The series is a Chebyshev fit to the complementary error function (Press et al. 1992).
     """
-    t = Single(1) / (Single(1) + Single(0.2316419) * min(abs(value), Single(12.5)))
-    series = Single(1.781477937) + t * (Single(-1.821255978) + t * Single(1.330274429))
-    series = t * (Single(0.319381530) + t * (Single(-0.356563782) + t * series))
-    tail = series * Single(1 / math.sqrt(2 * math.pi)) * quick_decay(Single(0.5) * value * value)
+    size = min(abs(value), Single(12.5)) * Single(math.sqrt(0.5))
+    t = Single(2) / (Single(2) + size)
+    series = Single(1.48851587) + t * (Single(-0.82215223) + t * Single(0.17087277))
+    series = Single(-0.18628806) + t * (Single(0.27886807) + t * (Single(-1.13520398) + t * series))
+    series = Single(1.00002368) + t * (Single(0.37409196) + t * (Single(0.09678418) + t * series))
+    tail = Single(0.5) * t * quick_decay(size * size + Single(1.26551223) - t * series)
     return tail if value < 0 else Single(1) - tail
 
 
