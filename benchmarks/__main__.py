@@ -5,6 +5,7 @@ Each script runs in a process of its own. All of them take some hours on two cor
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 SCRIPTS = [
@@ -20,6 +21,8 @@ if not set(wanted) <= set(SCRIPTS):
 failed = []
 for name in wanted or SCRIPTS:
     print(f"\n# {name}", flush=True)
+    start = time.perf_counter()
     if subprocess.call([sys.executable, Path(__file__).with_name(f"{name}.py"), *parts]):
         failed.append(name)
+    print(f"\n{name} took {(time.perf_counter() - start) / 60:.1f} minutes.", flush=True)
 sys.exit(f"Failed: {', '.join(failed)}." if failed else 0)
