@@ -40,16 +40,19 @@ plugins:
 
 nav:
   - Getting started: index.md
-  - Which model to choose: choosing.md
-  - A worked example: example.md
+  - Tutorials:
+      - Task fMRI: task-fmri.md
+      - A FreeSurfer study: freesurfer.md
+      - A figure for a paper: paper-figure.md
   - Guide:
+      - findings.md
+      - choosing.md
       - inputs.md
       - contrasts.md
       - atlases.md
       - studies.md
       - results.md
       - figures.md
-      - gallery.md
       - evaluation.md
       - predicting.md
       - clusters.md

@@ -1,4 +1,4 @@
-"""The code of the README and of the gallery runs, and the manual covers what is public."""
+"""The code of the README and of the tutorials runs, and the manual covers what is public."""
 
 import os
 import re
@@ -8,16 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import markdown
 import numpy as np
 import pandas as pd
-import pytest
-from builders import save_cifti
 from pictures import images, warmth
 from stored.write_folders import write_inputs
 
 import neuromultiscale as nms
-from neuromultiscale.spaces.standard import fs_lr_32k
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,18 +24,10 @@ def blocks(language, page):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
 
 
-def code(language):
-    return "".join(blocks(language, "README.md"))
-
-
-@pytest.fixture
-def study_folder(gordon, tmp_path, monkeypatch):
-    """A simulated cohort, under the names that the README uses."""
-    monkeypatch.chdir(tmp_path)
-    people = pd.read_csv(nms.simulate_hcp("HCP_1200", gordon, 100).phenotypes)
-    people["Gender"] = people["Group"].map({"A": "F", "B": "M"})
-    people.to_csv("unrestricted.csv", index=False)
-    return tmp_path
+def commands(page):
+    """The page's commands of this package that have `--out`, without the program's name."""
+    text = "".join(blocks("sh", page)).replace("\\\n", "")
+    return [shlex.split(line) for line in re.findall("^neuromultiscale (.*--out.*)", text, re.M)]
 
 
 def test_the_links_of_the_readme_lead_to_files():
@@ -46,33 +36,51 @@ def test_the_links_of_the_readme_lead_to_files():
     assert [target for target in targets if not (ROOT / target).exists()] == []
 
 
-def test_readme(study_folder, cli):
-    (command,) = re.findall("^neuromultiscale (.*)", code("sh").replace("\\\n", ""), re.M)
-    assert cli(*shlex.split(command, comments=True)).status == 0
-    exec(code("python"), names := {})
-    written = pd.read_csv(study_folder / "out/regions.tsv", sep="\t")
-    assert names["model"].summary()["mean"].to_numpy() == pytest.approx(written["mean"], abs=1e-9)
-    assert (study_folder / "findings.png").exists()
+def leading_regions(findings):
+    leading = findings.drop_duplicates("finding")
+    return dict(zip(leading["region"], leading["sign"], strict=True))
 
 
-def test_gallery(glasser, tmp_path, monkeypatch):
-    """The files that it reads are simulated here."""
+def test_the_readme_and_the_tutorials_on_task_fmri_and_figures(glasser, tmp_path, monkeypatch, cli):
+    """The file that a reader downloads is simulated, with an effect of the right hand."""
     monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
-    rows = pd.MultiIndex.from_product(
-        [range(30), ["left", "right"]], names=["subject", "condition"]
-    )
-    X = pd.DataFrame(rng.standard_normal((60, 360)), rows, glasser.parcels)
-    X["L_3b_ROI"] += np.tile([0, 2.5], 30)
-    X.to_csv("hands.csv")
-    save_cifti(tmp_path / "myelin.dscalar.nii", rng.random(59_412), fs_lr_32k().cortex().axis)
-    paper, *others = blocks("python", "docs/gallery.md")
+    betas = np.random.default_rng(0).standard_normal((360, 24, 30))
+    betas[list(glasser.parcels).index("L_3b_ROI"), 10] += 2.5
+    with h5py.File("HCP_example_taskactivations_data.h5", "w") as file:
+        file["taskbeta"] = betas
+    write_table, fit_in_python = blocks("python", "docs/task-fmri.md")
+    tutorial = {}
+    exec(write_table, tutorial)
+
+    (fit,) = commands("docs/task-fmri.md")
+    assert commands("README.md") == [fit]
+    assert cli(*fit, "--cv", "0").status == 0
+    assert leading_regions(pd.read_csv("hands/findings.tsv", sep="\t")) == {"L_3b_ROI": 1}
+    for block, names in [(fit_in_python, tutorial), (*blocks("python", "README.md"), {})]:
+        exec(block, names)
+        assert leading_regions(names["model"].findings()) == {"L_3b_ROI": 1}
+
+    (plot,) = commands("docs/paper-figure.md")
+    assert cli(*plot).status == 0
+    paper, *others = blocks("python", "docs/paper-figure.md")
     assert len(paper.splitlines()) <= 15
     names = {}
     for block in [paper, *others]:
         exec(block, names)
         assert max(np.ptp(warmth(image)) for image in images(names["figure"])) > 60
-    assert len([*tmp_path.glob("*.pdf"), *tmp_path.glob("*.svg"), *tmp_path.glob("*.png")]) == 4
+    figures = {"findings.png", "column.pdf", "paper.pdf", "difference.svg", "subcortex.png"}
+    assert figures <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_the_freesurfer_tutorial_finds_widespread_thinning(data, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    for name in ("participants.tsv", "fs5.3_ses-01.tsv"):
+        shutil.copyfile(data / "cohorts/qtim" / name, name)
+    age, _ = commands("docs/freesurfer.md")
+    assert cli(*age, "--cv", "0").status == 0
+    assert pd.read_csv("age/findings.tsv", sep="\t").empty
+    parcels = pd.read_csv("age/associations.tsv", sep="\t").query("level == 'parcel'")
+    assert len(parcels.query("effect < 0 and p_fwe <= 0.05")) > len(parcels) / 2
 
 
 def test_reference_lists_every_public_name():
