@@ -12,6 +12,7 @@ import h5py
 import markdown
 import numpy as np
 import pandas as pd
+import pytest
 from pictures import images, warmth
 from stored.write_folders import write_inputs
 
@@ -36,11 +37,6 @@ def test_the_links_of_the_readme_lead_to_files():
     assert [target for target in targets if not (ROOT / target).exists()] == []
 
 
-def leading_regions(findings):
-    leading = findings.drop_duplicates("finding")
-    return dict(zip(leading["region"], leading["sign"], strict=True))
-
-
 def test_the_readme_and_the_tutorials_on_task_fmri_and_figures(glasser, tmp_path, monkeypatch, cli):
     """The file that a reader downloads is simulated, with an effect of the right hand."""
     monkeypatch.chdir(tmp_path)
@@ -51,14 +47,19 @@ def test_the_readme_and_the_tutorials_on_task_fmri_and_figures(glasser, tmp_path
     write_table, fit_in_python = blocks("python", "docs/task-fmri.md")
     tutorial = {}
     exec(write_table, tutorial)
+    # With the rows in the order in which the command takes them, Python makes the same draws.
+    table = pd.read_csv("hands.csv", dtype=str)
+    table.sort_values(["subject", "hand"]).to_csv("hands.csv", index=False)
 
     (fit,) = commands("docs/task-fmri.md")
     assert commands("README.md") == [fit]
     assert cli(*fit, "--cv", "0").status == 0
-    assert leading_regions(pd.read_csv("hands/findings.tsv", sep="\t")) == {"L_3b_ROI": 1}
+    leading = pd.read_csv("hands/findings.tsv", sep="\t").drop_duplicates("finding")
+    assert leading[["region", "sign"]].to_numpy().tolist() == [["L_3b_ROI", 1]]
+    written = pd.read_csv("hands/regions.tsv", sep="\t")["mean"]
     for block, names in [(fit_in_python, tutorial), (*blocks("python", "README.md"), {})]:
         exec(block, names)
-        assert leading_regions(names["model"].findings()) == {"L_3b_ROI": 1}
+        assert names["model"].summary()["mean"].to_numpy() == pytest.approx(written, abs=1e-9)
 
     (plot,) = commands("docs/paper-figure.md")
     assert cli(*plot).status == 0
