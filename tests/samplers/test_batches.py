@@ -49,6 +49,8 @@ def assert_uniform(values):
         (batches.quick_log, np.log, np.geomspace(1e-37, 1e37, 299), {"rtol": 1e-6, "atol": 1e-7}),
         (batches.log_logistic, special.log_expit, np.linspace(-99, 99, 299), {"atol": 3e-7}),
         (batches.normal_cdf, special.ndtr, np.linspace(-12, 20, 299), {"rtol": 3e-5}),
+        (batches.log_normal_cdf, special.log_ndtr, -np.geomspace(1e-3, 1e6, 299), {"rtol": 1e-6}),
+        (batches.log_normal_cdf, special.log_ndtr, np.linspace(0, 99, 299), {"atol": 3e-7}),
         (batches.normal_quantile, special.ndtri, np.geomspace(1e-12, 0.5, 299), {"atol": 1e-5}),
         (batches.normal_quantile, special.ndtri, np.linspace(0.5, 1 - 1e-7, 299), {"atol": 1e-5}),
     ],
@@ -98,11 +100,12 @@ def test_the_likelihoods_of_classes_are_accurate():
     predictors = rng.normal(0, 2, (3, 2000))
     variance = rng.choice([1.0, 4.0], 2000)
     classes = 1.0 * (predictors[0] > rng.normal(0, np.sqrt(variance)))
+    predictors[0, 0] = 40 * (1 - 2 * classes[0])  # A wrong label, among classes that separate.
     margins = (2 * classes - 1) * predictors[0] / np.sqrt(variance)
     for factor in (0.1, 1.3):
         ours = log_likelihood(latents.TwoClasses(classes, variance), predictors[0], factor)
         assert_allclose(ours, special.log_ndtr(factor * margins).sum(), atol=0.01)
-    few = 20 * predictors[:, :30]
+    few = 20 * predictors[:, 1:31]
     sums = np.zeros(30)
     for left_out in (-1, 0, 1, 2):
         class_states.fill_log_sums(few, left_out, sums)

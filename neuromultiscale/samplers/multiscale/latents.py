@@ -17,9 +17,9 @@ from neuromultiscale.samplers.numerics.batches import (
     Single,
     draw_key,
     fill_normals,
+    log_normal_cdf,
     normal_cdf,
     normal_quantile,
-    quick_log,
     uniform_pair,
 )
 from neuromultiscale.samplers.numerics.variates import draw_normal_above
@@ -138,5 +138,5 @@ def log_likelihood(given: TwoClasses, predictor: np.ndarray, factor: float) -> f
     total = 0.0
     for i in range(classes.size):
         margin = Single(factor * (2.0 * classes[i] - 1.0) * predictor[i])
-        total += np.float64(quick_log(normal_cdf(margin / np.sqrt(Single(variance[i])))))
+        total += np.float64(log_normal_cdf(margin / np.sqrt(Single(variance[i]))))
     return total

@@ -64,18 +64,33 @@ def logistic_above(bound: float, uniform: Single) -> float:
 
 
 @kernel
-def normal_cdf(value: Single) -> Single:
-    """Return the normal distribution function, to 5 digits even in its tail. It is never zero.
+def _normal_tail(distance: Single) -> tuple[Single, Single]:
+    """Return a and b, where a normal variate exceeds `distance` with probability `a * exp(-b)`.
 
     The series is a Chebyshev fit to the complementary error function (Press et al. 1992).
     """
-    size = min(abs(value), Single(12.5)) * Single(math.sqrt(0.5))
+    size = distance * Single(math.sqrt(0.5))
     t = Single(2) / (Single(2) + size)
     series = Single(1.48851587) + t * (Single(-0.82215223) + t * Single(0.17087277))
     series = Single(-0.18628806) + t * (Single(0.27886807) + t * (Single(-1.13520398) + t * series))
     series = Single(1.00002368) + t * (Single(0.37409196) + t * (Single(0.09678418) + t * series))
-    tail = Single(0.5) * t * quick_decay(size * size + Single(1.26551223) - t * series)
+    return Single(0.5) * t, size * size + Single(1.26551223) - t * series
+
+
+@kernel
+def normal_cdf(value: Single) -> Single:
+    """Return the normal distribution function, to 5 digits. Below -12.5 it falls no further."""
+    factor, exponent = _normal_tail(min(abs(value), Single(12.5)))
+    tail = factor * quick_decay(exponent)
     return tail if value < 0 else Single(1) - tail
+
+
+@kernel
+def log_normal_cdf(value: Single) -> Single:
+    """Return the logarithm of the normal distribution function, however far out in its tail."""
+    factor, exponent = _normal_tail(abs(value))
+    above_half = Single(1) - factor * quick_decay(exponent)
+    return quick_log(factor if value < 0 else above_half) - (exponent if value < 0 else Single(0))
 
 
 @kernel
