@@ -2,6 +2,10 @@ import os
 import subprocess
 import sys
 
+import numba
+
+import neuromultiscale.samplers.core.compilation  # noqa: F401
+
 FITS = """
 import warnings, numpy as np, neuromultiscale as nms
 from numba.core.event import install_recorder
@@ -62,3 +66,10 @@ def test_a_terminal_is_told_of_compiling_and_only_then(tmp_path):
     )
     assert first.stderr.count(b"Compiling") == 1
     assert not second.stderr
+
+
+def test_other_code_in_the_process_may_compile_a_function_without_a_module():
+    """numba generates such a function for every `jitclass`."""
+    generated = eval("lambda value: value + 1", {})
+    assert generated.__module__ is None
+    assert numba.njit(generated)(1) == 2

@@ -66,8 +66,9 @@ class _Announcer(event.Listener):
     has_spoken = False
 
     def on_start(self, started: Any) -> None:
-        is_ours = started.data["dispatcher"].py_func.__module__.startswith("neuromultiscale.")
-        if is_ours and not self.has_spoken:
+        # This hears every use of numba in the process. A generated function has no module.
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("neuromultiscale.") and not self.has_spoken:
             self.has_spoken = True
             explain_wait(
                 "Compiling this model's samplers, which can take a minute. Later fits reuse them."
