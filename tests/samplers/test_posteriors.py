@@ -121,6 +121,18 @@ def test_learned_scales_with_a_binary_outcome_match_numerical_integration(link):
     assert_moments(model, "parcel", exact.weighted_moments(*grid), 1 / X.std(axis=0))
 
 
+@pytest.mark.parametrize("_kernel", ["as a block"], indirect=True)
+def test_a_sparse_binary_level_matches_numerical_integration():
+    """Its block is passed over several times for each draw of the latents."""
+    X, y = binary_problem()
+    coef, weights = exact.binary_grid(exact.standardise(X), y, 0, "logit", points=40)
+    weights *= 3 - np.count_nonzero(coef, axis=1)  # This turns a uniform rate into Beta(1, 2).
+    hierarchy = {"coarse": list("abb"), "fine": list("abc")}
+    model = nms.MultiscaleClassifier(hierarchy, **LONG).fit(X[:, [0, 1, 1]] * [1, 0.5, 0.5], y)
+    expected = exact.weighted_moments(coef, weights / weights.sum())
+    assert_moments(model, "coarse", expected, 1 / X.std(axis=0))
+
+
 def test_covariates_stay_unpenalised_in_every_module():
     X = pd.DataFrame(correlated(30, 3, 9), columns=list("abc"))
     rng = np.random.default_rng(10)

@@ -61,8 +61,8 @@ def sweep(
     draw_latents(outcome, state.predictor, state.scales[VARIANCE], state.weight, state.score, rng)
     if module.as_block:
         selection.start_block(outcome.family, module, state)
-        is_sparse = outcome.family != GAUSSIAN and module.prior.sparsity > 1
-        for _ in range(_PASSES if is_sparse else 1):
+        is_sparse = math.isnan(module.prior.rate) and module.prior.sparsity > 1
+        for _ in range(_PASSES if is_sparse and outcome.family != GAUSSIAN else 1):
             selection.update_block(outcome.family, module, state, rng)
             _draw_hyperparameters(module, state, rng)
         selection.recompute_predictor(module, state)
