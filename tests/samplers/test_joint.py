@@ -227,9 +227,8 @@ def visit(model, state, work, likelihood, visits, rng):
         visits[(first, second) if state.coef[0] > 0 else (second, first)] += 1
 
 
-def test_two_large_effects_hop_to_each_pair_of_candidates_as_their_posterior_says():
-    """On twins they also hop together."""
-    rng = np.random.default_rng(0)
+def ready_to_hop(candidates, coef, rng):
+    """Return a model of six subjects, a state with these effects, its workspace, and the data."""
     _, design, score = cohort_without_age(6, 2)
     columns = design.columns[:, :9]
     basis = np.linalg.svd(columns)[0][:, :4]
@@ -240,11 +239,18 @@ def test_two_large_effects_hop_to_each_pair_of_candidates_as_their_posterior_say
     model = joint_state.build_model(Outcome(LOGIT, np.zeros(6), 6), of_maps, prior, twin)
     state = joint_state.initial_state(model, rng)
     work = joint_state.empty_workspace(model, state)
-    state.effects.length[0] = 2
-    state.effects.candidate[:2] = 0, 1
-    state.coef[:2] = 2, -1.6
-    work.latents.predictor[:] = columns[:, :2] @ state.coef[:2]
-    side = np.sign(score - np.median(score))
+    state.effects.length[0] = len(coef)
+    state.effects.candidate[: len(coef)] = candidates
+    state.coef[: len(coef)] = coef
+    work.latents.predictor[:] = columns[:, candidates] @ coef
+    state.fitted[:] = coef @ of_maps.candidates[candidates]
+    return model, state, work, columns, np.sign(score - np.median(score))
+
+
+def test_two_large_effects_hop_to_each_pair_of_candidates_as_their_posterior_says():
+    """On twins they also hop together."""
+    rng = np.random.default_rng(0)
+    model, state, work, columns, side = ready_to_hop([0, 1], [2, -1.6], rng)
     rest = 3 * -side + rng.normal(size=6)
     visits = np.zeros((9, 9))
     visit(model, state, work, AgainstRest(side, rest), visits, rng)
@@ -255,6 +261,46 @@ def test_two_large_effects_hop_to_each_pair_of_candidates_as_their_posterior_say
     predictors = 2 * columns.T[:, None] - 1.6 * columns.T
     expected = of_pairs * expit(side * (predictors - rest)).prod(axis=2)
     assert_allclose(visits / visits.sum(), expected / expected.sum(), atol=0.004, rtol=0.1)
+
+
+def test_each_hop_has_its_exact_ratio_and_a_rejected_one_is_undone(monkeypatch):
+    """Single hops could hide a wrong ratio of paired ones, so the two effects stay on twins.
+
+    Only the first is large enough to lead a hop. A third effect weighs on the priors' urns.
+    """
+    rng = np.random.default_rng(0)
+    coef = np.array([2, -1, 0.5])
+    slabs = [1, 0, 1]
+    present = np.array([0, 1, 7])
+    model, state, work, columns, side = ready_to_hop(present, coef, rng)
+    state.effects.slab[:3] = slabs
+    likelihood = SimpleNamespace(log_likelihood=lambda fit, _: np.log(expit(side * fit)).sum())
+    variances, logs = exact_joint.focal_prior(3)
+    n_moved = []
+
+    def log_flow(start, end):
+        """Return the log of one state's posterior, times its chance of proposing the other."""
+        is_start = (variances == np.bincount(start, joint.SLAB_VARIANCES[slabs], 9)).all(axis=1)
+        weight = np.zeros(9)
+        hops._weigh_neighbours(model.spectrum, start[0], weight)
+        log_likelihood = likelihood.log_likelihood(columns[:, start] @ coef, 1)
+        return logs[is_start].item() + log_likelihood + np.log(weight[end[0]] / weight.sum())
+
+    def accepts(log_ratio, rng):
+        proposed = state.effects.candidate[[state.coef.tolist().index(size) for size in coef]]
+        exact = log_flow(proposed, present) - log_flow(present, proposed)
+        assert_allclose(log_ratio, exact, atol=1e-3)
+        n_moved.append((proposed != present).sum())
+        is_accepted = n_moved[-1] == 2 and rng.random() < 0.5
+        if is_accepted:
+            present[:] = proposed
+        return is_accepted
+
+    monkeypatch.setattr(hops, "accepts", accepts)
+    hops.propose_hops(model, state, work, likelihood, 200, rng)
+    assert min(n_moved.count(1), n_moved.count(2)) > 10
+    assert_allclose(work.latents.predictor, columns[:, present] @ coef, atol=1e-3)
+    assert_allclose(state.fitted, coef @ model.spectrum.candidates[present], atol=1e-4)
 
 
 def test_a_candidate_mirrors_its_twin_and_a_pair_mirrors_itself():
