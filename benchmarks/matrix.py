@@ -1,6 +1,7 @@
 """The multiscale estimators' speed on every table: python benchmarks matrix [PART].
 
-Each figure is the median CPU time of three seeds, with default settings, once compiled.
+Each figure is the median CPU time of three seeds, with default settings, once compiled. No further
+seed is started after 10 seconds. The peers take covariates as columns, and ignore groups.
 """
 
 import warnings
@@ -18,9 +19,11 @@ from timing import BASELINE, Fit, baseline_worker, median_seconds, time_fit
 warnings.simplefilter("ignore")
 
 PEERS = {
-    "Classifier": LogisticRegressionCV(l1_ratios=[1], solver="liblinear"),
+    "Classifier": LogisticRegressionCV(l1_ratios=[1], solver="liblinear", random_state=0),
     "Regressor": LassoCV(),
 }
+# Before scikit-learn 1.8 the default penalty is L2, whatever `l1_ratios` says.
+assert PEERS["Classifier"].get_params().get("penalty") != "l2", "Upgrade scikit-learn."
 
 
 def table_rows(table: tables.Table) -> Iterable[dict]:
