@@ -9,7 +9,6 @@ from scipy import optimize, special, stats
 from sklearn.gaussian_process.kernels import Matern
 
 from neuromultiscale.samplers.core.runner import Chains
-from neuromultiscale.samplers.varying import matrices
 from neuromultiscale.samplers.varying.chain import CovarianceSampler
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
 from neuromultiscale.samplers.varying.posterior import Posterior
@@ -17,8 +16,7 @@ from neuromultiscale.samplers.varying.proposal import Proposal, first_starts, fi
 
 
 @pytest.mark.parametrize("smoothness", [0.5, 1.5, 2.5])
-def test_density_and_gradient(smoothness, monkeypatch):
-    monkeypatch.setattr(matrices, "_VALUES_A_STRIP", 300)
+def test_density_and_gradient(smoothness):
     rng = np.random.default_rng(0)
     structure = Structure(3, 2, [[3], [0, 1]], smoothness, has_trends=True)
     places = rng.random((10, 3))[rng.integers(10, size=30)]

@@ -199,6 +199,7 @@ COMBINERS = {
     "wasp": combine_wasp,
     "consensus": combine_consensus,
 }
+POOLING = ("amc", "wasp")  # These shift and scale each subset's draws, and keep them all.
 
 
 def combine_tempered(draws: np.ndarray, method: str, powers: np.ndarray) -> np.ndarray:

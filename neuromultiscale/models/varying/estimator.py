@@ -19,7 +19,7 @@ from neuromultiscale.models.varying import results, work
 from neuromultiscale.models.varying.combiners import COMBINERS
 from neuromultiscale.models.varying.parameters import given_parameters
 from neuromultiscale.models.varying.subsets import check_memory, divide
-from neuromultiscale.models.varying.table import ColumnRoles, TableCoding, find_columns, screen_rows
+from neuromultiscale.models.varying.table import INTERCEPT, ColumnRoles, TableCoding, find_columns, screen_rows
 from neuromultiscale.samplers.core.runner import stack
 from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Structure
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
@@ -198,14 +198,10 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
         check_is_fitted(self)
         return as_table(X, self._state.columns, type(self).__name__)
 
-    def _predictive(self) -> results.Predictive:
+    def _predictive(self, is_centred: bool = True) -> results.Predictive:
         method = self.posterior_.attrs["combine"]
-        return results.Predictive(self._state, method, self._sampler_settings())
-
-    def _outcomes(self, X: Any, prob: float) -> pd.DataFrame:
-        table = self._table(X)
-        coding = self._state.coding
-        return self._predictive().summary(coding.rows(table), True, coding.centre, prob)
+        centre = self._state.coding.centre if is_centred else 0.0
+        return results.Predictive(self._state, method, self._sampler_settings(), centre)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the outcome. With `groups`, each row is of a new group.
@@ -219,7 +215,8 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
         ndarray of shape (n_rows,)
             The posterior mean.
         """
-        return self._outcomes(X, INTERVAL_PROBABILITY)["mean"].to_numpy()
+        table = self._table(X)
+        return self._predictive().mean(self._state.coding.rows(table))
 
     def predict_interval(self, X: Any, prob: float = INTERVAL_PROBABILITY) -> Bounds:
         """Find bounds that hold each new outcome, noise included.
@@ -234,8 +231,8 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
         -------
         lower, upper : ndarrays of shape (n_rows,)
         """
-        outcomes = self._outcomes(X, prob)
-        return outcomes["lower"].to_numpy(), outcomes["upper"].to_numpy()
+        table = self._table(X)
+        return self._predictive().interval(self._state.coding.rows(table), prob)
 
     def predict_coef(
         self, X: Any, term: str | None = None, prob: float = INTERVAL_PROBABILITY
@@ -265,9 +262,8 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
         aliases = {p.column: p.terms[0] for p in coding.predictors if len(p.terms) == 1}
         name = choose(aliases.get(str(term), str(term)), self.varying_, "varying term")
         index = coding.terms.index(name)
-        centre = coding.centre if index == len(self.terms_) else 0.0
-        summary = self._predictive().summary(coding.surface(table, index), False, centre, prob)
-        return summary.set_axis(table.index)
+        predictive = self._predictive(is_centred=name == INTERCEPT)
+        return predictive.summary(coding.surface(table, index), prob).set_axis(table.index)
 
     def coef_interval(self, prob: float = INTERVAL_PROBABILITY) -> Bounds:
         """Find credible bounds on `coef_`.

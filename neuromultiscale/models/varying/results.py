@@ -1,5 +1,6 @@
 """What is kept of the subsets' fits, and the posterior and predictions combined from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +12,14 @@ from neuromultiscale.memory import blocks
 from neuromultiscale.models.core.states import FittedState
 from neuromultiscale.models.inference.chains import ChainSample, SamplerSettings
 from neuromultiscale.models.inference.diagnostics import ChainDiagnostics
-from neuromultiscale.models.inference.summaries import STATISTICS, as_posterior, tails
+from neuromultiscale.models.inference.summaries import STATISTICS, Bounds, as_posterior, tails
 from neuromultiscale.models.varying import parameters, work
-from neuromultiscale.models.varying.combiners import combine_tempered
+from neuromultiscale.models.varying.combiners import POOLING, combine_tempered
 from neuromultiscale.models.varying.subsets import split
 from neuromultiscale.models.varying.table import TableCoding
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
-from neuromultiscale.samplers.varying.kriging import krige
+from neuromultiscale.samplers.varying.kriging import Spread, krige
+from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 _WORST_SUBSETS = 0.05  # This share of them may fall short: each has little weight.
 _ROWS_AT_ONCE = 400_000  # New rows, times subsets.
@@ -37,6 +39,10 @@ class VaryingState(FittedState):
     subset_of: np.ndarray
     parameters: np.ndarray  # (subset, chain, draw, parameter)
     effects: np.ndarray  # (subset, chain, draw, term)
+
+    @property
+    def powers(self) -> np.ndarray:
+        return len(self.subset_of) / np.bincount(self.subset_of)
 
     def subsets(self) -> list[work.Subset]:
         ends = np.cumsum([len(domain.columns) for domain in self.coding.domains])
@@ -74,7 +80,7 @@ def _combined(draws: np.ndarray, method: str, powers: np.ndarray) -> np.ndarray:
 def combined_posterior(state: VaryingState, method: str) -> xr.Dataset:
     """The fixed effects are combined jointly, and so are the covariance's parameters."""
     coding = state.coding
-    powers = len(state.subset_of) / np.bincount(state.subset_of)
+    powers = state.powers
     effects = state.effects @ coding.to_units.T
     effects[..., -1] += coding.centre
     unbounded = parameters.unbounded(state.parameters, coding, state.structure)
@@ -85,48 +91,119 @@ def combined_posterior(state: VaryingState, method: str) -> xr.Dataset:
     return as_posterior(variables, term=coding.terms, parameter=names).assign_attrs(combine=method)
 
 
-def _mixture_draws(moments: np.ndarray, count: int) -> np.ndarray:
-    """Turn (subsets, 2, covariances, rows) means and SDs into (subsets, draws, rows)."""
-    n_subsets, _, n_covariances, _ = moments.shape
-    rng = np.random.default_rng(0)
-    count -= count % (2 * n_covariances)
-    scores = work.normal_scores(count, n_subsets, rng).T.reshape(n_subsets, n_covariances, -1, 1)
-    draws = (moments[:, 0, :, None] + moments[:, 1, :, None] * scores).reshape(n_subsets, count, -1)
-    orders = rng.permuted(np.tile(np.arange(count), (n_subsets, 1)), axis=1)
-    return draws[np.arange(n_subsets)[:, None], orders]  # Consensus pairs the subsets' draws.
+class _Mixtures:
+    """Evenly spread draws from each subset's mixture of normals, which has one for each covariance.
+
+    Moments are (subsets, 2, covariances, rows): the means, and then the SDs.
+    """
+
+    def __init__(self, n_subsets: int, n_covariances: int, count: int) -> None:
+        rng = np.random.default_rng(0)
+        count -= count % (2 * n_covariances)
+        scores = work.normal_scores(count, n_subsets, rng).T
+        self.scores = scores.reshape(n_subsets, n_covariances, -1).copy()
+        self.orders = rng.permuted(np.tile(np.arange(count), (n_subsets, 1)), axis=1)
+
+    def draws(self, moments: np.ndarray) -> np.ndarray:
+        """Return (rows, subsets, draws)."""
+        means, sds = np.ascontiguousarray(moments.transpose(1, 3, 0, 2))
+        draws = sds[..., None] * self.scores
+        draws += means[..., None]
+        return draws.reshape(len(draws), *self.orders.shape)
+
+    def moved(self, moments: np.ndarray, method: str, powers: np.ndarray) -> np.ndarray:
+        """Combine the moments, for a method that only shifts and scales each subset's draws.
+
+        Two draws with a subset's mean and SD show what it would do to all of them.
+        """
+        centres = moments[:, :1].mean(axis=2, keepdims=True)
+        centred = np.concatenate([moments[:, :1] - centres, moments[:, 1:]], axis=1)
+        squares = (self.scores**2).mean(axis=-1, keepdims=True)
+        sds = np.sqrt((centred[:, 0] ** 2 + centred[:, 1] ** 2 * squares).mean(axis=1))
+        pairs = centres[:, 0] + sds[:, None] * [[-1], [1]]
+        moved = combine_tempered(pairs[..., None], method, powers).reshape(pairs.shape)
+        centred *= (np.ptp(moved, axis=1) / np.where(sds > 0, 2 * sds, 1))[:, None, None]
+        centred[:, 0] += moved.mean(axis=1, keepdims=True)
+        return centred
+
+    def combined(self, moments: np.ndarray, method: str, powers: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the combined (rows, draws), in order of size, for a few rows at a time."""
+        is_pooled = method in POOLING or len(powers) == 1
+        if is_pooled and len(powers) > 1:
+            moments = self.moved(moments, method, powers)
+        for block in blocks(moments.shape[-1], self.orders.size * (32 if is_pooled else 1)):
+            draws = self.draws(moments[..., block])
+            if not is_pooled:  # Consensus pairs the subsets' draws, so their order must be random.
+                draws = np.take_along_axis(draws, self.orders[None], axis=-1)
+                draws = combine_tempered(draws.transpose(1, 2, 0)[..., None], method, powers)[..., 0].T
+            draws = draws.reshape(len(draws), -1)
+            draws.sort()
+            yield draws
+
+
+def _bounds(ordered: np.ndarray, prob: float) -> np.ndarray:
+    """Return the (rows, 2) ends of the central intervals of sorted draws, by Hazen's rule."""
+    ranks = np.array(tails(prob)) * ordered.shape[1] - 0.5
+    below = ranks.astype(int)
+    return ordered[:, below] + (ranks - below) * (ordered[:, below + 1] - ordered[:, below])
 
 
 @dataclass(frozen=True)
 class Predictive:
-    """The subsets' predictions, which are combined for each new row on its own."""
+    """The subsets' predictions in the user's units, which are combined for each new row alone.
+
+    Attributes
+    ----------
+    centre
+        It is added to every prediction.
+    """
 
     state: VaryingState
     method: str
     settings: SamplerSettings
+    centre: float
 
-    def summary(self, new: Rows, noisy: bool, centre: float, prob: float) -> pd.DataFrame:
-        """Return the `STATISTICS` of each row in the user's units, with the noise or without."""
-        quantiles = tails(prob)
-        if prob > 0.9999:
-            raise InputError(f"prob must be at most 0.9999, but it is {prob!r}.")
-        n_draws = max(1000, round(5 / quantiles[0]))
+    def _moments(self, new: Rows, spread: Spread) -> Iterator[np.ndarray]:
+        """Yield the (subsets, 2, covariances, rows) means and SDs, for a batch of rows at a time."""
         subsets = self.state.subsets()
-        powers = np.array([subset.power for subset in subsets])
         picked = list(map(work.representative_draws, self.state.parameters))
         covariances = [np.resize(draws, max(map(np.shape, picked))) for draws in picked]
         size = _ROWS_AT_ONCE // len(subsets) + 1
-        tables = []
         for start in range(0, len(new.fixed), size):
             batch = new.take(slice(start, start + size))
             pairs = zip(subsets, covariances, strict=True)
-            tasks = ((*subset, draws, batch, noisy) for subset, draws in pairs)
+            tasks = ((*subset, draws, batch, spread) for subset, draws in pairs)
             moments = np.array(work.each_subset(krige, tasks, "Predicting", self.settings))
-            for block in blocks(len(batch.fixed), n_draws * len(subsets) // 4):
-                draws = _mixture_draws(moments[..., block], n_draws)[..., None]
-                draws = combine_tempered(draws, self.method, powers)[..., 0]
-                draws = centre + self.state.coding.scale * draws
-                lower, upper = np.quantile(draws, quantiles, axis=0, method="hazen")
-                positive = (draws > 0).mean(axis=0)
-                columns = draws.mean(axis=0), draws.std(axis=0), lower, upper
-                tables.append(np.c_[*columns, np.maximum(positive, 1 - positive)])
+            moments *= self.state.coding.scale
+            moments[:, 0] += self.centre
+            yield moments
+
+    def _draws(self, new: Rows, spread: Spread, prob: float) -> Iterator[np.ndarray]:
+        """Yield sorted (rows, draws), with enough draws for an interval of this probability."""
+        least_tail = tails(prob)[0]
+        if prob > 0.9999:
+            raise InputError(f"prob must be at most 0.9999, but it is {prob!r}.")
+        for moments in self._moments(new, spread):
+            mixtures = _Mixtures(len(moments), moments.shape[2], max(1000, round(5 / least_tail)))
+            yield from mixtures.combined(moments, self.method, self.state.powers)
+
+    def mean(self, new: Rows) -> np.ndarray:
+        """Return each new outcome's mean. Only consensus needs the variances for that."""
+        if self.method == "consensus":
+            draws = self._draws(new, "outcome", INTERVAL_PROBABILITY)
+            return np.concatenate([batch.mean(axis=1) for batch in draws])
+        return np.concatenate([each[:, 0].mean(axis=(0, 1)) for each in self._moments(new, None)])
+
+    def interval(self, new: Rows, prob: float) -> Bounds:
+        """Return the bounds of each new outcome."""
+        bounds = np.vstack([_bounds(draws, prob) for draws in self._draws(new, "outcome", prob)])
+        return bounds[:, 0], bounds[:, 1]
+
+    def summary(self, new: Rows, prob: float) -> pd.DataFrame:
+        """Return the `STATISTICS` of each row's fitted value."""
+        tables = []
+        for draws in self._draws(new, "fitted", prob):
+            positive = (draws > 0).mean(axis=1)
+            columns = draws.mean(axis=1), draws.std(axis=1), _bounds(draws, prob)
+            tables.append(np.c_[*columns, np.maximum(positive, 1 - positive)])
         return pd.DataFrame(np.vstack(tables), columns=list(STATISTICS))

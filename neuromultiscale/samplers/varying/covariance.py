@@ -7,11 +7,24 @@ only it has. A coefficient may also have a trend: a process of time alone, which
 
 import math
 from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 SMOOTHNESSES = (0.5, 1.5, 2.5)
+
+
+@cache
+def below_diagonal(size: int) -> tuple[np.ndarray, ...]:
+    """Index the entries below a square matrix's diagonal."""
+    return np.tril_indices(size, -1)
+
+
+@cache
+def _spans(*sizes: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
 class Rows(NamedTuple):
@@ -108,18 +121,18 @@ class Structure(NamedTuple):
 
     def unpack(self, parameters: np.ndarray) -> Covariance:
         """Turn a vector of parameters into a covariance."""
-        parts = np.split(parameters, np.cumsum(self._sizes())[:-1])
-        diagonal, below, ranges, groups, noise, trend_sds, trend_range = parts
-        loadings = np.diag(np.exp(diagonal))
-        loadings[np.tril_indices(self.n_varying, -1)] = below
-        ranges = np.exp(ranges).reshape(-1, self.n_domains)
-        trends = np.exp(trend_sds), *np.exp(trend_range)
-        return Covariance(loadings, ranges, np.exp(groups), math.exp(noise[0]), *trends)
+        values = np.exp(parameters)
+        diagonal, below, ranges, groups, noise, trend_sds, trend_range = _spans(*self._sizes())
+        loadings = np.diag(values[diagonal])
+        loadings[below_diagonal(self.n_varying)] = parameters[below]
+        by_process = values[ranges].reshape(-1, self.n_domains)
+        trends = values[trend_sds], *values[trend_range].tolist()
+        return Covariance(loadings, by_process, values[groups], values[noise].item(), *trends)
 
     def pack(self, covariance: Covariance) -> np.ndarray:
         """Turn a covariance into a vector of parameters."""
         loadings, ranges, groups, noise, trend_sds, trend_range = covariance
-        below = loadings[np.tril_indices(self.n_varying, -1)]
+        below = loadings[below_diagonal(self.n_varying)]
         trends = [*trend_sds, trend_range] if self.has_trends else []
         logs = np.log(np.concatenate([ranges.ravel(), groups, [noise], trends]))
         return np.concatenate([np.log(loadings.diagonal()), below, logs])

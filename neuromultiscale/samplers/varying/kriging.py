@@ -5,67 +5,63 @@ them would sharpen their prior too, and the mean of a surface would seem far sur
 """
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
-from neuromultiscale.memory import blocks
-from neuromultiscale.samplers.varying import matrices
 from neuromultiscale.samplers.varying.covariance import Covariance, Rows, Structure
-from neuromultiscale.samplers.varying.posterior import GlsSolution, solve, whiten
+from neuromultiscale.samplers.varying.matrices import cross_products
+from neuromultiscale.samplers.varying.posterior import Design, GlsSolution, solve
+
+# SDs are those of the fitted value, or of an outcome in a new group. A mean alone is far quicker.
+Spread = Literal["fitted", "outcome"] | None
 
 
 def _solutions(
     rows: Rows, structure: Structure, power: float, parameters: np.ndarray
 ) -> Iterator[tuple[Covariance, GlsSolution]]:
     """Yield the covariance and the least-squares solution for each row of `parameters`."""
-    strips = matrices.strips_of(rows, structure)
+    design = Design(rows, structure)
     for covariance in map(structure.unpack, parameters):
-        yield covariance, solve(rows, strips, covariance, structure.smoothness, power)
+        yield covariance, solve(design, covariance, power)
 
 
 def fixed_effects(
     rows: Rows, structure: Structure, power: float, parameters: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the fixed effects' mean and a factor of their covariance, for each parameter draw."""
-    inverses = []
-    projections = []
-    for _, solved in _solutions(rows, structure, power, parameters):
-        inverses.append(np.linalg.inv(solved.triangle))
-        projections.append(solved.projection)
-    return np.einsum("dij,dj->di", inverses, projections), np.array(inverses)
-
-
-def _noise_variance(new: Rows, covariance: Covariance, structure: Structure) -> np.ndarray:
-    """Return the variance that the noise and a new group add to each new row."""
-    constant = covariance.noise_sd**2 + (covariance.group_sds[:1] ** 2).sum()
-    variance = np.full(len(new.fixed), constant)
-    for terms, sd in zip(structure.group_terms, covariance.group_sds[1:], strict=True):
-        variance += sd**2 * (new.fixed[:, terms] ** 2).sum(axis=1)
-    return variance
+    solutions = _solutions(rows, structure, power, parameters)
+    means, factors = zip(*(solved.fixed_effects() for _, solved in solutions), strict=True)
+    return np.array(means), np.array(factors)
 
 
 def krige(
-    rows: Rows, structure: Structure, power: float, parameters: np.ndarray, new: Rows, noisy: bool
+    rows: Rows,
+    structure: Structure,
+    power: float,
+    parameters: np.ndarray,
+    new: Rows,
+    spread: Spread,
 ) -> np.ndarray:
     """Return the means and SDs of `fixed @ effects + varying @ coefficients`.
 
-    The result is (2, parameters, new rows). If `noisy`, the SDs are those of an outcome in a new
-    group.
+    The result is (2, parameters, new rows). Without a `spread`, the SDs are zero.
     """
-    moments = np.empty((2, len(parameters), len(new.fixed)))
+    design = Design(new._replace(groups=np.zeros(len(new.fixed))), structure)
+    fixed = design.columns[:-1]
+    moments = np.zeros((2, len(parameters), design.groups.size))
     for draw, (covariance, solved) in enumerate(_solutions(rows, structure, power, parameters)):
-        noise = noisy * _noise_variance(new, covariance, structure)
-        for block in blocks(len(new.fixed), len(rows.fixed)):
-            batch = new.take(block)
-            distances = matrices.squared_distances(batch, rows)
-            shared = matrices.shared_part(batch, rows, distances, covariance, structure.smoothness)
-            cross = whiten(solved.lower, shared.T)
-            fixed = whiten(solved.triangle.T, batch.fixed.T)
-            remaining = ((batch.varying @ covariance.loadings) ** 2).sum(axis=1)
-            if structure.has_trends:
-                remaining += batch.varying**2 @ covariance.trend_sds**2
-            remaining -= (cross**2).sum(axis=0)
-            variance = remaining.clip(0) + ((fixed - solved.basis.T @ cross) ** 2).sum(axis=0)
-            means = solved.projection @ fixed + solved.residuals @ cross
-            moments[:, draw, block] = means, np.sqrt(variance + noise[block])
-    return moments
+        terms = design.terms(covariance)
+        known = solved.known() if spread else solved.known()[-1:]
+        factor = solved.factor if spread else np.empty(0)
+        products = cross_products(solved.terms, terms, known, factor, solved.work)
+        effects, root = solved.fixed_effects()
+        moments[0, draw] = effects @ fixed + products[-2]
+        if spread:
+            squares = terms.weights**2
+            variance = (squares[: terms.n_shared].sum(axis=0) - products[-1]).clip(0)
+            variance += ((root.T @ fixed - products[:-2]) ** 2).sum(axis=0)
+            if spread == "outcome":
+                variance += covariance.noise_sd**2 + squares[terms.n_shared :].sum(axis=0)
+            moments[1, draw] = np.sqrt(variance)
+    return moments[..., : design.n_rows]

@@ -3,13 +3,67 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, cholesky, lapack, solve_triangular
+from scipy.linalg import lapack
 
+from neuromultiscale.samplers.numerics.vectors import padded_zeros
 from neuromultiscale.samplers.varying import matrices
-from neuromultiscale.samplers.varying.covariance import Covariance, Rows, Structure
-from neuromultiscale.samplers.varying.matrices import Strip, matern, matern_slope, scaled_distance
+from neuromultiscale.samplers.varying.covariance import Covariance, Rows, Structure, below_diagonal
+from neuromultiscale.samplers.varying.matrices import Terms
+from neuromultiscale.samplers.varying.panels import WIDTH, back_substitute, triangle_size
 
 _FURTHEST = 12.0  # Beyond so many prior SDs there is no posterior mass, and numbers overflow.
+
+
+def _padded(columns: np.ndarray, mode: str = "constant") -> np.ndarray:
+    """Turn (rows, columns) into (columns, rows), with more rows to fill the last panel."""
+    widths = (0, 0), (0, -len(columns) % WIDTH)
+    return np.ascontiguousarray(np.pad(columns.T, widths, mode), float)  # type: ignore[call-overload]
+
+
+class Design:
+    """Rows as the kernels take them, with all that the covariance's parameters do not change.
+
+    The terms are the processes, any trends, and the groups' process, constant and slopes.
+    """
+
+    def __init__(self, rows: Rows, structure: Structure) -> None:
+        if structure.has_groups:
+            rows = rows.take(np.argsort(rows.groups, kind="stable"))
+        self.structure = structure
+        self.n_rows = len(rows.values)
+        self.coords = _padded(np.hstack(rows.coords))
+        self.n_first_axes = rows.coords[0].shape[1]
+        self.groups = _padded(rows.groups[:, None], "edge")[0]
+        self.varying = _padded(rows.varying)
+        self.columns = _padded(np.c_[rows.fixed, rows.values])
+        sets = structure.group_terms
+        slopes = [rows.fixed[:, terms] for terms in sets]
+        self.by_group = _padded(np.hstack([np.ones((self.n_rows, 1)), *slopes]))
+        self.group_sd_of = np.repeat(np.arange(len(sets) + 1), [1, *map(len, sets)])
+
+    def terms(self, covariance: Covariance, power: float = 1.0) -> Terms:
+        """Raising the likelihood given the coefficients to `power` shrinks the groups' terms."""
+        structure = self.structure
+        count = structure.n_varying
+        n_shared = count * (1 + structure.has_trends)
+        weights = np.empty((n_shared + len(self.by_group) * structure.has_groups, self.groups.size))
+        rates = np.zeros((len(weights), 2))
+        by_process = 2 * structure.smoothness / covariance.ranges**2
+        weights[:count] = covariance.loadings.T @ self.varying
+        rates[:count, : structure.n_domains] = by_process[:count]
+        if structure.has_trends:
+            weights[count:n_shared] = covariance.trend_sds[:, None] * self.varying
+            rates[count:n_shared, 1] = 2 * structure.smoothness / covariance.trend_range**2
+        if structure.has_groups:
+            sds = covariance.group_sds[self.group_sd_of, None] / power**0.5
+            weights[n_shared:] = sds * self.by_group
+            rates[n_shared, : structure.n_domains] = by_process[-1]
+        places = self.coords, self.n_first_axes, self.groups
+        return Terms(*places, weights, rates, n_shared, float(structure.smoothness))
+
+    def workspace(self) -> np.ndarray:
+        """Make four panels: for two domains' distances, a correlation, and any other use."""
+        return padded_zeros(4, self.groups.size * WIDTH, dtype=float)
 
 
 class GlsSolution(NamedTuple):
@@ -17,132 +71,92 @@ class GlsSolution(NamedTuple):
 
     Attributes
     ----------
-    lower
-        It is the Cholesky factor of the rows' covariance.
-    basis, triangle
-        They are the QR factors of the whitened design.
-    projection, residuals
-        They are the whitened values' coordinates in the basis, and what that leaves.
+    factor, log_size
+        They are the Cholesky factor of the rows' covariance, and its log determinant.
+    reflected, scales
+        They are LAPACK's QR factors of the whitened design, whose last column is the values.
     """
 
-    lower: np.ndarray
-    basis: np.ndarray
-    triangle: np.ndarray
-    projection: np.ndarray
-    residuals: np.ndarray
+    terms: Terms
+    factor: np.ndarray
+    log_size: float
+    reflected: np.ndarray
+    scales: np.ndarray
+    work: np.ndarray
 
     def log_likelihood(self) -> float:
-        sizes = np.log(self.lower.diagonal()).sum() + np.log(abs(self.triangle.diagonal())).sum()
-        return -sizes - 0.5 * self.residuals @ self.residuals
+        lengths = abs(self.reflected.diagonal())
+        return -self.log_size - np.log(lengths[:-1]).sum() - 0.5 * lengths[-1] ** 2
+
+    def fixed_effects(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return their mean, and a factor of their covariance."""
+        count = self.scales.size - 1
+        root = lapack.dtrtri(np.triu(self.reflected[:count, :count]))[0]
+        return root @ self.reflected[:count, count], root
+
+    def known(self) -> np.ndarray:
+        """Return the inverse factor times the design's orthonormal basis, and the residuals."""
+        columns = np.ascontiguousarray(lapack.dorgqr(self.reflected, self.scales)[0].T)
+        columns[-1] *= self.reflected.diagonal()[-1]
+        back_substitute(self.factor, columns)
+        return columns
 
 
-def whiten(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Solve `lower @ x = right`."""
-    return solve_triangular(lower, right, lower=True, check_finite=False)
-
-
-def solve(
-    rows: Rows, strips: list[Strip], covariance: Covariance, smoothness: float, power: float
-) -> GlsSolution:
+def solve(design: Design, covariance: Covariance, power: float) -> GlsSolution:
     """Factor the rows' covariance, and regress the values on the fixed terms."""
-    matrix = matrices.lower_covariance(strips, covariance, smoothness, power)
-    lower = cholesky(matrix.T, overwrite_a=True, check_finite=False).T
-    whitened = whiten(lower, np.c_[rows.fixed, rows.values])
-    basis, triangle = np.linalg.qr(whitened[:, :-1])
-    projection = whitened[:, -1] @ basis
-    return GlsSolution(lower, basis, triangle, projection, whitened[:, -1] - basis @ projection)
+    terms = design.terms(covariance, power)
+    noise = max(covariance.noise_sd**2 / power, 1e-12 * np.vdot(terms.weights, terms.weights))
+    whitened = design.columns.copy()
+    work = design.workspace()
+    factor = padded_zeros(triangle_size(design.groups.size), dtype=float)
+    log_size = matrices.factorise(terms, noise, design.n_rows, factor, whitened, work)
+    reflected, scales, *_ = lapack.dgeqrf(whitened.T, overwrite_a=True)
+    return GlsSolution(terms, factor, log_size, reflected, scales, work)
 
 
 class Posterior:
     """The posterior when the likelihood is raised to a power, as if rows were seen repeatedly."""
 
     def __init__(self, rows: Rows, structure: Structure, power: float) -> None:
-        self.rows = rows
+        self.design = Design(rows, structure)
         self.structure = structure
         self.power = power
         self.mean, self.sd = structure.prior()
         self.bounds = self.mean + _FURTHEST * np.outer([-1, 1], self.sd)
-        self._strips = matrices.strips_of(rows, structure)
-
-    def _solve(self, parameters: np.ndarray) -> tuple[GlsSolution, float]:
-        covariance = self.structure.unpack(parameters)
-        solved = solve(self.rows, self._strips, covariance, self.structure.smoothness, 1.0)
-        prior = -0.5 * (((parameters - self.mean) / self.sd) ** 2).sum()
-        return solved, prior + self.power * solved.log_likelihood()
 
     def log_density(self, parameters: np.ndarray) -> float:
         """Return the log posterior density, up to a constant."""
-        if (parameters < self.bounds[0]).any() or (parameters > self.bounds[1]).any():
+        scores = (parameters - self.mean) / self.sd
+        if abs(scores).max() > _FURTHEST + 1e-9:
             return -np.inf
-        return self._solve(parameters)[1]
-
-    def _process_slopes(
-        self, score: np.ndarray, weights: np.ndarray, ranges: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Differentiate the log likelihood by rows' weights on a process, and by its log ranges."""
-        smoothness = self.structure.smoothness
-        by_row = 0 * weights
-        by_range = np.zeros(ranges.size)
-        for span, _, _, distances, *_ in self._strips:
-            strip_score = score[span, : span.stop]
-            argument = scaled_distance(distances, ranges, smoothness)
-            part = matern(argument, smoothness) * strip_score
-            by_row[span] += part @ weights[: span.stop]
-            by_row[: span.stop] += weights[span] @ part
-            part = matern_slope(argument, smoothness) * strip_score
-            for domain, squares in enumerate(distances):
-                by_range[domain] += weights[span] @ (part * squares) @ weights[: span.stop]
-        return by_row, by_range * 2 * smoothness / ranges**2
-
-    def _group_slopes(self, score: np.ndarray, covariance: Covariance) -> np.ndarray:
-        """Differentiate by the log ranges of the groups' process, and then by their log SDs."""
-        smoothness = self.structure.smoothness
-        ranges = covariance.ranges[-1]
-        variances = covariance.group_sds**2
-        slopes = np.zeros(ranges.size + variances.size)
-        for span, _, _, distances, same, products in self._strips:
-            pair_score = score[span][same]
-            within = [squares[same] for squares in distances]
-            argument = scaled_distance(within, ranges, smoothness)
-            by_range = np.array(within) @ (matern_slope(argument, smoothness) * pair_score)
-            by_process = matern(argument, smoothness) @ pair_score
-            by_sd = variances * np.append(by_process, products @ pair_score)
-            slopes += 2 * np.append(variances[0] * smoothness * by_range / ranges**2, by_sd)
-        return slopes
-
-    def _trend_slopes(self, score: np.ndarray, covariance: Covariance) -> np.ndarray:
-        """Differentiate by the trends' log SDs, and then by their log range."""
-        ranges = np.array([np.inf, covariance.trend_range])  # A trend is the same at all places.
-        slopes = np.zeros(covariance.trend_sds.size + 1)
-        for term, weights in enumerate((self.rows.varying * covariance.trend_sds).T):
-            by_row, by_range = self._process_slopes(score, weights, ranges)
-            slopes[term] = by_row @ weights
-            slopes[-1] += by_range[-1]
-        return slopes
+        solved = solve(self.design, self.structure.unpack(parameters), 1.0)
+        return self.power * solved.log_likelihood() - 0.5 * scores @ scores
 
     def with_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the log density and its gradient.
-
-        A change in the covariance adds its inner product with `score` to the log likelihood. That
-        matrix is lower triangular, so its diagonal is halved.
-        """
-        solved, density = self._solve(parameters)
-        loadings, ranges, group_sds, noise_sd, *_ = covariance = self.structure.unpack(parameters)
-        known = solve_triangular(solved.lower, np.c_[solved.basis, solved.residuals], 1, lower=True)
-        inverse = lapack.dpotri(solved.lower.T, overwrite_c=True)[0]
-        score = blas.dsyrk(1.0, known, -1.0, inverse, overwrite_c=True).T
-        score.flat[:: len(score) + 1] /= 2
-        by_loading = np.zeros(loadings.shape)
-        by_range = np.zeros(ranges[: len(loadings)].shape)
-        for process, loading in enumerate(loadings.T):
-            weights = self.rows.varying @ loading
-            by_row, by_range[process] = self._process_slopes(score, weights, ranges[process])
-            by_loading[:, process] = by_row @ self.rows.varying
-        by_group = self._group_slopes(score, covariance) if group_sds.size else group_sds
-        by_noise = 2 * noise_sd**2 * score.trace()
-        below = by_loading[np.tril_indices(len(loadings), -1)]
-        diagonal = (by_loading * loadings).diagonal()
-        slopes = np.r_[diagonal, below, by_range.ravel(), by_group, by_noise]
-        if self.structure.has_trends:
-            slopes = np.r_[slopes, self._trend_slopes(score, covariance)]
-        return density, self.power * slopes - (parameters - self.mean) / self.sd**2
+        """Return the log density and its gradient."""
+        design = self.design
+        structure = self.structure
+        count = structure.n_varying
+        covariance = structure.unpack(parameters)
+        solved = solve(design, covariance, 1.0)
+        terms = solved.terms
+        size = design.groups.size
+        inverse = padded_zeros(size // WIDTH, size * WIDTH, dtype=float)
+        by_weight, by_range, by_noise = matrices.slopes(
+            terms, design.n_rows, solved.factor, solved.known(), inverse, solved.work
+        )
+        by_loading = design.varying @ by_weight[:count].T
+        by_log_sd = (by_weight * terms.weights).sum(axis=1)
+        groups = slice(terms.n_shared, None)
+        trends = slice(count, terms.n_shared)
+        slopes = [(by_loading * covariance.loadings).diagonal(), by_loading[below_diagonal(count)]]
+        slopes.append(by_range[:count, : structure.n_domains].ravel())
+        if structure.has_groups:
+            slopes.append(by_range[terms.n_shared, : structure.n_domains])
+            slopes.append(np.bincount(design.group_sd_of, by_log_sd[groups]))
+        slopes.append(np.array([2 * covariance.noise_sd**2 * by_noise]))
+        if structure.has_trends:
+            slopes.append(np.append(by_log_sd[trends], by_range[trends].sum()))
+        scores = (parameters - self.mean) / self.sd
+        density = self.power * solved.log_likelihood() - 0.5 * scores @ scores
+        return density, self.power * np.concatenate(slopes) - scores / self.sd

@@ -62,7 +62,7 @@ def first_starts(posterior: Posterior, rng: Generator) -> np.ndarray:
         start = median._replace(ranges=range_factor * median.ranges)
         start = start._replace(noise_sd=noise_factor * median.noise_sd)
         starts.append(posterior.structure.pack(start))
-    count = _RANDOM_STARTS if len(posterior.rows.values) <= _MOST_ROWS_FOR_RANDOM else 0
+    count = _RANDOM_STARTS if posterior.design.n_rows <= _MOST_ROWS_FOR_RANDOM else 0
     random_starts = rng.normal(posterior.mean, 0.6 * posterior.sd, (count, posterior.mean.size))
     return np.vstack([starts, random_starts])
 
