@@ -9,20 +9,22 @@ from scipy import optimize, special, stats
 from sklearn.gaussian_process.kernels import Matern
 
 from neuromultiscale.samplers.core.runner import Chains
+from neuromultiscale.samplers.varying.adaptation import adapt
 from neuromultiscale.samplers.varying.chain import CovarianceSampler
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
+from neuromultiscale.samplers.varying.peaks import laplace_proposal
 from neuromultiscale.samplers.varying.posterior import Posterior
-from neuromultiscale.samplers.varying.proposal import Proposal, first_starts, fit_proposal
+from neuromultiscale.samplers.varying.proposal import Proposal
 
 
 @pytest.mark.parametrize("smoothness", [0.5, 1.5, 2.5])
 def test_density_and_gradient(smoothness):
     rng = np.random.default_rng(0)
     structure = Structure(3, 2, [[3], [0, 1]], smoothness, has_trends=True)
-    places = rng.random((10, 3))[rng.integers(10, size=30)]
-    fixed = rng.standard_normal((30, 4))
+    places = rng.random((10, 3))[rng.integers(10, size=41)]
+    fixed = rng.standard_normal((41, 4))
     rows = Rows(
-        (places[:, :2], places[:, 2:]), fixed, fixed[:, 1:], fixed[::-1, 0], np.arange(30) % 4
+        (places[:, :2], places[:, 2:]), fixed, fixed[:, 1:], fixed[::-1, 0], np.arange(41) % 4
     )
     posterior = Posterior(rows, structure, 2.5)
     mean, sd = structure.prior()
@@ -37,7 +39,7 @@ def test_density_and_gradient(smoothness):
         total += trends @ trends.T * Matern(trend_range, nu=smoothness)(places[:, 2:])
         terms = fixed * [slope, slope, 0, constant]
         total += (rows.groups[:, None] == rows.groups) * (terms @ terms.T + process**2 * within)
-        total += noise**2 * np.eye(30) + 1e6 * fixed @ fixed.T
+        total += noise**2 * np.eye(41) + 1e6 * fixed @ fixed.T
         likelihood = stats.multivariate_normal(cov=total).logpdf(rows.values)
         return 2.5 * likelihood + stats.norm.logpdf(parameters, mean, sd).sum()
 
@@ -57,7 +59,7 @@ def test_chains_match_numerical_integration_whatever_the_proposal(is_fitted):
     values = np.sin(6 * times[:, 0]) + 0.3 * rng.standard_normal(12)
     rows = Rows((times,), ones, ones, values, np.arange(12))
     posterior = Posterior(rows, Structure(1, 1, [], 1.5), 2.0)
-    proposal = fit_proposal(posterior, first_starts(posterior, rng), rng)
+    proposal = adapt(posterior, laplace_proposal(posterior, rng), 3, rng)
     axes = np.linspace(-7, 4, 30), np.linspace(-6, 6, 22), np.linspace(-9, 0.5, 34)
     grid = np.reshape(np.meshgrid(*axes), (3, -1)).T
     weights = special.softmax([posterior.log_density(point) for point in grid])
@@ -70,6 +72,17 @@ def test_chains_match_numerical_integration_whatever_the_proposal(is_fitted):
     draws = chains.run(16_000, lambda _: None)["parameters"][0]
     assert_allclose((draws.mean(axis=0) - mean) / spread, 0, atol=0.12)
     assert_allclose(draws.std(axis=0), spread, rtol=0.1)
+
+
+def test_steps_to_nearby_points_leave_the_proposal_as_it_is():
+    rng = np.random.default_rng(0)
+    factors = np.array([[[0.5, 0], [0.4, 0.2]], [[2, 0], [-1, 1.5]]])
+    proposal = Proposal(np.array([0.3, 0.7]), np.array([[-1.0, 0], [1, 1]]), factors)
+    moved = proposal.draw(1000, rng)
+    for _ in range(6):
+        moved = np.array([proposal.draw_near(point, 0.7, rng) for point in moved])
+    densities = map(proposal.log_density, (moved, proposal.draw(20_000, rng)))
+    assert stats.ks_2samp(*densities).pvalue > 0.01
 
 
 def test_the_mean_of_a_surface_as_wide_as_its_range_is_covered():

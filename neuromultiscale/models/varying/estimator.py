@@ -19,7 +19,13 @@ from neuromultiscale.models.varying import results, work
 from neuromultiscale.models.varying.combiners import COMBINERS
 from neuromultiscale.models.varying.parameters import given_parameters
 from neuromultiscale.models.varying.subsets import check_memory, divide
-from neuromultiscale.models.varying.table import INTERCEPT, ColumnRoles, TableCoding, find_columns, screen_rows
+from neuromultiscale.models.varying.table import (
+    INTERCEPT,
+    ColumnRoles,
+    TableCoding,
+    find_columns,
+    screen_rows,
+)
 from neuromultiscale.samplers.core.runner import stack
 from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Structure
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY

@@ -126,7 +126,9 @@ class _Mixtures:
         centred[:, 0] += moved.mean(axis=1, keepdims=True)
         return centred
 
-    def combined(self, moments: np.ndarray, method: str, powers: np.ndarray) -> Iterator[np.ndarray]:
+    def combined(
+        self, moments: np.ndarray, method: str, powers: np.ndarray
+    ) -> Iterator[np.ndarray]:
         """Yield the combined (rows, draws), in order of size, for a few rows at a time."""
         is_pooled = method in POOLING or len(powers) == 1
         if is_pooled and len(powers) > 1:
@@ -135,7 +137,9 @@ class _Mixtures:
             draws = self.draws(moments[..., block])
             if not is_pooled:  # Consensus pairs the subsets' draws, so their order must be random.
                 draws = np.take_along_axis(draws, self.orders[None], axis=-1)
-                draws = combine_tempered(draws.transpose(1, 2, 0)[..., None], method, powers)[..., 0].T
+                draws = combine_tempered(draws.transpose(1, 2, 0)[..., None], method, powers)[
+                    ..., 0
+                ].T
             draws = draws.reshape(len(draws), -1)
             draws.sort()
             yield draws

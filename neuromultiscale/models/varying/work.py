@@ -14,14 +14,15 @@ from neuromultiscale.models.inference import chains
 from neuromultiscale.models.inference.chains import ChainSample, SamplerSettings
 from neuromultiscale.models.inference.diagnostics import undiagnosed
 from neuromultiscale.parallel import one_blas_thread, run_in_workers
+from neuromultiscale.samplers.varying import adaptation
 from neuromultiscale.samplers.varying.chain import CovarianceSampler
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
 from neuromultiscale.samplers.varying.kriging import fixed_effects
+from neuromultiscale.samplers.varying.peaks import laplace_proposal
 from neuromultiscale.samplers.varying.posterior import Posterior
-from neuromultiscale.samplers.varying.proposal import first_starts, fit_proposal, refit_proposal
 
-SCHEDULE = chains.Schedule(warmup=15, first=250, most=2000, kept=250)
-_LONGEST_EARLY_CHAINS = (500, 500)  # Before the last try.
+SCHEDULE = chains.Schedule(warmup=15, first=250, most=4000, kept=250)
+_LONGEST_EARLY_CHAINS = (500, 500, 1000)  # Before the last try.
 # Predictions average over so many draws of the covariance, each of which needs a factorisation.
 N_COVARIANCES = 20
 
@@ -52,14 +53,19 @@ def normal_scores(count: int, size: int, rng: Generator) -> np.ndarray:
 
 def _sample(posterior: Posterior, settings: SamplerSettings, rng: Generator) -> ChainSample:
     """If the chains fall short, they start again from a proposal that has learned from them."""
-    proposal = fit_proposal(posterior, first_starts(posterior, rng), rng)
+    # Short chains would not repay rounds that took many more steps than they do.
+    n_steps = settings.n_chains * (settings.n_draws or SCHEDULE.most)
+    n_rounds = n_steps // adaptation.draws_per_round(posterior)
+    n_rounds = min(max(n_rounds, adaptation.LEAST_ROUNDS), adaptation.MOST_ROUNDS)
+    proposal = adaptation.adapt(posterior, laplace_proposal(posterior, rng), n_rounds, rng)
     for most in (*_LONGEST_EARLY_CHAINS, SCHEDULE.most):
         sampler = CovarianceSampler(posterior, proposal)
         schedule = SCHEDULE._replace(most=most)
         sample = chains.run_chains(sampler, settings, schedule, itemgetter("parameters"))
         if settings.n_draws or most == SCHEDULE.most or sample.diagnostics.converged:
             break
-        proposal = refit_proposal(posterior, sample.draws["parameters"], rng)
+        draws = sample.draws["parameters"]
+        proposal = adaptation.adapt(posterior, proposal, adaptation.LEAST_ROUNDS, rng, draws)
     return sample
 
 

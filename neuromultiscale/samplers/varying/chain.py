@@ -3,7 +3,6 @@
 A likelihood costs the cube of the rows, so each proposal should be worth a whole draw.
 """
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +13,8 @@ from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.varying.posterior import Posterior
 from neuromultiscale.samplers.varying.proposal import Proposal
 
-_RANDOM_WALK_SHARE = 0.2
+_NEAR_SHARE = 0.1
+_CORRELATIONS = (0.4, 0.9)
 
 
 @dataclass
@@ -26,30 +26,31 @@ class CovarianceState:
 
 
 class CovarianceSampler(NamedTuple):
-    """An independence sampler, whose few random-walk steps free it where the proposal is thin."""
+    """An independence sampler, whose few steps to nearby points free it where the proposal is thin."""
 
     posterior: Posterior
     proposal: Proposal
-    batch: int = 5
+    batch: int = 25
 
     def init(self, rng: Generator) -> CovarianceState:
-        parameters = self.proposal.draw(rng).clip(*self.posterior.bounds)
+        parameters = self.proposal.draw(1, rng)[0].clip(*self.posterior.bounds)
         return CovarianceState(parameters, self.posterior.log_density(parameters))
 
-    def _move(self, state: CovarianceState, rng: Generator) -> np.ndarray:
-        """Make one Metropolis-Hastings step, and return the parameters after it."""
-        proposal = self.proposal
-        if rng.random() < _RANDOM_WALK_SHARE:
-            other = state.parameters + proposal.step(rng)[1] * 2 / math.sqrt(state.parameters.size)
-            log_ratio = 0.0
-        else:
-            other = proposal.draw(rng)
-            log_ratio = proposal.log_density(state.parameters) - proposal.log_density(other)
-        density = self.posterior.log_density(other)
-        if -rng.standard_exponential() < density - state.density + log_ratio:
-            state.parameters = other
-            state.density = density
-        return state.parameters
-
     def step(self, state: CovarianceState, n_draws: int, rng: Generator) -> Draws:
-        return {"parameters": np.array([self._move(state, rng) for _ in range(n_draws)])}
+        """Both kinds of step leave the proposal invariant, so they have one acceptance ratio."""
+        proposal = self.proposal
+        draws = proposal.draw(n_draws, rng)
+        offered = proposal.log_density(draws)
+        current = proposal.log_density(state.parameters[None])[0]
+        for index in range(n_draws):
+            if rng.random() < _NEAR_SHARE:
+                correlation = rng.uniform(*_CORRELATIONS)
+                draws[index] = proposal.draw_near(state.parameters, correlation, rng)
+                offered[index] = proposal.log_density(draws[index, None])[0]
+            density = self.posterior.log_density(draws[index])
+            if -rng.standard_exponential() < density - state.density + current - offered[index]:
+                state.parameters = draws[index].copy()
+                state.density = density
+                current = offered[index]
+            draws[index] = state.parameters
+        return {"parameters": draws}

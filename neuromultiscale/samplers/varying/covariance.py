@@ -95,6 +95,10 @@ class Structure(NamedTuple):
     def n_group_sds(self) -> int:
         return len(self.group_terms) + self.has_groups
 
+    @property
+    def noise_index(self) -> int:
+        return sum(self._sizes()[:4])
+
     def _sizes(self) -> list[int]:
         """Count the diagonal and other loadings, ranges, group SDs, noise SDs and the trends'."""
         n_ranges = (self.n_varying + self.has_groups) * self.n_domains

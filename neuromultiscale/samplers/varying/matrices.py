@@ -58,7 +58,9 @@ def _fill_distances(rows: Terms, columns: Terms, start: int, stop: int, work: np
         for row in range(stop):
             gaps = places - rows.coords[axis, row]
             gaps = gaps * gaps
-            store(squares, row * WIDTH, gaps + load_floats(squares, row * WIDTH) if is_added else gaps)
+            store(
+                squares, row * WIDTH, gaps + load_floats(squares, row * WIDTH) if is_added else gaps
+            )
 
 
 @kernel
@@ -123,7 +125,12 @@ def _fill_panel(
 
 @entry_point
 def factorise(
-    terms: Terms, noise: float, n_rows: int, factor: np.ndarray, columns: np.ndarray, work: np.ndarray
+    terms: Terms,
+    noise: float,
+    n_rows: int,
+    factor: np.ndarray,
+    columns: np.ndarray,
+    work: np.ndarray,
 ) -> float:
     """Fill the covariance's factor, whiten `columns`, and return the factor's log determinant."""
     size = terms.groups.size
@@ -186,7 +193,12 @@ def _fill_score(inverse: np.ndarray, known: np.ndarray, start: int, score: np.nd
 
 @kernel
 def _add_slopes(
-    terms: Terms, term: int, start: int, work: np.ndarray, by_weight: np.ndarray, by_range: np.ndarray
+    terms: Terms,
+    term: int,
+    start: int,
+    work: np.ndarray,
+    by_weight: np.ndarray,
+    by_range: np.ndarray,
 ) -> None:
     """Add what the panel of the score in `work[3]` gives to a term's derivatives."""
     rows = range(_first_row(terms, term, start), start + WIDTH)
@@ -211,7 +223,12 @@ def _add_slopes(
 
 @entry_point
 def slopes(
-    terms: Terms, n_rows: int, factor: np.ndarray, known: np.ndarray, inverse: np.ndarray, work: np.ndarray
+    terms: Terms,
+    n_rows: int,
+    factor: np.ndarray,
+    known: np.ndarray,
+    inverse: np.ndarray,
+    work: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Differentiate the log likelihood by the weights, the log ranges and the noise variance.
 
