@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from numba.extending import is_jitted
 
@@ -44,6 +45,10 @@ def test_short_fits_run_every_entry_point_and_give_finite_answers():
     for model, predictors, outcome in fits:
         model.set_params(n_draws=8, n_jobs=1, random_state=0).fit(predictors, outcome)
         assert np.isfinite(model.predict(predictors)).all()
+    visits = pd.DataFrame({"age": X[:, :2].ravel(), "subject": np.arange(90) % 7})
+    varying = nms.VaryingCoefficientRegressor(time="age", groups="subject", n_draws=8, n_jobs=1)
+    varying.set_params(random_state=0).fit(visits, np.tile(y, 2))
+    assert np.isfinite(varying.predict_interval(visits)).all()
     grouped = nms.MultiscaleClassifier(hierarchy, n_draws=8, random_state=0)
     sites_and_subjects = np.arange(45)[:, None] % [7, 21]
     for classes in (y > 0, np.digitize(y, [-1, 1])):

@@ -28,6 +28,7 @@ from neuromultiscale.models.varying.table import (
 )
 from neuromultiscale.samplers.core.runner import stack
 from neuromultiscale.samplers.varying.covariance import SMOOTHNESSES, Structure
+from neuromultiscale.samplers.varying.kriging import Regressions
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 
@@ -156,7 +157,8 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
         inner = settings._replace(n_jobs=1, progress=False) if len(subsets) > 1 else settings
         seeded = zip(subsets, seed.spawn(len(subsets)), strict=True)
         tasks = ((subset, inner._replace(random_state=child), known) for subset, child in seeded)
-        fits = work.each_subset(work.fit_subset, tasks, "Subsets", settings)
+        finished = work.each_subset(work.fit_subset, tasks, "Subsets", settings)
+        fits = [sample for sample, _ in finished]
         diagnostics = results.typical_worst(fits)
         diagnostics.warn(max(fit.chain_length for fit in fits), "parameters")
 
@@ -164,7 +166,9 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
         described = diagnostics, coding, structure, table.columns.to_numpy(str)
         training = np.hstack(rows.coords), rows.fixed, rows.values, rows.groups, subset_of
         state = results.VaryingState(*described, *training, draws["parameters"], draws["effects"])
-        return self.restore(results.combined_posterior(state, self.combine), state)
+        self.restore(results.combined_posterior(state, self.combine), state)
+        self._regressions = [regressions for _, regressions in finished]
+        return self
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -175,6 +179,8 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
 
     def restore(self, posterior: xr.Dataset, state: results.VaryingState) -> Self:
         self.n_subsets_ = len(state.effects)
+        # They are not stored. A loaded model works them out when it predicts.
+        self._regressions: list[Regressions | None] = [None] * self.n_subsets_
         self.n_features_in_ = state.columns.size
         self.terms_ = state.coding.terms[:-1]
         self.varying_ = state.coding.varying_terms
@@ -222,7 +228,7 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
             The posterior mean.
         """
         table = self._table(X)
-        return self._predictive().mean(self._state.coding.rows(table))
+        return self._predictive().mean(self._state.coding.rows(table), self._regressions)
 
     def predict_interval(self, X: Any, prob: float = INTERVAL_PROBABILITY) -> Bounds:
         """Find bounds that hold each new outcome, noise included.

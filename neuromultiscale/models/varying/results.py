@@ -1,7 +1,8 @@
 """What is kept of the subsets' fits, and the posterior and predictions combined from it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from neuromultiscale.models.varying.combiners import POOLING, combine_tempered
 from neuromultiscale.models.varying.subsets import split
 from neuromultiscale.models.varying.table import TableCoding
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
-from neuromultiscale.samplers.varying.kriging import Spread, krige
+from neuromultiscale.samplers.varying.kriging import Regressions, krige, krige_mean
 from neuromultiscale.thresholds import INTERVAL_PROBABILITY
 
 _WORST_SUBSETS = 0.05  # This share of them may fall short: each has little weight.
@@ -167,46 +168,47 @@ class Predictive:
     settings: SamplerSettings
     centre: float
 
-    def _moments(self, new: Rows, spread: Spread) -> Iterator[np.ndarray]:
-        """Yield the (subsets, 2, covariances, rows) means and SDs, for a batch of rows at a time."""
+    def _each_subset(
+        self, task: Callable[..., np.ndarray], new: Rows, last_arguments: Sequence[Any]
+    ) -> Iterator[list[np.ndarray]]:
+        """Yield every subset's predictions, for a batch of rows at a time."""
         subsets = self.state.subsets()
-        picked = list(map(work.representative_draws, self.state.parameters))
-        covariances = [np.resize(draws, max(map(np.shape, picked))) for draws in picked]
+        covariances = list(map(work.representative_draws, self.state.parameters))
         size = _ROWS_AT_ONCE // len(subsets) + 1
         for start in range(0, len(new.fixed), size):
             batch = new.take(slice(start, start + size))
-            pairs = zip(subsets, covariances, strict=True)
-            tasks = ((*subset, draws, batch, spread) for subset, draws in pairs)
-            moments = np.array(work.each_subset(krige, tasks, "Predicting", self.settings))
-            moments *= self.state.coding.scale
-            moments[:, 0] += self.centre
-            yield moments
+            given = zip(subsets, covariances, last_arguments, strict=True)
+            tasks = ((*subset, draws, batch, last) for subset, draws, last in given)
+            yield work.each_subset(task, tasks, "Predicting", self.settings)
 
-    def _draws(self, new: Rows, spread: Spread, prob: float) -> Iterator[np.ndarray]:
+    def _draws(self, new: Rows, noisy: bool, prob: float) -> Iterator[np.ndarray]:
         """Yield sorted (rows, draws), with enough draws for an interval of this probability."""
         least_tail = tails(prob)[0]
         if prob > 0.9999:
             raise InputError(f"prob must be at most 0.9999, but it is {prob!r}.")
-        for moments in self._moments(new, spread):
+        for parts in self._each_subset(krige, new, [noisy] * len(self.state.effects)):
+            moments = self.state.coding.scale * np.array(np.broadcast_arrays(*parts))
+            moments[:, 0] += self.centre
             mixtures = _Mixtures(len(moments), moments.shape[2], max(1000, round(5 / least_tail)))
             yield from mixtures.combined(moments, self.method, self.state.powers)
 
-    def mean(self, new: Rows) -> np.ndarray:
+    def mean(self, new: Rows, regressions: Sequence[Regressions | None]) -> np.ndarray:
         """Return each new outcome's mean. Only consensus needs the variances for that."""
         if self.method == "consensus":
-            draws = self._draws(new, "outcome", INTERVAL_PROBABILITY)
+            draws = self._draws(new, True, INTERVAL_PROBABILITY)
             return np.concatenate([batch.mean(axis=1) for batch in draws])
-        return np.concatenate([each[:, 0].mean(axis=(0, 1)) for each in self._moments(new, None)])
+        means = [np.mean(parts, 0) for parts in self._each_subset(krige_mean, new, regressions)]
+        return self.centre + self.state.coding.scale * np.concatenate(means)
 
     def interval(self, new: Rows, prob: float) -> Bounds:
         """Return the bounds of each new outcome."""
-        bounds = np.vstack([_bounds(draws, prob) for draws in self._draws(new, "outcome", prob)])
+        bounds = np.vstack([_bounds(draws, prob) for draws in self._draws(new, True, prob)])
         return bounds[:, 0], bounds[:, 1]
 
     def summary(self, new: Rows, prob: float) -> pd.DataFrame:
         """Return the `STATISTICS` of each row's fitted value."""
         tables = []
-        for draws in self._draws(new, "fitted", prob):
+        for draws in self._draws(new, False, prob):
             positive = (draws > 0).mean(axis=1)
             columns = draws.mean(axis=1), draws.std(axis=1), _bounds(draws, prob)
             tables.append(np.c_[*columns, np.maximum(positive, 1 - positive)])

@@ -22,17 +22,19 @@ def find_columns(X: pd.DataFrame, names: Any) -> list[str]:
 
 
 def _coordinates(X: pd.DataFrame, names: list[str]) -> np.ndarray:
-    table = X[find_columns(X, names)]
-    for name, column in table.infer_objects().items():
+    axes = []
+    for name in find_columns(X, names):
+        column = X[name].infer_objects()
         if not is_numeric(column) and column.notna().any():
             raise InputError(f"The coordinate {name} holds {column.dtype}. Convert it to numbers.")
-        gaps = ~np.isfinite(column.to_numpy(float, na_value=np.nan))
+        axes.append(column.to_numpy(float, na_value=np.nan))
+        gaps = ~np.isfinite(axes[-1])
         if gaps.any():
             raise InputError(
                 f"The coordinate {name} is missing or infinite in {counted(gaps.sum(), 'row')}: "
                 f"{listing(X.index[gaps])}. Leave them out."
             )
-    return table.to_numpy(float)
+    return np.reshape(axes, (len(axes), len(X))).T
 
 
 class ColumnRoles(NamedTuple):

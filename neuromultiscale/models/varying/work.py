@@ -17,7 +17,7 @@ from neuromultiscale.parallel import one_blas_thread, run_in_workers
 from neuromultiscale.samplers.varying import adaptation
 from neuromultiscale.samplers.varying.chain import CovarianceSampler
 from neuromultiscale.samplers.varying.covariance import Rows, Structure
-from neuromultiscale.samplers.varying.kriging import fixed_effects
+from neuromultiscale.samplers.varying.kriging import Regressions, regress
 from neuromultiscale.samplers.varying.peaks import laplace_proposal
 from neuromultiscale.samplers.varying.posterior import Posterior
 
@@ -69,7 +69,9 @@ def _sample(posterior: Posterior, settings: SamplerSettings, rng: Generator) -> 
     return sample
 
 
-def fit_subset(subset: Subset, settings: SamplerSettings, known: np.ndarray | None) -> ChainSample:
+def fit_subset(
+    subset: Subset, settings: SamplerSettings, known: np.ndarray | None
+) -> tuple[ChainSample, Regressions]:
     """Draw the covariance's `parameters`, unless they are known, and the fixed `effects`."""
     rng = np.random.default_rng(settings.seed())
     if known is None:
@@ -78,12 +80,13 @@ def fit_subset(subset: Subset, settings: SamplerSettings, known: np.ndarray | No
         repeated = np.tile(known, (settings.n_chains, settings.n_draws or SCHEDULE.kept, 1))
         sample = ChainSample({"parameters": repeated}, undiagnosed(repeated), repeated.shape[1])
     parameters = sample.draws["parameters"]
-    means, factors = fixed_effects(*subset, representative_draws(parameters))
+    regressions = regress(*subset, representative_draws(parameters))
+    means, factors, _ = regressions
     scores = normal_scores(math.prod(parameters.shape[:2]), means.shape[1], rng)
     which = np.arange(len(scores)) // 2 % len(means)
     effects = means[which] + np.einsum("dij,dj->di", factors[which], scores)
     sample.draws["effects"] = rng.permutation(effects).reshape(*parameters.shape[:2], -1)
-    return sample
+    return sample, regressions
 
 
 def each_subset(

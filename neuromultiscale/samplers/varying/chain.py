@@ -26,11 +26,11 @@ class CovarianceState:
 
 
 class CovarianceSampler(NamedTuple):
-    """An independence sampler, whose few steps to nearby points free it where the proposal is thin."""
+    """An independence sampler, whose few local steps free it where the proposal is thin."""
 
     posterior: Posterior
     proposal: Proposal
-    batch: int = 25
+    batch: int = 50
 
     def init(self, rng: Generator) -> CovarianceState:
         parameters = self.proposal.draw(1, rng)[0].clip(*self.posterior.bounds)
@@ -38,6 +38,7 @@ class CovarianceSampler(NamedTuple):
 
     def step(self, state: CovarianceState, n_draws: int, rng: Generator) -> Draws:
         """Both kinds of step leave the proposal invariant, so they have one acceptance ratio."""
+        posterior = self.posterior.for_thread()
         proposal = self.proposal
         draws = proposal.draw(n_draws, rng)
         offered = proposal.log_density(draws)
@@ -47,7 +48,7 @@ class CovarianceSampler(NamedTuple):
                 correlation = rng.uniform(*_CORRELATIONS)
                 draws[index] = proposal.draw_near(state.parameters, correlation, rng)
                 offered[index] = proposal.log_density(draws[index, None])[0]
-            density = self.posterior.log_density(draws[index])
+            density = posterior.log_density(draws[index])
             if -rng.standard_exponential() < density - state.density + current - offered[index]:
                 state.parameters = draws[index].copy()
                 state.density = density

@@ -5,63 +5,91 @@ them would sharpen their prior too, and the mean of a surface would seem far sur
 """
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
 from neuromultiscale.samplers.varying.covariance import Covariance, Rows, Structure
 from neuromultiscale.samplers.varying.matrices import cross_products
-from neuromultiscale.samplers.varying.posterior import Design, GlsSolution, solve
+from neuromultiscale.samplers.varying.posterior import Design, GlsSolution, Workspace, solve
 
-# SDs are those of the fitted value, or of an outcome in a new group. A mean alone is far quicker.
-Spread = Literal["fitted", "outcome"] | None
+
+class Regressions(NamedTuple):
+    """All that a mean needs, for each draw of the covariance.
+
+    Attributes
+    ----------
+    effects, factors
+        They are the fixed effects' mean, and a factor of their covariance.
+    weights
+        They are the residuals, times the inverse of the rows' covariance.
+    """
+
+    effects: np.ndarray
+    factors: np.ndarray
+    weights: np.ndarray
 
 
 def _solutions(
-    rows: Rows, structure: Structure, power: float, parameters: np.ndarray
+    design: Design, power: float, parameters: np.ndarray, work: Workspace
 ) -> Iterator[tuple[Covariance, GlsSolution]]:
     """Yield the covariance and the least-squares solution for each row of `parameters`."""
+    for covariance in map(design.structure.unpack, parameters):
+        yield covariance, solve(design, covariance, power, work)
+
+
+def regress(rows: Rows, structure: Structure, power: float, parameters: np.ndarray) -> Regressions:
+    """Regress the values on the fixed terms, for each row of `parameters`."""
     design = Design(rows, structure)
-    for covariance in map(structure.unpack, parameters):
-        yield covariance, solve(design, covariance, power)
+    solutions = _solutions(design, power, parameters, Workspace(design))
+    found = [(*solved.fixed_effects(), solved.known()[-1]) for _, solved in solutions]
+    return Regressions(*map(np.array, zip(*found, strict=True)))
 
 
-def fixed_effects(
-    rows: Rows, structure: Structure, power: float, parameters: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the fixed effects' mean and a factor of their covariance, for each parameter draw."""
-    solutions = _solutions(rows, structure, power, parameters)
-    means, factors = zip(*(solved.fixed_effects() for _, solved in solutions), strict=True)
-    return np.array(means), np.array(factors)
-
-
-def krige(
+def krige_mean(
     rows: Rows,
     structure: Structure,
     power: float,
     parameters: np.ndarray,
     new: Rows,
-    spread: Spread,
+    regressions: Regressions | None,
+) -> np.ndarray:
+    """Return the mean of each new row, over the parameters' draws.
+
+    Given their `regressions`, it factors no matrix.
+    """
+    effects, _, weights = regressions or regress(rows, structure, power, parameters)
+    design = Design(rows, structure)
+    targets = Design(new, structure)
+    panels = Workspace(design).panels
+    total = np.zeros(targets.groups.size)
+    for covariance, known in zip(map(structure.unpack, parameters), weights, strict=True):
+        terms = design.terms(covariance), targets.terms(covariance)
+        total += cross_products(*terms, known[None], np.empty(0), panels)[0]
+    return new.fixed @ effects.mean(axis=0) + total[: targets.n_rows] / len(parameters)
+
+
+def krige(
+    rows: Rows, structure: Structure, power: float, parameters: np.ndarray, new: Rows, noisy: bool
 ) -> np.ndarray:
     """Return the means and SDs of `fixed @ effects + varying @ coefficients`.
 
-    The result is (2, parameters, new rows). Without a `spread`, the SDs are zero.
+    The result is (2, parameters, new rows). If `noisy`, the SDs are those of an outcome in a new
+    group.
     """
-    design = Design(new._replace(groups=np.zeros(len(new.fixed))), structure)
-    fixed = design.columns[:-1]
-    moments = np.zeros((2, len(parameters), design.groups.size))
-    for draw, (covariance, solved) in enumerate(_solutions(rows, structure, power, parameters)):
-        terms = design.terms(covariance)
-        known = solved.known() if spread else solved.known()[-1:]
-        factor = solved.factor if spread else np.empty(0)
-        products = cross_products(solved.terms, terms, known, factor, solved.work)
+    design = Design(rows, structure)
+    targets = Design(new, structure)
+    work = Workspace(design)
+    fixed = targets.columns[:-1]
+    moments = np.empty((2, len(parameters), targets.groups.size))
+    for draw, (covariance, solved) in enumerate(_solutions(design, power, parameters, work)):
+        terms = targets.terms(covariance)
+        products = cross_products(solved.terms, terms, solved.known(), solved.factor, work.panels)
         effects, root = solved.fixed_effects()
-        moments[0, draw] = effects @ fixed + products[-2]
-        if spread:
-            squares = terms.weights**2
-            variance = (squares[: terms.n_shared].sum(axis=0) - products[-1]).clip(0)
-            variance += ((root.T @ fixed - products[:-2]) ** 2).sum(axis=0)
-            if spread == "outcome":
-                variance += covariance.noise_sd**2 + squares[terms.n_shared :].sum(axis=0)
-            moments[1, draw] = np.sqrt(variance)
-    return moments[..., : design.n_rows]
+        squares = terms.weights**2
+        variance = (squares[: terms.n_shared].sum(axis=0) - products[-1]).clip(0)
+        variance += ((root.T @ fixed - products[:-2]) ** 2).sum(axis=0)
+        if noisy:
+            variance += covariance.noise_sd**2 + squares[terms.n_shared :].sum(axis=0)
+        moments[:, draw] = effects @ fixed + products[-2], np.sqrt(variance)
+    return moments[..., : targets.n_rows]

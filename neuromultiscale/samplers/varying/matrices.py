@@ -233,7 +233,7 @@ def slopes(
     """Differentiate the log likelihood by the weights, the log ranges and the noise variance.
 
     A change in the covariance adds half its inner product with the score, which is
-    `known.T @ known` less the covariance's inverse. `inverse` is workspace, of whole panels of zeros.
+    `known.T @ known` less the covariance's inverse. `inverse` is workspace.
     """
     size = terms.groups.size
     by_weight = np.zeros(terms.weights.shape)
@@ -241,6 +241,7 @@ def slopes(
     by_noise = 0.0
     for start in range(0, size, WIDTH):
         panel = inverse[start // WIDTH]
+        clear(panel[start * WIDTH :])
         for lane in range(WIDTH):
             panel[(start + lane) * WIDTH + lane] = 1.0
         whiten_panel(factor, panel, start, 0.0)

@@ -19,6 +19,7 @@ _NEGLIGIBLE = 12.0  # A peak whose log density is this much below the highest is
 _NOISE_SHARES = (0.6, 0.2)
 _SHORT_RANGES = (0.15, 0.5)  # These are for the first domain and the second.
 _LONGER = 2.5
+_FADED = 0.1
 _RIDGE_PRECISION = 2.0  # Along a ridge, it confines a component to its own stretch.
 
 
@@ -58,10 +59,10 @@ def _climb(posterior: Posterior, start: np.ndarray, pinned: int | None = None) -
 
 
 def _ridges(posterior: Posterior, mode: _Peak) -> Iterator[_Peak]:
-    """Follow the two kinds of ridge, which can hold mass far from any mode.
+    """Follow the three kinds of ridge, which can hold mass far from any mode.
 
-    A process of short range can stand in for the noise. And a process looks much the same when
-    its ranges and its loadings grow together.
+    A process of short range can stand in for the noise. A process looks much the same when its
+    ranges and its loadings grow together. And a weak process can fade away, whatever its ranges.
     """
     structure = posterior.structure
     best = structure.unpack(mode.point)
@@ -79,6 +80,10 @@ def _ridges(posterior: Posterior, mode: _Peak) -> Iterator[_Peak]:
         start = structure.unpack(mode.point)
         start.ranges[process] *= _LONGER
         start.loadings[:, process] *= _LONGER
+        yield _climb(posterior, structure.pack(start), process)
+        start = structure.unpack(mode.point)
+        start.ranges[process] = structure.unpack(posterior.mean).ranges[process]
+        start.loadings[process, process] *= _FADED
         yield _climb(posterior, structure.pack(start), process)
 
 

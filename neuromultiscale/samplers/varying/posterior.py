@@ -1,6 +1,8 @@
 """The posterior of the covariance's parameters, with all the coefficients integrated out."""
 
-from typing import NamedTuple
+import copy
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,10 +16,11 @@ from neuromultiscale.samplers.varying.panels import WIDTH, back_substitute, tria
 _FURTHEST = 12.0  # Beyond so many prior SDs there is no posterior mass, and numbers overflow.
 
 
-def _padded(columns: np.ndarray, mode: str = "constant") -> np.ndarray:
+def _padded(columns: np.ndarray, filler: float = 0.0) -> np.ndarray:
     """Turn (rows, columns) into (columns, rows), with more rows to fill the last panel."""
-    widths = (0, 0), (0, -len(columns) % WIDTH)
-    return np.ascontiguousarray(np.pad(columns.T, widths, mode), float)  # type: ignore[call-overload]
+    padded = np.full((columns.shape[1], len(columns) + -len(columns) % WIDTH), filler)
+    padded[:, : len(columns)] = columns.T
+    return padded
 
 
 class Design:
@@ -33,7 +36,7 @@ class Design:
         self.n_rows = len(rows.values)
         self.coords = _padded(np.hstack(rows.coords))
         self.n_first_axes = rows.coords[0].shape[1]
-        self.groups = _padded(rows.groups[:, None], "edge")[0]
+        self.groups = _padded(rows.groups[:, None], float(rows.groups[-1]))[0]
         self.varying = _padded(rows.varying)
         self.columns = _padded(np.c_[rows.fixed, rows.values])
         sets = structure.group_terms
@@ -61,9 +64,27 @@ class Design:
         places = self.coords, self.n_first_axes, self.groups
         return Terms(*places, weights, rates, n_shared, float(structure.smoothness))
 
-    def workspace(self) -> np.ndarray:
-        """Make four panels: for two domains' distances, a correlation, and any other use."""
-        return padded_zeros(4, self.groups.size * WIDTH, dtype=float)
+
+class Workspace:
+    """Memory that one solution after another uses, since fresh pages are slow to get.
+
+    Attributes
+    ----------
+    panels
+        These four are for two domains' distances, a correlation, and any other use.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.size = design.groups.size
+        self.panels = padded_zeros(4, self.size * WIDTH, dtype=float)
+
+    @cached_property
+    def factor(self) -> np.ndarray:
+        return padded_zeros(triangle_size(self.size), dtype=float)
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        return padded_zeros(self.size // WIDTH, self.size * WIDTH, dtype=float)
 
 
 class GlsSolution(NamedTuple):
@@ -82,7 +103,6 @@ class GlsSolution(NamedTuple):
     log_size: float
     reflected: np.ndarray
     scales: np.ndarray
-    work: np.ndarray
 
     def log_likelihood(self) -> float:
         lengths = abs(self.reflected.diagonal())
@@ -102,16 +122,17 @@ class GlsSolution(NamedTuple):
         return columns
 
 
-def solve(design: Design, covariance: Covariance, power: float) -> GlsSolution:
-    """Factor the rows' covariance, and regress the values on the fixed terms."""
+def solve(design: Design, covariance: Covariance, power: float, work: Workspace) -> GlsSolution:
+    """Factor the rows' covariance, and regress the values on the fixed terms.
+
+    The solution lasts until the workspace is used again.
+    """
     terms = design.terms(covariance, power)
     noise = max(covariance.noise_sd**2 / power, 1e-12 * np.vdot(terms.weights, terms.weights))
     whitened = design.columns.copy()
-    work = design.workspace()
-    factor = padded_zeros(triangle_size(design.groups.size), dtype=float)
-    log_size = matrices.factorise(terms, noise, design.n_rows, factor, whitened, work)
+    log_size = matrices.factorise(terms, noise, design.n_rows, work.factor, whitened, work.panels)
     reflected, scales, *_ = lapack.dgeqrf(whitened.T, overwrite_a=True)
-    return GlsSolution(terms, factor, log_size, reflected, scales, work)
+    return GlsSolution(terms, work.factor, log_size, reflected, scales)
 
 
 class Posterior:
@@ -123,13 +144,20 @@ class Posterior:
         self.power = power
         self.mean, self.sd = structure.prior()
         self.bounds = self.mean + _FURTHEST * np.outer([-1, 1], self.sd)
+        self._work = Workspace(self.design)
+
+    def for_thread(self) -> Self:
+        """Return a copy that has its own workspace."""
+        other = copy.copy(self)
+        other._work = Workspace(self.design)
+        return other
 
     def log_density(self, parameters: np.ndarray) -> float:
         """Return the log posterior density, up to a constant."""
         scores = (parameters - self.mean) / self.sd
         if abs(scores).max() > _FURTHEST + 1e-9:
             return -np.inf
-        solved = solve(self.design, self.structure.unpack(parameters), 1.0)
+        solved = solve(self.design, self.structure.unpack(parameters), 1.0, self._work)
         return self.power * solved.log_likelihood() - 0.5 * scores @ scores
 
     def with_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -138,12 +166,15 @@ class Posterior:
         structure = self.structure
         count = structure.n_varying
         covariance = structure.unpack(parameters)
-        solved = solve(design, covariance, 1.0)
+        solved = solve(design, covariance, 1.0, self._work)
         terms = solved.terms
-        size = design.groups.size
-        inverse = padded_zeros(size // WIDTH, size * WIDTH, dtype=float)
         by_weight, by_range, by_noise = matrices.slopes(
-            terms, design.n_rows, solved.factor, solved.known(), inverse, solved.work
+            terms,
+            design.n_rows,
+            solved.factor,
+            solved.known(),
+            self._work.inverse,
+            self._work.panels,
         )
         by_loading = design.varying @ by_weight[:count].T
         by_log_sd = (by_weight * terms.weights).sum(axis=1)

@@ -34,7 +34,7 @@ class Proposal:
         return self.centres[parts] + scales * steps[..., 0]
 
     def draw_near(self, point: np.ndarray, correlation: float, rng: Generator) -> np.ndarray:
-        """Make a step that is reversible under the mixture, to a point that is correlated with this.
+        """Draw a point that is correlated with this one, reversibly under the mixture.
 
         The point's component and its t scale are drawn given the point. It is then normal.
         """
