@@ -10,7 +10,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,6 +61,22 @@ def time_fit(fit: Fit) -> tuple[float, bool]:
     with warnings.catch_warnings(action="ignore"):
         work(0, n_chains=1, n_draws=8)
     return median_seconds(work), all(converged[1:])
+
+
+def time_predictions(fit: Fit, new: Any) -> dict[str, float]:
+    """Return the CPU seconds of one fit once compiled, and of its first predictions."""
+    import neuromultiscale as nms
+
+    estimator = partial(getattr(nms, fit.estimator), **fit.settings, random_state=0, n_jobs=1)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        estimator(n_chains=1, n_draws=8).fit(fit.X[:100], fit.y[:100]).predict_interval(new[:2])
+        model = estimator()
+        return {
+            "fit": cpu_seconds(model.fit, fit.X, fit.y),
+            "predict": cpu_seconds(model.predict, new),
+            "intervals": cpu_seconds(model.predict_interval, new),
+            "converged": model.converged_,
+        }
 
 
 @cache

@@ -12,20 +12,22 @@ import pandas as pd
 from distributed import Client, LocalCluster
 from measure import data_folder, run
 from scipy import stats
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.preprocessing import SplineTransformer
-from timing import cpu_seconds
+from threadpoolctl import threadpool_limits
+from timing import BASELINE, Fit, baseline_worker, cpu_seconds, time_predictions
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.surfaces import FIXED_EFFECTS, varying_surfaces
 
 COMBINERS, HELD_OUT = ("amc", "pie", "wasp", "consensus"), 600
+COLUMNS = {"space": ["east", "north"], "time": "time", "varying": ["z"]}
 SHORT_CHAINS = {"n_chains": 1, "n_draws": 100, "n_jobs": 1, "progress": False}
 
 
 def regressor(n_subsets, **settings):
-    columns = {"space": ["east", "north"], "time": "time", "varying": ["z"]}
     return nms.VaryingCoefficientRegressor(
-        **columns, n_subsets=n_subsets, random_state=0, **settings
+        **COLUMNS, n_subsets=n_subsets, random_state=0, **settings
     )
 
 
@@ -53,6 +55,35 @@ def scores(model, X, y, surfaces):
 
 def show(rows):
     print(pd.DataFrame(rows).T.round(3).to_string(), flush=True)
+
+
+def _gaussian_process(X, y, new):
+    """Time scikit-learn's estimate of one Matern process over all the columns, at its mode."""
+    kernel = 1.0 * kernels.Matern(np.ones(X.shape[1])) + kernels.WhiteKernel()
+    peer = GaussianProcessRegressor(kernel, normalize_y=True)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        return {
+            "fit": cpu_seconds(peer.fit, X, y),
+            "predict": cpu_seconds(peer.predict, new),
+            "intervals": cpu_seconds(peer.predict, new, return_std=True),
+        }
+
+
+def speed():
+    """CPU seconds to fit, and to predict 600 rows, beside scikit-learn's Gaussian process."""
+    for n_rows, n_sets in ((150, 5), (600, 2)):
+        rows = {}
+        for seed in range(11, 11 + n_sets):
+            (X, y), (new, *_) = simulate(seed, n_rows)
+            fit = Fit("VaryingCoefficientRegressor", COLUMNS, X, y)
+            rows["ours", seed] = time_predictions(fit, new)
+            rows["scikit-learn", seed] = _gaussian_process(X, y, new)
+            if BASELINE:
+                rows["earlier", seed] = (
+                    baseline_worker().submit(time_predictions, fit, new).result()
+                )
+        means = pd.DataFrame(rows).T.astype(float).groupby(level=0).mean()
+        print(means.rename_axis(f"{n_rows} rows").round(4).to_string(), flush=True)
 
 
 def against_full():
@@ -238,4 +269,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    run(against_full, fixed_effects, thickness, few_subjects, scale, growth)
+    run(speed, against_full, fixed_effects, thickness, few_subjects, scale, growth)

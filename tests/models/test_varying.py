@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_score
 import neuromultiscale as nms
 from neuromultiscale import memory
 from neuromultiscale.datasets.surfaces import varying_surfaces
-from neuromultiscale.models.varying import parameters, work
+from neuromultiscale.models.varying import parameters, results, work
 from neuromultiscale.models.varying.table import ColumnRoles, TableCoding
 from neuromultiscale.samplers.varying.covariance import Structure
 
@@ -106,6 +106,14 @@ def test_saved_model_is_the_fitted_one(model, tmp_path):
     loaded = nms.load_model(tmp_path / "model.nc")
     assert_frame_equal(loaded.predict_coef(X[:9]), model.recombined("pie").predict_coef(X[:9]))
     assert_frame_equal(loaded.recombined("amc").summary(), model.summary())
+    assert_array_equal(loaded.recombined("amc").predict(X[:9]), model.predict(X[:9]))
+
+
+@pytest.mark.parametrize("combine", ["amc", "wasp"])
+def test_combining_the_moments_is_combining_the_draws(model, combine, monkeypatch):
+    from_moments = model.recombined(combine).predict_coef(X[:9])
+    monkeypatch.setattr(results, "POOLING", ())
+    assert_frame_equal(model.recombined(combine).predict_coef(X[:9]), from_moments)
 
 
 def test_units_and_origins_only_rescale_the_answer():

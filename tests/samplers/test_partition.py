@@ -4,6 +4,7 @@ from unittest import mock
 
 import exact
 import exact_cells
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +16,7 @@ from scipy.special import log_expit, log_ndtr
 
 import neuromultiscale as nms
 from neuromultiscale.models.partition import geometry, priors
-from neuromultiscale.samplers.core.collapsed import empty_regression
+from neuromultiscale.samplers.core.collapsed import empty_regression, fill_normal_equations
 from neuromultiscale.samplers.partition import moves, runs
 from neuromultiscale.samplers.partition.islands import SQUARED_RADII, Islands
 
@@ -234,3 +235,17 @@ def test_births_weighted_by_their_ratios_have_the_prior_and_deaths_undo_them():
         death = moves.propose_death(cells, regression, log_count, islands, rng)
         assert death.log_ratio == pytest.approx(-birth.log_ratio)
     assert_allclose(weights, 2 * np.outer([2 / 8, 6 / 8], [0, 1 / 3, 1 / 3, 1 / 3]), rtol=0.2)
+
+
+def test_the_normal_equations_of_more_rows_than_the_cache_holds():
+    rng = np.random.default_rng(0)
+    regression = empty_regression(70, rng.standard_normal((2, 208)), np.ones(2))
+    regression.sums[:70] = rng.standard_normal((70, 208))
+    regression.included[:70] = np.arange(70) % 3 > 0
+    regression.weight[:] = rng.random(208)
+    regression.linear[:] = rng.standard_normal(208)
+    numba.njit(fill_normal_equations)(regression)
+    design = regression.sums[[140, 141, *np.flatnonzero(regression.included)]]
+    gram = np.triu(regression.gram[:48, :48])
+    assert_allclose(gram, np.triu(design * regression.weight @ design.T), atol=1e-10)
+    assert_allclose(regression.right[:48], design @ regression.linear)

@@ -26,6 +26,9 @@ from neuromultiscale.samplers.numerics.vectors import assign, padded_zeros
 VARIANCE, SLAB_SD, EVIDENCE, DEVIANCE = range(4)
 # A row's product with itself is raised by this share, or nearly equal rows would break the factor.
 _JITTER = 1e-11
+# The normal equations take a few rows at a time, which stay in the processor's nearest cache.
+_CACHED_VALUES = 4200
+_LEAST_CACHED_ROWS = 16
 
 
 class Regression(NamedTuple):
@@ -126,10 +129,10 @@ def _prior_precision(regression: Regression, row: int, slab_sd: float) -> float:
 
 
 @kernel
-def _fill_products(regression: Regression, members: np.ndarray) -> float:
-    """Fill `products` for the last member, and return its product with `linear`."""
+def _fill_products(regression: Regression, row: int, members: np.ndarray) -> float:
+    """Fill a row's `products` with the members, and return its product with `linear`."""
     weighted = regression.weighted
-    right = weigh(weighted, regression.weight, regression.sums[members[-1]], regression.linear)
+    right = weigh(weighted, regression.weight, regression.sums[row], regression.linear)
     dot_rows(weighted, regression.sums, members, regression.products)
     return right
 
@@ -138,7 +141,7 @@ def _fill_products(regression: Regression, members: np.ndarray) -> float:
 def _append_row(regression: Regression, factor: Factor, row: int) -> None:
     """Append a row to the factor, with the slab as the prior of its coefficient."""
     factor.members[factor.size[0]] = row
-    right = _fill_products(regression, factor.members[: factor.size[0] + 1])
+    right = _fill_products(regression, row, factor.members[: factor.size[0] + 1])
     precision = _prior_precision(regression, row, regression.scales[SLAB_SD])
     precision += _JITTER * regression.products[row]
     regression.products[row] += precision
@@ -169,10 +172,15 @@ def fill_normal_equations(regression: Regression) -> None:
     for signed in range(-regression.fixed_precision.size, regression.touched.size):
         if signed < 0 or regression.included[signed]:
             members[size] = signed + len(regression.sums) if signed < 0 else signed
-            regression.right[size] = _fill_products(regression, members[: size + 1])
-            for index in range(size + 1):
-                regression.gram[index, size] = regression.products[members[index]]
             size += 1
+    n_cached = max(_CACHED_VALUES // regression.weight.size // 4 * 4, _LEAST_CACHED_ROWS)
+    for first in range(0, size, n_cached):
+        for column in range(first, size):
+            stop = min(first + n_cached, column + 1)
+            right = _fill_products(regression, members[column], members[first:stop])
+            regression.right[column] = right
+            for index in range(first, stop):
+                regression.gram[index, column] = regression.products[members[index]]
     regression.proposed.size[0] = size
     regression.n_included[0] = size - regression.fixed_precision.size
 
