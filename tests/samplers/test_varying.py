@@ -76,13 +76,14 @@ def test_chains_match_numerical_integration_whatever_the_proposal(is_fitted):
 
 def test_steps_to_nearby_points_leave_the_proposal_as_it_is():
     rng = np.random.default_rng(0)
-    factors = np.array([[[0.5, 0], [0.4, 0.2]], [[2, 0], [-1, 1.5]]])
-    proposal = Proposal(np.array([0.3, 0.7]), np.array([[-1.0, 0], [1, 1]]), factors)
-    moved = proposal.draw(1000, rng)
-    for _ in range(6):
-        moved = np.array([proposal.draw_near(point, 0.7, rng) for point in moved])
-    densities = map(proposal.log_density, (moved, proposal.draw(20_000, rng)))
-    assert stats.ks_2samp(*densities).pvalue > 0.01
+    factors = np.array([[[0.5, 0], [0.4, 0.3]], [[1.2, 0], [-0.6, 0.9]]])
+    proposal = Proposal(np.array([0.25, 0.75]), np.array([[-0.5, 0], [0, 0.3]]), factors)
+    moved = proposal.draw(2500, rng)
+    for _ in range(4):
+        moved = np.array([proposal.draw_near(point, 0.5, rng) for point in moved])
+    ours, theirs = map(proposal.log_parts, (moved, proposal.draw(20_000, rng)))
+    for combine in (np.logaddexp, np.subtract):
+        assert stats.ks_2samp(combine(*ours), combine(*theirs)).pvalue > 0.01
 
 
 def test_the_mean_of_a_surface_as_wide_as_its_range_is_covered():

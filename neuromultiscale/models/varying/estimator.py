@@ -167,7 +167,7 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
         training = np.hstack(rows.coords), rows.fixed, rows.values, rows.groups, subset_of
         state = results.VaryingState(*described, *training, draws["parameters"], draws["effects"])
         self.restore(results.combined_posterior(state, self.combine), state)
-        self._regressions = [regressions for _, regressions in finished]
+        self._regressions: list[Regressions | None] = [regressions for _, regressions in finished]
         return self
 
     def _check_parameters(self) -> None:
@@ -180,7 +180,7 @@ class VaryingCoefficientRegressor(RegressorMixin, Estimator[results.VaryingState
     def restore(self, posterior: xr.Dataset, state: results.VaryingState) -> Self:
         self.n_subsets_ = len(state.effects)
         # They are not stored. A loaded model works them out when it predicts.
-        self._regressions: list[Regressions | None] = [None] * self.n_subsets_
+        self._regressions = [None] * self.n_subsets_
         self.n_features_in_ = state.columns.size
         self.terms_ = state.coding.terms[:-1]
         self.varying_ = state.coding.varying_terms
