@@ -11,7 +11,7 @@ import numpy as np
 
 from neuromultiscale.samplers.varying.covariance import Covariance, Rows, Structure
 from neuromultiscale.samplers.varying.matrices import cross_products
-from neuromultiscale.samplers.varying.posterior import Design, GlsSolution, Workspace, solve
+from neuromultiscale.samplers.varying.posterior import FactorSpace, GlsSolution, PaddedRows, solve
 
 
 class Regressions(NamedTuple):
@@ -31,7 +31,7 @@ class Regressions(NamedTuple):
 
 
 def _solutions(
-    design: Design, power: float, parameters: np.ndarray, work: Workspace
+    design: PaddedRows, power: float, parameters: np.ndarray, work: FactorSpace
 ) -> Iterator[tuple[Covariance, GlsSolution]]:
     """Yield the covariance and the least-squares solution for each row of `parameters`."""
     for covariance in map(design.structure.unpack, parameters):
@@ -40,8 +40,8 @@ def _solutions(
 
 def regress(rows: Rows, structure: Structure, power: float, parameters: np.ndarray) -> Regressions:
     """Regress the values on the fixed terms, for each row of `parameters`."""
-    design = Design(rows, structure)
-    solutions = _solutions(design, power, parameters, Workspace(design))
+    design = PaddedRows(rows, structure)
+    solutions = _solutions(design, power, parameters, FactorSpace(design))
     found = [(*solved.fixed_effects(), solved.known()[-1]) for _, solved in solutions]
     return Regressions(*map(np.array, zip(*found, strict=True)))
 
@@ -59,9 +59,9 @@ def krige_mean(
     Given their `regressions`, it factors no matrix.
     """
     effects, _, weights = regressions or regress(rows, structure, power, parameters)
-    design = Design(rows, structure)
-    targets = Design(new, structure)
-    panels = Workspace(design).panels
+    design = PaddedRows(rows, structure)
+    targets = PaddedRows(new, structure)
+    panels = FactorSpace(design).panels
     total = np.zeros(targets.groups.size)
     for covariance, known in zip(map(structure.unpack, parameters), weights, strict=True):
         terms = design.terms(covariance), targets.terms(covariance)
@@ -77,9 +77,9 @@ def krige(
     The result is (2, parameters, new rows). If `noisy`, the SDs are those of an outcome in a new
     group.
     """
-    design = Design(rows, structure)
-    targets = Design(new, structure)
-    work = Workspace(design)
+    design = PaddedRows(rows, structure)
+    targets = PaddedRows(new, structure)
+    work = FactorSpace(design)
     fixed = targets.columns[:-1]
     moments = np.empty((2, len(parameters), targets.groups.size))
     for draw, (covariance, solved) in enumerate(_solutions(design, power, parameters, work)):

@@ -24,7 +24,7 @@ from neuromultiscale.samplers.varying.panels import (
 _LONGEST = 100.0  # Beyond this scaled distance, numbers near underflow would be slow to work with.
 
 
-class Terms(NamedTuple):
+class MaternTerms(NamedTuple):
     """The covariance of some rows, without the noise. Rows of zero weight fill the last panel.
 
     Attributes
@@ -49,7 +49,9 @@ class Terms(NamedTuple):
 
 
 @kernel
-def _fill_distances(rows: Terms, columns: Terms, start: int, stop: int, work: np.ndarray) -> None:
+def _fill_distances(
+    rows: MaternTerms, columns: MaternTerms, start: int, stop: int, work: np.ndarray
+) -> None:
     """Make `work[0]` and `work[1]` each domain's squared distances, for the rows before `stop`."""
     for axis in range(len(rows.coords)):
         squares = work[int(axis >= rows.n_first_axes)]
@@ -64,7 +66,9 @@ def _fill_distances(rows: Terms, columns: Terms, start: int, stop: int, work: np
 
 
 @kernel
-def _fill_matern(terms: Terms, term: int, span: slice, work: np.ndarray, as_slope: bool) -> None:
+def _fill_matern(
+    terms: MaternTerms, term: int, span: slice, work: np.ndarray, as_slope: bool
+) -> None:
     """Make `work[2]` a term's correlation, or minus its derivative over the scaled distance."""
     first = work[0][span]
     second = work[1][span]
@@ -84,7 +88,7 @@ def _fill_matern(terms: Terms, term: int, span: slice, work: np.ndarray, as_slop
 
 
 @kernel
-def _first_row(terms: Terms, term: int, start: int) -> int:
+def _first_row(terms: MaternTerms, term: int, start: int) -> int:
     """Return the first row that a term can link to the panel of columns at `start`."""
     row = start if term >= terms.n_shared else 0
     while row > 0 and terms.groups[row - 1] == terms.groups[start]:
@@ -93,7 +97,7 @@ def _first_row(terms: Terms, term: int, start: int) -> int:
 
 
 @kernel
-def _keep_groups(terms: Terms, start: int, panel: np.ndarray) -> None:
+def _keep_groups(terms: MaternTerms, start: int, panel: np.ndarray) -> None:
     """Zero the entries that link different groups, in the rows that groups' terms reach."""
     for row in range(_first_row(terms, terms.n_shared, start), start + WIDTH):
         for lane in range(WIDTH):
@@ -102,7 +106,12 @@ def _keep_groups(terms: Terms, start: int, panel: np.ndarray) -> None:
 
 @kernel
 def _fill_panel(
-    rows: Terms, columns: Terms, n_terms: int, start: int, panel: np.ndarray, work: np.ndarray
+    rows: MaternTerms,
+    columns: MaternTerms,
+    n_terms: int,
+    start: int,
+    panel: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     """Fill a panel with the first terms' covariance. The groups' come first, to be masked alone."""
     stop = panel.size // WIDTH
@@ -125,7 +134,7 @@ def _fill_panel(
 
 @entry_point
 def factorise(
-    terms: Terms,
+    terms: MaternTerms,
     noise: float,
     n_rows: int,
     factor: np.ndarray,
@@ -152,7 +161,7 @@ def factorise(
 
 @entry_point
 def cross_products(
-    rows: Terms, new: Terms, known: np.ndarray, factor: np.ndarray, work: np.ndarray
+    rows: MaternTerms, new: MaternTerms, known: np.ndarray, factor: np.ndarray, work: np.ndarray
 ) -> np.ndarray:
     """Multiply each row of `known` by the covariance between the rows and the new ones.
 
@@ -193,7 +202,7 @@ def _fill_score(inverse: np.ndarray, known: np.ndarray, start: int, score: np.nd
 
 @kernel
 def _add_slopes(
-    terms: Terms,
+    terms: MaternTerms,
     term: int,
     start: int,
     work: np.ndarray,
@@ -223,7 +232,7 @@ def _add_slopes(
 
 @entry_point
 def slopes(
-    terms: Terms,
+    terms: MaternTerms,
     n_rows: int,
     factor: np.ndarray,
     known: np.ndarray,

@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from neuromultiscale.samplers.numerics.vectors import padded_zeros
 from neuromultiscale.samplers.varying import matrices
 from neuromultiscale.samplers.varying.covariance import Covariance, Rows, Structure, below_diagonal
-from neuromultiscale.samplers.varying.matrices import Terms
+from neuromultiscale.samplers.varying.matrices import MaternTerms
 from neuromultiscale.samplers.varying.panels import WIDTH, back_substitute, triangle_size
 
 _FURTHEST = 12.0  # Beyond so many prior SDs there is no posterior mass, and numbers overflow.
@@ -23,7 +23,7 @@ def _padded(columns: np.ndarray, filler: float = 0.0) -> np.ndarray:
     return padded
 
 
-class Design:
+class PaddedRows:
     """Rows as the kernels take them, with all that the covariance's parameters do not change.
 
     The terms are the processes, any trends, and the groups' process, constant and slopes.
@@ -44,7 +44,7 @@ class Design:
         self.by_group = _padded(np.hstack([np.ones((self.n_rows, 1)), *slopes]))
         self.group_sd_of = np.repeat(np.arange(len(sets) + 1), [1, *map(len, sets)])
 
-    def terms(self, covariance: Covariance, power: float = 1.0) -> Terms:
+    def terms(self, covariance: Covariance, power: float = 1.0) -> MaternTerms:
         """Raising the likelihood given the coefficients to `power` shrinks the groups' terms."""
         structure = self.structure
         count = structure.n_varying
@@ -62,10 +62,10 @@ class Design:
             weights[n_shared:] = sds * self.by_group
             rates[n_shared, : structure.n_domains] = by_process[-1]
         places = self.coords, self.n_first_axes, self.groups
-        return Terms(*places, weights, rates, n_shared, float(structure.smoothness))
+        return MaternTerms(*places, weights, rates, n_shared, float(structure.smoothness))
 
 
-class Workspace:
+class FactorSpace:
     """Memory that one solution after another uses, since fresh pages are slow to get.
 
     Attributes
@@ -74,7 +74,7 @@ class Workspace:
         These four are for two domains' distances, a correlation, and any other use.
     """
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: PaddedRows) -> None:
         self.size = design.groups.size
         self.panels = padded_zeros(4, self.size * WIDTH, dtype=float)
 
@@ -98,7 +98,7 @@ class GlsSolution(NamedTuple):
         They are LAPACK's QR factors of the whitened design, whose last column is the values.
     """
 
-    terms: Terms
+    terms: MaternTerms
     factor: np.ndarray
     log_size: float
     reflected: np.ndarray
@@ -122,7 +122,9 @@ class GlsSolution(NamedTuple):
         return columns
 
 
-def solve(design: Design, covariance: Covariance, power: float, work: Workspace) -> GlsSolution:
+def solve(
+    design: PaddedRows, covariance: Covariance, power: float, work: FactorSpace
+) -> GlsSolution:
     """Factor the rows' covariance, and regress the values on the fixed terms.
 
     The solution lasts until the workspace is used again.
@@ -139,17 +141,17 @@ class Posterior:
     """The posterior when the likelihood is raised to a power, as if rows were seen repeatedly."""
 
     def __init__(self, rows: Rows, structure: Structure, power: float) -> None:
-        self.design = Design(rows, structure)
+        self.design = PaddedRows(rows, structure)
         self.structure = structure
         self.power = power
         self.mean, self.sd = structure.prior()
         self.bounds = self.mean + _FURTHEST * np.outer([-1, 1], self.sd)
-        self._work = Workspace(self.design)
+        self.work = FactorSpace(self.design)
 
     def for_thread(self) -> Self:
         """Return a copy that has its own workspace."""
         other = copy.copy(self)
-        other._work = Workspace(self.design)
+        other.work = FactorSpace(self.design)
         return other
 
     def log_density(self, parameters: np.ndarray) -> float:
@@ -157,7 +159,7 @@ class Posterior:
         scores = (parameters - self.mean) / self.sd
         if abs(scores).max() > _FURTHEST + 1e-9:
             return -np.inf
-        solved = solve(self.design, self.structure.unpack(parameters), 1.0, self._work)
+        solved = solve(self.design, self.structure.unpack(parameters), 1.0, self.work)
         return self.power * solved.log_likelihood() - 0.5 * scores @ scores
 
     def with_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -166,15 +168,15 @@ class Posterior:
         structure = self.structure
         count = structure.n_varying
         covariance = structure.unpack(parameters)
-        solved = solve(design, covariance, 1.0, self._work)
+        solved = solve(design, covariance, 1.0, self.work)
         terms = solved.terms
         by_weight, by_range, by_noise = matrices.slopes(
             terms,
             design.n_rows,
             solved.factor,
             solved.known(),
-            self._work.inverse,
-            self._work.panels,
+            self.work.inverse,
+            self.work.panels,
         )
         by_loading = design.varying @ by_weight[:count].T
         by_log_sd = (by_weight * terms.weights).sum(axis=1)
