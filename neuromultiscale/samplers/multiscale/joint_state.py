@@ -10,7 +10,7 @@ from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
 from neuromultiscale.samplers.multiscale import focal
 from neuromultiscale.samplers.multiscale.focal import Conditionals, FocalEffects, FocalPrior
 from neuromultiscale.samplers.multiscale.latents import ERRORS, ErrorMixture, Latents
-from neuromultiscale.samplers.multiscale.rows import Rows, round_rows
+from neuromultiscale.samplers.multiscale.rows import RoundedBasis, round_rows
 from neuromultiscale.samplers.multiscale.spectrum import Spectrum
 from neuromultiscale.samplers.numerics.vectors import padded_zeros
 
@@ -31,7 +31,7 @@ class JointModel(NamedTuple):
     outcome: Outcome
     errors: ErrorMixture
     spectrum: Spectrum
-    rows: Rows
+    rows: RoundedBasis
     prior: FocalPrior
     twin: np.ndarray
     projection: np.ndarray

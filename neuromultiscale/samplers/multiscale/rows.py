@@ -12,29 +12,29 @@ from neuromultiscale.samplers.core.compilation import kernel
 from neuromultiscale.samplers.numerics.vectors import clear, padded_zeros
 
 
-class Rows(NamedTuple):
+class RoundedBasis(NamedTuple):
     """Row i of the (subjects, directions) basis is `scale[i] * digits[i]`."""
 
     digits: np.ndarray
     scale: np.ndarray
 
 
-def round_rows(basis: np.ndarray) -> Rows:
+def round_rows(basis: np.ndarray) -> RoundedBasis:
     scale = abs(basis).max(axis=1, initial=1e-30) / np.iinfo(np.int16).max
     digits = padded_zeros(*basis.shape, dtype=np.int16)
     digits[:] = np.rint(basis / scale[:, None])
-    return Rows(digits, scale.astype(float))
+    return RoundedBasis(digits, scale.astype(float))
 
 
 @kernel
-def _four_rows(rows: Rows, first: int) -> tuple[int, int, int, int]:
+def _four_rows(rows: RoundedBasis, first: int) -> tuple[int, int, int, int]:
     """Return the rows from one on. The last row stands in for any that are beyond it."""
     last = rows.scale.size - 1
     return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
 
 
 @kernel
-def to_subjects(rows: Rows, along: np.ndarray, target: np.ndarray) -> None:
+def to_subjects(rows: RoundedBasis, along: np.ndarray, target: np.ndarray) -> None:
     """Set `target = basis @ along`."""
     digits, scale = rows
     for first in range(0, scale.size, 4):
@@ -52,7 +52,7 @@ def to_subjects(rows: Rows, along: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel
-def to_directions(rows: Rows, values: np.ndarray, target: np.ndarray) -> None:
+def to_directions(rows: RoundedBasis, values: np.ndarray, target: np.ndarray) -> None:
     """Set `target = values @ basis`, from the last rows, which `to_subjects` left in the cache."""
     digits, scale = rows
     clear(target)
