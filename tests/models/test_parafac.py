@@ -3,12 +3,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from scipy import stats
 from scipy.ndimage import gaussian_filter
+from scipy.special import expit
 from sklearn.base import clone
 
 import neuromultiscale as nms
 from neuromultiscale.models.parafac.departures import local_sds, posterior_sds
 from neuromultiscale.models.parafac.maps import TensorGrid
+from neuromultiscale.models.parafac.sampling import log_likelihood_gain
+from neuromultiscale.samplers.core.likelihoods import LOGIT, Outcome
 
 short_chains = pytest.mark.filterwarnings("ignore::neuromultiscale.ConvergenceWarning")
 
@@ -66,6 +70,22 @@ def test_weak_data_keep_a_compact_effect_compact():
     lower, upper = model.coef_interval()
     assert ((lower <= 1) & (upper >= 1))[ball > 0].mean() >= 0.9
     assert np.corrcoef(model.coef_.ravel(), ball.ravel())[0, 1] > 0.7
+
+
+def test_the_seed_does_not_decide_whether_there_are_boxes():
+    """These 90 subjects are at the threshold of strong data."""
+    model = nms.ParafacRegressor(**QUICK | {"n_draws": 8, "predict_only": True})
+    fits = (model.set_params(random_state=seed).fit(X[:90], Y[:90]) for seed in range(2))
+    assert len({fit.posterior_.sizes["rank"] for fit in fits}) == 1
+
+
+@pytest.mark.parametrize("offset", [0, -3])
+def test_the_strength_of_classes_is_their_gain_in_log_likelihood(offset):
+    rng = np.random.default_rng(0)
+    chances = expit(offset + rng.standard_normal(100_000))
+    y = 1.0 * (rng.random(chances.size) < chances)
+    gain = stats.bernoulli.logpmf(y, chances).sum() - stats.bernoulli.logpmf(y, y.mean()).sum()
+    assert_allclose(log_likelihood_gain(Outcome(LOGIT, y, y.size), 1.0, 1.0), gain, rtol=0.2)
 
 
 def test_departures_are_as_large_as_the_map_varies_within_the_mask():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import xarray as xr
+from scipy import stats
 
 from neuromultiscale.errors import InputError, counted
 from neuromultiscale.hierarchy import TOTAL
@@ -15,7 +16,7 @@ from neuromultiscale.models.inference.chains import SamplerSettings, Schedule
 from neuromultiscale.models.inference.modules import covariate_sds, module_posterior
 from neuromultiscale.models.inference.outer_products import OuterProducts
 from neuromultiscale.models.parafac.maps import TensorGrid
-from neuromultiscale.samplers.core.likelihoods import LOGIT
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.lowrank.boxes import box_design
 from neuromultiscale.samplers.lowrank.predictor import PredictorSampler
@@ -54,6 +55,22 @@ def as_tensor(points: AdjustedPoints[TensorGrid]) -> np.ndarray:
     return tensor.reshape(*grid.tensor_shape, n_subjects)
 
 
+def log_likelihood_gain(outcome: Outcome, signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Return about how much a signal raises the log likelihood, from its variance and the noise's.
+
+    Classes tell less than their latent outcome would, and least when one is rare. The share of
+    their variance that is explained is that of a point-biserial correlation.
+    """
+    if outcome.family == LOGIT:
+        noise = noise * math.pi**2 / 3
+    unexplained = noise / (signal + noise)
+    if outcome.family != GAUSSIAN:
+        share = outcome.values.mean()
+        efficiency = stats.norm.pdf(stats.norm.ppf(share)) ** 2 / (share * (1 - share))
+        unexplained = 1 - efficiency * (1 - unexplained)
+    return -outcome.n_subjects / 2 * np.log(unexplained)
+
+
 def _information(sampler: PredictorSampler, draws: Draws) -> np.ndarray:
     """Return about how much each draw's map raises the log likelihood."""
     *shape, n_subjects = sampler.tensor.shape
@@ -64,18 +81,17 @@ def _information(sampler: PredictorSampler, draws: Draws) -> np.ndarray:
         products.at(entries[part]) @ values[part] for part in products.blocks(len(values))
     )
     noise = np.concatenate(draws["variance"])[:, 1]
-    if sampler.outcome.family == LOGIT:
-        noise = noise * math.pi**2 / 3
-    return n_subjects / 2 * np.log1p(np.var(signals, axis=1) / noise)
+    return log_likelihood_gain(sampler.outcome, np.var(signals, axis=1), noise)
 
 
 def with_boxes_if_weak(sampler: PredictorSampler, settings: SamplerSettings) -> PredictorSampler:
     """Add boxes, unless a pilot run without them shows that the data are strong.
 
     Strong data make free margins compact by themselves. They would also hold each chain to one of
-    the many ways of building a round shape from boxes.
+    the many ways of building a round shape from boxes. The pilot run always takes the same random
+    numbers, so that the user's seed cannot change the model.
     """
-    settings = settings._replace(n_chains=1)
+    settings = settings._replace(n_chains=1, random_state=0)
     pilot = settings.start(replace(sampler, sweeps=1))
     settings.draw(pilot, _PILOT_SWEEPS, "Warming up a pilot run")
     if _information(sampler, settings.draw(pilot, _PILOT_SWEEPS, "Pilot run")).min() > _STRONG:
