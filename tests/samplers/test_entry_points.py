@@ -39,6 +39,7 @@ def test_short_fits_run_every_entry_point_and_give_finite_answers():
         (nms.FunctionalClassifier(n_moves=200), X, y > 0),
         (nms.MonomerRegressor(n_moves=100), X[:, :1], y),
         (nms.ParafacRegressor(rank=2), images, y),
+        (nms.ParafacRegressor(rank=6, noise_variance=1e-5), images, y),
         (nms.TensorResponseRegressor(rank=2, n_moves=30, smooth=False), scans.X, scans.Y),
         (nms.NetworkResponseRegressor(rank=2), networks.X, networks.Y),
     ]

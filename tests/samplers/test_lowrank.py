@@ -14,7 +14,14 @@ from scipy.spatial.distance import squareform
 from scipy.special import expit
 
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
-from neuromultiscale.samplers.lowrank import box_shapes, network, predictor, response, shrinkage
+from neuromultiscale.samplers.lowrank import (
+    box_shapes,
+    network,
+    overrelaxation,
+    predictor,
+    response,
+    shrinkage,
+)
 from neuromultiscale.samplers.lowrank.boxes import box_design, move_boxes
 from neuromultiscale.samplers.lowrank.double_pareto import draw_entry_variance
 from neuromultiscale.samplers.lowrank.estimates import Noise
@@ -255,7 +262,9 @@ def network_test(n_chains):
 @pytest.mark.parametrize(
     ("family", "shape", "n_subjects"), [(GAUSSIAN, (2, 3), 8), (LOGIT, (2, 2, 2), 5)]
 )
-def test_parafac_passes_geweke(family, shape, n_subjects):
+def test_parafac_passes_geweke(family, shape, n_subjects, monkeypatch):
+    monkeypatch.setattr(overrelaxation, "_TRAVEL", 1.0)  # Ordinary noise is then overrelaxed too.
+    monkeypatch.setattr(overrelaxation, "_MOST_SWEEPS", 2)
     assert abs(predictor_test(family, shape, n_subjects, 400)).max() < LIMIT
 
 
@@ -265,7 +274,51 @@ def test_parafac_with_wrong_local_variances_fails_geweke(monkeypatch):
     assert abs(predictor_test(GAUSSIAN, (2, 3), 8, 400)).max() > LIMIT
 
 
-@pytest.mark.parametrize("n_columns", [18, 25])
+@pytest.mark.parametrize("shape", [(9, 12), (7, 6, 8)])
+def test_overrelaxation_keeps_the_density_and_redraws_what_it_integrated_out(shape):
+    """Two ranks lead. The third's first margin and the fixed terms join the noise."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((21, *shape)).astype("f4")
+    root = rng.uniform(0.5, 1.5, 21)
+    fixed = rng.standard_normal((2, 21))
+    rhos = rng.uniform(0.2, 0.8, len(shape))
+    sizes = np.array([0.01, 0.0003, 0.02])
+    sds = [rng.uniform(0.5, 1, (RANK, size)) for size in shape]
+    factors = [np.linalg.cholesky(ar_covariance(*axis)) for axis in zip(shape, rhos, strict=True)]
+    margins = [rng.normal(0, sd) @ factor.T for sd, factor in zip(sds, factors, strict=True)]
+    fit = Nuisance(np.zeros(2), 0.004**2)
+    y = np.tensordot(X, tensor_of(margins, sizes), len(shape)) + rng.normal(0, 0.004 / root)
+    others = reduce(np.multiply.outer, [margin[1] for margin in margins[1:]])
+    lesser = sizes[1] * np.tensordot(X, others, others.ndim) @ factors[0] * sds[0][1]
+    integrated = root[:, None] * np.hstack([fixed.T, lesser])
+    covariance = integrated @ integrated.T + fit.variance * np.eye(21)
+
+    def units(axis):
+        return np.linalg.solve(factors[axis], margins[axis].T).T / sds[axis]
+
+    def residuals():
+        return root * (y - np.tensordot(X, tensor_of(margins, sizes * [1, 0, 1]), len(shape)))
+
+    def energy():
+        prior = sum((units(axis)[[0, 2]] ** 2).sum() for axis in range(len(shape)))
+        return prior + residuals() @ np.linalg.solve(covariance, residuals())
+
+    tensor = np.moveaxis(X, 0, -1).copy()
+    ranks = overrelaxation.Ranks(margins, sds, sizes, rhos)
+    precision = integrated.T @ integrated / fit.variance + np.eye(integrated.shape[1])
+    scores = []
+    for _ in range(40):
+        before = energy()
+        start = [margin[0].copy() for margin in margins]
+        overrelaxation.overrelax(tensor, ranks, fixed, fit, y, root, rng)
+        assert_allclose(energy(), before, rtol=1e-4)
+        assert all((old != new[0]).all() for old, new in zip(start, margins, strict=True))
+        mean = np.linalg.solve(precision, integrated.T @ residuals() / fit.variance)
+        scores.extend((np.append(fit.fixed, units(0)[1]) - mean) @ np.linalg.cholesky(precision))
+    assert stats.kstest(scores, "norm").pvalue > 0.001
+
+
+@pytest.mark.parametrize("n_columns", [18, 70])
 def test_a_box_has_its_exact_posterior_beside_a_ridge_regression(n_columns):
     rng = np.random.default_rng(0)
     shape = (5, 4)

@@ -78,7 +78,7 @@ class ParafacEstimator(BrainEstimator[ParafacState]):
         schedule = sampling.schedule_for(sampler)
         settings = self._sampler_settings()
         if smooth:
-            sampler = sampling.with_boxes_if_weak(sampler, settings)
+            sampler = sampling.adapt_to_data(sampler, settings)
         sample = run_chains(sampler, settings, schedule, monitor)
         sample.diagnostics.warn(sample.chain_length)
         del sampler, tensor

@@ -19,6 +19,7 @@ from neuromultiscale.models.parafac.maps import TensorGrid
 from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LOGIT, Outcome
 from neuromultiscale.samplers.core.runner import Draws
 from neuromultiscale.samplers.lowrank.boxes import box_design
+from neuromultiscale.samplers.lowrank.overrelaxation import n_sweeps
 from neuromultiscale.samplers.lowrank.predictor import PredictorSampler
 
 _MOST_CELLS_PER_POINT = 100
@@ -84,19 +85,23 @@ def _information(sampler: PredictorSampler, draws: Draws) -> np.ndarray:
     return log_likelihood_gain(sampler.outcome, np.var(signals, axis=1), noise)
 
 
-def with_boxes_if_weak(sampler: PredictorSampler, settings: SamplerSettings) -> PredictorSampler:
+def adapt_to_data(sampler: PredictorSampler, settings: SamplerSettings) -> PredictorSampler:
     """Add boxes, unless a pilot run without them shows that the data are strong.
 
     Strong data make free margins compact by themselves. They would also hold each chain to one of
     the many ways of building a round shape from boxes. The pilot run always takes the same random
     numbers, so that the user's seed cannot change the model.
+
+    If there is so little noise that sweeps are overrelaxed, one of them is enough for a draw.
     """
     settings = settings._replace(n_chains=1, random_state=0)
     pilot = settings.start(replace(sampler, sweeps=1))
     settings.draw(pilot, _PILOT_SWEEPS, "Warming up a pilot run")
-    if _information(sampler, settings.draw(pilot, _PILOT_SWEEPS, "Pilot run")).min() > _STRONG:
-        return sampler
-    return replace(sampler, box_design=box_design(sampler.tensor))
+    draws = settings.draw(pilot, _PILOT_SWEEPS, "Pilot run")
+    if _information(sampler, draws).min() <= _STRONG:
+        return replace(sampler, box_design=box_design(sampler.tensor))
+    noise_sd = math.sqrt(np.median(draws["variance"][..., 1]))
+    return replace(sampler, sweeps=1) if n_sweeps(noise_sd) else sampler
 
 
 def schedule_for(sampler: PredictorSampler) -> Schedule:

@@ -1,7 +1,7 @@
 """A scalar on a tensor: PARAFAC regression under the M-DGDP prior, with boxes beside it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank import double_pareto, shrinkage, smoothness
 from neuromultiscale.samplers.lowrank.box_shapes import N_BOXES, box_margins
 from neuromultiscale.samplers.lowrank.boxes import BoxDesign, box_columns, move_boxes
+from neuromultiscale.samplers.lowrank.designs import axis_designs
+from neuromultiscale.samplers.lowrank.overrelaxation import Ranks, n_sweeps, overrelax
 from neuromultiscale.samplers.lowrank.ridge import Nuisance, Ridge, Solution, working_data
 from neuromultiscale.samplers.lowrank.shrinkage import INACTIVE, RankPrior, Scales, amplitude
 from neuromultiscale.samplers.numerics.variates import accepts, draw_step
@@ -154,25 +156,6 @@ class PredictorSampler:
         """Return what multiplies each rank's outer product."""
         return np.array([amplitude(value, self.prior.power) for value in state.scales.log_variance])
 
-    def _designs(self, margins: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each axis, with the (rank, size, subjects) sums over the other axes' margins.
-
-        Reading the tensor is the main cost, and one reading serves all the axes but one.
-        """
-        axes = list(range(len(margins)))
-        for outer in (axes[-1], 0):
-            slices = np.moveaxis(self.tensor, outer, -2)
-            partial = np.empty((self.rank, *slices.shape[:-2], slices.shape[-1]), np.float32)
-            np.matmul(margins[outer].astype(np.float32), slices, out=np.moveaxis(partial, 0, -2))
-            inner = [axis for axis in axes if axis != outer]
-            for axis in inner if outer else inner[::-1]:
-                design = partial
-                for other in (other for other in inner if other != axis):
-                    n_before = margins[axis].shape[1] if axis < other else 1
-                    design = design.reshape(self.rank, n_before, margins[other].shape[1], -1)
-                    design = margins[other].astype(np.float32)[:, None, None] @ design
-                yield axis, design.reshape(*margins[axis].shape, -1)
-
     def _box_columns(self, state: PredictorState) -> tuple[np.ndarray, np.ndarray]:
         """Return the boxes' columns of standard normal heights, and the heights' SDs."""
         if self.box_design is None:
@@ -225,10 +208,11 @@ class PredictorSampler:
 
     def _update_axis(
         self, state: PredictorState, axis: int, design: np.ndarray, rng: Generator
-    ) -> None:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Draw one axis's margins, the boxes, the nuisance parameters and the ranks' variances.
 
-        The inactive ranks' margins are integrated out until they are redrawn from the prior.
+        The inactive ranks' margins are integrated out until they are redrawn from the prior. It
+        returns the working response and the roots of its weights.
         """
         margin = state.margins[axis]
         fit = state.fit
@@ -265,6 +249,20 @@ class PredictorSampler:
         parts = root * _rank_parts(design, margin) / math.sqrt(fit.variance)
         rest = (regression.response - terms @ regression.fixed) / math.sqrt(fit.variance)
         _draw_scales(self.prior, state.scales, parts @ parts.T, parts @ rest, rng)
+        return response, root
+
+    def _overrelax(
+        self, state: PredictorState, response: np.ndarray, root: np.ndarray, rng: Generator
+    ) -> None:
+        """Move the margins of all the axes, given their variances and the boxes."""
+        sds = [
+            _draw_local_sds(self.prior, state.scales, margin, rho, self.rate, rng)
+            for margin, rho in zip(state.margins, state.correlations, strict=True)
+        ]
+        ranks = Ranks(state.margins, sds, self.amplitudes(state), state.correlations)
+        in_boxes, height_sds = self._box_columns(state)
+        rest = response - (state.heights / height_sds) @ in_boxes
+        overrelax(self.tensor, ranks, self.fixed, state.fit, rest, root, rng)
 
     def _update_alone(self, fit: Nuisance, rng: Generator) -> None:
         """Update the model that has the covariates without the tensor."""
@@ -277,8 +275,10 @@ class PredictorSampler:
     def _draw(self, state: PredictorState, rng: Generator) -> Draws:
         """Sweep over the axes, and record the result."""
         for _ in range(self.sweeps):
-            for axis, design in self._designs(state.margins):
-                self._update_axis(state, axis, design, rng)
+            for axis, design in axis_designs(self.tensor, state.margins):
+                response, root = self._update_axis(state, axis, design, rng)
+            if n_sweeps(math.sqrt(state.fit.variance)):
+                self._overrelax(state, response, root, rng)
             if len(state.margins) == 2:
                 rows, columns = state.margins
                 amplitudes = self.amplitudes(state)

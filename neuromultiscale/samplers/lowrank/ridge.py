@@ -10,6 +10,7 @@ from numpy.random import Generator
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.core.intercepts import NO_INTERCEPTS, Intercepts
 from neuromultiscale.samplers.core.likelihoods import Outcome, draw_latents, draw_variance
+from neuromultiscale.samplers.lowrank.gram import add_gram
 from neuromultiscale.samplers.numerics.cholesky import Factor, empty_factor
 from neuromultiscale.samplers.numerics.dense import add_row, factorise
 from neuromultiscale.samplers.numerics.lanes import FLOATS
@@ -88,10 +89,11 @@ def inner_product(
 
 
 @entry_point
-def _covariance(gram: np.ndarray, size: float, fixed: np.ndarray, matrix: np.ndarray) -> None:
+def _add_covariance(gram: np.ndarray, size: float, fixed: np.ndarray, matrix: np.ndarray) -> None:
     """Add `size**2 * gram + fixed.T @ fixed` to the upper triangle of `matrix`."""
-    for row in range(len(gram)):
-        target = matrix[row, row : len(gram)]
+    n_subjects = fixed.shape[1]
+    for row in range(n_subjects):
+        target = matrix[row, row:n_subjects]
         add_scaled(target, size**2, gram[row, row:])
         for term in range(len(fixed)):
             add_scaled(target, fixed[term, row], fixed[term, row:])
@@ -131,6 +133,38 @@ def _solve(precision: Precision, vector: np.ndarray, is_whitened: bool) -> np.nd
     return result[: vector.size]
 
 
+def covariance(columns: np.ndarray) -> np.ndarray:
+    """Return the padded upper triangle of the covariance that (terms, subjects) columns give."""
+    matrix = empty_factor(columns.shape[1]).upper
+    add_gram(columns, matrix)
+    return matrix
+
+
+class CorrelatedNoise:
+    """Independent noise plus some (terms, subjects) columns, whose terms are integrated out."""
+
+    def __init__(self, columns: np.ndarray, variance: float) -> None:
+        self._covariance = covariance(columns)
+        self._variance = variance
+        self._factor = empty_factor(columns.shape[1])
+
+    def typical_sd(self) -> float:
+        """Return the geometric mean of the noise's SDs along its principal axes."""
+        self._factor.upper[:] = self._covariance
+        n_subjects = self._factor.members.size
+        log_determinant, _ = _factorise(self._factor, self._variance, np.zeros(n_subjects))
+        return math.exp(log_determinant / (2 * n_subjects))
+
+    def mean(self, columns: np.ndarray, response: np.ndarray) -> np.ndarray:
+        """Return the posterior mean of other columns' coefficients, under this noise."""
+        upper = self._factor.upper
+        upper[:] = self._covariance
+        add_gram(columns, upper)
+        _factorise(self._factor, self._variance, response)
+        precision = Precision(upper, columns[:0], self._variance)
+        return columns @ _solve(precision, self._factor.solved[: response.size], True)
+
+
 class Ridge(NamedTuple):
     """A regression of weighted subjects. It works with them or the columns, whichever are fewer.
 
@@ -150,7 +184,7 @@ class Ridge(NamedTuple):
         """Build the regression with its Gram matrix."""
         is_wide = len(columns) > len(response)
         return cls(
-            fixed, columns, response, columns.T @ columns if is_wide else columns @ columns.T
+            fixed, columns, response, covariance(columns) if is_wide else columns @ columns.T
         )
 
     @property
@@ -164,7 +198,7 @@ class Ridge(NamedTuple):
         n_rows = len(response) if self.is_wide else n_fixed + len(columns)
         factor = empty_factor(n_rows)
         if self.is_wide:
-            _covariance(gram, size, fixed, factor.upper)
+            _add_covariance(gram, size, fixed, factor.upper)
             log_determinant, squares = _factorise(factor, variance, response)
         else:
             factor.upper[:n_fixed, :n_fixed] = fixed @ fixed.T

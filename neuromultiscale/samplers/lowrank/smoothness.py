@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point, kernel
 from neuromultiscale.samplers.lowrank.double_pareto import SHAPE
-from neuromultiscale.samplers.numerics.variates import accepts, draw_below, draw_step
+from neuromultiscale.samplers.numerics.variates import accepts, draw_index, draw_step
 from neuromultiscale.samplers.numerics.vectors import add_scaled
 
 
@@ -48,14 +48,14 @@ def draw_correlation(margins: np.ndarray, rho: float, rate: float, rng: Generato
 
 
 @entry_point
-def accumulate(innovations: np.ndarray, rho: float) -> np.ndarray:
+def accumulate(entries: np.ndarray, rho: float) -> np.ndarray:
     """Return the margins that have these (ranks, size) innovations."""
-    margins = np.empty_like(innovations)
+    margins = np.empty_like(entries)
     for rank in range(len(margins)):
         value = 0.0
         for index in range(margins.shape[1]):
             divisor = 1.0 if index else math.sqrt(1 - rho**2)
-            value = rho * value + innovations[rank, index] / divisor
+            value = rho * value + entries[rank, index] / divisor
             margins[rank, index] = value
     return margins
 
@@ -91,11 +91,19 @@ def _sheared_density(base: np.ndarray, other: np.ndarray, amount: float, rate: f
 
 
 @kernel
-def _innovations(margins: np.ndarray, rho: float, result: np.ndarray) -> None:
+def _write_innovations(margins: np.ndarray, rho: float, result: np.ndarray) -> None:
     """Write the innovations of (ranks, size) margins into `result`."""
     for rank in range(len(margins)):
         for index in range(margins.shape[1]):
             result[rank, index] = innovation(margins[rank], index, rho)
+
+
+@entry_point
+def innovations(margins: np.ndarray, rho: float) -> np.ndarray:
+    """Return the innovations of (ranks, size) margins."""
+    result = np.empty(margins.shape)
+    _write_innovations(margins, rho, result)
+    return result
 
 
 @entry_point
@@ -109,16 +117,18 @@ def shear(
 ) -> None:
     """Write the same matrix with other margins, which only the prior can tell apart.
 
-    One rank's row margin gains some of another's, whose column margin makes up for it.
+    One rank's row margin gains some of another's, whose column margin makes up for it. The larger
+    ranks are tried most often, since they say most about the map.
     """
     left = np.empty(rows.shape)
     right = np.empty(columns.shape)
-    _innovations(rows, correlations[0], left)
-    _innovations(columns, correlations[1], right)
-    for _ in range(4 * heights.size**2):
-        i = draw_below(heights.size, rng)
-        j = draw_below(heights.size, rng)
-        if i == j or heights[i] * heights[j] == 0.0:
+    _write_innovations(rows, correlations[0], left)
+    _write_innovations(columns, correlations[1], right)
+    weights = np.sqrt(heights)
+    for _ in range(15 * np.count_nonzero(heights) * heights.size):
+        i = draw_index(weights, rng)
+        j = draw_index(weights, rng)
+        if i == j:
             continue
         step = 2.0 * rng.standard_normal() * 0.01 ** rng.random() * min(heights[i], heights[j])
         gain = step / heights[i]
