@@ -1,16 +1,15 @@
-"""PARAFAC regression beside its peer: python benchmarks parafac [PART]."""
+"""PARAFAC regression beside its peers: python benchmarks parafac [PART]."""
 
 import copy
-import time
 import warnings
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from measure import coverage, run, show
 from scipy.ndimage import gaussian_filter
-from timing import time_process
+from targets import _space_net
+from timing import cpu_seconds, time_process
 
 import neuromultiscale as nms
 from neuromultiscale.datasets import problems
@@ -25,14 +24,16 @@ def without_departures(model):
     return copy.copy(model).restore(model.posterior_, state)
 
 
-def _parafac(problem, **settings):
-    start = time.process_time()
-    model = nms.ParafacRegressor(random_state=0, **settings).fit(problem.X, problem.y)
+def _parafac(problem, random_state=0, **settings):
+    model = nms.ParafacRegressor(random_state=random_state, **settings)
+    seconds = cpu_seconds(model.fit, problem.X, problem.y)
+    low_rank = coverage(without_departures(model), problem.truth)
     return {
-        "CPU s": time.process_time() - start,
+        "CPU s": seconds,
         "MSE of B": ((model.coef_ - problem.truth) ** 2).mean(),
         "test MSE": ((model.predict(problem.X_test) - problem.y_test) ** 2).mean(),
         **coverage(model, problem.truth),
+        **{f"{name} without departures": share for name, share in low_rank.items()},
         **model.diagnostics_,
     }
 
@@ -51,16 +52,24 @@ def tensorly():
     print(f"At rank 3 and ridge 100: {errors[3, 100]:.4f}", flush=True)
 
 
-def images():
-    """PARAFAC on the same problem, and on two others."""
+def speed():
+    """The defaults on the image problem with three seeds, beside SpaceNet TV-L1, once compiled."""
     problem = problems.image()
-    low_rank = partial(_parafac, departures=False)
-    show("rank 10", [low_rank(problem)])
-    show("rank 20", [low_rank(problem, rank=20)])
-    show("smooth=False, 1,000 draws", [low_rank(problem, smooth=False, n_draws=1000)])
-    show("noise variance 10,000", [low_rank(problems.image(noise=100))])
-    show("20 x 20 x 20, departures=False", [low_rank(problems.volume())])
+    nms.ParafacRegressor(n_chains=1, n_draws=8, random_state=0).fit(problem.X, problem.y)
+    peer = _space_net(problem)
+    show("SpaceNet", [peer])
+    for seed in range(3):
+        fit = _parafac(problem, random_state=seed)
+        show(f"seed {seed}", [fit | {"ratio": fit["CPU s"] / peer["cpu"]}])
+
+
+def images():
+    """Other settings on the same problem, and the defaults on two others."""
+    problem = problems.image()
     show("20 x 20 x 20", [_parafac(problems.volume())])
+    show("noise variance 10,000", [_parafac(problems.image(noise=100))])
+    show("rank 20", [_parafac(problem, rank=20)])
+    show("smooth=False, 1,000 draws", [_parafac(problem, smooth=False, n_draws=1000)])
 
 
 def _shapes():
@@ -129,4 +138,4 @@ def large():
 
 
 if __name__ == "__main__":
-    run(tensorly, images, shapes, large)
+    run(speed, tensorly, images, shapes, large)
