@@ -91,7 +91,7 @@ def test_intercepts_of_classes_have_the_posterior_of_numerical_integration():
     outcome = Outcome(LOGIT, classes, len(group), intercepts=intercepts)
     draws = np.zeros((20_000, 4))
     for draw in draws:
-        working_data(outcome, predictor, 1.0, rng)
+        working_data(outcome, predictor, 1.0, 0.0, rng)
         draw[:] = *intercepts.values, intercepts.variance[0] ** 0.5
     assert np.allclose(draws.mean(axis=0), expected, atol=0.04)
 

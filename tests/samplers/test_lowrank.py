@@ -26,7 +26,7 @@ from neuromultiscale.samplers.lowrank.boxes import box_design, move_boxes
 from neuromultiscale.samplers.lowrank.double_pareto import draw_entry_variance
 from neuromultiscale.samplers.lowrank.estimates import Noise
 from neuromultiscale.samplers.lowrank.nodes import Nodes
-from neuromultiscale.samplers.lowrank.ridge import Nuisance, Ridge
+from neuromultiscale.samplers.lowrank.ridge import Nuisance, Ridge, working_data
 from neuromultiscale.samplers.lowrank.series import reduce_series
 from neuromultiscale.samplers.lowrank.shrinkage import Scales
 from neuromultiscale.samplers.lowrank.volume import Volume
@@ -364,6 +364,17 @@ def test_a_nudged_box_reports_the_ratio_of_the_priors():
         keeps_its_windows = (proposed[:, 3] != 0) == (box[:, 3] != 0)
         expected = keeps_its_windows.all() * prior[proposed.tobytes()] / prior[box.tobytes()]
         assert_allclose(np.exp(log_ratio), expected)
+
+
+def test_the_noise_variance_keeps_its_truncated_posterior():
+    rng = np.random.default_rng(0)
+    y = np.array([0.5, -0.3, 0.4])
+    sds = abs(rng.standard_cauchy(10_000))
+    likelihood = stats.norm.pdf(y[:, None], scale=sds).prod(axis=0) * (sds > 0.5)
+    before = sds[rng.random(sds.size) < likelihood / likelihood.max()] ** 2
+    after = [working_data(Outcome(GAUSSIAN, y, 3), 0 * y, old, 0.25, rng)[0] for old in before]
+    assert (after != before).mean() > 0.5
+    assert stats.ks_2samp(before, after).pvalue > 0.001
 
 
 def test_redrawn_variances_keep_their_posterior():

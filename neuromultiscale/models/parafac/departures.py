@@ -44,7 +44,7 @@ def _working_precision(
     outcome = outcome._replace(intercepts=start_intercepts(outcome.intercepts.group))
     precision = np.zeros(predictors.shape[1])
     for predictor, drawn in zip(predictors, variances, strict=True):
-        variance, _, root = working_data(outcome, predictor, drawn, rng)
+        variance, _, root = working_data(outcome, predictor, drawn, 0.0, rng)
         precision += root**2 / variance
     return precision / len(predictors)
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from neuromultiscale.samplers.core.compilation import entry_point
 from neuromultiscale.samplers.core.intercepts import group_variances, start_intercepts
-from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, LEAST_VARIANCE, Outcome
+from neuromultiscale.samplers.core.likelihoods import GAUSSIAN, Outcome
 from neuromultiscale.samplers.core.runner import Draws, stack
 from neuromultiscale.samplers.lowrank import double_pareto, shrinkage, smoothness
 from neuromultiscale.samplers.lowrank.box_shapes import N_BOXES, box_margins
@@ -22,6 +22,10 @@ from neuromultiscale.samplers.lowrank.ridge import Nuisance, Ridge, Solution, wo
 from neuromultiscale.samplers.lowrank.shrinkage import INACTIVE, RankPrior, Scales, amplitude
 from neuromultiscale.samplers.numerics.variates import accepts, draw_step
 from neuromultiscale.samplers.numerics.vectors import add_scaled
+
+# Of the noise, over the outcome's. With fewer subjects than entries, the data cannot rule out that
+# there is no noise at all, and a chain that strays towards none hardly moves.
+_LEAST_VARIANCE = 1e-6
 
 
 class PredictorState(NamedTuple):
@@ -141,6 +145,11 @@ class PredictorSampler:
         """This is the rate of the gamma prior on each margin's lambda."""
         return 3 ** (0.25 / self.prior.power)
 
+    @property
+    def least_variance(self) -> float:
+        """A noise variance that is known may be as small as it likes."""
+        return _LEAST_VARIANCE if math.isnan(self.outcome.known_variance) else 0.0
+
     def init(self, rng: Generator) -> PredictorState:
         margins = [rng.normal(0, 0.3, (self.rank, size)) for size in self.tensor.shape[:-1]]
         group = self.outcome.intercepts.group
@@ -196,7 +205,7 @@ class PredictorSampler:
                 state.correlations[axis] = other
         if self.outcome.family == GAUSSIAN and math.isnan(self.outcome.known_variance):
             variance *= math.exp(2 * draw_step(rng))
-        if variance >= LEAST_VARIANCE:
+        if variance >= self.least_variance:
             size = current.size * math.exp(draw_step(rng) / 2)
             proposed = current.regression.given(size, variance)
             if accepts(density(proposed) - density(current), rng):
@@ -223,7 +232,9 @@ class PredictorSampler:
         predictor = fit.fixed @ self.fixed + (state.heights / height_sds) @ in_boxes
         predictor += sizes @ _rank_parts(design, margin)
         outcome = self.outcome._replace(intercepts=fit.intercepts)
-        fit.variance, response, root = working_data(outcome, predictor, fit.variance, rng)
+        fit.variance, response, root = working_data(
+            outcome, predictor, fit.variance, self.least_variance, rng
+        )
         if self.smooth:
             rho = smoothness.draw_correlation(margin[active], rho, self.rate, rng)
             state.correlations[axis] = rho
@@ -268,7 +279,7 @@ class PredictorSampler:
         """Update the model that has the covariates without the tensor."""
         predictor = fit.fixed @ self.fixed
         outcome = self.outcome._replace(intercepts=fit.intercepts)
-        fit.variance, response, root = working_data(outcome, predictor, fit.variance, rng)
+        fit.variance, response, root = working_data(outcome, predictor, fit.variance, 0.0, rng)
         regression = Ridge.of(root * self.fixed, self.fixed[:0], root * response)
         fit.fixed, _ = regression.given(1.0, fit.variance).draw(rng)
 

@@ -28,16 +28,18 @@ class Nuisance:
 
 @entry_point
 def working_data(
-    outcome: Outcome, predictor: np.ndarray, variance: float, rng: Generator
+    outcome: Outcome, predictor: np.ndarray, variance: float, least: float, rng: Generator
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """Draw the noise variance and the latents, and return the variance and the working data.
 
     Those are a response and the roots of its weights. The response's precision is its weight over
-    the variance.
+    the variance. The variance's prior ends at `least`, so a draw below that is rejected.
     """
     weight = np.empty(predictor.size)
     score = np.empty(predictor.size)
-    variance = draw_variance(outcome, predictor, variance, 0.0, 0, rng)
+    drawn = draw_variance(outcome, predictor, variance, 0.0, 0, rng)
+    if drawn >= least:
+        variance = drawn
     draw_latents(outcome, predictor, variance, weight, score, rng)
     for row in range(weight.size):
         score[row] = predictor[row] + score[row] / weight[row]
