@@ -30,7 +30,7 @@ from neuromultiscale.models.core.migration import (
 )
 from neuromultiscale.models.core.records import Values
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _TRAILER = b"\nneuromultiscale sha256 "
 _TRAILER_SIZE = len(_TRAILER) + 64
 _READING_ERRORS = OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError
