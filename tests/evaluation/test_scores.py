@@ -11,7 +11,7 @@ from toy import HIERARCHY, toy
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
-from neuromultiscale.evaluation import baselines
+from neuromultiscale.evaluation import least_squares
 from neuromultiscale.evaluation.baselines import baseline_predictions
 from neuromultiscale.evaluation.intervals import estimate, replicates
 from neuromultiscale.evaluation.metrics import HeldOut, score
@@ -220,14 +220,14 @@ def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(monkeypatch):
     rng, results = np.random.default_rng(0), []
     X = rng.standard_normal((110, 400)) + rng.standard_normal((110, 1))
     y = X[:, :3].sum(axis=1) - X[:, 3:6].sum(axis=1) + rng.standard_normal(110)
-    solve = baselines.lasso_path  # To its end, so that the two can agree closely.
-    monkeypatch.setattr(baselines, "lasso_path", lambda *a, **k: solve(*a, **k | {"tol": 1e-6}))
+    solve = least_squares.lasso_path  # To its end, so that the two can agree closely.
+    monkeypatch.setattr(least_squares, "lasso_path", lambda *a, **k: solve(*a, **k | {"tol": 1e-6}))
     for wide in (10**6, 150):
-        monkeypatch.setattr(baselines, "_WIDE", wide)
+        monkeypatch.setattr(least_squares, "_WIDE", wide)
         arguments = y[:80], check_nesting(X[:80], None), X[80:], 0
         with warnings.catch_warnings(action="ignore"):
             results.append(
-                baselines.baseline_predictions(
+                baseline_predictions(
                     nms.VoronoiRegressor().design(X[:80], y[:80]), *arguments
                 )
             )
