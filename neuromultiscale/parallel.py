@@ -105,13 +105,22 @@ def _on_one_core(index: int, task: Callable[..., Any], *arguments: Any) -> tuple
 
 
 def run_in_workers(
-    task: Callable[..., Any], calls: Sequence[tuple], label: str, n_jobs: int | None, progress: bool
+    task: Callable[..., Any],
+    calls: Sequence[tuple],
+    label: str,
+    n_jobs: int | None,
+    progress: bool,
+    in_threads: bool = False,
 ) -> Iterator[tuple[int, Any]]:
-    """Call `task` with each tuple of arguments, and yield its index and result as it finishes."""
+    """Call `task` with each tuple of arguments, and yield its index and result as it finishes.
+
+    Threads start at once and share their data, but take turns at whatever is not compiled. Limits
+    that they set on BLAS are the whole process's, so the limit is also held around them all.
+    """
     settings = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
-    workers = joblib.Parallel(n_jobs, **settings)
+    workers = joblib.Parallel(n_jobs, prefer="threads" if in_threads else None, **settings)
     tasks = (joblib.delayed(_on_one_core)(index, task, *call) for index, call in enumerate(calls))
-    with progress_bar(label, len(calls), progress) as advance:
+    with one_blas_thread(), progress_bar(label, len(calls), progress) as advance:
         for finished in workers(tasks):
             yield finished
             advance(1)

@@ -162,7 +162,8 @@ def evaluate(
     random_state : int
         Fixes the folds and every fit, whatever `n_jobs` is.
     n_jobs : int
-        Folds that run at once, in processes. -1 uses every core.
+        Folds that run at once: in threads, or if there are over ten, in processes.
+        -1 uses every core.
     checkpoints : path, optional
         A folder that keeps each finished fold. A later call reuses those whose data, settings and
         code are the same.

@@ -14,6 +14,9 @@ from neuromultiscale.evaluation.plan import EvaluationPlan
 from neuromultiscale.files import PathLike, staged
 from neuromultiscale.parallel import run_in_workers, share
 
+# A new process spends seconds on imports, which so few tasks would not repay.
+_MOST_IN_THREADS = 10
+
 Result = dict[str, np.ndarray]
 Task = Callable[[EvaluationPlan, int], Result]
 
@@ -62,9 +65,12 @@ def run_tasks(
     if pending:
         shared = share(plan)
         calls = [(task, shared, number) for number in pending]
-        for index, result in run_in_workers(_quietly, calls, label, n_jobs, progress):
-            results[pending[index]] = result
-            if paths:
-                with staged(paths[pending[index]]) as draft:
-                    np.savez(draft, **result)
+        are_few = len(calls) <= _MOST_IN_THREADS
+        # Threads share the filters of warnings, and could otherwise undo each other's silence.
+        with warnings.catch_warnings(action="ignore"):
+            for index, result in run_in_workers(_quietly, calls, label, n_jobs, progress, are_few):
+                results[pending[index]] = result
+                if paths:
+                    with staged(paths[pending[index]]) as draft:
+                        np.savez(draft, **result)
     return [results[number] for number in range(count)], count - len(pending)

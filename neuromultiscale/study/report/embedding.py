@@ -31,10 +31,8 @@ class Picture(NamedTuple):
 def embed_picture(path: Path) -> Picture:
     with Image.open(path) as saved:
         about = saved.info
-        image = saved.convert("RGB")
-    if BODY in about:
-        top, bottom = json.loads(about[BODY])
-        image = image.crop((0, max(top, 0), image.width, bottom))
+        top, bottom = json.loads(about[BODY]) if BODY in about else (0, saved.height)
+        image = saved.crop((0, max(top, 0), saved.width, bottom))
     scale = _SCREEN_PIXELS_PER_INCH / about["dpi"][0]
     width = round(scale * image.width)
     height = round(scale * image.height)
