@@ -1,6 +1,7 @@
 """Whether scores and tests can be trusted: python benchmarks evaluation [PART]."""
 
 import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,7 @@ def leaks() -> None:
     )
 
 
-def _p_value(seed, families: bool, confound: bool) -> float:
+def _p_value(seed, families: bool, confound: bool, refit: bool) -> float:
     X, y, groups = twins(seed, 40) if families else (*confounded(seed, 80)[::2], None)
     if families and confound:
         shared = y + np.random.default_rng(seed).standard_normal(40)[groups]
@@ -112,20 +113,17 @@ def _p_value(seed, families: bool, confound: bool) -> float:
         LEVELS, covariates="confound" if confound else None, covariate_model="linear", **MODULAR
     )
     settings = {"n_permutations": 19, "cv": 2, "random_state": seed, "n_jobs": 1}
-    return nms.permutation_test(model, X, y, groups=groups, **settings).p_value
+    return nms.permutation_test(model, X, y, groups=groups, refit=refit, **settings).p_value
 
 
 def uniformity() -> None:
     """permutation p values of 100 simulated null cohorts, with 19 permutations each."""
-    for name, case in {
-        "families": (True, False),
-        "confound": (False, True),
-        "both": (True, True),
-    }.items():
-        p = np.array(repeated(_p_value, 100, *case))
+    cases = {"families": (True, False), "confound": (False, True), "both": (True, True)}
+    for (name, case), refit in product(cases.items(), (False, True)):
+        p = np.array(repeated(_p_value, 100, *case, refit))
         fifths = np.bincount(np.ceil(p * 5 - 1e-9).astype(int) - 1, minlength=5)
         print(
-            f"{name}: p <= 0.05 in {(p <= 0.05).mean():.3f}; fifths {fifths}; "
+            f"{name}, {refit=}: p <= 0.05 in {(p <= 0.05).mean():.3f}; fifths {fifths}; "
             f"chi-squared p {stats.chisquare(fifths).pvalue:.2f}",
             flush=True,
         )
@@ -153,12 +151,12 @@ def real() -> None:
 
 
 def workers() -> None:
-    """wall seconds of 149 permutations on thickness, by n_jobs. Starting the workers counts."""
+    """wall seconds of 149 refitted permutations on thickness, by n_jobs, from a cold start."""
     hierarchy, X, y = hcp_sex("thickness")
     model, seconds = nms.MultiscaleClassifier(hierarchy, **MODULAR).fit(X, y), {}
     for jobs in (1, 2):
         start = time.perf_counter()
-        nms.permutation_test(model, X, y, n_permutations=149, n_jobs=jobs)
+        nms.permutation_test(model, X, y, n_permutations=149, refit=True, n_jobs=jobs)
         seconds[jobs] = round(time.perf_counter() - start, 1)
     print(seconds, f"ratio {seconds[1] / seconds[2]:.2f}")
 

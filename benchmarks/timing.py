@@ -79,6 +79,19 @@ def time_predictions(fit: Fit, new: Any) -> dict[str, float]:
         }
 
 
+def time_permutations(
+    hierarchy: Any, X: Any, y: Any, covariates: list[str], count: int, **settings: Any
+) -> float:
+    """Return the CPU seconds of a classifier's permutation test, once compiled."""
+    import neuromultiscale as nms
+
+    model = nms.MultiscaleClassifier(hierarchy, covariates=covariates)
+    test = partial(nms.permutation_test, model, X, y, n_jobs=1, **settings)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        test(n_permutations=1)
+        return cpu_seconds(test, n_permutations=count)
+
+
 @cache
 def baseline_worker() -> ProcessPoolExecutor:
     """Start the process that imports the earlier checkout."""

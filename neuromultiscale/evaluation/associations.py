@@ -18,7 +18,6 @@ from neuromultiscale.evaluation.samples import (
     target_numbers,
 )
 from neuromultiscale.evaluation.strata import Stratum, refuse_ties, split_into_strata
-from neuromultiscale.memory import blocks
 from neuromultiscale.models.core.classes import class_outcome, rating_order
 from neuromultiscale.models.core.outcomes import BINARY
 from neuromultiscale.models.core.validation import check_target
@@ -55,7 +54,7 @@ def _targets(y: pd.Series, positive_class: Any) -> dict[Any, np.ndarray]:
     return {label: 1.0 * (numbers == n) for n, label in enumerate(coded.classes.describe().labels)}
 
 
-def _regions(sample: Sample) -> tuple[pd.DataFrame, np.ndarray]:
+def region_means(sample: Sample) -> tuple[pd.DataFrame, np.ndarray]:
     """List the regions, and return (rows, distinct sets of parcels) of their scaled means.
 
     Regions with the same parcels share a `column`, and the finest of them gives its `family`.
@@ -80,7 +79,7 @@ def _t_values(strata: list[Stratum], sources: np.ndarray) -> np.ndarray:
     parts = []
     for stratum in strata:
         t = stratum.permuted_targets(sources) @ stratum.maps
-        t /= np.sqrt((1 - t**2).clip(_LEAST_UNEXPLAINED))
+        t /= np.sqrt(np.maximum(1 - t * t, _LEAST_UNEXPLAINED))
         t *= np.sqrt(stratum.shares * (stratum.freedom - 1))
         parts.append(t)
     return sum(parts[1:], parts[0])
@@ -99,19 +98,20 @@ def _test(
     n_rows = len(exchangeable.pools)
     t = np.vstack([_t_values(strata, np.arange(n_rows)[None]) for strata in targets])
     n_as_large = np.ones(t.shape)
-    largest = np.zeros((len(targets), count))
-    for batch in blocks(count, 8 * max(n_rows, t.shape[1])):  # Small batches stay in the cache.
-        sources = exchangeable.draw_many(batch.stop - batch.start, rng)
-        for index, strata in enumerate(targets):
+    maxima: list[list[np.ndarray]] = [[] for _ in targets]
+    permuted = [[stratum.for_permutations() for stratum in strata] for strata in targets]
+    for sources in exchangeable.draw_batches(count, t.shape[1], rng):
+        for index, strata in enumerate(permuted):
             null = abs(_t_values(strata, sources))
             n_as_large[index] += (null >= least_tie(abs(t[index]))).sum(axis=0)
-            largest[index, batch] = null.max(axis=1)
-    refuse_ties(abs(t).max(), largest.max(axis=0))
+            maxima[index].append(null.max(axis=1))
+    largest = np.max(list(map(np.concatenate, maxima)), axis=0)
+    refuse_ties(abs(t).max(), largest)
     columns = {
         "effect": np.array(list(map(_partial_correlations, targets, t))),
         "t": t,
         "p": n_as_large / (1 + count),
-        "p_fwe": p_values(abs(t), largest.max(axis=0)),
+        "p_fwe": p_values(abs(t), largest),
     }
     return [pd.DataFrame({name: v[n] for name, v in columns.items()}) for n in range(len(t))]
 
@@ -204,7 +204,7 @@ def associate(
         report(f"Left out {counted((~is_known).sum(), 'row')} with no {y.name}.")
     sample = prepare_sample(X, hierarchy, covariates, groups, covariate_model, is_known)
     targets = _targets(y.iloc[sample.rows], positive_class)
-    regions, means = _regions(sample)
+    regions, means = region_means(sample)
     if n_permutations is None:
         n_tests = len(targets) * regions["family"].value_counts().max()
         n_permutations = int(np.clip(_PERMUTATIONS_PER_TEST * n_tests, *_DEFAULT_PERMUTATIONS)) - 1

@@ -4,7 +4,7 @@ These are the nested exchangeability blocks of Winkler et al. (2015). A cell hol
 share every categorical covariate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.memory import blocks
 from neuromultiscale.models.core.nesting import Nesting
 from neuromultiscale.models.design.categories import labels_of
 from neuromultiscale.models.design.columns import column_of, is_numeric
 
+MANY_ROWS = 5000
+_VALUES_IN_CACHE = 2**18
+_LEAST_BATCH = 256  # Each batch of permutations has to read all the maps.
 _LARGE_GROUP = 10  # Such a group's rows have enough permutations among themselves.
 
 
@@ -56,6 +58,8 @@ class Tier(NamedTuple):
 
     def sources(self, row_sources: np.ndarray) -> np.ndarray:
         """Turn (permutations, rows) into (permutations, units)."""
+        if np.array_equal(self.units, np.arange(len(self.units))):
+            return row_sources
         return self.units[row_sources[:, self.first_rows]]
 
     def within_parents(self, sources: np.ndarray) -> np.ndarray:
@@ -145,19 +149,34 @@ class Blocks:
         return source
 
     def draw_many(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Return (count, rows), as that many calls of `draw` would."""
+        """Return (count, rows), each of which is distributed as `draw` is."""
         n_rows = len(self.pools)
         if len(self.tiers[0].pools) < n_rows:
             return np.array([self.draw(rng) for _ in range(count)], np.int32)
-        # Each row is a group, so only the first of a draw's three rankings matters.
-        short = np.min_scalar_type(n_rows)
-        sources = np.empty((count, n_rows), np.int32)
-        for batch in blocks(count, 3 * 8 * n_rows):
-            rankings = np.tile(np.arange(n_rows), (batch.stop - batch.start, 3, 1))
-            ranks = rng.permuted(rankings, axis=2, out=rankings)[:, 0, self.nesting.group]
-            keys = np.array(np.broadcast_arrays(ranks, self._group_kinds), short)
-            sources[batch, self._places] = np.lexsort(keys)
-        return sources
+        # Each row is a group, so each pool is simply shuffled.
+        by_pool = np.argsort(self.pools, kind="stable")
+        sources = np.tile(by_pool, (count, 1))
+        for pool in np.split(sources, np.bincount(self.pools).cumsum()[:-1], axis=1):
+            rng.permuted(pool, axis=1, out=pool)
+        return sources.take(np.argsort(by_pool), axis=1) if self.pools.any() else sources
+
+    def draw_batches(
+        self, count: int, n_columns: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """Yield `count` permutations as (some, rows), for a statistic of so many columns.
+
+        Shuffling many rows is slow. So each later batch is the first, followed by one new
+        permutation. All are still uniformly drawn, and any two are independent.
+        """
+        n_rows = len(self.pools)
+        size = max(_VALUES_IN_CACHE // max(n_rows, n_columns), _LEAST_BATCH)
+        first = self.draw_many(min(size, count), rng)
+        yield first
+        for start in range(size, count, size):
+            if n_rows < MANY_ROWS:
+                yield self.draw_many(min(size, count - start), rng)
+            else:
+                yield self.draw(rng).take(first[: count - start])
 
     def take(self, rows: np.ndarray) -> "Blocks":
         """Return the blocks of some of the rows, which `follow` these."""

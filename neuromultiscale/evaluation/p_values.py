@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from neuromultiscale.evaluation.permutations import MOST_PERMUTATIONS
 from neuromultiscale.models.core.validation import check_count
 
+MOST_PERMUTATIONS = 100_000
 _TIE = 1e-9  # A permutation that repeats the data may round differently.
 
 

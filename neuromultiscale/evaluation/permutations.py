@@ -1,7 +1,8 @@
 """Does the brain add anything to the covariates? A permutation test that respects groups.
 
-The maps, less what the covariates explain of them, are given to other subjects. Outcomes,
-covariates and folds stay put, so every link but the one under test is kept.
+A model of a hierarchy's parcels has a statistic in closed form. Any other is refitted: the maps,
+less what the covariates explain of them, are given to other subjects. Outcomes, covariates and
+folds stay put, so every link but the one under test is kept.
 """
 
 from dataclasses import replace
@@ -10,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import InputError
+from neuromultiscale.errors import InputError, report
+from neuromultiscale.evaluation.closed_form import closed_form_statistics
 from neuromultiscale.evaluation.exchange import Blocks, covariate_cells
 from neuromultiscale.evaluation.metrics import HeldOut, score
+from neuromultiscale.evaluation.p_values import MOST_PERMUTATIONS, p_values
 from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation, training_mean
 from neuromultiscale.evaluation.tasks import Execution, Result, run_tasks
 from neuromultiscale.files import PathLike
@@ -20,12 +23,12 @@ from neuromultiscale.missing import find_codes
 from neuromultiscale.models.core.interfaces import Evaluable
 from neuromultiscale.models.core.validation import check_count
 
-MOST_PERMUTATIONS = 100_000
+LARGEST_Z = "max_z"  # It is the `metric` of a test that refits nothing.
 _RESAMPLES_USED = 5
 
 
 class PermutationTest(NamedTuple):
-    """`observed` and `null` are cross-validated scores of the same brief fits."""
+    """`observed` and `null` are values of `metric`: `max_z`, or the score of brief refits."""
 
     p_value: float
     metric: str
@@ -91,7 +94,7 @@ def permuted_maps(plan: EvaluationPlan, source: np.ndarray) -> Any:
     return pd.concat([permuted, X.drop(columns=columns)], axis=1)[X.columns]
 
 
-def _permutation(plan: EvaluationPlan, number: int) -> Result:
+def refitted_statistic(plan: EvaluationPlan, number: int) -> Result:
     """Number 0 is the data as it is."""
     if number:
         source = _blocks(plan).draw(np.random.default_rng([plan.seed, 1, number]))
@@ -109,9 +112,26 @@ def _permutation(plan: EvaluationPlan, number: int) -> Result:
     return {"metric": np.array(metric), "score": value}
 
 
-def run_permutations(plan: EvaluationPlan, count: int, execution: Execution) -> PermutationTest:
+def _without_refitting(plan: EvaluationPlan, count: int) -> PermutationTest | None:
+    """Return None if the model has no hierarchy, or the design leaves too little to test."""
+    if "hierarchy" not in plan.model.get_params():
+        return None
+    try:
+        observed, null = np.split(closed_form_statistics(plan, count), [1])
+    except InputError:
+        report("The design allows no test in closed form, so each permutation is refitted.")
+        return None
+    return PermutationTest(p_values(observed, null).item(), LARGEST_Z, observed.item(), null, 0)
+
+
+def run_permutations(
+    plan: EvaluationPlan, count: int, execution: Execution, refit: bool
+) -> PermutationTest:
     check_exchangeable(plan, count)
-    results, n_resumed = run_tasks(_permutation, plan, count + 1, "Permutations", execution)
+    test = None if refit else _without_refitting(plan, count)
+    if test:
+        return test
+    results, n_resumed = run_tasks(refitted_statistic, plan, count + 1, "Permutations", execution)
     scores = np.concatenate([result["score"] for result in results])
     p_value = float((~(scores < scores[0])).mean())
     metric = str(results[0]["metric"])
@@ -124,6 +144,7 @@ def permutation_test(
     y: Any,
     *,
     n_permutations: int = 999,
+    refit: bool = False,
     groups: Any = None,
     cv: int = 5,
     train_size: int | None = None,
@@ -134,11 +155,13 @@ def permutation_test(
 ) -> PermutationTest:
     """Test whether the brain adds anything to the model's covariates, or to chance.
 
-    The statistic is the cross-validated AUC, concordance or R2 of a brief fit, and the p value is
-    `(1 + permutations that score at least as well) / (1 + n_permutations)`. Maps move among a
-    subject's rows, between whole subjects of a group, and between whole groups of the same make-up.
-    Groups of ten rows or more trade only their median maps. Maps never move between the categories
-    of a covariate.
+    For a multiscale model, the statistic is `max_z`: the largest of several z scores, for a
+    diffuse effect and for a focal effect on any region. It needs no sampling. For other models,
+    or with `refit`, it is the cross-validated AUC, concordance or R2 of a brief fit. The p value is
+    `(1 + permutations with as large a statistic) / (1 + n_permutations)`.
+
+    Rows are exchanged within a subject, between whole subjects of a group, and between whole
+    groups of the same make-up. They never move between the categories of a covariate.
 
     Parameters
     ----------
@@ -147,14 +170,16 @@ def permutation_test(
     X : DataFrame or array of shape (n_subjects, ...)
     y : array-like of shape (n_subjects,)
     n_permutations : int
+    refit : bool
+        Whether to refit a multiscale model to each permutation, as other models always are.
     groups, cv, train_size, random_state, n_jobs, checkpoints, progress
-        As in `evaluate`.
+        As in `evaluate`. Only refits use folds, workers and checkpoints.
 
     Returns
     -------
     PermutationTest
-        It has the `p_value`, the `metric`, the `observed` score, and the `null` scores, of shape
-        (n_permutations,).
+        It has the `p_value`, the statistic's name as `metric`, its `observed` value, and its
+        `null` values, of shape (n_permutations,).
 
     Examples
     --------
@@ -163,9 +188,9 @@ def permutation_test(
     >>> rng = np.random.default_rng(0)
     >>> X = rng.standard_normal((100, 6))
     >>> y = 2 * X[:, 0] + rng.standard_normal(100)
-    >>> nms.permutation_test(nms.MultiscaleRegressor(), X, y, n_permutations=9, n_jobs=1).p_value
-    0.1
+    >>> nms.permutation_test(nms.MultiscaleRegressor(), X, y, n_permutations=999).p_value
+    0.001
     """
     plan = plan_evaluation(model, X, y, groups, cv, None, train_size, random_state)
     plan.report_on_data()
-    return run_permutations(plan, n_permutations, Execution(n_jobs, checkpoints, progress))
+    return run_permutations(plan, n_permutations, Execution(n_jobs, checkpoints, progress), refit)

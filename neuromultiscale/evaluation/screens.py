@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.stats import false_discovery_control, skew
+from scipy.stats import false_discovery_control
 
 from neuromultiscale.errors import InputError, counted, listing, report
+from neuromultiscale.evaluation.diffuse import (
+    SCALING_PERMUTATIONS,
+    DiffuseFit,
+    largest_normal_scores,
+    stacked_maps,
+    stacked_targets,
+)
 from neuromultiscale.evaluation.folds import make_splits
 from neuromultiscale.evaluation.p_values import p_values, permutation_rng
-from neuromultiscale.evaluation.ridge_scores import held_out_scores, principal_axes
+from neuromultiscale.evaluation.ridge_scores import held_out_scores
 from neuromultiscale.evaluation.samples import (
     Sample,
     as_target,
@@ -20,7 +26,7 @@ from neuromultiscale.evaluation.samples import (
     prepare_sample,
     target_numbers,
 )
-from neuromultiscale.evaluation.strata import ROUNDING, refuse_ties, split_into_strata
+from neuromultiscale.evaluation.strata import refuse_ties, split_into_strata
 from neuromultiscale.memory import blocks, require_memory
 from neuromultiscale.models.core.outcomes import BINARY, CONTINUOUS
 from neuromultiscale.models.core.validation import check_count, check_subjects
@@ -29,9 +35,6 @@ from neuromultiscale.parallel import run_in_workers, share
 
 GAIN = "_gain"  # It ends the name of a metric from which the covariates' own score was taken.
 COLUMNS = ["target", "n", "metric", "score", "p", "p_fdr", "p_fwe", "skipped"]
-_VARIANCES = np.array([0.003, 0.03, 0.3, 3])  # Of the maps' effect, over that of the noise.
-_SCALING_PERMUTATIONS = 500
-_LEAST_SKEW = 0.01
 _LEAST_ROWS = 20
 _LEAST_IN_CLASS = 5
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|eid|subj(ect)?_?(id)?|participant))$|[a-z]I[Dd]$")
@@ -91,63 +94,31 @@ def _read_target(column: pd.Series) -> ScreenTarget:
     return ScreenTarget(rows, target_numbers(column), False)
 
 
-def _own_terms(
-    clusters: np.ndarray, axes: np.ndarray, fitted_shares: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """List the pairs of units in one cluster, and their (pairs, variances) weights in the fit."""
-    members = sparse.csr_array((np.ones(len(clusters)), (np.arange(len(clusters)), clusters)))
-    first, second = sparse.triu(members @ members.T).nonzero()
-    batches = blocks(len(first), axes.shape[1])
-    weights = np.vstack([axes[first[b]] * axes[second[b]] @ fitted_shares for b in batches])
-    weights[first != second] *= 2
-    return first, second, weights
-
-
 def _explained(plan: ScreenPlan, target: ScreenTarget) -> np.ndarray:
-    """Return (sources, variances): the share of the target that a diffuse effect would fit.
-
-    What a subject or a family fits of itself does not count. That part is large whenever the same
-    people have a wide spread in both the maps and the target, though nothing can be predicted.
-    """
+    """Return (sources, variances): the share of the target that a diffuse effect would fit."""
     sample = plan.sample
     rows = target.rows
     own = sample.blocks.take(rows)
     maps = sample.maps[rows] / sample.maps.std(axis=0)
     strata = split_into_strata(own, sample.number_terms(rows), target.values, maps)
-    eigenvalues, axes = principal_axes(np.vstack([s.maps * np.sqrt(s.shares) for s in strata]))
-    freedom = sum(stratum.freedom for stratum in strata)
-    signals = np.outer(eigenvalues / eigenvalues.sum() * freedom, _VARIANCES)
-    fitted_shares = signals / (1 + signals)
-    clusters = np.concatenate([own.clusters(stratum.tier) for stratum in strata])
-    first, second, weights = _own_terms(clusters, axes, fitted_shares)
-    explained = np.empty((len(plan.sources), len(_VARIANCES)))
-    for batch in blocks(len(plan.sources), 8 * max(len(sample.rows), len(first))):
+    diffuse = DiffuseFit(strata, stacked_maps(strata))
+    explained = []
+    for batch in blocks(len(plan.sources), 8 * max(len(sample.rows), len(diffuse.first))):
         sources = plan.sources[batch]
         if len(rows) < len(sample.rows):
             sources = own.follow(sample.blocks, rows, sources)
-        parts = [s.permuted_residuals(sources) * np.sqrt(s.freedom / freedom) for s in strata]
-        targets = np.hstack(parts)
-        explained[batch] = (targets @ axes) ** 2 @ fitted_shares
-        explained[batch] -= targets[:, first] * targets[:, second] @ weights
-    return explained
-
-
-def _normal_scores(values: np.ndarray, null: np.ndarray) -> np.ndarray:
-    """Match three moments of each column of `null`, by Wilson and Hilferty's cube root."""
-    skewness = skew(null).clip(_LEAST_SKEW)
-    z = (values - null.mean(axis=0)) / null.std(axis=0)
-    return 6 / skewness * (np.cbrt(1 + skewness * z / 2) - 1) + skewness / 6
+        explained.append(diffuse.explained(stacked_targets(strata, sources)))
+    return np.vstack(explained)
 
 
 def _screen_one(plan: ScreenPlan, target: ScreenTarget) -> ScreenResult | str:
     """Test and score one target, or say why that cannot be done."""
     try:
-        tested, scaling = np.split(_explained(plan, target), [-_SCALING_PERMUTATIONS])
-        refuse_ties(tested[0, 0], scaling[:, 0])
+        explained = _explained(plan, target)
+        refuse_ties(explained[0, 0], explained[-SCALING_PERMUTATIONS:, 0])
     except InputError as error:
         return str(error)
-    varies = scaling.std(axis=0) > ROUNDING * abs(scaling).mean(axis=0)
-    statistics = _normal_scores(tested[:, varies], scaling[:, varies]).max(axis=1)
+    statistics = largest_normal_scores(explained)
     if not plan.cv:
         return ScreenResult(statistics, [np.nan, np.nan])
     rows, y, is_binary = target
@@ -272,7 +243,7 @@ def screen(
         except InputError as error:
             skipped[name] = str(error)
 
-    count = n_permutations + _SCALING_PERMUTATIONS
+    count = n_permutations + SCALING_PERMUTATIONS
     needed = 16 * count * len(sample.rows)
     require_memory(needed, f"Drawing {count:,} permutations", "Ask for fewer permutations.")
     sources = np.vstack([np.arange(len(sample.rows)), sample.blocks.draw_many(count, rng)])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromultiscale.errors import InputError
-from neuromultiscale.evaluation.exchange import Blocks, Tier
+from neuromultiscale.evaluation.exchange import MANY_ROWS, Blocks, Tier
 from neuromultiscale.models.design.whitening import Grouping
 
 ROUNDING = 1e-7  # As a share of an SD.
@@ -56,10 +56,20 @@ class Stratum(NamedTuple):
         else:
             sources = self.tier.sources(self.blocks.within_large_groups(row_sources))
             sources = self.tier.within_parents(sources)
-        permuted = self.target[sources]
+        permuted = self.target.take(sources)
         unexplained = 1 - ((permuted @ self.basis) ** 2).sum(axis=1, keepdims=True)
         permuted /= np.sqrt(unexplained.clip(ROUNDING))
         return permuted
+
+    def for_permutations(self) -> "Stratum":
+        """Hold a large stratum in single precision, which halves the time of its permutations.
+
+        A small one keeps its digits, since its permutations may tie with the data.
+        """
+        if len(self.target) < MANY_ROWS:
+            return self
+        arrays = {name: getattr(self, name) for name in ("basis", "target", "maps")}
+        return self._replace(**{name: each.astype(np.float32) for name, each in arrays.items()})
 
     def permuted_residuals(self, row_sources: np.ndarray) -> np.ndarray:
         """Return (permutations, units) of length 1: the permuted targets, adjusted again."""

@@ -16,7 +16,7 @@ from neuromultiscale.errors import InputError, choose
 from neuromultiscale.evaluation.external import Validation
 from neuromultiscale.evaluation.metrics import expected_rating
 from neuromultiscale.evaluation.names import LOSSES, METRICS, ONLY, WITHOUT, ladder
-from neuromultiscale.evaluation.permutations import PermutationTest
+from neuromultiscale.evaluation.permutations import LARGEST_Z, PermutationTest
 from neuromultiscale.evaluation.tables import ScoreTables
 from neuromultiscale.models.core.interfaces import require
 from neuromultiscale.models.core.outcomes import BINARY, CONTINUOUS, ORDERED, UNORDERED
@@ -397,7 +397,7 @@ def plot_predictions(
 def plot_permutations(
     test: PermutationTest, *, title: str | None = None, ax: Host | None = None
 ) -> Figure:
-    """Draw the scores of the permuted data, and the observed score.
+    """Draw the statistic of the permuted data, and its observed value.
 
     Parameters
     ----------
@@ -411,7 +411,7 @@ def plot_permutations(
     Returns
     -------
     Figure
-        A histogram of the null distribution, with a line at the observed score.
+        A histogram of the null distribution, with a line at the observed value.
 
     Examples
     --------
@@ -422,7 +422,7 @@ def plot_permutations(
     >>> y = X[:, :2].sum(axis=1) + rng.standard_normal(60)
     >>> hierarchy = {"side": list("LLRR"), "parcel": list("abcd")}
     >>> model = nms.MultiscaleRegressor(hierarchy)
-    >>> test = nms.permutation_test(model, X, y, n_permutations=9, cv=2, n_jobs=1, random_state=0)
+    >>> test = nms.permutation_test(model, X, y, n_permutations=999)
     >>> nms.plot_permutations(test).savefig("permutations.png")
     """
     require(test, PermutationTest, "plot_permutations takes the result of permutation_test")
@@ -432,6 +432,9 @@ def plot_permutations(
     axes.axvline(test.observed, ymax=0.75, color=RED, label=f"Observed (p = {test.p_value:.3g})")
     axes.set_ylim(0, axes.get_ylim()[1] / 0.75)  # The legend goes above both.
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    axes.set(xlabel=f"Cross-validated {METRICS[test.metric]} (short chains)", ylabel="Permutations")
+    statistic = "Largest z score for a diffuse or a focal effect"
+    if test.metric != LARGEST_Z:
+        statistic = f"Cross-validated {METRICS[test.metric]} (short chains)"
+    axes.set(xlabel=statistic, ylabel="Permutations")
     axes.legend(frameon=False, loc="upper right", handlelength=1, borderaxespad=0)
     return chart.finish()

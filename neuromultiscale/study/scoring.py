@@ -4,15 +4,17 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import joblib
+import numpy as np
 
 from neuromultiscale.errors import InputError, counted, report
 from neuromultiscale.evaluation import permutations
 from neuromultiscale.evaluation.cross_validation import Evaluation, run_folds
 from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation
 from neuromultiscale.evaluation.tasks import Execution
-from neuromultiscale.models.core.interfaces import ScalarModel
+from neuromultiscale.memory import available_memory
+from neuromultiscale.models.core.interfaces import MapModel, ScalarModel
 from neuromultiscale.models.core.nesting import check_nesting
-from neuromultiscale.parallel import cluster
+from neuromultiscale.parallel import cluster, memory_of_a_task
 from neuromultiscale.study.inputs.cohort import Cohort
 from neuromultiscale.study.inputs.options import ScoreOptions
 from neuromultiscale.study.notes import Say
@@ -48,6 +50,14 @@ def folds_at_once(options: ScoreOptions, n_jobs: int) -> int:
     return n_cores if _asks_for_more(options) else min(n_cores, options.cv or _FOLDS)
 
 
+def jobs_in_memory(model: MapModel, cohort: Cohort, n_jobs: int) -> int:
+    """Run no more folds at once than this machine has room for. A cluster has its own rules."""
+    if memory_of_a_task() is not None:
+        return n_jobs
+    room = available_memory() // model.memory_needed(*cohort.X.shape)
+    return int(np.clip(room, 1, joblib.effective_n_jobs(n_jobs)))
+
+
 def plan_scores(
     model: ScalarModel, cohort: Cohort, options: ScoreOptions, seed: int
 ) -> EvaluationPlan | None:
@@ -74,7 +84,7 @@ def score(
     plan: EvaluationPlan,
     spec: ModelSpec,
     target: str,
-    n_permutations: int,
+    options: ScoreOptions,
     execution: Execution,
     say: Say,
 ) -> Scores:
@@ -88,9 +98,10 @@ def score(
             f"effects across folds is less reliable. Raise {spec.length_flags}."
         )
     test = None
-    if n_permutations:
-        say(f"Running {counted(n_permutations, 'permutation')}.")
-        test = permutations.run_permutations(plan, n_permutations, execution)
+    if options.permutations:
+        say(f"Running {counted(options.permutations, 'permutation')}.")
+        refit = options.refit_permutations
+        test = permutations.run_permutations(plan, options.permutations, execution, refit)
     n_resumed = evaluation.n_resumed + (test.n_resumed if test else 0)
     if n_resumed:
         say(f"Resumed {n_resumed:,} folds and permutations from an earlier, interrupted run.")

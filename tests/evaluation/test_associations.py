@@ -4,6 +4,7 @@ import pytest
 from nilearn.mass_univariate import permuted_ols
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.stats import norm
 
 import neuromultiscale as nms
 
@@ -181,3 +182,12 @@ def test_a_region_that_the_covariates_explain_is_not_tested(rng):
 def test_bad_input_is_named(rng, y, settings, message):
     with pytest.raises(nms.InputError, match=message):
         associate(maps(rng), y, **settings)
+
+
+@pytest.mark.parametrize("family_size", [1, 2])
+def test_p_values_of_a_large_cohort_are_those_of_the_t_distribution(family_size):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((6000, 12))
+    groups = np.arange(6000) // family_size
+    table = nms.associate(X, rng.standard_normal(6000), groups=groups, n_permutations=1500)
+    np.testing.assert_allclose(table["p"], 2 * norm.sf(table["t"].abs()), atol=0.045)

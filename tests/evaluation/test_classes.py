@@ -106,8 +106,9 @@ def test_ordered_ratings_keep_their_order_in_folds_permutations_and_a_new_cohort
     assert result.predictions["multiscale"].columns.tolist() == RATINGS
     assert result.scores["lower"].iloc[0] > 0.8
     assert nms.plot_predictions(result).axes[1].get_title() == "Expected rating"
-    test = nms.permutation_test(classifier(), X, RATING, n_permutations=4, **QUICK)
-    assert (test.metric, test.p_value) == ("concordance", 0.2)
+    for refit, metric in [(False, "max_z"), (True, "concordance")]:
+        test = nms.permutation_test(classifier(), X, RATING, n_permutations=4, refit=refit, **QUICK)
+        assert (test.metric, test.p_value) == (metric, 0.2)
 
     model = nms.MultiscaleClassifier(random_state=0, n_jobs=1).fit(X[:75], RATING[:75])
     external = nms.validate(model, X[75:], RATING[75:].astype(str))

@@ -90,6 +90,8 @@ def test_permutations_test_a_condition_and_a_trait(varies_within):
     maps, subject, session = visits(40, 2)
     y = session if varies_within else subject % 2
     maps["p0"] += 3 * y
-    test = nms.permutation_test(nms.MultiscaleClassifier(), maps, y, n_permutations=9, **QUICK)
+    model = nms.MultiscaleClassifier()
+    assert nms.permutation_test(model, maps, y, n_permutations=99).p_value == 0.01
+    test = nms.permutation_test(model, maps, y, n_permutations=9, refit=True, **QUICK)
     assert test.p_value == 0.1
     assert test.null.mean() == pytest.approx(0.5, abs=0.1)

@@ -33,6 +33,16 @@ def test_every_nested_exchange_is_equally_likely():
     assert chisquare(counts).pvalue > 0.01
 
 
+def test_single_rows_are_shuffled_evenly_within_their_cells():
+    cells = np.array([1, 0, 1, 0, 1])
+    blocks = Blocks(Nesting(np.arange(5), np.arange(5)), cells)
+    sources = blocks.draw_many(1200, np.random.default_rng(0))
+    assert (cells[sources] == cells).all()
+    _, counts = np.unique(sources, axis=0, return_counts=True)
+    assert len(counts) == 12
+    assert chisquare(counts).pvalue > 0.01
+
+
 def test_pairs_keep_their_own_differences_unless_only_trades_can_move_them():
     """The first three pairs are of one sex, and the last three are not."""
     pair = np.arange(12) // 2

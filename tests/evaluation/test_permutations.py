@@ -11,21 +11,23 @@ from neuromultiscale.evaluation.plan import plan_evaluation
 QUICK = {"n_permutations": 9, "cv": 2, "n_jobs": 1}
 
 
-def test_same_sex_twins_can_be_significant():
+@pytest.mark.parametrize(("refit", "metric"), [(False, "max_z"), (True, "auc")])
+def test_same_sex_twins_can_be_significant(refit, metric):
     X, y, family = twins(0)
     X["parcel0"] += 3 * y
-    test = nms.permutation_test(nms.MultiscaleClassifier(LEVELS), X, y, groups=family, **QUICK)
-    assert (test.p_value, test.metric, len(test.null)) == (0.1, "auc", 9)
-    assert test.null.mean() == pytest.approx(0.5, abs=0.08)
+    model = nms.MultiscaleClassifier(LEVELS)
+    test = nms.permutation_test(model, X, y, groups=family, refit=refit, **QUICK)
+    assert (test.p_value, test.metric, len(test.null)) == (0.1, metric, 9)
+    assert not refit or test.null.mean() == pytest.approx(0.5, abs=0.08)
 
 
 def test_null_keeps_what_the_covariates_predict():
     X, y, _ = confounded(0)
     model = nms.MultiscaleRegressor(LEVELS, covariates="confound")
-    test = nms.permutation_test(model, X, y, **QUICK)
+    test = nms.permutation_test(model, X, y, refit=True, **QUICK)
     assert test.observed > 0.5
     assert test.null.mean() == pytest.approx(test.observed, abs=0.03)
-    assert nms.permutation_test(model, X, y + X["parcel0"], **QUICK).p_value == 0.1
+    assert nms.permutation_test(model, X, y + X["parcel0"], refit=True, **QUICK).p_value == 0.1
 
 
 def test_permuted_maps_keep_their_link_to_the_covariates_and_lose_the_rest():
@@ -42,16 +44,50 @@ def test_permuted_maps_keep_their_link_to_the_covariates_and_lose_the_rest():
     )
 
 
-def test_null_p_values_are_spread_evenly_with_families_and_a_confound():
+@pytest.mark.parametrize("refit", [False, True])
+def test_null_p_values_are_spread_evenly_with_families_and_a_confound(refit):
     p_values = []
     for seed in range(16):
         X, y, family = twins(seed, 40)
         confound = y + np.random.default_rng(seed).standard_normal(40)[family]
         X = X.add(confound, axis=0).assign(confound=confound)
         model = nms.MultiscaleClassifier(LEVELS, covariates="confound")
-        p_values.append(nms.permutation_test(model, X, y, groups=family, **QUICK).p_value)
+        test = nms.permutation_test(model, X, y, groups=family, refit=refit, **QUICK)
+        p_values.append(test.p_value)
     assert np.mean(p_values) == pytest.approx(0.55, abs=0.2)
     assert np.std(p_values) > 0.18
+
+
+@pytest.mark.parametrize("effect", ["parcel", "region", "diffuse", "one of three classes"])
+def test_each_kind_of_effect_is_found_without_a_fit(effect, monkeypatch):
+    monkeypatch.setattr(nms.MultiscaleClassifier, "fit", lambda *_: pytest.fail("It was fitted."))
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 100))
+    broad = {"region": X[:, :10], "diffuse": 3 * X * rng.choice([-1, 1], 100)}
+    columns = broad.get(effect, X[:, :1])
+    y = 1 * (columns.sum(axis=1) / columns.shape[1] ** 0.5 + rng.logistic(size=200) > 0)
+    if effect == "one of three classes":
+        y = np.where(y, 2, rng.integers(2, size=200))
+    model = nms.MultiscaleClassifier({"region": np.arange(100) // 10, "parcel": range(100)})
+    assert nms.permutation_test(model, X, y, n_permutations=199).p_value == 0.005
+
+
+@pytest.mark.filterwarnings("ignore:Moved")
+def test_a_small_class_with_noisier_maps_does_not_pass_for_an_effect():
+    y = np.arange(150) < 30
+    p_values = []
+    for seed in range(20):
+        X = np.random.default_rng(seed).standard_normal((150, 40)) * (1 + y[:, None])
+        p_values.append(nms.permutation_test(nms.MultiscaleClassifier(), X, y, **QUICK).p_value)
+    assert np.mean(p_values) == pytest.approx(0.55, abs=0.2)
+
+
+def test_too_small_a_design_for_the_closed_form_is_refitted():
+    X, y, _ = confounded(0, 8)
+    X = X.assign(second=X["parcel0"] ** 2, third=X["parcel1"] ** 2)
+    model = nms.MultiscaleRegressor(LEVELS, covariates=["confound", "second", "third"])
+    with pytest.warns(nms.DataWarning, match="no test in closed form"):
+        assert nms.permutation_test(model, X, y, n_permutations=1, cv=8, n_jobs=1).metric == "r2"
 
 
 def test_groups_that_allow_no_exchange_are_refused():

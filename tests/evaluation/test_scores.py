@@ -151,7 +151,7 @@ def test_the_levels_that_are_scored_are_those_of_bmms_and_permutations_skip_it(m
     names = ["covariates", "multiscale_to_side", "multiscale_to_lobe", "bmms"]
     assert first[names].tolist() == [1, 2, 2, 2]
     monkeypatch.setattr(nms.MultiscaleRegressor, "companions", lambda self: pytest.fail("It ran."))
-    nms.permutation_test(model, table, SCORE, n_permutations=2, cv=2, n_jobs=1)
+    nms.permutation_test(model, table, SCORE, n_permutations=2, refit=True, cv=2, n_jobs=1)
 
 
 def test_evaluation_lists_every_model_and_its_predictions_give_its_scores():
@@ -227,9 +227,7 @@ def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(monkeypatch):
         arguments = y[:80], check_nesting(X[:80], None), X[80:], 0
         with warnings.catch_warnings(action="ignore"):
             results.append(
-                baseline_predictions(
-                    nms.VoronoiRegressor().design(X[:80], y[:80]), *arguments
-                )
+                baseline_predictions(nms.VoronoiRegressor().design(X[:80], y[:80]), *arguments)
             )
     for name in ("ridge", "lasso"):
         np.testing.assert_allclose(results[1][name], results[0][name], atol=0.01)

@@ -21,8 +21,8 @@ MODEL = nms.MultiscaleRegressor(HIERARCHY, random_state=0)
 
 def study(n_permutations=30, **where):
     scores = nms.evaluate(MODEL, X, SCORE, **where).scores
-    null = nms.permutation_test(MODEL, X, SCORE, n_permutations=n_permutations, **where).null
-    return scores["mean"].tolist(), scores["lower"].tolist(), null.tolist()
+    test = nms.permutation_test(MODEL, X, SCORE, n_permutations=n_permutations, refit=True, **where)
+    return scores["mean"].tolist(), scores["lower"].tolist(), test.null.tolist()
 
 
 @pytest.fixture(scope="module")

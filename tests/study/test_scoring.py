@@ -135,13 +135,14 @@ def interrupt_when_some_are_done(*more):
 
 
 def test_ctrl_c_keeps_old_results_and_the_run_resumes(fit):
-    fit("--permutations", 30, out="whole", cv=())
+    refits = "--permutations", "30", "--refit-permutations"
+    fit(*refits, out="whole", cv=())
     fit()
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
-    status, error = interrupt_when_some_are_done("--permutations", "30", "--jobs", "2")
+    status, error = interrupt_when_some_are_done(*refits, "--jobs", "2")
     assert (status, "Traceback" in error) == (130, False), error
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
-    assert "Resumed" in fit("--permutations", 30, "--overwrite", cv=()).out
+    assert "Resumed" in fit(*refits, "--overwrite", cv=()).out
     for name in ("permutations", "scores", "predictions"):
         assert table(name).equals(table(name, "whole"))
 

@@ -112,6 +112,7 @@ def run_fit(
         record |= table_entries(reader, cohort.covariates if cohort.layout else cohort.predictors)
         record = records.add_maps(record, maps, cohort.layout, points.resolution)
         record["inputs_sha256"] = records.input_checksums(phenotypes, maps, cohort.X.index)
+        maps.release_tables()
 
         # Fit and score.
         _announce(cohort, say)
@@ -124,10 +125,10 @@ def run_fit(
             say(associations.describe())
             companions = _fit_companions(model, cohort, say)
             if plan:
-                execution = Execution(sampling.jobs, checkpoint_folder(record, options.folder.out))
-                n_permutations = options.scores.permutations
+                n_jobs = scoring.jobs_in_memory(model, cohort, sampling.jobs)
+                execution = Execution(n_jobs, checkpoint_folder(record, options.folder.out))
                 target = cohort.target.name
-                scores = scoring.score(plan, spec, target, n_permutations, execution, say)
+                scores = scoring.score(plan, spec, target, options.scores, execution, say)
 
         # Write the results.
         record |= records.fit_entries(model, scores) | {"associations": associations.entries()}

@@ -52,9 +52,8 @@ def run_phenotypes(options: PhenotypesOptions, say: Say) -> None:
             say("\n".join(resolve(spec.findings)(model)))
             if plan:
                 execution = Execution(sampling.jobs, checkpoint_folder(record, options.folder.out))
-                n_permutations = options.scores.permutations
                 target = cohort.target.name
-                scores = scoring.score(plan, spec, target, n_permutations, execution, say)
+                scores = scoring.score(plan, spec, target, options.scores, execution, say)
 
         # Write the results.
         record |= records.fit_entries(model, scores)

@@ -181,6 +181,12 @@ class ScoreOptions(Options):
     repeats: int | None = flag("1 by default; 50 with --train-size.", "N", _SCORES, min=1)
     train_size: int | None = flag("Train on N subjects, and test on the rest.", "N", _SCORES)
     permutations: int = flag("For a permutation test; 999 is usual.", "N", _SCORES, 0, min=0)
+    refit_permutations: bool = flag(
+        "Test the multiscale model by its cross-validated score, as the others are. It is slow.",
+        None,
+        _SCORES,
+        False,
+    )
 
 
 class LayoutOptions(Options):

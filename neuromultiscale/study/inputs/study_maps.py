@@ -12,6 +12,7 @@ import pandas as pd
 from neuromultiscale.atlas.atlas import Atlas
 from neuromultiscale.atlas.measures import USUAL_MEASURES
 from neuromultiscale.errors import InputError, counted_rows, listing, report
+from neuromultiscale.features.parcel_tables import ParcelTable
 from neuromultiscale.io.sessions import RowKey, has_sessions, match_rows
 from neuromultiscale.io.subject_tables import TableReader
 from neuromultiscale.several_maps import combine_hierarchies, in_map
@@ -187,6 +188,16 @@ class StudyMaps:
             refuse_copies_of_parcels(cohort.covariates.join(cohort.target.values), table)
         X, exclusions = join_usable(tables, cohort.exclusions)
         return cohort._replace(X=X).without(exclusions)
+
+    def release_tables(self) -> None:
+        """Free the values of any parcel tables, once the cohort has its own. The IDs stay."""
+        for name, source in self.sources.items():
+            if isinstance(source.content, ParcelTable):
+                ids = pd.DataFrame(index=source.content.values.index)
+                self.sources[name] = source._replace(content=source.content._replace(values=ids))
+                self.maps[name] = self.maps[name]._replace(source=self.sources[name])
+        table = self.reader.parcel_table
+        self.reader.parcel_table = table and table._replace(cells=pd.DataFrame())
 
 
 def join_usable(

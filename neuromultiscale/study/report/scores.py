@@ -3,13 +3,17 @@
 from neuromultiscale.errors import counted
 from neuromultiscale.evaluation.cross_validation import Evaluation
 from neuromultiscale.evaluation.names import METRICS, ONLY, ladder
-from neuromultiscale.evaluation.permutations import PermutationTest
+from neuromultiscale.evaluation.permutations import LARGEST_Z, PermutationTest
 from neuromultiscale.models.core.outcomes import BINARY, CONTINUOUS, ORDERED, UNORDERED
 from neuromultiscale.study.results.record import Record, has_maps
 from neuromultiscale.study.results.scores import by_model, describe_scores, in_sentence
 from neuromultiscale.study.results.study import Study
 from neuromultiscale.thresholds import INTERVAL
 
+_LARGEST_Z_METHODS = (
+    "The statistic was the largest z score among tests for a diffuse linear effect of the parcels, "
+    "and for a focal one of any region, with and without a diffuse background."
+)
 _METRIC_METHODS = {
     CONTINUOUS: "Pearson's r was computed within each test set, and averaged.",
     BINARY: "AUC compared pairs within a test set.",
@@ -103,6 +107,9 @@ def _describe_baselines(evaluation: Evaluation, record: Record) -> list[str]:
 def _describe_test(evaluation: Evaluation, test: PermutationTest, record: Record) -> str:
     what = "maps, less their fit to the covariates," if record["covariates"] else "maps"
     what = what if has_maps(record) else "covariates"
+    is_closed_form = test.metric == LARGEST_Z
+    if is_closed_form:
+        what = "outcomes, less their fit to the covariates," if record["covariates"] else "outcomes"
     how = "between subjects"
     if record["groups"]:
         how = "within groups and between whole groups of one size (Winkler et al. 2015)"
@@ -115,6 +122,8 @@ def _describe_test(evaluation: Evaluation, test: PermutationTest, record: Record
     ]
     if record["groups"] and _has_sessions(evaluation):
         sentences.append("Subjects stayed in their groups, and whole groups were also exchanged.")
+    if is_closed_form:
+        return " ".join([*sentences, _LARGEST_Z_METHODS])
     statistic = f"The statistic was the cross-validated {in_sentence(test.metric)} of a brief fit."
     return " ".join([*sentences, statistic])
 
