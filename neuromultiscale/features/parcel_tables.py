@@ -45,7 +45,7 @@ def _merge_spellings(table: Table) -> Table:
 
 
 def _open(path: PathLike, reader: TableReader) -> JoinedTable:
-    joined = open_joined(path, reader.rules)
+    joined = open_joined(path, reader.rules, reader.wanted)
     if SUBJECT_FIELD in joined.table.cells or SESSION_FIELD in str(path):
         joined = joined._replace(table=_merge_spellings(joined.table))
     reader.parcel_table = joined.table

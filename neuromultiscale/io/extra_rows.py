@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from neuromultiscale.errors import counted, listing, report
-from neuromultiscale.io.numbers import is_blank, is_number
+from neuromultiscale.io.numbers import cell_text, is_blank, is_empty, is_number
 from neuromultiscale.io.subject_columns import USUAL_NAMES, could_be_index
 from neuromultiscale.io.subjects import has_digit, id_pattern
 from neuromultiscale.io.tables import Table
@@ -59,13 +59,13 @@ def _summary_label(row: pd.Series, above: pd.DataFrame) -> tuple[str, list[str]]
         name for name in filled if not (is_number(row[name]) and could_be_index(above[name]))
     )
     name = next(iter(named), None) or next(unnumbered, "")
-    label = row.get(name, "")
+    label = cell_text(row.get(name, ""))
     if not (_SUMMARY.fullmatch(label) or _SHORT_SUMMARY.fullmatch(label)):
         return None
     others = _filled(above[name])
     # In a column of categories, `average` may be one of them. Such a row is otherwise complete.
     is_category = not all(map(has_digit, others)) and len(set(others)) < len(others)
-    lacks_cell = ((row == "") & (above != "").all()).any()
+    lacks_cell = (row.map(cell_text).eq("") & ~is_empty(above).any()).any()
     if label in others or (is_category and not lacks_cell):
         return None
     return label, others
@@ -74,7 +74,7 @@ def _summary_label(row: pd.Series, above: pd.DataFrame) -> tuple[str, list[str]]
 def _count_notes(cells: pd.DataFrame) -> int:
     """Count the rows at the foot that fill only one cell, as a footnote does."""
     last = cells.iloc[:0:-1].head(_MOST_NOTES)
-    return int(((last != "").sum(axis=1) == 1).cumprod().sum())
+    return int(((~is_empty(last)).sum(axis=1) == 1).cumprod().sum())
 
 
 def _count_summaries(cells: pd.DataFrame) -> int:

@@ -40,6 +40,8 @@ class TrainingColumns(NamedTuple):
 def _codes_among_numbers(
     values: pd.DataFrame, training: TrainingColumns, most_zeros: float
 ) -> np.ndarray:
+    if not training.spreads:
+        return find_codes(values.to_numpy(float), most_zeros)
     usual = np.full((len(_SDS), values.shape[1]), np.nan)
     for index, name in enumerate(values):
         if name in training.spreads:

@@ -29,12 +29,29 @@ _TO_PLAIN = {
 }
 
 
-def is_number(cell: str) -> bool:
+def is_number(cell: str | float) -> bool:
+    if not isinstance(cell, str):
+        return not is_blank(cell)
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
-def is_blank(cell: str) -> bool:
-    return cell.casefold() in MISSING
+def is_blank(cell: str | float) -> bool:
+    return cell.casefold() in MISSING if isinstance(cell, str) else cell != cell
+
+
+def is_empty(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.isna() | (cells == "")
+
+
+def is_measured(cells: pd.Series) -> bool:
+    """Say whether a column of a large table was read as numbers, which have fractions."""
+    return bool(cells.dtype == float)
+
+
+def cell_text(cell: str | float) -> str:
+    if isinstance(cell, str):
+        return cell
+    return "" if is_blank(cell) else f"{cell:.15g}"
 
 
 def _as_number(cell: object) -> float:
@@ -85,6 +102,7 @@ def _without_blanks(cells: pd.DataFrame) -> dict[str, list[str]]:
     return {
         name: ["" if cell.casefold() in MISSING else cell for cell in column.tolist()]
         for name, column in cells.items()
+        if not is_measured(column)
     }
 
 
@@ -124,7 +142,8 @@ def typed_columns(table: Table, names: Sequence[str] | None = None) -> pd.DataFr
     Missing cells become NaN. A column that reads under both decimal marks follows the others in
     `names`, which are by default all, or else the rest of the file, or stays text.
     """
-    columns = _without_blanks(table.cells if names is None else table.cells[list(names)])
+    chosen = table.cells if names is None else table.cells[list(names)]
+    columns = _without_blanks(chosen)
     typed = {name: _plain_numbers(cells) for name, cells in columns.items()}
     marks = {name: _possible_marks(columns[name], typed[name] is not None) for name in columns}
     seen = {marks[n] for n in columns if _is_telling(columns[n], marks[n], table.separator)}
@@ -139,6 +158,8 @@ def typed_columns(table: Table, names: Sequence[str] | None = None) -> pd.DataFr
             typed[name] = _plain_numbers([cell.translate(_TO_PLAIN[mark]) for cell in cells])
         if not mark or _loses_digits(cells, typed[name]):
             typed[name] = np.array([cell or np.nan for cell in cells], object)
+    if len(typed) < chosen.shape[1]:
+        return chosen.assign(**typed)
     return pd.DataFrame(typed, table.cells.index)
 
 

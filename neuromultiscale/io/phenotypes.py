@@ -8,6 +8,7 @@ import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, counted_rows, listing, report
 from neuromultiscale.files import PathLike
+from neuromultiscale.io.numbers import is_measured
 from neuromultiscale.io.session_phenotypes import (
     add_sessions,
     repeat_over_rows,
@@ -193,7 +194,8 @@ def read_phenotypes(
         names = _all_columns(table, others) if columns is None else [n for n in others if n in used]
         values = reader.read(table, column, names, coded=coded, groups=groups, subjects=imaged)
         rows = column.ids[column.ids.isin(values.index.unique(0))].drop_duplicates()
-        unused.append(table.cells.loc[rows.index, others.drop(names)].set_axis(rows))
+        texts = [name for name in others.drop(names) if not is_measured(table.cells[name])]
+        unused.append(table.cells[texts].loc[rows.index].set_axis(rows))
         if column.sessions is None and has_sessions(everyone):
             report_repeated(table, [n for n in names if n not in groups], reader.rules.session_name)
             values = repeat_over_rows(values, everyone)

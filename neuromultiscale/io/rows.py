@@ -34,10 +34,10 @@ FIRST_ROWS = 50
 Row = tuple[int, list[str]]  # A row is its line number and its cells.
 
 
-def _check_size(size: int, path: Path) -> None:
+def check_size(size: int, path: Path, memory_a_byte: int = _MEMORY_A_BYTE) -> None:
     remedy = "Keep only the rows and columns that you need."
     check_limit(size, MOST_TABLE_BYTES, str(path), "bytes of text", remedy)
-    require_memory(_MEMORY_A_BYTE * size, f"Reading {path}", remedy)
+    require_memory(memory_a_byte * size, f"Reading {path}", remedy)
 
 
 def clean_text(text: str) -> str:
@@ -74,7 +74,7 @@ def _separator(text: str) -> str:
 
 def text_rows(path: Path) -> tuple[list[Row], str]:
     """Return the rows of a text file that are not empty, and its separator."""
-    _check_size(path.stat().st_size, path)
+    check_size(path.stat().st_size, path)
     content = path.read_bytes() or b"\n"
     plain = content.translate(_WITHOUT_CONTROLS)
     encoding = chardet.detect(plain, max_bytes=len(plain), include_encodings=_ENCODINGS)["encoding"]
@@ -87,6 +87,11 @@ def text_rows(path: Path) -> tuple[list[Row], str]:
     if encoding == "Windows-1252" and _UTF8_OF_1252.search(content):
         problem = f"{path} is partly in UTF-8 and partly not, so one label could be read as two."
         raise InputError(f"{problem} Correct its accented letters, and save it in UTF-8.")
+    return split_text(text, path)
+
+
+def split_text(text: str, path: Path) -> tuple[list[Row], str]:
+    """Return the rows of a file's text that are not empty, and its separator."""
     try:
         separator = _separator(text[: 2**22])
         rows = list(_split(f"{text}\n{_END}", separator))
@@ -104,7 +109,7 @@ def _filled_rows(grid: Iterable[tuple[object, ...]], path: Path) -> list[Row]:
     )
     rows = [(line, row) for line, row in enumerate(cells, 1) if any(row)]
     width = max((len(row) for _, row in rows), default=0)
-    _check_size(len(rows) * width, path)
+    check_size(len(rows) * width, path)
     return [(line, row + [""] * (width - len(row))) for line, row in rows]
 
 
@@ -115,7 +120,7 @@ def sheet_rows(path: Path) -> dict[str, list[Row]]:
     sheets = {}
     with reading(path, "an .xlsx workbook", "Save it again."):
         with zipfile.ZipFile(path) as archive:
-            _check_size(sum(member.file_size for member in archive.infolist()), path)
+            check_size(sum(member.file_size for member in archive.infolist()), path)
         with closing(load_workbook(path, read_only=True, data_only=True)) as book:
             for sheet in book.worksheets:
                 if sheet.sheet_state == "visible":

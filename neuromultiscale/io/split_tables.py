@@ -1,6 +1,6 @@
 """A table of subjects that comes as a file for each hemisphere, subject or session."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -195,10 +195,14 @@ def _join_hemispheres(
 
 
 def _join_sessions(
-    template: str, paths: Mapping[RowKey, Path], side: str, rules: TableRules
+    template: str,
+    paths: Mapping[RowKey, Path],
+    side: str,
+    rules: TableRules,
+    as_text: Collection[str] | None,
 ) -> JoinedTable:
     """Read one table of all subjects, or one for each session."""
-    tables = {row: open_table(path) for row, path in paths.items()}
+    tables = {row: open_table(path, as_text) for row, path in paths.items()}
     for table in tables.values() if side else ():
         _refuse_other_side(list(table.cells), side, table.path)
     if "" in tables:
@@ -208,8 +212,11 @@ def _join_sessions(
     return JoinedTable(table, list(paths.values()), {}, rules.session_name)
 
 
-def open_joined(path: PathLike, rules: TableRules) -> JoinedTable:
-    """Read a table, or join the files at a path with `{hemi}`, `{subject}` or `{session}` in it."""
+def open_joined(path: PathLike, rules: TableRules, wanted: Sequence[str] = ()) -> JoinedTable:
+    """Read a table, or join the files at a path with `{hemi}`, `{subject}` or `{session}` in it.
+
+    The `wanted` columns may be used as phenotypes.
+    """
     template = str(path)
     found: dict[RowKey, tuple[Path, ...]]
     found = expand_rows(template) if is_template(path) else {"": (user_path(path),)}
@@ -225,8 +232,12 @@ def open_joined(path: PathLike, rules: TableRules) -> JoinedTable:
         if len(paths) != len(sides):
             problem = f"{template} matches only {listing(paths)}."
             raise InputError(f"{problem} Add the other hemisphere's file, or give that one's path.")
+    named = [*wanted, *rules.subject_columns, *rules.where, rules.session_name]
+    as_text = None if is_template(path) else {name.casefold() for name in named}
     halves = [
-        _join_sessions(template, {row: paths[index] for row, paths in found.items()}, side, rules)
+        _join_sessions(
+            template, {row: paths[index] for row, paths in found.items()}, side, rules, as_text
+        )
         for index, side in enumerate(sides)
     ]
     return (

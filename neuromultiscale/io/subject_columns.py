@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from neuromultiscale.errors import InputError, report
-from neuromultiscale.io.numbers import counts_from, is_blank, is_number
+from neuromultiscale.io.numbers import counts_from, is_blank, is_measured, is_number
 from neuromultiscale.io.sessions import RowKey, has_sessions, subject_of
 from neuromultiscale.io.subjects import has_digit, id_pattern, match_ids, subject_key
 from neuromultiscale.io.tables import Table, header_name
@@ -105,7 +105,7 @@ def _weigh(cells: pd.Series, is_first: bool, has_named: bool) -> int | None:
     name = header_name(str(cells.name))
     if name.casefold() in USUAL_NAMES:
         return _SUBJECT if name.casefold() in SUBJECT_NAMES else _SOME_ID
-    values = [cell for cell in cells.tolist() if not lacks_id(cell)]
+    values = [] if is_measured(cells) else [cell for cell in cells.tolist() if not lacks_id(cell)]
     if not values or any(map(_FRACTION.fullmatch, values)):
         return None
     n_distinct = len(set(values))
@@ -125,7 +125,9 @@ def _weigh(cells: pd.Series, is_first: bool, has_named: bool) -> int | None:
 def could_be_index(cells: pd.Series) -> bool:
     """Row numbers have gaps once a table is filtered or sorted, and then look like small IDs."""
     is_named_so = _ROW_NUMBERS.fullmatch(header_name(str(cells.name)))
-    return bool(is_named_so) and all(map(str.isdecimal, cells)) and min(map(len, cells)) < 4
+    if not is_named_so or is_measured(cells):
+        return False
+    return all(map(str.isdecimal, cells)) and min(map(len, cells)) < 4
 
 
 def _is_named_like_ids(column: IdColumn) -> bool:
@@ -297,6 +299,8 @@ def check_other_columns(link: Link, table: Table, measures: Collection[str]) -> 
     is_doubtful = _may_number_records(link.new, link.known)
     for name in table.cells.columns.drop([link.new.name, *measures], errors="ignore"):
         cells = table.cells[name]
+        if is_measured(cells):
+            continue
         first = list(islice(filterfalse(lacks_id, cells), _CELLS_SAMPLED))
         is_worth_a_look = is_doubtful or _is_bids(first)
         if not is_worth_a_look or any(map(_FRACTION.fullmatch, first)) or could_be_index(cells):

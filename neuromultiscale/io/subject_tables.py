@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from neuromultiscale.errors import InputError, choose, counted, listing, report
-from neuromultiscale.files import PathLike
+from neuromultiscale.files import PathLike, user_path
 from neuromultiscale.io import subject_columns
 from neuromultiscale.io.extra_rows import drop_extra_rows
+from neuromultiscale.io.large_tables import read_large_table
 from neuromultiscale.io.missing_cells import (
     MissingCell,
     TrainingColumns,
@@ -19,7 +20,7 @@ from neuromultiscale.io.missing_cells import (
     report_doubtful_zeros,
     report_missing_cells,
 )
-from neuromultiscale.io.numbers import as_numbers, is_blank, typed_columns
+from neuromultiscale.io.numbers import as_numbers, cell_text, is_blank, is_measured, typed_columns
 from neuromultiscale.io.repeated_rows import drop_repeated_rows
 from neuromultiscale.io.sessions import (
     SESSION,
@@ -105,8 +106,10 @@ def parse_rules(
     )
 
 
-def open_table(path: PathLike) -> Table:
-    table = drop_extra_rows(read_table(path, USUAL_NAMES, unique=()))
+def open_table(path: PathLike, as_text: Collection[str] | None = None) -> Table:
+    """Given the lower-case names that must stay text, a large table's measurements are floats."""
+    table = None if as_text is None else read_large_table(user_path(path), USUAL_NAMES, as_text)
+    table = drop_extra_rows(table or read_table(path, USUAL_NAMES, unique=()))
     if table.cells.shape[1] == 1:
         name = table.cells.columns[0]
         raise InputError(f"{path} has only one column, {name}. Check that it is the table.")
@@ -127,7 +130,9 @@ def _holds(table: Table, name: str, values: Sequence[str]) -> pd.Series:
     for cells in (table.cells, table.codes):
         if cells is not None:
             column = cells.loc[holds.index, name]
-            holds |= column.map(meaning).isin(labels) | np.isin(as_numbers(column), numbers)
+            holds |= np.isin(as_numbers(column), numbers)
+            if not is_measured(column):
+                holds |= column.map(meaning).isin(labels)
     return holds
 
 
@@ -135,15 +140,16 @@ def _typed(table: Table, names: Sequence[str], coded: Collection[str]) -> pd.Dat
     """Codes stay text: 1.1 is not 1.10, though 01 and 1.0 are 1."""
     typed = typed_columns(table, names)
     for name in typed.columns.intersection(list(coded)):
-        codes = table.cells[name].str.replace(WHOLE_NUMBER, r"\1", regex=True)
+        codes = table.cells[name].map(cell_text).str.replace(WHOLE_NUMBER, r"\1", regex=True)
         typed[name] = codes.where(typed[name].notna())
     return typed
 
 
 def _blank(table: Table, is_missing: pd.DataFrame) -> Table:
-    cells = table.cells.copy()
+    cells = table.cells.copy(deep=False)
     for name in is_missing.columns[is_missing.any()]:
-        cells.loc[is_missing.index[is_missing[name]], name] = ""
+        is_blanked = cells.index.isin(is_missing.index[is_missing[name]])
+        cells[name] = cells[name].mask(is_blanked, np.nan if is_measured(cells[name]) else "")
     return table._replace(cells=cells)
 
 
@@ -448,7 +454,7 @@ class TableReader:
 
         is_missing = is_code.loc[needed] | is_named.loc[needed]
         cells = [
-            MissingCell(column.source, ids[line], name, table.cells.at[line, name])
+            MissingCell(column.source, ids[line], name, cell_text(table.cells.at[line, name]))
             for name in is_missing.columns[is_missing.any()]
             for line in needed[is_missing[name]]
         ]

@@ -21,7 +21,9 @@ _SEX_SPELLINGS = {"f": "F", "female": "F", "m": "M", "male": "M"}
 
 
 class Table(NamedTuple):
-    cells: pd.DataFrame  # They are text without outer spaces, indexed by line number.
+    """Its cells are text without outer spaces. A large parcel table's measurements are floats."""
+
+    cells: pd.DataFrame  # It is indexed by line number.
     separator: str  # It is empty for a workbook.
     path: Path
     codes: pd.DataFrame | None = None  # Stata and SPSS have these numbers behind their labels.
@@ -147,17 +149,30 @@ def read_table(
     columns must not share, by default all. Others become `age (column 3)` and `age (column 7)`.
     """
     path = user_path(path)
-    no_data = f"{path} has no rows of data under a header. Check that it is the table."
     if path.suffix.lower() in PROGRAMS:
         require_file(path)
         cells, codes = (part.rename(index=lambda row: row + 1) for part in read_labelled(path))
         cells = cells[(cells != "").any(axis=1)]
         if cells.empty:
-            raise InputError(no_data)
+            raise _no_data(path)
         return Table(cells, "", path, codes)
-    rows, separator = read_rows(path, known)
+    return table_of_rows(*read_rows(path, known), path, known, unique)
+
+
+def _no_data(path: Path) -> InputError:
+    return InputError(f"{path} has no rows of data under a header. Check that it is the table.")
+
+
+def table_of_rows(
+    rows: list[Row],
+    separator: str,
+    path: Path,
+    known: Collection[str],
+    unique: Collection[str] | None,
+) -> Table:
+    """Find the header among a file's rows, and put the others under it."""
     if len(rows) < 2:
-        raise InputError(no_data)
+        raise _no_data(path)
     (_, header), *rows = rows[_header_position(rows, known) :]
     if _has_row_names(header, rows, known):
         report(f"The header of {path} is one name short, so its first column counts as row names.")
@@ -166,7 +181,7 @@ def read_table(
     cells = pd.DataFrame(list(body.values()), list(body), header, dtype=object)
     cells = _name_columns(cells, unique, path)
     if cells.empty:
-        raise InputError(no_data)
+        raise _no_data(path)
     return Table(cells, separator, path)
 
 
