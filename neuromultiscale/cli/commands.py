@@ -15,8 +15,6 @@ from neuromultiscale.study.inputs.flags import Options
 from neuromultiscale.study.inputs.options import COMMANDS
 from neuromultiscale.study.specs import resolve
 
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
-
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -45,7 +43,6 @@ def _load(name: str) -> Callable[..., None]:
     gc.disable()
     run = resolve(command)
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     atexit.register(gc.freeze)
     return run

@@ -82,11 +82,11 @@ def _solve_lasso(Z: np.ndarray, y: np.ndarray, penalty: float, **settings: Any) 
 
 
 def _lasso_path(products: _Products, penalties: np.ndarray) -> PenaltyPath:
-    gram, with_outcome, outcome = products
+    gram, with_outcome, outcome = (each.astype(np.float32) for each in products)
     # Given the cross-products, scikit-learn reads only the shape of the columns.
-    unread = np.broadcast_to(np.nan, (len(outcome), len(gram)))
+    unread = np.broadcast_to(np.float32(np.nan), (len(outcome), len(gram)))
     known = {"precompute": gram, "Xy": with_outcome, "check_input": False}
-    coef = np.zeros(len(gram))
+    coef = np.zeros_like(with_outcome)
     for penalty in penalties:
         coef = _solve_lasso(unread, outcome, penalty, coef_init=coef.copy(), **known)
         yield coef

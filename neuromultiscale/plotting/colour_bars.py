@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Colormap
+from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
@@ -45,8 +46,19 @@ class Colouring(NamedTuple):
         return np.where((np.abs(values) < self.threshold)[:, None], BARE, colours[:, :3])
 
 
+def _fill_with_image(bar: Colorbar) -> None:
+    """For a PDF or an SVG, matplotlib would rasterise a whole page to get each bar's colours."""
+    assert bar.solids is not None
+    colours = bar.solids.to_rgba(np.asarray(bar.solids.get_array()), bytes=True)
+    image = AxesImage(bar.ax, origin="lower", extent=(0, 1, 0, 1), interpolation="nearest")
+    image.set(data=colours, transform=bar.ax.transAxes, in_layout=False)
+    bar.ax.add_image(image)
+    bar.solids.set(visible=False, rasterized=False)
+
+
 def style_bar(bar: Colorbar, label: str = "") -> None:
     """Give a colour bar its label, and the lines and text that all our bars have."""
+    _fill_with_image(bar)
     bar.outline.set_linewidth(_LINE_WIDTH)
     bar.ax.tick_params(labelsize=SMALL, length=1.5, width=_LINE_WIDTH, pad=1.5)
     bar.set_label(plain(label), fontsize=SMALL, labelpad=2)
