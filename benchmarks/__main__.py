@@ -12,7 +12,7 @@ SCRIPTS = [
     *("matrix", "targets", "selection", "sizes", "parcellation", "multiscale", "evaluation"),
     *("findings", "groups", "outliers", "whole_brain", "partition", "additive", "parafac"),
     *("response", "networks", "varying", "associations", "intervals", "studies", "contrasts"),
-    *("worked_examples", "volumes"),
+    *("worked_examples", "volumes", "permutations", "commands"),
 ]
 
 wanted, parts = sys.argv[1:2], sys.argv[2:]
