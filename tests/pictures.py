@@ -2,13 +2,14 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.image import AxesImage
 from matplotlib.text import Text
+
+from neuromultiscale.plotting.painting import BrainImage
 
 
 def images(figure):
     """The image of each view, line by line, and the cortex before the subcortex."""
-    return [np.asarray(image.get_array()) for image in figure.findobj(AxesImage)]
+    return [np.asarray(image.get_array()) for image in figure.findobj(BrainImage)]
 
 
 def insets(figure):

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage, imread
+from matplotlib.image import imread
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
@@ -22,6 +22,7 @@ from pictures import images, insets, texts, warmth
 import neuromultiscale as nms
 from neuromultiscale.plotting.leaders import Callout, place_names
 from neuromultiscale.plotting.outlines import trace
+from neuromultiscale.plotting.painting import BrainImage
 from neuromultiscale.plotting.panels import BACKGROUND
 from neuromultiscale.plotting.scales import colour_scale, is_diverging, threshold_of
 
@@ -104,7 +105,7 @@ def leaders(figure):
 
 def parcel_under(figure, line, atlas):
     x, y = line.get_xydata()[0]
-    for image in figure.findobj(AxesImage):
+    for image in figure.findobj(BrainImage):
         left, right, bottom, top = image.get_extent()
         if left < x < right and top < y < bottom:
             shares = (y - top) / (bottom - top), (x - left) / (right - left)
@@ -164,7 +165,7 @@ def test_everything_stays_inside_the_users_axes(glasser, noise, kind):
     host = mine if kind == "subfigure" else mine.add_subplot(projection={"3d": "3d"}.get(kind))
     assert nms.plot_regions(noise, glasser, ax=host, labels=3, title="Mine") is figure
     figure.draw_without_rendering()
-    drawn = [*mine.findobj(AxesImage), *insets(mine)[0].get_yticklabels(), *leaders(mine)]
+    drawn = [*mine.findobj(BrainImage), *insets(mine)[0].get_yticklabels(), *leaders(mine)]
     assert len(images(mine)) == 4
     box = Bbox.union([artist.get_window_extent() for artist in drawn])
     assert mine.bbox.count_contains(box.corners()) == 4
@@ -188,7 +189,7 @@ def test_vector_files_have_text_outlines_and_brains_at_the_asked_resolution(glas
     svg = file.getvalue().decode()
     assert re.search(r"<text[^>]*>Effect</text>", svg)
     assert max(path.count("M ") for path in re.findall(r'<path d="([^"]*)"', svg)) > 100
-    (image,) = figure.findobj(AxesImage)
+    (image,) = figure.findobj(BrainImage)
     left, right, *_ = image.get_extent()
     embedded = imread(io.BytesIO(base64.b64decode(re.search(r'base64,([^"]*)', svg)[1])))
     assert embedded.shape[1] == pytest.approx(900 * (right - left), abs=2)
@@ -258,7 +259,7 @@ def test_a_long_title_is_wrapped(glasser, is_own):
     (text,) = (each for each in figure.findobj(Text) if each.get_text().split() == title.split())
     box = text.get_window_extent()
     assert figure.bbox.count_contains(box.corners()) == 4
-    assert box.y0 > figure.findobj(AxesImage)[0].axes.bbox.y1
+    assert box.y0 > figure.findobj(BrainImage)[0].axes.bbox.y1
 
 
 def test_the_users_theme_does_not_change_a_figure(glasser):
@@ -271,3 +272,12 @@ def test_the_users_theme_does_not_change_a_figure(glasser):
     usual = picture()
     with matplotlib.style.context(["dark_background", {"figure.autolayout": True}]):
         assert picture() == usual
+
+
+def test_a_colour_bar_runs_from_its_lowest_colour_up_to_its_highest():
+    figure = nms.plot_regions({"L_V1_ROI": 1.0, "R_V1_ROI": -1.0}, nms.load_atlas("glasser360"))
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())[::-1]
+    for share, sign in [(0.1, -1), (0.9, 1)]:
+        x, y = insets(figure)[0].transAxes.transform((0.5, share)).astype(int)
+        assert sign * warmth(pixels[y, x]) > 80
