@@ -118,7 +118,7 @@ def _others() -> list[Case]:
             (GLM, "*"),
             is_old=False,
         ),
-        Case("connectome, 30 x 20 nodes", f"connectome few.npz {networks}"),
+        Case("connectome, 30 x 68 nodes", f"connectome few.npz {networks}"),
         Case("connectome, 136 x 68 nodes", f"connectome all.npz {networks}"),
         _phenotypes("phenotypes, 506 x 2", *SMALL_TABLE),
         _phenotypes("phenotypes, 1,206 x 6", *LARGE_TABLE),
@@ -140,7 +140,7 @@ def _write_inputs(folder: Path) -> None:
         networks = stored["adjacency"]
         subjects = stored["subject"]
     np.savez(folder / "all.npz", Y=networks, subject=subjects)
-    np.savez(folder / "few.npz", Y=networks[:30, :20, :20], subject=subjects[:30])
+    np.savez(folder / "few.npz", Y=networks[:30], subject=subjects[:30])
     for count in (5, 50):
         (folder / str(count)).mkdir()
         parcellation.write_cohort(folder / str(count), count)

@@ -51,8 +51,8 @@ def _products(Z: np.ndarray, y: np.ndarray, folds: InnerFolds) -> list[_Products
     """Return those of each fold, and then of all rows. Every row is multiplied out only once."""
     tested = (Z[test].astype(float, copy=False) for _, test in folds)
     parts = [(rows.T @ rows, rows.sum(axis=0)) for rows in tested]
-    gram = sum(part for part, _ in parts)
-    total = sum(part for _, part in parts)
+    gram = np.sum([part for part, _ in parts], axis=0)
+    total = np.sum([part for _, part in parts], axis=0)
     products = []
     for (train, _), (left_out, left_out_total) in zip(folds, parts, strict=True):
         sums = total - left_out_total
