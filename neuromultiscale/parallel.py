@@ -1,8 +1,10 @@
 """Where work runs. Everything goes through joblib, and `cluster` points joblib at Dask."""
 
+import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
@@ -98,9 +100,56 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _libraries().limit(limits=1)
 
 
-def _on_one_core(index: int, task: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
+class _Run:
+    """Lets a caller stop its tasks in threads. In another process it is connected to nothing.
+
+    joblib leaves them running after an error or Ctrl-C. As each ended, it would put back the
+    warning filters and BLAS limits that it had found, long after the caller had restored its own.
+    """
+
+    def __init__(self) -> None:
+        self.is_over = False
+        self._n_running = 0
+        self._changed = threading.Condition()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Run, ()
+
+    @contextmanager
+    def task(self) -> Iterator[None]:
+        with self._changed:
+            self._n_running += 1
+        token = _RUN.set(self)
+        try:
+            stop_if_abandoned()
+            yield
+        finally:
+            _RUN.reset(token)
+            with self._changed:
+                self._n_running -= 1
+                self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self.is_over = True
+            self._changed.wait_for(lambda: not self._n_running)
+
+
+_RUN: ContextVar[_Run | None] = ContextVar("run", default=None)
+
+
+def stop_if_abandoned() -> None:
+    """End the task of this thread, if its caller no longer waits for the result."""
+    run = _RUN.get()
+    if run is not None and run.is_over:
+        raise CancelledError
+
+
+def _on_one_core(
+    run: _Run, index: int, task: Callable[..., Any], *arguments: Any
+) -> tuple[int, Any]:
     """A task's numbers are then the same on every worker."""
-    with one_blas_thread(), joblib.parallel_config(backend="sequential"):
+    with run.task(), one_blas_thread(), joblib.parallel_config(backend="sequential"):
         return index, task(*arguments)
 
 
@@ -111,7 +160,7 @@ def run_in_workers(
     n_jobs: int | None,
     progress: bool,
     in_threads: bool = False,
-) -> Iterator[tuple[int, Any]]:
+) -> Generator[tuple[int, Any], None, None]:
     """Call `task` with each tuple of arguments, and yield its index and result as it finishes.
 
     Threads start at once and share their data, but take turns at whatever is not compiled. Limits
@@ -119,8 +168,9 @@ def run_in_workers(
     """
     settings = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
     workers = joblib.Parallel(n_jobs, prefer="threads" if in_threads else None, **settings)
-    tasks = (joblib.delayed(_on_one_core)(index, task, *call) for index, call in enumerate(calls))
-    with one_blas_thread(), progress_bar(label, len(calls), progress) as advance:
+    run = _Run()
+    tasks = (joblib.delayed(_on_one_core)(run, n, task, *call) for n, call in enumerate(calls))
+    with one_blas_thread(), closing(run), progress_bar(label, len(calls), progress) as advance:
         for finished in workers(tasks):
             yield finished
             advance(1)

@@ -3,6 +3,7 @@
 import warnings
 import zipfile
 from collections.abc import Callable
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -66,9 +67,11 @@ def run_tasks(
         shared = share(plan)
         calls = [(task, shared, number) for number in pending]
         are_few = len(calls) <= _MOST_IN_THREADS
-        # Threads share the filters of warnings, and could otherwise undo each other's silence.
-        with warnings.catch_warnings(action="ignore"):
-            for index, result in run_in_workers(_quietly, calls, label, n_jobs, progress, are_few):
+        finished = run_in_workers(_quietly, calls, label, n_jobs, progress, are_few)
+        # Threads share the filters of warnings, which scikit-learn empties now and then. So what
+        # gets through is recorded and dropped, until the last thread has stopped.
+        with warnings.catch_warnings(record=True, action="ignore"), closing(finished):
+            for index, result in finished:
                 results[pending[index]] = result
                 if paths:
                     with staged(paths[pending[index]]) as draft:
