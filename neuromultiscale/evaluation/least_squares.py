@@ -147,6 +147,8 @@ def tuned_scores(
 ) -> dict[str, Tuned]:
     """Fit `ridge` and `lasso` to centred (rows, columns) and a centred (rows,) outcome."""
     n_rows, n_columns = Z.shape
+    unit = y.std() or 1.0  # Single precision could not hold the squares of every outcome.
+    y = y / unit
     penalties = max(np.abs(y.astype(Z.dtype) @ Z).max() / n_rows, 1e-30) * _LASSO_PENALTIES
     products = []
     if n_columns > _WIDE:
@@ -161,4 +163,5 @@ def tuned_scores(
     if n_columns > n_rows or not products:
         products = _products(Z, y, folds)
     ridges = list(map(_ridge_path, products))
-    return {"ridge": _tune(ridges, (Z, new), y, folds, len(_RIDGE_PENALTIES)), "lasso": lasso}
+    fits = {"ridge": _tune(ridges, (Z, new), y, folds, len(_RIDGE_PENALTIES)), "lasso": lasso}
+    return {name: Tuned(unit * fit.held_out, unit * fit.new) for name, fit in fits.items()}

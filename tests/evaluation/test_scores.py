@@ -233,6 +233,19 @@ def test_baselines_on_wide_data_predict_as_the_plain_solvers_do(monkeypatch):
         np.testing.assert_allclose(results[1][name], results[0][name], atol=0.01)
 
 
+@pytest.mark.parametrize("unit", [1e-26, 1e20])
+def test_baselines_do_not_depend_on_the_outcomes_unit(unit):
+    Z = np.random.default_rng(0).standard_normal((40, 5))
+    Z -= Z.mean(axis=0)
+    y = Z[:, 0] + Z[::-1, 1]
+    halves = np.arange(20), np.arange(20, 40)
+    plain, scaled = (
+        least_squares.tuned_scores(Z, Z, each, [halves, halves[::-1]]) for each in (y, unit * y)
+    )
+    for name, fit in plain.items():
+        np.testing.assert_allclose(scaled[name].new / unit, fit.new, atol=1e-5)
+
+
 def test_a_perfect_score_gains_over_chance_by_an_interval_like_its_own():
     y = np.arange(60) % 2
     X = np.random.default_rng(0).standard_normal((60, 3)) + 10 * y[:, None]
