@@ -28,8 +28,8 @@ def scored(score, chance, covariates=None, r=FLAT, r_gain=FLAT, metric="r2"):
     return Evaluation(*tables, None, None, None, outcome, 100, 100, None, 5, 1, 0, 0)
 
 
-def permuted(p, count=999):
-    return PermutationTest(p, "r2", 0.2, np.zeros(count), 0)
+def permuted(p, count=999, metric="r2"):
+    return PermutationTest(p, metric, 0.2, np.zeros(count), 0)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +53,10 @@ def permuted(p, count=999):
         (scored(NONE, NONE), None, f"to tell whether {PREDICT} (cross-validated R² 0.200)."),
         (scored(NONE, NONE), permuted(0.01), f"the permutation test indicates that {PREDICT}"),
         (scored(NONE, NONE), permuted(0.5), "the permutation test does not show"),
+        (scored(UP, UP), permuted(0.01, metric="max_z"), "0.300; test of association, p = 0.01,"),
+        (scored(UP, UP), permuted(0.2, metric="max_z"), "test finds no association"),
+        (scored(FLAT, FLAT), permuted(0.01, metric="max_z"), "with age, but do not detectably"),
+        (scored(NONE, NONE), permuted(0.01, metric="max_z"), "that the maps are associated with"),
     ],
 )
 def test_the_conclusion_follows_the_evidence(evaluation, test, words):

@@ -48,7 +48,7 @@ def test_complete_result_folder(fit, people):
     )
     assert "age (continuous), site (categorical)" in run.out
     assert "in held-out subjects beyond the covariates (cross-validated" in run.out
-    assert "p = 0.1, 9 permutations" in run.out
+    assert "test of association, p = 0.1, 9 permutations" in run.out
     scores, predictions = table("scores"), table("predictions")
     assert list(scores) == ["model", "metric", "mean", "lower", "upper"]
     assert {"multiscale", "ridge", "lasso", "chance", "covariates"} < set(scores["model"])

@@ -12,7 +12,8 @@ from neuromultiscale.thresholds import INTERVAL
 
 _LARGEST_Z_METHODS = (
     "The statistic was the largest z score among tests for a diffuse linear effect of the parcels, "
-    "and for a focal one of any region, with and without a diffuse background."
+    "and for a focal one of any region, with and without a diffuse background. The test is "
+    "thus one of association, and not of the cross-validated score."
 )
 _METRIC_METHODS = {
     CONTINUOUS: "Pearson's r was computed within each test set, and averaged.",
@@ -122,6 +123,8 @@ def _describe_test(evaluation: Evaluation, test: PermutationTest, record: Record
     ]
     if record["groups"] and _has_sessions(evaluation):
         sentences.append("Subjects stayed in their groups, and whole groups were also exchanged.")
+    if is_closed_form and record["covariates"]:
+        sentences.append("Any row that lacked a covariate was left out of the test.")
     if is_closed_form:
         return " ".join([*sentences, _LARGEST_Z_METHODS])
     statistic = f"The statistic was the cross-validated {in_sentence(test.metric)} of a brief fit."

@@ -6,7 +6,7 @@ from neuromultiscale.errors import counted
 from neuromultiscale.evaluation.cross_validation import Evaluation
 from neuromultiscale.evaluation.external import Validation
 from neuromultiscale.evaluation.names import METRICS, ONLY, WITHOUT
-from neuromultiscale.evaluation.permutations import PermutationTest
+from neuromultiscale.evaluation.permutations import LARGEST_Z, PermutationTest
 from neuromultiscale.evaluation.tables import ScoreTables
 from neuromultiscale.hierarchy import COVARIATES
 from neuromultiscale.thresholds import ALPHA, INTERVAL
@@ -140,7 +140,8 @@ def _evidence(evaluation: Evaluation, test: PermutationTest | None) -> str:
     elif metric == "r2" and (score["lower"] > 0) != (gain["lower"] > 0):
         parts.append(_quote(gain, "gain over chance", "+z.3f"))
     if test:
-        parts.append(f"p = {test.p_value:.3g}, {counted(len(test.null), 'permutation')}")
+        tested = "test of association, " if test.metric == LARGEST_Z else ""
+        parts.append(f"{tested}p = {test.p_value:.3g}, {counted(len(test.null), 'permutation')}")
     return "; ".join(parts)
 
 
@@ -156,7 +157,15 @@ def _conclusion(
     if test and 1 / (len(test.null) + 1) > ALPHA:
         test = None  # So few permutations could never be significant.
     is_significant = test is not None and test.p_value <= ALPHA
+    tests_association = test is not None and test.metric == LARGEST_Z
+    related = f"{inputs} are associated with {outcome}{beyond}"
     if pd.isna(by_model(evaluation.comparisons, metric).loc[baseline, "lower"]):
+        if tests_association:
+            verb = "indicates" if is_significant else "does not show"
+            return (
+                f"the permutation test {verb} that {related}, and there are too few subjects or "
+                "groups to tell whether they predict it"
+            )
         if is_significant:
             return f"the permutation test indicates that {claim}, but there are {_NO_INTERVAL}"
         if test:
@@ -164,6 +173,11 @@ def _conclusion(
         return f"there are too few subjects or groups to tell whether {claim}"
     if _beats(evaluation, baseline, metric):
         improves = f"{inputs} improve on {'the covariates' if beyond else 'chance'} in predicting"
+        if tests_association and not is_significant:
+            return (
+                f"the confidence interval indicates that {claim}, but the permutation test finds "
+                "no association"
+            )
         if test and not is_significant:
             return (
                 f"the confidence interval indicates that {claim}, but the permutation test does not"
@@ -175,6 +189,8 @@ def _conclusion(
         if not _beats(evaluation, "chance", metric):
             return f"{improves} {what}, but the predictions are not detectably better than chance"
         return claim
+    if is_significant and tests_association:
+        return f"{related}, but do not detectably predict it in held-out subjects"
     if is_significant:
         return f"the permutation test indicates that {claim}, but the confidence interval does not"
     if _correlates(evaluation):
