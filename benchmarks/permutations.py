@@ -15,6 +15,7 @@ from neuromultiscale.evaluation.plan import plan_evaluation
 
 N_SUBJECTS = 300
 N_OUTCOMES = 30
+FEW_NOISY = "ten are patients, with four times the variance"
 
 
 def _effect(kind: str, table: tables.Table, rng: np.random.Generator) -> np.ndarray:
@@ -63,6 +64,9 @@ def _null_cohort(kind: str, table: tables.Table, rng: np.random.Generator) -> tu
     if kind == "a fifth are patients, with twice the variance":
         y = rng.random(n) < 0.2
         return X.mean() + (X - X.mean()).mul(np.where(y, np.sqrt(2), 1), axis=0), y, None, None
+    if kind == FEW_NOISY:
+        y = rng.permutation(n) < 10
+        return X.mean() + (X - X.mean()).mul(1 + y, axis=0), y, None, None
     if kind == "classes follow a strong confound":
         confound = rng.standard_normal(n)
         X = X + np.outer(confound, X.std() * rng.normal(0.5, 0.3, X.shape[1]))
@@ -75,7 +79,7 @@ def level() -> None:
     """share of 200 simulated null outcomes with p <= 0.05, on real thickness of 300 subjects."""
     table = tables.hcp("thickness").rows(slice(N_SUBJECTS))
     kinds = "a fifth are patients, with twice the variance", "classes follow a strong confound"
-    for kind in ("no covariates", *kinds, "twins of one class"):
+    for kind in ("no covariates", *kinds, "twins of one class", FEW_NOISY):
         p = []
         for seed in range(200):
             X, y, covariates, groups = _null_cohort(kind, table, np.random.default_rng(seed))

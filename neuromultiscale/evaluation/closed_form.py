@@ -2,7 +2,7 @@
 
 Like the multiscale model, it looks for a diffuse effect, and for a focal one on any region, alone
 or over a diffuse background. Each statistic is divided by its own spread under the outcome at
-hand, so that classes whose maps differ only in their variance do not pass for an effect.
+hand, so that classes whose maps differ only in their variance seldom pass for an effect.
 """
 
 import warnings
@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from neuromultiscale.errors import counted, report
+from neuromultiscale.errors import InputError, counted, report
 from neuromultiscale.evaluation.associations import region_means
 from neuromultiscale.evaluation.diffuse import (
     SCALING_PERMUTATIONS,
@@ -72,6 +72,8 @@ def _sample(plan: EvaluationPlan) -> tuple[Sample, list[np.ndarray]]:
         design = settings["hierarchy"], plan.model.covariate_names(), plan.nesting.as_groups()
         sample = prepare_sample(plan.rows(np.flatnonzero(everyone)), *design, curves, everyone)
         targets = _targets(plan.y[sample.rows], plan.outcome.kind)
+    if not np.ptp(plan.y[sample.rows]):
+        raise InputError("The outcome is the same in all rows that have every covariate.")
     if len(sample.rows) < len(plan.y):
         lacking = counted(len(plan.y) - len(sample.rows), "row")
         report(f"Left out of the permutation test {lacking} without every covariate.")

@@ -5,6 +5,7 @@ import pytest
 
 import neuromultiscale as nms
 from neuromultiscale.datasets.confounds import LEVELS, confounded, twins
+from neuromultiscale.evaluation.closed_form import closed_form_statistics
 from neuromultiscale.evaluation.permutations import permuted_maps
 from neuromultiscale.evaluation.plan import plan_evaluation
 
@@ -88,6 +89,16 @@ def test_too_small_a_design_for_the_closed_form_is_refitted():
     model = nms.MultiscaleRegressor(LEVELS, covariates=["confound", "second", "third"])
     with pytest.warns(nms.DataWarning, match="no test in closed form"):
         assert nms.permutation_test(model, X, y, n_permutations=1, cv=8, n_jobs=1).metric == "r2"
+
+
+def test_a_covariate_that_only_one_class_has_allows_no_closed_form():
+    X, _, _ = confounded(0, 60)
+    is_patient = np.arange(60) < 20
+    X["confound"] = X["confound"].mask(is_patient)
+    model = nms.MultiscaleClassifier(LEVELS, covariates="confound", covariate_model="linear")
+    plan = plan_evaluation(model, X, is_patient, None, 2, 1, None, 0)
+    with pytest.raises(nms.InputError, match="same in all rows that have every covariate"):
+        closed_form_statistics(plan, 9)
 
 
 def test_groups_that_allow_no_exchange_are_refused():
