@@ -6,6 +6,7 @@ hand, so that classes whose maps differ only in their variance seldom pass for a
 """
 
 import warnings
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from neuromultiscale.evaluation.p_values import permutation_rng
 from neuromultiscale.evaluation.plan import EvaluationPlan
 from neuromultiscale.evaluation.samples import Sample, prepare_sample, target_numbers
 from neuromultiscale.evaluation.strata import ROUNDING, split_into_strata
+from neuromultiscale.models.core.interfaces import OnHierarchy
 from neuromultiscale.models.core.outcomes import ORDERED, UNORDERED
 from neuromultiscale.parallel import one_blas_thread
 
@@ -65,11 +67,11 @@ def _targets(y: np.ndarray, kind: str) -> list[np.ndarray]:
 
 
 def _sample(plan: EvaluationPlan) -> tuple[Sample, list[np.ndarray]]:
-    settings = plan.model.get_params()
-    curves = "linear" if settings["covariate_model"] == "linear" else "spline"
+    settings = cast(OnHierarchy, plan.model)
+    curves = "linear" if settings.covariate_model == "linear" else "spline"
     everyone = np.ones(len(plan.y), bool)
     with warnings.catch_warnings(action="ignore"):  # The model has reported on the data.
-        design = settings["hierarchy"], plan.model.covariate_names(), plan.nesting.as_groups()
+        design = settings.hierarchy, plan.model.covariate_names(), plan.nesting.as_groups()
         sample = prepare_sample(plan.rows(np.flatnonzero(everyone)), *design, curves, everyone)
         targets = _targets(plan.y[sample.rows], plan.outcome.kind)
     if not np.ptp(plan.y[sample.rows]):

@@ -20,7 +20,7 @@ from neuromultiscale.evaluation.plan import EvaluationPlan, plan_evaluation, tra
 from neuromultiscale.evaluation.tasks import Execution, Result, run_tasks
 from neuromultiscale.files import PathLike
 from neuromultiscale.missing import find_codes
-from neuromultiscale.models.core.interfaces import Evaluable
+from neuromultiscale.models.core.interfaces import Evaluable, OnHierarchy
 from neuromultiscale.models.core.validation import check_count
 
 LARGEST_Z = "max_z"  # It is the `metric` of a test that refits nothing.
@@ -114,7 +114,7 @@ def refitted_statistic(plan: EvaluationPlan, number: int) -> Result:
 
 def _without_refitting(plan: EvaluationPlan, count: int) -> PermutationTest | None:
     """Return None if the model has no hierarchy, or the design leaves too little to test."""
-    if "hierarchy" not in plan.model.get_params():
+    if not isinstance(plan.model, OnHierarchy):
         return None
     try:
         observed, null = np.split(closed_form_statistics(plan, count), [1])
