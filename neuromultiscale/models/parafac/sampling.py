@@ -92,7 +92,7 @@ def adapt_to_data(sampler: PredictorSampler, settings: SamplerSettings) -> Predi
     the many ways of building a round shape from boxes. The pilot run always takes the same random
     numbers, so that the user's seed cannot change the model.
 
-    If there is so little noise that sweeps are overrelaxed, one of them is enough for a draw.
+    If there is so little noise that sweeps may be overrelaxed, one of them is enough for a draw.
     """
     settings = settings._replace(n_chains=1, random_state=0)
     pilot = settings.start(replace(sampler, sweeps=1))
