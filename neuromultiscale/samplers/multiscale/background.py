@@ -52,17 +52,13 @@ def draw_point(
     work: JointWorkspace,
     remainder: float,
     n_free: int,
-    held: int,
     rng: Generator,
 ) -> int:
-    """Draw a grid point, with every coefficient and the noise variance integrated out.
-
-    Unless `held` is negative it is the only choice, and the effects are left factored there.
-    """
+    """Draw a grid point, with every coefficient and the noise variance integrated out."""
     log_weight = work.grid_weight
     solved = work.given.solved[: effects.length[0]]
     highest = -math.inf
-    for point in range(max(held, 0), log_weight.size if held < 0 else held + 1):
+    for point in range(log_weight.size):
         shrinkage = model.spectrum.shrinkage[point]
         log_determinant = factor_effects(model, point, effects, work)
         log_determinant += 0.5 * model.spectrum.log_determinant[point]
@@ -75,8 +71,6 @@ def draw_point(
         else:
             log_weight[point] -= 0.5 * squares / model.outcome.known_variance
         highest = max(highest, log_weight[point])
-    if held >= 0:
-        return held
     for point in range(log_weight.size):
         log_weight[point] = math.exp(log_weight[point] - highest)
     return draw_index(log_weight, rng)

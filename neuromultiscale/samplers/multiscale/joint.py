@@ -123,8 +123,7 @@ def update_predictor(
     is_gaussian = model.outcome.family == GAUSSIAN
     effects = state.effects
     background.draw_deviations(model, state, work, rng)
-    held = -1 if moves_effects else state.point[0]
-    point = background.draw_point(model, effects, work, remainder, n_free, held, rng)
+    point = background.draw_point(model, effects, work, remainder, n_free, rng)
     state.point[0] = point
     variance = model.outcome.known_variance
     if math.isnan(variance):
@@ -135,6 +134,8 @@ def update_predictor(
         focal.update_effects(
             model.spectrum, point, prior, effects, work.given, variance, _JUMPS, rng
         )
+    else:
+        background.factor_effects(model, point, effects, work)
     scale = 1.0 if is_gaussian else math.sqrt(model.errors.variances[0] / variance)
     background.draw_coefficients(
         model.spectrum, point, state, work, math.sqrt(variance), scale, rng
