@@ -7,9 +7,9 @@ from matplotlib.text import Text
 from neuromultiscale.plotting.painting import BrainImage
 
 
-def images(figure):
+def images(figure, kind=BrainImage):
     """The image of each view, line by line, and the cortex before the subcortex."""
-    return [np.asarray(image.get_array()) for image in figure.findobj(BrainImage)]
+    return [np.asarray(image.get_array()) for image in figure.findobj(kind)]
 
 
 def insets(figure):

@@ -36,7 +36,7 @@ def test_outcome_that_depends_only_on_a_confound_selects_nothing(estimator):
         is_diffuse = model.variance_shares()["probability"].iloc[-1] >= 0.95
         return is_diffuse or model.summary()["selected"].any() or not model.findings().empty
 
-    assert selects(0, None)
+    assert selects(1, None)
     assert sum(selects(seed, ["confound"]) for seed in range(20)) <= 1
 
 

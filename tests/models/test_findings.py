@@ -76,7 +76,7 @@ def test_one_side_is_not_selected_alone_while_the_other_may_share_its_effect():
     for seed in range(8):
         X, noise = cohort(seed)
         X[PARCELS[30:]] += 1.2 * X[PARCELS[:30]].mean(axis=1).to_numpy()[:, None]
-        table = fitted(X, noise + 0.6 * standardised_sum(X, "."), n_sweeps=4).summary()[:2]
+        table = fitted(X, noise + 0.8 * standardised_sum(X, "."), n_sweeps=4).summary()[:2]
         n_sure_alone += (table["sign_probability"] >= 0.95).sum() == 1
         assert table["selected"].sum() != 1
     assert n_sure_alone

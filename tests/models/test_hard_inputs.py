@@ -41,10 +41,14 @@ def cohort(seed, n, p):
     return X, X[:, 0] + 0.1 * rng.standard_normal(len(X))
 
 
+def shaped_for(model, X):
+    is_tensor = "Parafac" in type(model).__name__ and X.shape[1] > 1
+    return X.reshape(len(X), 2, -1) if is_tensor else X
+
+
 def fitted(model, X, y, cut=0.0):
     """The predictions for the new subjects, and their R2 or AUC."""
-    if "Parafac" in type(model).__name__ and X.shape[1] > 1:
-        X = X.reshape(len(X), 2, -1)
+    X = shaped_for(model, X)
     y = y > cut if is_classifier(model) else y
     model.fit(X[:-N_NEW], y[:-N_NEW])
     assert all(np.isfinite(own).all() for own in model.posterior_.data_vars.values())
@@ -106,9 +110,10 @@ def test_perfect_separation_or_no_noise(model, seed):
 @given(seeds)
 def test_one_subject_in_twenty_is_positive(model, seed):
     X, y = cohort(seed, 200, 4)
-    predicted, auc = fitted(model, X, y, np.quantile(y[:-N_NEW], 0.95))
+    _, auc = fitted(model, X, y, np.quantile(y[:-N_NEW], 0.95))
     assert auc > 0.95
-    assert predicted.mean() == pytest.approx(0.05, abs=0.035)
+    of_training = model.predict_proba(shaped_for(model, X[:-N_NEW]))[:, 1]  # Just 5% are positive.
+    assert of_training.mean() == pytest.approx(0.05, abs=0.02)
 
 
 @short_chains

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import save_volume, tiny_atlas
+from matplotlib.image import AxesImage
 from pictures import images, insets, texts, warmth
 from toy import HIERARCHY, toy
 
@@ -107,7 +108,7 @@ def test_coarse_to_fine_adds_up_the_levels(tmp_path):
     X = pd.DataFrame(np.random.default_rng(0).standard_normal((80, 3)), columns=atlas.parcels)
     model = nms.MultiscaleRegressor(atlas.hierarchy, inference="modular", random_state=0)
     model.fit(X, X["a"] + np.random.default_rng(1).standard_normal(80))
-    coarse, fine = images(plot_coarse_to_fine(model, atlas))
+    coarse, fine = images(plot_coarse_to_fine(model, atlas), AxesImage)[:2]
     np.testing.assert_allclose(coarse[0], model.level_coef_["hemisphere"])
     np.testing.assert_allclose(fine[0], model.coef_)
 

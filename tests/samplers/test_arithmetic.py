@@ -67,9 +67,11 @@ def test_points_join_the_nearest_centre_of_their_parent(n_axes, n_points, side):
     points = np.arange(len(coords))
     counts = [2, len(centres)]
     parents = np.zeros(len(coords), int)
-    found = nested_cells(np.ascontiguousarray(coords.T), parents, centres, counts, points)
+    limits = np.append(2**62, rng.choice([2**62, side**2 // 9], len(centres) - 1))
+    found = nested_cells(np.ascontiguousarray(coords.T), parents, centres, limits, counts, points)
     for count, cells in zip(counts, found, strict=True):
         in_use = centres[:count]
-        gaps = ((coords[:, None].astype(int) - coords[in_use]) ** 2).sum(axis=2) * 1000 + in_use
-        parents = np.where(parents[:, None] == parents[in_use], gaps, 2**62).argmin(axis=1)
+        gaps = ((coords[:, None].astype(int) - coords[in_use]) ** 2).sum(axis=2)
+        is_reached = (parents[:, None] == parents[in_use]) & (gaps <= limits[:count])
+        parents = np.where(is_reached, gaps * 1000 + in_use, 2**62).argmin(axis=1)
         assert_array_equal(cells, parents)

@@ -179,7 +179,7 @@ def test_kernels_without_lanes_follow_the_strides(layout):
 
 def test_cells_do_not_depend_on_the_layout_of_the_coordinates():
     coords = np.random.default_rng(0).integers(0, 1000, (100, 6), np.int32)
-    others = np.zeros(100, int), np.arange(5), [5], np.arange(100)
+    others = np.zeros(100, int), np.arange(5), np.full(5, 2**62), [5], np.arange(100)
     expected = ((coords[:, None, ::2] - coords[:5, ::2]) ** 2).sum(axis=2).argmin(axis=1)
     assert_array_equal(point_cloud.nested_cells(coords.T[::2], *others)[0], expected)
     with pytest.raises(numba.TypingError, match="This vector operation takes"):
