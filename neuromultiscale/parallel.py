@@ -1,5 +1,7 @@
 """Where work runs. Everything goes through joblib, and `cluster` points joblib at Dask."""
 
+import os
+import signal
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -145,10 +147,17 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
+def _leave_ctrl_c_to(caller: int) -> None:
+    """The caller stops its worker processes. One that was between tasks would print a traceback."""
+    if os.getpid() != caller and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def _on_one_core(
-    run: _Run, index: int, task: Callable[..., Any], *arguments: Any
+    run: _Run, caller: int, index: int, task: Callable[..., Any], *arguments: Any
 ) -> tuple[int, Any]:
     """A task's numbers are then the same on every worker."""
+    _leave_ctrl_c_to(caller)
     with run.task(), one_blas_thread(), joblib.parallel_config(backend="sequential"):
         return index, task(*arguments)
 
@@ -169,7 +178,8 @@ def run_in_workers(
     settings = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
     workers = joblib.Parallel(n_jobs, prefer="threads" if in_threads else None, **settings)
     run = _Run()
-    tasks = (joblib.delayed(_on_one_core)(run, n, task, *call) for n, call in enumerate(calls))
+    in_worker = joblib.delayed(_on_one_core)
+    tasks = (in_worker(run, os.getpid(), n, task, *call) for n, call in enumerate(calls))
     with one_blas_thread(), closing(run), progress_bar(label, len(calls), progress) as advance:
         for finished in workers(tasks):
             yield finished

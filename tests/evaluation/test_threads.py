@@ -1,5 +1,6 @@
 """Folds in threads share the warning filters and BLAS limits with their caller."""
 
+import signal
 import threading
 import warnings
 
@@ -7,6 +8,7 @@ import pytest
 from toy import HIERARCHY, toy
 
 import neuromultiscale as nms
+from neuromultiscale import parallel
 from neuromultiscale.evaluation.tasks import Execution, run_tasks
 
 IN_TWO_THREADS = Execution(2, None, progress=False)
@@ -42,3 +44,15 @@ def test_a_fold_stays_silent_when_a_library_empties_the_filters():
         run_tasks(fold, None, 2, "Folds", IN_TWO_THREADS)
         warnings.warn("The caller speaks.", stacklevel=1)
     assert [str(each.message) for each in caught] == ["The caller speaks."]
+
+
+def test_worker_processes_leave_ctrl_c_to_their_caller():
+    def ignores_it(n_jobs):
+        calls = [(signal.SIGINT,)] * 2
+        found = parallel.run_in_workers(signal.getsignal, calls, "Asking", n_jobs, False)
+        return {handler == signal.SIG_IGN for _, handler in found}
+
+    before = signal.getsignal(signal.SIGINT)
+    assert ignores_it(2) == {True}
+    ignores_it(1)
+    assert signal.getsignal(signal.SIGINT) == before
