@@ -12,6 +12,7 @@ from timing import own_peak_gb
 from varying import regressor, simulate
 
 import neuromultiscale as nms
+from neuromultiscale.datasets.surfaces import FIXED_EFFECTS
 
 
 def refits() -> None:
@@ -32,7 +33,7 @@ def _cluster():
 
 def cluster_fit():
     """55,000 rows in 200 subsets on a local Dask cluster, with a worker killed after 30 s."""
-    training, (X, y, _) = simulate(11, 55_000)
+    training, (X, y, surfaces) = simulate(11, 55_000)
     with _cluster() as cluster, Client(cluster, set_as_default=False) as client:
         threading.Timer(30, os.kill, (min(client.run(os.getpid).values()), signal.SIGKILL)).start()
         with nms.cluster(cluster.scheduler_address):
@@ -45,6 +46,8 @@ def cluster_fit():
             )
         peaks = np.round([*client.run(own_peak_gb).values()], 2)
     print(f"MSE {error:.3f}, covered {covered:.3f}. Peak GB: {peaks}, client {own_peak_gb():.2f}.")
+    truth = surfaces["intercept"] + surfaces["z"] * X["z"] + FIXED_EFFECTS["x"] * X["x"]
+    print(f"The true surfaces have an MSE of {((truth - y) ** 2).mean():.3f}.")
 
 
 if __name__ == "__main__":
