@@ -134,7 +134,8 @@ print(f"r with the truth {r:.2f}, test R2 {model.score(X[150:], y[150:]):.2f}", 
 
 def large():
     """150 simulated subjects of 64 x 64 x 64, in a process that also holds 100 to test on."""
-    print(time_process(["-c", _LARGE_PARAFAC], Path.cwd()), flush=True)
+    process = time_process(["-c", _LARGE_PARAFAC], Path.cwd())
+    print(process.output, process, sep="\n", flush=True)
 
 
 if __name__ == "__main__":

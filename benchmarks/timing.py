@@ -106,11 +106,12 @@ def _import_from(folder: str) -> None:
 
 
 class Process(NamedTuple):
-    """The cost of a process, with the workers that it waited for."""
+    """The cost of a process, with the workers that it waited for, and what it printed."""
 
     seconds: float
     cpu_seconds: float
     peak_gb: float
+    output: str
 
     def __str__(self) -> str:
         return (
@@ -121,18 +122,20 @@ class Process(NamedTuple):
 # A process inherits its parent's peak memory, so this small one comes between.
 _LAUNCHER = """
 import resource, subprocess, sys
-subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+subprocess.run([sys.executable, *sys.argv[1:]], check=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
 """
 
 
 def time_process(arguments: list[str], folder: Path, **environment: str) -> Process:
-    """Run Python afresh in a folder, without its output."""
+    """Run Python afresh in a folder."""
     start = time.perf_counter()
     command = [sys.executable, "-c", _LAUNCHER, *arguments]
-    usage = subprocess.check_output(command, cwd=folder, env=os.environ | _ONE_THREAD | environment)
-    return Process(time.perf_counter() - start, *map(float, usage.split()))
+    variables = os.environ | _ONE_THREAD | environment
+    printed = subprocess.check_output(command, cwd=folder, env=variables, text=True)
+    *lines, usage = printed.splitlines()
+    return Process(time.perf_counter() - start, *map(float, usage.split()), "\n".join(lines))
 
 
 def own_peak_gb() -> float:

@@ -36,7 +36,8 @@ def _command(*arguments: str) -> None:
 
 def _example(name: str, *cohorts: str) -> None:
     tables = [str(data_folder() / "cohorts" / cohort) for cohort in cohorts]
-    print(time_process([str(ROOT / "examples" / f"{name}.py"), *tables], OUT), flush=True)
+    process = time_process([str(ROOT / "examples" / f"{name}.py"), *tables], OUT)
+    print(process.output, process, sep="\n", flush=True)
 
 
 def _follow(page: str) -> None:
