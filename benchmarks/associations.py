@@ -169,6 +169,16 @@ def null_screens():
     error_rates(_screen, [name for name in DESIGNS if name not in MISSPECIFIED], 100)
 
 
+def uneven_spread():
+    """Screens of 200 null targets whose spread follows that of each subject's HCP thickness."""
+    hierarchy, X, _ = hcp_table("thickness")
+    spread = scale(X).std(axis=1, keepdims=True) ** 4
+    Y = spread * np.random.default_rng(0).standard_normal((len(X), 200))
+    settings = {"n_permutations": N_PERMUTATIONS, "cv": 0, "n_jobs": 1, "progress": False}
+    p = nms.screen(X, Y, hierarchy, **settings)["p"]
+    print(f"{(p <= 0.05).sum()} of {len(p)} have p of 0.05 or less.")
+
+
 def nilearn():
     """HCP thickness against fluid intelligence, given head size, with 9,999 permutations."""
     _, X, phenotypes = hcp_table("thickness")
@@ -235,4 +245,4 @@ def power():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", nms.DataWarning)
-    run(nilearn, null_associations, null_screens, power, hcp_screen)
+    run(nilearn, null_associations, null_screens, uneven_spread, power, hcp_screen)

@@ -70,23 +70,28 @@ def planted_maps() -> None:
         show(name, rows)
 
 
+def _abide() -> tuple[pd.DataFrame, pd.DataFrame, pd.Series, pd.Series]:
+    """Return the hierarchy, and each subject's thickness, diagnosis and site."""
+    folder = data_folder() / "cohorts/abide"
+    desikan = nms.load_atlas("desikan")
+    X = nms.load_parcel_table(folder / "{hemi}.aparc_table_thickness.tsv", desikan)
+    table = pd.read_csv(folder / "Phenotypic_V1_0b_preprocessed1.csv")
+    table = table.query("FILE_ID != 'no_filename'").set_index("FILE_ID").reindex(X.index)
+    table = table[table["DSM_IV_TR"].between(0, 4) & X.notna().all(axis=1)]
+    return desikan.hierarchy, X.loc[table.index], table["DSM_IV_TR"].astype(int), table["SITE_ID"]
+
+
 def _class_problems() -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame, pd.Series]]:
-    data = data_folder()
     glasser = nms.load_atlas("glasser360")
-    path = data / "task/hcp_conditions_glasser360.csv"
+    path = data_folder() / "task/hcp_conditions_glasser360.csv"
     betas = nms.load_parcel_table(path, glasser, session="condition")
     condition = betas.index.get_level_values("session").to_series(betas.index)
     for name, pattern in CONDITIONS.items():
         rows = condition.str.contains(pattern)
         yield name, glasser.hierarchy, betas[rows], condition[rows]
 
-    desikan = nms.load_atlas("desikan")
-    X = nms.load_parcel_table(data / "cohorts/abide/{hemi}.aparc_table_thickness.tsv", desikan)
-    table = pd.read_csv(data / "cohorts/abide/Phenotypic_V1_0b_preprocessed1.csv")
-    diagnosis = table.query("FILE_ID != 'no_filename'").set_index("FILE_ID")["DSM_IV_TR"]
-    diagnosis = diagnosis.reindex(X.index)
-    rows = diagnosis.between(0, 4) & X.notna().all(axis=1)
-    yield "ABIDE's diagnoses", desikan.hierarchy, X[rows], diagnosis[rows].astype(int)
+    hierarchy, X, diagnosis, _ = _abide()
+    yield "ABIDE's diagnoses", hierarchy, X, diagnosis
 
     hierarchy, X, table = fcon1000()
     rows = table["site"].isin(table["site"].value_counts().index[3:8])
@@ -108,6 +113,14 @@ def classes() -> None:
             predicted[1, test] = peer.fit(values[train], y.iloc[train]).predict_proba(values[test])
         ours, theirs = (log_loss(y, each) for each in predicted)
         print(f"{name} | {len(y)} rows, ours {ours:.3f}, scikit-learn {theirs:.3f}", flush=True)
+
+
+def classes_at_new_sites() -> None:
+    """Log loss for ABIDE's diagnoses, over five folds that keep sites whole."""
+    hierarchy, X, diagnosis, site = _abide()
+    model = nms.MultiscaleClassifier(hierarchy, classes=diagnosis.unique(), random_state=0)
+    scores = nms.evaluate(model, X, diagnosis, groups=site, progress=False).scores
+    print(scores.query("metric == 'log_loss'").round(3).to_string(index=False))
 
 
 def ratings() -> None:
@@ -179,4 +192,4 @@ def nesting() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", nms.DataWarning)
-    run(maps, planted_maps, classes, ratings, planted_classes, nesting)
+    run(maps, planted_maps, classes, classes_at_new_sites, ratings, planted_classes, nesting)
