@@ -172,11 +172,12 @@ def null_screens():
 def uneven_spread():
     """Screens of 200 null targets whose spread follows that of each subject's HCP thickness."""
     hierarchy, X, _ = hcp_table("thickness")
-    spread = scale(X).std(axis=1, keepdims=True) ** 4
-    Y = spread * np.random.default_rng(0).standard_normal((len(X), 200))
+    spread = scale(X).std(axis=1, keepdims=True)
     settings = {"n_permutations": N_PERMUTATIONS, "cv": 0, "n_jobs": 1, "progress": False}
-    p = nms.screen(X, Y, hierarchy, **settings)["p"]
-    print(f"{(p <= 0.05).sum()} of {len(p)} have p of 0.05 or less.")
+    for power in (1, 2, 4):
+        Y = spread**power * np.random.default_rng(power).standard_normal((len(X), 200))
+        p = nms.screen(X, Y, hierarchy, **settings)["p"]
+        print(f"To the power of {power}, {(p <= 0.05).sum()} of {len(p)} have p of 0.05 or less.")
 
 
 def nilearn():

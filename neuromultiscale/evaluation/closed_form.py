@@ -40,7 +40,6 @@ class _Statistics:
         self._strata = split_into_strata(sample.blocks, terms, target, columns)
         parcels, regions = np.split(stacked_maps(self._strata), [sample.maps.shape[1]], axis=1)
         self._diffuse = DiffuseFit(self._strata, parcels)
-        self._influence = self._diffuse.influence()
         axes = self._diffuse.axes
         fitted = axes * self._diffuse.fitted_shares[:, _BACKGROUND] @ (axes.T @ regions)
         self._regions = [(each, each**2) for each in (regions, regions - fitted)]
@@ -49,12 +48,11 @@ class _Statistics:
         """Turn (permutations, rows) into (permutations, statistics)."""
         targets = stacked_targets(self._strata, sources)
         squares = targets**2
-        diffuse = self._diffuse.explained(targets) / (squares @ self._influence).clip(ROUNDING**2)
         focal = [
             ((targets @ regions) ** 2 / (squares @ spreads).clip(ROUNDING**2)).max(axis=1)
             for regions, spreads in self._regions
         ]
-        return np.column_stack([diffuse, *focal])
+        return np.column_stack([self._diffuse.evidence(targets), *focal])
 
 
 def _sample(plan: EvaluationPlan) -> tuple[Sample, list[np.ndarray]]:

@@ -94,31 +94,31 @@ def _read_target(column: pd.Series) -> ScreenTarget:
     return ScreenTarget(rows, target_numbers(column), False)
 
 
-def _explained(plan: ScreenPlan, target: ScreenTarget) -> np.ndarray:
-    """Return (sources, variances): the share of the target that a diffuse effect would fit."""
+def _evidence(plan: ScreenPlan, target: ScreenTarget) -> np.ndarray:
+    """Return (sources, variances): the evidence for a diffuse effect on the target."""
     sample = plan.sample
     rows = target.rows
     own = sample.blocks.take(rows)
     maps = sample.maps[rows] / sample.maps.std(axis=0)
     strata = split_into_strata(own, sample.number_terms(rows), target.values, maps)
     diffuse = DiffuseFit(strata, stacked_maps(strata))
-    explained = []
+    evidence = []
     for batch in blocks(len(plan.sources), 8 * max(len(sample.rows), len(diffuse.first))):
         sources = plan.sources[batch]
         if len(rows) < len(sample.rows):
             sources = own.follow(sample.blocks, rows, sources)
-        explained.append(diffuse.explained(stacked_targets(strata, sources)))
-    return np.vstack(explained)
+        evidence.append(diffuse.evidence(stacked_targets(strata, sources)))
+    return np.vstack(evidence)
 
 
 def _screen_one(plan: ScreenPlan, target: ScreenTarget) -> ScreenResult | str:
     """Test and score one target, or say why that cannot be done."""
     try:
-        explained = _explained(plan, target)
-        refuse_ties(explained[0, 0], explained[-SCALING_PERMUTATIONS:, 0])
+        evidence = _evidence(plan, target)
+        refuse_ties(evidence[0, 0], evidence[-SCALING_PERMUTATIONS:, 0])
     except InputError as error:
         return str(error)
-    statistics = largest_normal_scores(explained)
+    statistics = largest_normal_scores(evidence)
     if not plan.cv:
         return ScreenResult(statistics, [np.nan, np.nan])
     rows, y, is_binary = target

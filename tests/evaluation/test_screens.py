@@ -147,6 +147,16 @@ def test_people_who_vary_more_in_both_maps_and_targets_are_no_effect(size):
     assert 0.3 < table["p"].mean() < 0.7
 
 
+def test_a_few_like_and_unusual_maps_with_variable_targets_are_no_effect():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 30))
+    X[:8] += 2 * rng.standard_normal(30)
+    Y = rng.standard_normal((200, 60))
+    Y[:8] *= 4
+    table = screen(X, Y, cv=0)
+    assert (table["p"] <= 0.05).sum() <= 7  # It is the 99th percentile of the binomial.
+
+
 def test_with_two_sites_the_penalty_is_chosen_by_leaving_out_subjects():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((200, 60))

@@ -52,8 +52,8 @@ def _methods(table: pd.DataFrame, maps: StudyMaps, record: Record) -> tuple[str,
         f"Each phenotype was tested in the observations for which it was available. {OUTLIER_RULE}",
         "The test statistic was the proportion of the phenotype's variance that a diffuse effect "
         "of the standardised parcels would fit, excluding the contribution of each subject or "
-        "small group to its own fit. It was converted to a normal score, and maximised over four "
-        "variances of that effect.",
+        "small group to its own fit. It was studentised, converted to a normal score, and "
+        "maximised over four variances of that effect.",
         *describe_permutations(record, options["covariate_model"], options["permutations"]),
         "All phenotypes shared the permutations. We controlled the family-wise error over them by "
         "the largest statistic (Nichols and Holmes 2002), and also the false discovery rate "
