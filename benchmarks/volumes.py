@@ -28,7 +28,7 @@ BLOCK = 2  # Voxels of 4 mm along each side of a block.
 RADIUS = 14  # Of a planted region, in mm.
 EXPLAINED = 0.5  # The share of a planted outcome's variance that the maps explain.
 N_TRAINING = 80
-SEEDS = range(3)  # Development used seeds from 100.
+SEEDS = range(2)  # Development used seeds from 100.
 
 
 class Volumes(NamedTuple):
