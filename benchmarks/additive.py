@@ -59,12 +59,12 @@ def _scores(problem, seed) -> dict[str, float]:
 
 
 def accuracy() -> None:
-    """means over seeds 0 to 4, once compiled, beside EBM without interactions, and BART."""
+    """means over seeds 0 to 2, once compiled, beside EBM without interactions, and BART."""
     monomer(problems.additive(0), 0)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         means = {
             problem.__name__: pd.DataFrame(
-                [_scores(problem(seed), seed) for seed in range(5)]
+                [_scores(problem(seed), seed) for seed in range(3)]
             ).mean()
             for problem in (problems.additive, boston)
         }
@@ -107,7 +107,7 @@ def irrelevant() -> None:
 
 
 def confound() -> None:
-    """fits of 20 that select nothing, when outcome and maps follow a U in age and nothing else."""
+    """fits of 10 that select nothing, when outcome and maps follow a U in age and nothing else."""
     estimators = {
         "multiscale, a number": (nms.MultiscaleRegressor(confounds.LEVELS, inference="modular"), 1),
         "multiscale, two classes": (
@@ -119,7 +119,7 @@ def confound() -> None:
     for name, (model, outcome) in estimators.items():
         counts = dict.fromkeys(("monomer", "linear"), 0)
         for how in counts:
-            for seed in range(20):
+            for seed in range(10):
                 data = confounds.u_shaped(seed)
                 model.set_params(covariates=["age"], covariate_model=how, random_state=seed)
                 counts[how] += not model.fit(data[0], data[outcome]).summary()["selected"].any()

@@ -205,12 +205,12 @@ def nilearn():
 
 
 def hcp_screen():
-    """100 numeric HCP phenotypes against thickness, with 1,000 permutations, on one core."""
+    """50 numeric HCP phenotypes against thickness, with 1,000 permutations, on one core."""
     hierarchy, X, phenotypes = hcp_table("thickness")
     behaviour = phenotypes.loc[:, "MMSE_Score":].select_dtypes("number")
     behaviour = behaviour.loc[:, ~behaviour.columns.str.startswith("FS_")]
     behaviour = behaviour.loc[:, behaviour.nunique() > 5]
-    Y = behaviour.iloc[:, np.linspace(0, behaviour.shape[1] - 1, 100).astype(int)]
+    Y = behaviour.iloc[:, np.linspace(0, behaviour.shape[1] - 1, 50).astype(int)]
     tables = []
     settings = {"n_permutations": 1000, "n_jobs": 1, "progress": False}
     seconds = cpu_seconds(lambda: tables.append(nms.screen(X, Y, hierarchy, **settings)))

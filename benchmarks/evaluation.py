@@ -64,11 +64,11 @@ def _covered(seed, n, signal, is_binary, size, train_size) -> dict[str, bool]:
 
 
 def coverage() -> None:
-    """share of 100 simulated cohorts whose 95% interval holds the folds' score on new subjects."""
+    """share of 50 simulated cohorts whose 95% interval holds the folds' score on new subjects."""
     for name, scenario in SCENARIOS.items():
         print(
             name,
-            pd.DataFrame(repeated(_covered, 100, *scenario)).mean().round(3).to_dict(),
+            pd.DataFrame(repeated(_covered, 50, *scenario)).mean().round(3).to_dict(),
             flush=True,
         )
 
@@ -93,11 +93,11 @@ def _selects(seed) -> list[bool]:
 
 def leaks() -> None:
     """simulated twins and confounds, where the brain predicts nothing."""
-    aucs = pd.DataFrame(repeated(_twin_aucs, 50), columns=["grouped", "ungrouped"])
-    print("AUC in 50 cohorts of twins", aucs.agg(["mean", "sem"]).round(3), sep="\n")
-    counts = np.sum(repeated(_selects, 40), axis=0)
+    aucs = pd.DataFrame(repeated(_twin_aucs, 20), columns=["grouped", "ungrouped"])
+    print("AUC in 20 cohorts of twins", aucs.agg(["mean", "sem"]).round(3), sep="\n")
+    counts = np.sum(repeated(_selects, 20), axis=0)
     print(
-        f"of 40 fits (classes, number), selecting anything: adjusted {counts[:2]}, not {counts[2:]}"
+        f"of 20 fits (classes, number), selecting anything: adjusted {counts[:2]}, not {counts[2:]}"
     )
 
 

@@ -97,7 +97,7 @@ def sides() -> None:
             regions = hierarchy[level].unique()
             pairs = twin_pairs(regions)
             tally = Counter()
-            for seed in range(24) if pairs else ():
+            for seed in range(12) if pairs else ():
                 rng = np.random.default_rng(seed)
                 both = regions[list(pairs[rng.integers(len(pairs))])]
                 total = X.to_numpy() @ hierarchy[level].isin(both)

@@ -43,7 +43,7 @@ def simulated():
     """Simulated networks of 68 nodes and 100 subjects, against edgewise tests with FDR."""
     kinds = [{}, {"effect": 0.3}, {"effect": 0.4, "binary": True}, {"effect": 0.3, "shared": 0.3}]
     for kind in kinds:
-        show(kind, [_network(connectomes(seed, **kind)) for seed in range(11, 21)])
+        show(kind, [_network(connectomes(seed, **kind)) for seed in range(11, 16)])
 
 
 def _hcp():

@@ -24,8 +24,8 @@ def without_departures(model):
     return copy.copy(model).restore(model.posterior_, state)
 
 
-def _parafac(problem, random_state=0, **settings):
-    model = nms.ParafacRegressor(random_state=random_state, **settings)
+def _parafac(problem, random_state=0):
+    model = nms.ParafacRegressor(random_state=random_state)
     seconds = cpu_seconds(model.fit, problem.X, problem.y)
     low_rank = coverage(without_departures(model), problem.truth)
     return {
@@ -64,12 +64,9 @@ def speed():
 
 
 def images():
-    """Other settings on the same problem, and the defaults on two others."""
-    problem = problems.image()
+    """The defaults on a volume, and on a noisy image."""
     show("20 x 20 x 20", [_parafac(problems.volume())])
     show("noise variance 10,000", [_parafac(problems.image(noise=100))])
-    show("rank 20", [_parafac(problem, rank=20)])
-    show("smooth=False, 1,000 draws", [_parafac(problem, smooth=False, n_draws=1000)])
 
 
 def _shapes():

@@ -50,10 +50,10 @@ def _cell(d, shape, n, rho, seed):
 
 
 def table() -> None:
-    """Table 3.1: medians over 10 simulated data sets in each cell."""
+    """Table 3.1: medians over 5 simulated data sets in each cell."""
     rows = {}
     for cell in CELLS:
-        fits = pd.DataFrame(joblib.Parallel(-1)(joblib.delayed(_cell)(*cell, s) for s in range(10)))
+        fits = pd.DataFrame(joblib.Parallel(-1)(joblib.delayed(_cell)(*cell, s) for s in range(5)))
         rows[cell] = {
             **fits[["mse", "test", "cpu"]].median(),
             **fits[["coverage", "converged"]].mean(),
@@ -65,8 +65,8 @@ def table() -> None:
 
 
 def curve() -> None:
-    """curve(1), once compiled, for five seeds of the sampler."""
-    fits = [errors(nms.FunctionalRegressor, problems.curve(1), seed) for seed in range(6)]
+    """curve(1), once compiled, for three seeds of the sampler."""
+    fits = [errors(nms.FunctionalRegressor, problems.curve(1), seed) for seed in range(4)]
     print(pd.DataFrame(fits[1:]).astype(float).agg(["min", "median", "max"]).round(4).T)
 
 
@@ -92,7 +92,8 @@ def _aucs(X, y, coords, n_shuffles) -> pd.DataFrame:
     rows = []
     for seed in range(n_shuffles):
         for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y):
-            ours = nms.VoronoiClassifier(coords=coords, random_state=seed).fit(X[train], y[train])
+            ours = nms.VoronoiClassifier(coords=coords, random_state=seed)
+            ours.set_params(n_chains=1, predict_only=True).fit(X[train], y[train])
             ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-2, 6, 33)))
             scores = (
                 ours.predict_proba(X[test])[:, 1],

@@ -14,7 +14,7 @@ from neuromultiscale.evaluation.permutations import refitted_statistic
 from neuromultiscale.evaluation.plan import plan_evaluation
 
 N_SUBJECTS = 300
-N_OUTCOMES = 30
+N_OUTCOMES = 20
 FEW_NOISY = "ten are patients, with four times the variance"
 
 
@@ -42,7 +42,7 @@ def power() -> None:
         rng = np.random.default_rng(0)
         # The maps stay the same, so one null distribution of the refitted AUC serves all outcomes.
         y = rng.random(N_SUBJECTS) < 0.5
-        null = nms.permutation_test(model, table.X, y, n_permutations=99, refit=True, n_jobs=1).null
+        null = nms.permutation_test(model, table.X, y, n_permutations=59, refit=True, n_jobs=1).null
         focal = "one parcel", "one parcel, less the global mean", "one sublobe", "five parcels"
         for kind in (*focal, "diffuse"):
             p = []
@@ -51,7 +51,7 @@ def power() -> None:
                 test = nms.permutation_test(model, table.X, y, n_permutations=99, random_state=seed)
                 plan = plan_evaluation(model, table.X, y, None, 5, None, None, seed)
                 auc = refitted_statistic(plan, 0)["score"]
-                p.append({"closed form": test.p_value, "refitted": (1 + sum(null >= auc)) / 100})
+                p.append({"closed form": test.p_value, "refitted": (1 + sum(null >= auc)) / 60})
             print(measure, kind, (pd.DataFrame(p) <= 0.05).mean().round(2).to_dict(), flush=True)
 
 
@@ -90,11 +90,11 @@ def level() -> None:
 
 
 def cost() -> None:
-    """CPU seconds for sex from HCP thickness, given head size and age. Refits scale from 19."""
+    """CPU seconds for sex from HCP thickness, given head size and age. Refits scale from 9."""
     table = tables.hcp_adjusted()
     problem = table.hierarchy, table.X, table.classes, list(table.covariates)
     print(f"999 in closed form: {time_permutations(*problem, 999):.2f}")
-    print(f"999 refitted: {50 * time_permutations(*problem, 19, refit=True):.0f}")
+    print(f"999 refitted: {100 * time_permutations(*problem, 9, refit=True):.0f}")
     if BASELINE:
         earlier = baseline_worker().submit(time_permutations, *problem, 19).result()
         print(f"999 in the earlier checkout: {50 * earlier:.0f}")

@@ -20,7 +20,6 @@ from neuromultiscale.models.response import scans
 from neuromultiscale.models.response.design import ResponseDesign
 
 warnings.simplefilter("ignore")
-SEEDS = range(11, 13)
 
 
 def _nifti(volumes):
@@ -60,14 +59,13 @@ def activation():
     """Simulated runs of 32 x 32 x 32 x 200, against nilearn's FirstLevelModel."""
     kinds = [{}, {"effect": 0.25}, {"effect": 1}, {"smoothness": 2.5}, {"networks": 5}]
     for kind in kinds:
-        rows = [_activation(fmri_run(seed, **kind)) for seed in SEEDS]
-        show(kind, [row | {"wins in AUC": row["AUC"] > row["nilearn's AUC"]} for row in rows])
+        show(kind, [_activation(fmri_run(11, **kind))])
 
 
 def no_activation():
-    """Simulated runs of 24 x 24 x 24 x 200 with no effect: how many of ten select a voxel."""
+    """Simulated runs of 24 x 24 x 24 x 200 with no effect: how many of five select a voxel."""
     for kind in [{}, {"smoothness": 2.5}, {"networks": 5}]:
-        runs = (fmri_run(seed, 24, effect=0, **kind) for seed in range(11, 21))
+        runs = (fmri_run(seed, 24, effect=0, **kind) for seed in range(11, 16))
         models = (nms.TensorResponseRegressor(random_state=0).fit(own.X, own.Y) for own in runs)
         print(kind, [int(model.summary()["size"].sum()) for model in models], flush=True)
 

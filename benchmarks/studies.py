@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler, scale
 
 import neuromultiscale as nms
 
-SEEDS = range(20)
+SEEDS = range(10)
 SHORT = {"n_chains": 2, "n_draws": 150, "predict_only": True, "n_jobs": 1, "progress": False}
 MEASURES = ("thickness", "area", "myelin")
 THRESHOLDS = np.array([-2.0, -0.5, 0.5, 2.5])

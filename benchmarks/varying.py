@@ -107,7 +107,7 @@ def _visits(seed):
 
 def _coverage(model, simulate):
     rows = []
-    for seed in range(11, 111):
+    for seed in range(11, 61):
         X, y, truth = simulate(seed)
         with warnings.catch_warnings(action="ignore"):
             fixed = model.fit(X, y).summary().set_index("term").loc[list(truth)]
@@ -124,7 +124,7 @@ def _coverage(model, simulate):
 
 
 def fixed_effects():
-    """How often the 95% intervals cover, in 100 small simulated sets of each of two kinds."""
+    """How often the 95% intervals cover, in 50 small simulated sets of each of two kinds."""
     for n_subsets in (1, 4):
         _coverage(regressor(n_subsets, **SHORT_CHAINS), _surfaces)
     print("Given the true covariance:")

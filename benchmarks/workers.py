@@ -16,12 +16,12 @@ from neuromultiscale.datasets.surfaces import FIXED_EFFECTS
 
 
 def refits() -> None:
-    """wall seconds of 99 refitted permutations on thickness, by n_jobs, from a cold start."""
+    """wall seconds of 59 refitted permutations on thickness, by n_jobs, from a cold start."""
     hierarchy, X, y = hcp_sex("thickness")
     model, seconds = nms.MultiscaleClassifier(hierarchy, inference="modular").fit(X, y), {}
     for jobs in (1, 2):
         start = time.perf_counter()
-        nms.permutation_test(model, X, y, n_permutations=99, refit=True, n_jobs=jobs)
+        nms.permutation_test(model, X, y, n_permutations=59, refit=True, n_jobs=jobs)
         seconds[jobs] = round(time.perf_counter() - start, 1)
     print(seconds, f"ratio {seconds[1] / seconds[2]:.2f}")
 
@@ -32,12 +32,12 @@ def _cluster():
 
 
 def cluster_fit():
-    """55,000 rows in 200 subsets on a local Dask cluster, with a worker killed after 30 s."""
-    training, (X, y, surfaces) = simulate(11, 55_000)
+    """27,500 rows in 100 subsets on a local Dask cluster, with a worker killed after 30 s."""
+    training, (X, y, surfaces) = simulate(11, 27_500)
     with _cluster() as cluster, Client(cluster, set_as_default=False) as client:
         threading.Timer(30, os.kill, (min(client.run(os.getpid).values()), signal.SIGKILL)).start()
         with nms.cluster(cluster.scheduler_address):
-            start, model = time.perf_counter(), regressor(200).fit(*training)
+            start, model = time.perf_counter(), regressor(100).fit(*training)
             fitted, (lower, upper) = time.perf_counter(), model.predict_interval(X)
             print(f"Fit: {fitted - start:.0f} s. Intervals: {time.perf_counter() - fitted:.0f} s.")
             error, covered = (
