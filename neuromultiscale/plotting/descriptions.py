@@ -1,6 +1,6 @@
 """Findings and shares of variance, in the words that figures, the console and reports share."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class NamedCandidate(NamedTuple):
     borrows_level: bool = False  # As the basal ganglia do, which are at the level of the lobes.
     map_name: str = ""  # It is empty if the model has one map.
     label: Hashable = None  # Of the class, if each has its own findings.
+    net_sign: str = ""  # Of each region's total coefficient, if it overlaps a wider finding.
 
     @property
     def name(self) -> str:
@@ -47,11 +48,12 @@ class NamedCandidate(NamedTuple):
 
     @property
     def place(self) -> str:
-        """Its name, with its level and its side."""
+        """Its name, with its level, its side and any net sign."""
         level = f"{self.level} level" if self.borrows_level else self.level
         if self.map_name and self.level == MAP_LEVEL:
             level = "whole map"
-        return f"{self.name} ({', '.join(filter(None, [level, self.side]))})"
+        net = self.net_sign and f"net sign {self.net_sign}"
+        return f"{self.name} ({', '.join(filter(None, [level, self.side, net]))})"
 
     def class_beside(self, leading: "NamedCandidate") -> str:
         """Name its class and its sign, if the leading candidate is of another class."""
@@ -97,7 +99,8 @@ def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
         rows = iter(table.to_dict("records"))
         candidates = []
         for row in rows:
-            regions = [row["region"], next(rows)["region"]] if row["bilateral"] else [row["region"]]
+            own = [row, next(rows)] if row["bilateral"] else [row]
+            regions = [each["region"] for each in own]
             side = _side(model.hierarchy_, row["level"], regions, bool(maps))
             numbers = {name: row[name] for name in NamedCandidate._fields[3:9]}
             is_finest = row["level"] == model.hierarchy_.columns[-1]
@@ -110,6 +113,7 @@ def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
                 borrows_level=not is_finest and in_atlas in subcortical_regions(),
                 map_name=maps.get(regions[0], ""),
                 label=row.get(CLASS),
+                net_sign=" and ".join(dict.fromkeys(each["net_sign"] for each in own)),
             )
             candidates.append(candidate)
         findings.append(candidates)
@@ -118,6 +122,17 @@ def list_findings(model: FindingsModel) -> list[list[NamedCandidate]]:
 
 def finding_unit(model: FindingsModel) -> str:
     return f"{model.effect_unit()} for one SD of the region's mean"
+
+
+def describe_overlaps(findings: Iterable[list[NamedCandidate]]) -> str:
+    """Say how to read a finding that overlaps a wider one, if any of these does."""
+    if not any(candidate.net_sign for finding in findings for candidate in finding):
+        return ""
+    return (
+        "A region with a net sign overlaps a wider finding, and its effect is a departure from the "
+        "wider one. The two are on different scales, so do not add them. The net sign is that of "
+        "the region's total coefficient. If it is unclear, the region may have no effect at all."
+    )
 
 
 def selection_rule(model: object) -> str:

@@ -20,6 +20,7 @@ from neuromultiscale.plotting.arranging import Arrangement, Name, arrange, best_
 from neuromultiscale.plotting.chart_text import shortened
 from neuromultiscale.plotting.descriptions import (
     NamedCandidate,
+    describe_overlaps,
     describe_signal,
     finding_unit,
     list_findings,
@@ -201,6 +202,7 @@ def _caption(findings: Findings, brains: list[_Brain], style: BrainStyle) -> str
             "A candidate's share is the probability that it carries the effect, and its estimate "
             "assumes that it does."
         )
+    sentences.append(describe_overlaps(findings.values()))
     if brains:
         sentences.append("What lies outside the atlas is plain grey.")
     if any(np.isnan(brain.paint.values).any() for brain in brains):

@@ -23,6 +23,7 @@ COLUMNS = [
     "effect",
     "lower",
     "upper",
+    "net_sign",
 ]
 LOBES = np.repeat([f"{side}_{lobe}" for side in "LR" for lobe in ("Front", "Mid", "Back")], 10)
 PARCELS = [f"{lobe}_V{index % 10}" for index, lobe in enumerate(LOBES)]

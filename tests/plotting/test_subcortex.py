@@ -110,7 +110,7 @@ class OneFinding:
 
     def findings(self):
         numbers = dict.fromkeys(["sign", "share", "probability", "effect", "lower", "upper"], 1)
-        return pd.DataFrame([self.row | numbers])
+        return pd.DataFrame([self.row | numbers | {"net_sign": ""}])
 
 
 @pytest.mark.parametrize(

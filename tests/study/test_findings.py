@@ -25,7 +25,7 @@ def record():
 
 def test_findings_lead_and_bmms_is_scored_beside_them(fit):
     run = fit(target="score", cv=("--cv", 2))
-    findings = table("findings")
+    findings = pd.read_table("out/findings.tsv", dtype={"net_sign": str}).fillna("")
     pd.testing.assert_frame_equal(findings, nms.load_model("out/model.nc").findings())
     assert findings[["region", "sign"]].to_numpy().tolist() == [["p7", -1], ["L1", 1]]
     assert f"1. p7 (parcel, right): {findings['effect'][0]:+.2f} (95% credible interval" in run.out
@@ -67,7 +67,7 @@ def test_noise_has_no_findings_and_no_shares(fit, files):
     assert "No findings" in run.out
     assert "no clear sign of a signal" in run.out
     assert "is diffuse" not in run.out + Path("out/report.html").read_text("utf-8")
-    assert table("findings").shape == (0, 10)
+    assert table("findings").shape == (0, 11)
     assert table("variance_shares")["share"].isna().all()
 
 

@@ -1,7 +1,7 @@
 """Bayesian multiscale regression on a known hierarchy."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ from neuromultiscale.models.multiscale.levels import ParcelDesign
 from neuromultiscale.models.multiscale.maps import HierarchyMap, JointMap, MultiscaleState
 from neuromultiscale.models.multiscale.measures import split_by_unit
 from neuromultiscale.models.multiscale.modular import fit_modular
+from neuromultiscale.models.multiscale.overlaps import overlaps_wider_finding
 from neuromultiscale.models.multiscale.pipelines import names_in_pipeline
 from neuromultiscale.models.multiscale.priors import (
     MODULAR_SETTINGS,
@@ -202,21 +203,35 @@ class MultiscaleEstimator(BrainEstimator[MultiscaleState]):
 
         Returns
         -------
-        DataFrame of shape (n_regions_in_findings, 10)
+        DataFrame of shape (n_regions_in_findings, 11)
             `finding` is its number, surest first, and `level` and `region` name a candidate. If
             that is `bilateral`, the effect is on this region and its homologue, and each has a
             row. `sign` is +1 or -1. `probability` is the finding's, and `share` is the probability
             that this candidate is the one, given the finding. `effect`, `lower` and `upper` are
             the change in the outcome, or in its log odds, for one SD of the candidate's mean, if
-            it is the one. Unordered classes add a first column, `class`. If two classes surely
-            differ, and either could be the one that stands apart, a finding has rivals in both.
+            it is the one. `net_sign` is empty unless the candidate overlaps a wider finding. Its
+            effect is then a departure from the wider one, and `net_sign` says whether the region's
+            total coefficient is `positive`, `negative` or `unclear`. Unordered classes add a first
+            column, `class`. If two classes surely differ, and either could be the one that stands
+            apart, a finding has rivals in both.
         """
         self._require_joint("findings")
         table = pd.DataFrame(self._state.findings, columns=FindingRow._fields)
         table = table.astype(FindingRow.__annotations__)
         if self._state.classes and CLASS in self.posterior_.dims:
             table.insert(0, CLASS, np.take(self._state.classes.labels, self._state.finding_class))
-        return table
+        return table.assign(net_sign=pd.Series(self._net_signs(table), dtype=str))
+
+    def _net_signs(self, findings: pd.DataFrame) -> list[str]:
+        overlaps = overlaps_wider_finding(findings, self.hierarchy_.loc[self.features_in_use_])
+        rows = zip(self._state.findings, self._state.finding_class, overlaps, strict=True)
+        signs = []
+        for row, number, is_overlapped in rows:
+            own = self._map.maps[number] if isinstance(self._map, ClassMaps) else self._map
+            signs.append(
+                cast(JointMap, own).net_sign(row.level, row.region) if is_overlapped else ""
+            )
+        return signs
 
     def variance_shares(self) -> pd.DataFrame:
         """Split the variance that the brain explains into its focal and diffuse parts.

@@ -120,12 +120,22 @@ class JointMap(HierarchyMap):
 
     levels_note = regions_note = (
         "All levels are fitted jointly. A region's coefficient is the effect shared by the whole "
-        "region, and the finest level also includes the diffuse background."
+        "region, and adds to those of any that contain it. The finest level also includes the "
+        "diffuse background."
     )
 
     def __init__(self, posterior: xr.Dataset, state: MultiscaleState) -> None:
         super().__init__(posterior, state)
         self._coarse_draws = summaries.pooled(posterior["coarse_coef"])
+
+    def net_sign(self, level: str, region: str) -> str:
+        """Name the sign of a region's summed coefficients, unless their interval holds zero."""
+        is_inside = self._state.parcel_region[:, self._levels.index(level)] == region
+        total = self._draws @ (self._membership.T @ is_inside.astype(float))
+        lower, upper = summaries.interval(total)
+        if lower > 0:
+            return "positive"
+        return "negative" if upper < 0 else "unclear"
 
     def _draws_down_to(self, n_levels: int) -> np.ndarray:
         if n_levels in (0, len(self._levels)):

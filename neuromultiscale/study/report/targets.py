@@ -15,6 +15,7 @@ from neuromultiscale.models.core.interfaces import (
 from neuromultiscale.models.core.outcomes import CLASS
 from neuromultiscale.plotting.descriptions import (
     NamedCandidate,
+    describe_overlaps,
     describe_signal,
     finding_unit,
     list_findings,
@@ -63,6 +64,7 @@ def _findings(study: MapStudy, model: FindingsModel) -> dict[str, object]:
         "heading": findings_heading(model),
         "findings": findings,
         "places": [_name_place(study, finding[0]) for finding in findings],
+        "overlaps": describe_overlaps(findings),
         "signal": describe_signal(model),
         "details": " ".join(describe_shares(model)),
         "unit": finding_unit(model),

@@ -14,6 +14,7 @@ from neuromultiscale.models.core.interfaces import (
 from neuromultiscale.plotting.descriptions import (
     NamedCandidate,
     describe_each_class,
+    describe_overlaps,
     describe_signal,
     finding_unit,
     has_signal,
@@ -78,10 +79,13 @@ def describe_shares(model: FindingsModel) -> list[str]:
 def describe_multiscale_fit(model: MapModel) -> list[str]:
     if not has_findings(model):
         return describe_regions(model)
+    findings = list_findings(model)
     lines = [findings_heading(model)]
-    for number, finding in enumerate(list_findings(model), 1):
+    for number, finding in enumerate(findings, 1):
         leading, *rivals = describe_finding(finding)
         lines += [f"{number:>3}. {leading}", *(f"     {sentence}" for sentence in rivals)]
+    if overlaps := describe_overlaps(findings):
+        lines.append(overlaps)
     return lines + describe_shares(model)
 
 

@@ -29,6 +29,8 @@ _COLUMNS = {
     "effect": "The posterior mean of the candidate's effect, if it is the one.",
     "lower": f"The lower end of its {INTERVAL} credible interval.",
     "upper": f"The upper end of its {INTERVAL} credible interval.",
+    "net_sign": "If the candidate overlaps a wider finding, its effect is a departure from that "
+    "one, and this is the sign of the region's total coefficient. Otherwise it is empty.",
 }
 
 
